@@ -1,0 +1,275 @@
+"""Drive the robot of the current task, from Python or, as the `robot` command, from a shell.
+
+    import robot
+
+    r = robot.connect()
+    seen = r.observe(depth=True)
+    r.act([r.spec()["action"]["hold"]] * 10)
+    r.finish(claim="done")
+
+The session outlives connections: any number of programs may follow each other, or run side by side.
+TASK.md says what the action columns mean and which calls are allowed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import os
+import socket
+import struct
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Message = dict[str, Any]
+
+
+class Refused(Exception):
+    """The call was not carried out. Nothing moved, and the session is still usable."""
+
+
+class Ended(Refused):
+    """The attempt is over."""
+
+
+class Robot:
+    """One connection to the session. Threads may share it; their calls then take turns."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._socket: socket.socket | None = None
+        self._turn = threading.Lock()
+
+    def spec(self) -> Message:
+        """Describe the robot and the rules: `action`, `control_hz`, `cameras`, `allowed` and more.
+
+        `action["hold"]` is the row that keeps the robot as it is now, so it can change as you act.
+        """
+        return self._call("spec")
+
+    def observe(
+        self, cameras: Sequence[str] | None = None, depth: bool = False, size: int | Sequence[int] = 480
+    ) -> Message:
+        """Read the sensors: `step`, `time` (simulated seconds), `proprio`, `images`, `depth`, `calibration`.
+
+        `cameras` names those to render: all by default, none with `[]`. `size` is a side or (width, height).
+        By camera name, `images` holds upright (H, W, 3) uint8 RGB; `depth` (H, W) float32 metres along
+        the optical axis; `calibration` the 3x3 `K` and 4x4 `world_from_camera`, in OpenCV's convention.
+        """
+        return self._call("observe", cameras=cameras, depth=depth, size=size)
+
+    def act(self, rows: ArrayLike, at: int | None = None, wait: bool = False) -> Message:
+        """Play `rows`, shaped (steps, columns), one per control step, from step `at` (default: now).
+
+        On the paused clock the rows have been played when this returns. In real time it returns at once,
+        unless `wait` is set, and the rows replace the plan from `at` on.
+        The reply has `step`, `steps_left`, `until` (the step at which the rows run out), `clipped`
+        (values that were out of range), `dropped` (rows in the past or beyond the horizon) and `ended`.
+        """
+        try:
+            table = np.asarray(rows).astype(np.float64, casting="same_kind")
+        except (TypeError, ValueError):
+            raise Refused("rows must be a list of equally long lists of numbers") from None
+        return self._call("act", rows=table, at=at, wait=wait)
+
+    def state(self) -> Message:
+        """Exact `bodies`, `joints` and `markers` of the scene, in the world frame. Needs `state`."""
+        return self._call("state")
+
+    def reset(self) -> Message:
+        """Go back to step 0 of the same scene. Needs `resets`."""
+        return self._call("reset")
+
+    def save(self) -> int:
+        """Remember this moment, and return a handle for `load`. Needs `resets`."""
+        return int(self._call("save")["handle"])
+
+    def load(self, handle: int) -> Message:
+        """Go back exactly to a saved moment, step count included. Needs `resets`."""
+        return self._call("load", handle=handle)
+
+    def verdict(self) -> bool:
+        """Whether the task is met now. Needs `verdict`."""
+        return bool(self._call("verdict")["met"])
+
+    def finish(self, claim: str | None = None) -> Message:
+        """End the attempt. Claim "done" if you believe that the task is met, "failed" if not."""
+        return self._call("finish", claim=claim)
+
+    def close(self) -> None:
+        """Drop the connection. The attempt goes on, and the next call connects again."""
+        if self._socket:
+            self._socket.close()
+            self._socket = None
+
+    def __enter__(self) -> Robot:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _call(self, verb: str, **arguments: Any) -> Message:
+        try:
+            request = pack({"verb": verb, **arguments})
+        except TypeError as error:
+            raise Refused(f"{verb}: {error}") from None
+        with self._turn:
+            try:
+                if self._socket is None:
+                    self._socket = socket.socket(socket.AF_UNIX)
+                    self._socket.connect(self._path)
+                self._socket.sendall(request)
+                reply = receive(self._socket)
+            except BaseException as error:
+                self.close()  # Or the next call would read this one's reply.
+                if isinstance(error, ConnectionError | FileNotFoundError | EOFError):
+                    raise Ended(f"the attempt is over: no session answers at {self._path}") from None
+                raise
+            if reply.get("closing"):
+                self.close()
+        if "refused" in reply:
+            raise (Ended if reply.get("ended") else Refused)(reply["refused"])
+        return reply
+
+
+def connect(path: str | os.PathLike[str] | None = None) -> Robot:
+    """Connect to the session at `path`, by default the socket that $ROBOT_SOCKET names."""
+    path = path or os.environ.get("ROBOT_SOCKET")
+    if not path:
+        raise Refused("no session: ROBOT_SOCKET is not set. Run this under `roboproctor run` or `play`.")
+    return Robot(os.fspath(path))
+
+
+def points(seen: Message, camera: str) -> NDArray[np.float64]:
+    """The world position of each pixel, (H, W, 3) in metres, from an `observe(depth=True)` reply."""
+    depth, calibration = seen["depth"][camera], seen["calibration"][camera]
+    v, u = np.indices(depth.shape)
+    rays = np.stack([u, v, np.ones_like(u)], axis=-1) @ np.linalg.inv(calibration["K"]).T
+    pose = calibration["world_from_camera"]
+    return np.asarray((rays * depth[..., None]) @ pose[:3, :3].T + pose[:3, 3])
+
+
+# The wire format: two lengths, a JSON object, then the bytes of its arrays. In the JSON, an array
+# stands as {"$array": dtype, "shape": [...], "offset": its first byte}.
+
+LENGTHS = struct.Struct("!II")
+DTYPES = ("uint8", "float32", "float64")
+
+
+def pack(message: Message) -> bytes:
+    """Encode a message whose values are JSON or numpy arrays."""
+    blobs: list[bytes] = []
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype.name in DTYPES:
+            offset = sum(map(len, blobs))
+            blobs.append(value.tobytes())
+            return {"$array": value.dtype.name, "shape": value.shape, "offset": offset}
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        raise TypeError(f"a {type(value).__name__} cannot be sent")
+
+    text = json.dumps(message, default=encode).encode()
+    return b"".join([LENGTHS.pack(len(text), sum(map(len, blobs))), text, *blobs])
+
+
+def unpack(text: bytes | bytearray, blob: bytes | bytearray) -> Any:
+    """Decode the two parts of a message. Arrays are views of `blob`."""
+
+    def decode(value: Message) -> Any:
+        if "$array" not in value:
+            return value
+        shape = value["shape"]
+        if value["$array"] not in DTYPES or len(shape) > 4 or any(type(n) is not int or n < 0 for n in shape):
+            raise ValueError(f"an array needs a dtype from {DTYPES} and a shape of at most 4 counts")
+        return np.frombuffer(blob, value["$array"], math.prod(shape), value["offset"]).reshape(shape)
+
+    return json.loads(text, object_hook=decode)
+
+
+def receive(connection: socket.socket) -> Message:
+    """Read one message. Raises EOFError if the other end closes first."""
+
+    def read(count: int) -> bytearray:
+        data = bytearray(count)
+        rest = memoryview(data)
+        while rest:
+            if not (got := connection.recv_into(rest)):
+                raise EOFError("the connection closed")
+            rest = rest[got:]
+        return data
+
+    text_length, blob_length = LENGTHS.unpack(read(LENGTHS.size))
+    message: Message = unpack(read(text_length), read(blob_length))
+    return message
+
+
+# The shell command.
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("robot", description="Drive the robot. Replies are JSON; see TASK.md.")
+    verbs = parser.add_subparsers(dest="verb", required=True)
+    verb = {
+        name: verbs.add_parser(name, help=(getattr(Robot, name).__doc__ or "").splitlines()[0])
+        for name in ("spec", "observe", "act", "state", "reset", "save", "load", "verdict", "finish")
+    }
+    verb["observe"].add_argument("--cameras", nargs="*", metavar="NAME", help="default: all; no name: none")
+    verb["observe"].add_argument("--depth", action="store_true", help="also write depth, as .npy in metres")
+    verb["observe"].add_argument("--size", type=int, default=480, help="pixels a side")
+    verb["observe"].add_argument("--out", type=Path, default=Path("frames"), help="folder (default: frames)")
+    verb["act"].add_argument("rows", help="JSON such as '[[0, 0, 1, -1]]', or - to read standard input")
+    verb["act"].add_argument("--repeat", type=int, default=1, metavar="N", help="play the rows N times over")
+    verb["act"].add_argument("--at", type=int, metavar="STEP", help="the step of the first row")
+    verb["act"].add_argument("--wait", action="store_true", help="in real time, return once they are played")
+    verb["load"].add_argument("handle", type=int)
+    verb["finish"].add_argument("--claim", help='"done" or "failed"')
+    return parser
+
+
+def _write_frames(seen: Message, folder: Path) -> Message:
+    """Put pictures in files, and their paths in the reply."""
+    from PIL import Image
+
+    for kind, suffix in (("images", ".png"), ("depth", "-depth.npy")):
+        for camera, pixels in seen[kind].items():
+            folder.mkdir(parents=True, exist_ok=True)
+            seen[kind][camera] = path = str(folder / f"{seen['step']:05d}-{camera}{suffix}")
+            if kind == "images":
+                Image.fromarray(pixels).save(path)
+            else:
+                np.save(path, pixels)
+    return seen
+
+
+def _carry_out(r: Robot, options: argparse.Namespace) -> Message:
+    match options.verb:
+        case "observe":
+            return _write_frames(r.observe(options.cameras, options.depth, options.size), options.out)
+        case "act":
+            try:
+                rows = json.loads(sys.stdin.read() if options.rows == "-" else options.rows)
+            except ValueError as error:
+                raise Refused(f"rows must be JSON, such as '[[0, 0, 1, -1]]': {error}") from None
+            return r.act(rows * options.repeat if isinstance(rows, list) else rows, options.at, options.wait)
+    return r._call(**vars(options))
+
+
+def main() -> None:
+    options = _parser().parse_args()
+    try:
+        reply = _carry_out(connect(), options)
+    except (Refused, OSError) as error:
+        sys.exit(f"robot: {error}")
+    print(json.dumps(reply, default=lambda array: array.round(6).tolist()))
+
+
+if __name__ == "__main__":
+    main()
