@@ -1,0 +1,1 @@
+"""What a task is made of: a World, and Stages checked on it."""

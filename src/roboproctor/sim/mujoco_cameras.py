@@ -1,0 +1,106 @@
+"""Colour, metric depth and calibration from a MuJoCo model's cameras, at speed on a CPU."""
+
+import mujoco
+import numpy as np
+
+from roboproctor.sim.world import Floats, View
+
+OPENCV_FROM_OPENGL = np.diag([1.0, -1.0, -1.0])
+
+
+def read_pose(data: mujoco.MjData) -> Floats:
+    return np.concatenate([data.qpos, data.mocap_pos.ravel(), data.mocap_quat.ravel()])
+
+
+class Cameras:
+    """Renders poses on an MjData of its own, so that it never waits for physics or disturbs it."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        # Shadows and multisampling take nine tenths of a software renderer's time; triangles most of the rest.
+        quality = model.vis.quality
+        quality.shadowsize, quality.offsamples = 0, 0
+        quality.numslices, quality.numstacks, quality.numquads = 20, 10, 1
+        self._model = model
+        self._data = mujoco.MjData(model)
+        self._gl = mujoco.GLContext(1, 1)
+        self._gl.make_current()
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
+        self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + model.nsite + 1000)
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        self._options = mujoco.MjvOption()
+        self._camera = mujoco.MjvCamera()
+        self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        self._size = (0, 0)
+
+    def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> View:
+        self._arrange(pose)
+        self._camera.fixedcamid = self._model.camera(camera).id
+        mujoco.mjv_updateScene(
+            self._model,
+            self._data,
+            self._options,
+            None,
+            self._camera,
+            mujoco.mjtCatBit.mjCAT_ALL,
+            self._scene,
+        )
+        self._gl.make_current()
+        if self._size != (width, height):
+            self._size = (width, height)
+            mujoco.mjr_resizeOffscreen(width, height, self._context)
+            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        viewport = mujoco.MjrRect(0, 0, width, height)
+        rgb = np.empty((height, width, 3), np.uint8)
+        nearness = np.empty((height, width), np.float32) if depth else None
+        mujoco.mjr_render(viewport, self._scene, self._context)
+        mujoco.mjr_readPixels(rgb, nearness, viewport, self._context)
+
+        lens = self._scene.camera[0]
+        near, far = lens.frustum_near, lens.frustum_far
+        metres = None if nearness is None else near * far / (near + nearness[::-1] * (far - near))
+        return View(rgb[::-1], metres, self._intrinsics(width, height), self._extrinsics())
+
+    def _arrange(self, pose: Floats) -> None:
+        model, data = self._model, self._data
+        data.qpos, data.mocap_pos.flat, data.mocap_quat.flat = np.split(
+            pose, [model.nq, model.nq + 3 * model.nmocap]
+        )
+        for place in (
+            mujoco.mj_kinematics,
+            mujoco.mj_comPos,
+            mujoco.mj_camlight,
+            mujoco.mj_flex,
+            mujoco.mj_tendon,
+        ):
+            place(model, data)
+
+    def _intrinsics(self, width: int, height: int) -> Floats:
+        """Read from the frustum that was drawn, so that it holds for any way of declaring a lens."""
+        lens = self._scene.camera[0]
+        tall = lens.frustum_top - lens.frustum_bottom
+        wide = 2 * lens.frustum_width or tall * width / height
+        fx, fy = lens.frustum_near * width / wide, lens.frustum_near * height / tall
+        cx = width * (0.5 - lens.frustum_center / wide) - 0.5
+        cy = height * lens.frustum_top / tall - 0.5
+        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+
+    def _extrinsics(self) -> Floats:
+        camera = self._data.camera(self._camera.fixedcamid)
+        pose = np.eye(4)
+        pose[:3, :3] = camera.xmat.reshape(3, 3) @ OPENCV_FROM_OPENGL
+        pose[:3, 3] = camera.xpos
+        return pose
+
+
+def look_at(
+    position: tuple[float, ...], target: tuple[float, ...], up: tuple[float, ...] = (0, 0, 1)
+) -> Floats:
+    """The quaternion (w, x, y, z) of a MuJoCo camera at `position` that faces `target`, with `up` up."""
+    back = np.subtract(position, target, dtype=float)
+    right = np.cross(up, back)
+    axes = np.column_stack([right, np.cross(back, right), back])
+    quaternion = np.empty(4)
+    mujoco.mju_mat2Quat(quaternion, (axes / np.linalg.norm(axes, axis=0)).ravel())
+    return quaternion

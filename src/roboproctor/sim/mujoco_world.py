@@ -1,0 +1,180 @@
+"""A World on MuJoCo, and the questions that stage checks ask of it."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from roboproctor.errors import BadInput
+from roboproctor.sim import mujoco_state
+from roboproctor.sim.mujoco_cameras import Cameras, read_pose
+from roboproctor.sim.world import Column, Diverged, Floats, View, World
+
+_ALL_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
+_BLOW_UPS = [
+    int(mujoco.mjtWarning.mjWARN_BADQPOS),
+    int(mujoco.mjtWarning.mjWARN_BADQVEL),
+    int(mujoco.mjtWarning.mjWARN_BADQACC),
+]
+
+
+class MujocoWorld(World):
+    """A compiled model and its data. By default a row holds the actuators' controls, in their order.
+
+    To drive a robot another way, override `apply` and `hold`. The model must not change after the
+    scene is built, and a subclass that keeps state of its own must add it to `save` and `load`.
+
+    Args:
+        data: The scene at step 0.
+        robot: The body at the root of the robot.
+        control_hz: Rows per simulated second. A control period is a whole number of MuJoCo time steps.
+        cameras: What each named camera of the model shows; those left out cannot be used.
+    """
+
+    state_notes = mujoco_state.LAYOUT
+    practice_notes = "An action row is `data.ctrl`."
+    senses: Mapping[str, str]
+
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        data: mujoco.MjData,
+        *,
+        robot: str,
+        control_hz: float,
+        columns: Sequence[Column],
+        cameras: Mapping[str, str],
+        notes: str,
+    ) -> None:
+        self.model, self.data = model, data
+        self.control_hz, self.columns, self.cameras, self.notes = control_hz, columns, cameras, notes
+        self.substeps = round(1 / (control_hz * model.opt.timestep))
+        if abs(self.substeps * model.opt.timestep * control_hz - 1) > 1e-9:
+            raise BadInput(f"1/{control_hz} s is not a whole number of time steps of {model.opt.timestep} s.")
+        for camera in cameras:
+            model.camera(camera)  # A misspelt name fails here, and not in the middle of an attempt.
+        self.robot = robot
+        self._subtrees: dict[str, frozenset[int]] = {}
+        self._contacts: list[list[int]] | None = None
+        joints = [
+            joint
+            for joint in range(model.njnt)
+            if model.jnt_bodyid[joint] in self._subtree(robot) and mujoco_state.is_scalar_joint(model, joint)
+        ]
+        self._qpos_index, self._qvel_index = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
+        names = ", ".join(model.joint(joint).name or f"joint{joint}" for joint in joints)
+        self.senses = {
+            "joint_pos": f"Joint positions, in radians or metres: {names}.",
+            "joint_vel": "Their velocities, per second.",
+        }
+        self._refresh()
+
+    def apply(self, row: Floats) -> None:
+        """Turn a row into the inputs of the next control period."""
+        self.data.ctrl = row
+
+    def hold(self) -> Floats:
+        """Position servos keep their set point, and every other actuator gets 0."""
+        return np.where(self.model.actuator_biasprm[:, 1] < 0, self.data.ctrl, 0.0)
+
+    def step(self, row: Floats) -> None:
+        self.apply(row)
+        try:
+            mujoco.mj_step(self.model, self.data, self.substeps)
+            self._refresh()
+        except mujoco.FatalError as error:
+            raise Diverged(str(error)) from None
+        # MuJoCo answers a blow-up by silently resetting the data, which could carry an object to its goal.
+        if self.data.warning.number[_BLOW_UPS].any():
+            raise Diverged("the simulation became unstable")
+
+    def _refresh(self) -> None:
+        """Make all derived quantities a function of the state alone, which is why `load` is exact."""
+        mujoco.mj_forward(self.model, self.data)
+        self._contacts = None
+
+    def save(self) -> Floats:
+        saved = np.empty(mujoco.mj_stateSize(self.model, _ALL_STATE))
+        mujoco.mj_getState(self.model, self.data, saved, _ALL_STATE)
+        return saved
+
+    def load(self, saved: Floats) -> None:
+        mujoco.mj_setState(self.model, self.data, saved, _ALL_STATE)
+        self._refresh()
+
+    def proprio(self) -> dict[str, Any]:
+        return {"joint_pos": self.data.qpos[self._qpos_index], "joint_vel": self.data.qvel[self._qvel_index]}
+
+    def state(self) -> dict[str, Any]:
+        others = sorted(set(range(self.model.nbody)) - self._subtree(self.robot))
+        return mujoco_state.describe(self.model, self.data, others)
+
+    def pose(self) -> Floats:
+        return read_pose(self.data)
+
+    @cached_property
+    def _renderer(self) -> Cameras:
+        return Cameras(self.model)
+
+    def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> View:
+        return self._renderer.render(pose, camera, width, height, depth)
+
+    def export(self, folder: Path) -> str:
+        mujoco.mj_saveModel(self.model, str(folder / "scene.mjb"))
+        np.save(folder / "start.npy", self.save())
+        return (
+            "```python\n"
+            "import os, mujoco, numpy\n"
+            'folder = os.environ["ROBOT_PRACTICE"]\n'
+            'model = mujoco.MjModel.from_binary_path(f"{folder}/scene.mjb")\n'
+            "data = mujoco.MjData(model)\n"
+            'start = numpy.load(f"{folder}/start.npy")  # this scene at step 0\n'
+            "mujoco.mj_setState(model, data, start, mujoco.mjtState.mjSTATE_INTEGRATION)\n"
+            "```\n\n"
+            f"{self.practice_notes} One control step is then `mujoco.mj_step(model, data, {self.substeps})`."
+        )
+
+    # Questions for stage checks. A body's name stands for it and all that hangs from it.
+
+    def position(self, body: str) -> Floats:
+        """The body's origin, (3,) in metres in the world frame."""
+        return np.array(self.data.body(body).xpos)
+
+    def site(self, name: str) -> Floats:
+        """A site's position, (3,) in metres in the world frame."""
+        return np.array(self.data.site(name).xpos)
+
+    def joint(self, name: str) -> float:
+        """A hinge's angle in radians, or a slide's travel in metres."""
+        return float(self.data.joint(name).qpos[0])
+
+    def speed(self, body: str) -> float:
+        """The speed of the body's origin, in metres per second."""
+        return float(np.linalg.norm(mujoco_state.twist(self.model, self.data, self.model.body(body).id)[3:]))
+
+    def tilt(self, body: str) -> float:
+        """The angle between the body's z axis and the vertical, in radians."""
+        return float(np.arccos(np.clip(self.data.body(body).xmat[8], -1, 1)))
+
+    def in_contact(self, one: str, other: str) -> bool:
+        """Whether two bodies touch. "world" stands for the world body's own geoms."""
+        if self._contacts is None:
+            self._contacts = self.model.geom_bodyid[self.data.contact.geom].tolist()
+        ones, others = self._subtree(one), self._subtree(other)
+        return any((a in ones and b in others) or (b in ones and a in others) for a, b in self._contacts)
+
+    def touches(self, target: str) -> bool:
+        return self.in_contact(self.robot, target)
+
+    def _subtree(self, name: str) -> frozenset[int]:
+        if name not in self._subtrees:
+            root = self.model.body(name).id
+            members = {root}
+            for body in range(root + 1, self.model.nbody if root else 0):  # Parents precede their children.
+                if self.model.body_parentid[body] in members:
+                    members.add(body)
+            self._subtrees[name] = frozenset(members)
+        return self._subtrees[name]

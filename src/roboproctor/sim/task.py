@@ -1,0 +1,84 @@
+"""Tasks and their stages. Defining one builds no simulator."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, get_args
+
+from roboproctor.client.robot import Robot
+from roboproctor.errors import BadInput
+from roboproctor.sim.world import World
+
+Category = Literal["material", "body", "relation", "dynamic", "mechanism", "pose", "competition"]
+Kind = Literal["state", "event"]
+Embodiment = Literal[
+    "arm", "dual-arm", "hand", "humanoid", "mobile", "quadruped", "aerial", "musculoskeletal", "vehicle"
+]
+
+
+def _require_one_of(what: str, value: str, vocabulary: Any) -> None:
+    if value not in get_args(vocabulary):
+        raise BadInput(f"{what} is {value!r}, but must be one of: {', '.join(get_args(vocabulary))}.")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A change in the world that the task requires. It can be met only once the one before has been.
+
+    Attributes:
+        condition: All that `check` tests, tolerances included. The brief quotes it.
+        check: Whether the condition holds now. A pure function of the world, called after each step.
+        kind: A "state" must still hold when the world is judged; an "event" stands once it happened.
+        precise: Whether it takes accuracy of about a centimetre or better.
+        target: The object that the robot handles in this stage, to record whether it was ever touched.
+    """
+
+    name: str
+    condition: str
+    check: Callable[[Any], bool]
+    _: KW_ONLY
+    category: Category
+    kind: Kind = "state"
+    precise: bool = False
+    target: str | None = None
+
+    def __post_init__(self) -> None:
+        _require_one_of(f"The category of stage {self.name!r}", self.category, Category)
+        _require_one_of(f"The kind of stage {self.name!r}", self.kind, Kind)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A robot, a scene generator, an instruction and its stages. It is passed when every stage is met.
+
+    Attributes:
+        id: "suite/name", in lower case.
+        scene: Builds the world of a seed, and depends on nothing else.
+        reference: A solution that plays through the client, with every switch on.
+        horizon: Simulated seconds after which the attempt ends.
+        settle: Simulated seconds for which the robot holds still before the world is judged.
+    """
+
+    id: str
+    robot: str
+    embodiment: Embodiment
+    instruction: str
+    stages: Sequence[Stage]
+    scene: Callable[[int], World]
+    reference: Callable[[Robot], None] | None = None
+    horizon: float = 120.0
+    settle: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}/[a-z0-9][a-z0-9_-]{0,63}", self.id):
+            raise BadInput(f"Task id {self.id!r} must be suite/name, in lower-case letters, digits, - and _.")
+        _require_one_of(f"The embodiment of {self.id}", self.embodiment, Embodiment)
+        names = [stage.name for stage in self.stages]
+        if not names or len(set(names)) < len(names):
+            raise BadInput(f"{self.id} needs at least one stage, and a different name for each.")
+        if not (0 < self.horizon <= 3600 and 0 <= self.settle <= 60):
+            raise BadInput(f"{self.id} needs a horizon of up to 3600 s, and a settling time of 0 to 60 s.")
+
+    @property
+    def suite(self) -> str:
+        return self.id.partition("/")[0]

@@ -1,0 +1,95 @@
+"""The simulator as the exam sees it, whatever the engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Diverged(Exception):
+    """The physics blew up. Only actions drive a world, so the attempt has failed."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of an action row. `meaning` goes into the brief, so it names the frame and the sign."""
+
+    name: str
+    unit: str
+    low: float
+    high: float
+    meaning: str
+
+
+@dataclass(frozen=True)
+class View:
+    """One camera's picture, with OpenCV's calibration: x right, y down, z forward, pixel centres whole."""
+
+    rgb: NDArray[np.uint8]  # (H, W, 3), upright
+    depth: NDArray[np.float32] | None  # (H, W), metres along z
+    K: Floats  # (3, 3)
+    world_from_camera: Floats  # (4, 4)
+
+
+class World(ABC):
+    """One scene of one task. The same seed and the same rows must give the same bits."""
+
+    control_hz: float
+    columns: Sequence[Column]
+    senses: Mapping[str, str]
+    """What each key of `proprio` holds, with its unit and frame."""
+    cameras: Mapping[str, str]
+    """What each camera shows. Videos use the first."""
+    notes: str
+    """Markdown for the brief: the robot, the world frame, and whatever else an examinee must know."""
+    state_notes: str
+    """Markdown for the brief, where `state` is allowed: the layout of what `state` returns."""
+
+    @abstractmethod
+    def step(self, row: Floats) -> None:
+        """Play one row, already within range, for one control period. May raise `Diverged`."""
+
+    @abstractmethod
+    def hold(self) -> Floats:
+        """The row that keeps the robot as it is, its grip included."""
+
+    @abstractmethod
+    def proprio(self) -> dict[str, Any]:
+        """What the robot senses of itself, as copies. Never an object's or a goal's pose."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Any]:
+        """Exact poses, velocities, sizes and joints of everything else, as JSON."""
+
+    @abstractmethod
+    def touches(self, target: str) -> bool:
+        """Whether the robot is in contact with the named object."""
+
+    @abstractmethod
+    def save(self) -> Floats:
+        """Everything that decides what happens next, as one vector."""
+
+    @abstractmethod
+    def load(self, saved: Floats) -> None:
+        """Go back exactly to a vector from `save`."""
+
+    @abstractmethod
+    def pose(self) -> Floats:
+        """Everything that decides how the scene looks, as one vector. A track is one of these per step."""
+
+    @abstractmethod
+    def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> View:
+        """Picture a vector from `pose`. One thread makes all such calls, while another may call `step`."""
+
+    @abstractmethod
+    def export(self, folder: Path) -> str:
+        """Write the compiled scene for private practice, and return Markdown on how to use it.
+
+        The examinee finds `folder` at $ROBOT_PRACTICE.
+        """
