@@ -1,0 +1,75 @@
+"""Check what an examinee sends before any of it reaches the simulator."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from roboproctor.client.robot import Refused
+from roboproctor.sim.world import Column, Floats
+
+MAX_ROWS = 10_000
+MIN_SIDE, MAX_SIDE = 16, 1024
+MAX_CLAIM = 1000
+
+
+def action_rows(rows: Any, columns: Sequence[Column]) -> Floats:
+    """Finite numbers, shaped (1 to MAX_ROWS, columns). They come as an array or as JSON lists."""
+    wanted = (
+        f"rows must be a list of rows, each of {len(columns)} numbers ({', '.join(c.name for c in columns)})"
+    )
+    if not isinstance(rows, np.ndarray):
+        if not isinstance(rows, list) or not all(
+            isinstance(row, list) and len(row) == len(columns) and all(type(x) in (int, float) for x in row)
+            for row in rows
+        ):
+            raise Refused(wanted)
+        try:
+            rows = np.array(rows, np.float64)
+        except OverflowError:
+            raise Refused("rows hold a number too large for a float") from None
+    if rows.ndim != 2 or rows.shape[1] != len(columns) or not len(rows):
+        hint = "; put a single row inside a list" if rows.shape == (len(columns),) else ""
+        raise Refused(f"{wanted}, but their shape is {rows.shape}{hint}")
+    if len(rows) > MAX_ROWS:
+        raise Refused(f"{len(rows)} rows are over the limit of {MAX_ROWS} a call; send them in parts")
+    if not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        raise Refused(f"row {row} has {rows[row, column]} for {columns[column].name}; values must be finite")
+    return np.asarray(rows, np.float64)
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if type(value) is not int or not low <= value <= high:
+        raise Refused(f"{name} must be a whole number from {low} to {high}")
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if type(value) is not bool:
+        raise Refused(f"{name} must be true or false")
+    return value
+
+
+def image_size(size: Any) -> tuple[int, int]:
+    """(width, height), from one side or from both."""
+    width, height = size if isinstance(size, list) and len(size) == 2 else (size, size)
+    return whole_number("size", width, MIN_SIDE, MAX_SIDE), whole_number("size", height, MIN_SIDE, MAX_SIDE)
+
+
+def camera_names(names: Any, known: Collection[str]) -> list[str]:
+    if names is None:
+        return list(known)
+    if not isinstance(names, list) or not all(isinstance(name, str) and name in known for name in names):
+        raise Refused(f"cameras must be a list of names from: {', '.join(known)}")
+    return list(dict.fromkeys(names))
+
+
+def claim_text(claim: Any) -> str | None:
+    if claim is None:
+        return None
+    if not isinstance(claim, str) or len(claim) > MAX_CLAIM:
+        raise Refused(f"claim must be text of at most {MAX_CLAIM} characters")
+    return claim.encode(
+        errors="replace"
+    ).decode()  # JSON can carry lone surrogates, which UTF-8 cannot store.

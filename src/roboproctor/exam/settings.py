@@ -1,0 +1,70 @@
+"""Settings: switches on one session, and a clock."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from roboproctor.errors import BadInput
+
+SWITCHES = ("practice", "resets", "state", "verdict")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the examinee may do, and how time passes. `Setting.parse(setting.name)` gives it back."""
+
+    base: str
+    allowed: frozenset[str]
+    max_resets: int | None = None
+    """How many calls of `reset` and `load` are allowed in all; None for any number."""
+
+    @classmethod
+    def parse(cls, name: str, allow: Iterable[str] = ()) -> "Setting":
+        """Read a name such as "standard" or "realtime+resets=3", and add the switches in `allow`."""
+        base, *added = (part.strip().lower() for part in [*name.split("+"), *allow])
+        if base not in _BASES:
+            raise BadInput(f"There is no setting {base!r}. Choose from: {', '.join(_BASES)}.")
+        setting = _BASES[base]
+        for switch in added:
+            setting = setting._with(switch)
+        return setting
+
+    def _with(self, switch: str) -> "Setting":
+        limited = re.fullmatch(r"resets=([1-9][0-9]{0,8})", switch)
+        if not limited and switch not in SWITCHES:
+            raise BadInput(
+                f"There is no switch {switch!r}. Choose from: {', '.join(SWITCHES)}, or resets=N with N from 1."
+            )
+        if not switch.startswith("resets"):
+            return replace(self, allowed=self.allowed | {switch})
+        limit = int(limited[1]) if limited else None
+        if "resets" in _BASES[self.base].allowed:
+            return self  # Switches only add, and this setting has resets without limit.
+        if "resets" in self.allowed and limit != self.max_resets:
+            raise BadInput("resets is allowed twice, with different limits. Give one.")
+        return replace(self, allowed=self.allowed | {"resets"}, max_resets=limit)
+
+    @property
+    def name(self) -> str:
+        added = sorted(self.allowed - _BASES[self.base].allowed)
+        return "+".join(
+            [
+                self.base,
+                *(f"{s}={self.max_resets}" if s == "resets" and self.max_resets else s for s in added),
+            ]
+        )
+
+    @property
+    def realtime(self) -> bool:
+        return self.base == "realtime"
+
+    def with_every_switch(self) -> "Setting":
+        """The same clock with nothing withheld, as a reference solution gets it."""
+        return Setting(self.base, frozenset(SWITCHES))
+
+
+_BASES = {
+    "standard": Setting("standard", frozenset()),
+    "realtime": Setting("realtime", frozenset()),
+    "privileged": Setting("privileged", frozenset(SWITCHES)),
+}

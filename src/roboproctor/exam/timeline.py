@@ -1,0 +1,92 @@
+"""A scene on its way through an attempt: the world, its stages, and the path that led here."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roboproctor.sim import progress
+from roboproctor.sim.task import Task
+from roboproctor.sim.world import Diverged, Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moment:
+    """A point to come back to. It holds only the steps since `earlier`, so branches share their past."""
+
+    step: int
+    world: Floats
+    progress: progress.Progress
+    earlier: "Moment | None"
+    rows: Floats
+    poses: NDArray[np.float32]
+
+    @property
+    def nbytes(self) -> int:
+        overhead = 1000  # Python's own, generously.
+        return self.world.nbytes + self.rows.nbytes + self.poses.nbytes + overhead
+
+
+class Timeline:
+    """Steps a task's scene, follows its stages, and remembers only the path that leads to now."""
+
+    def __init__(self, task: Task, seed: int) -> None:
+        self.task = task
+        self.world = task.scene(seed)
+        self.horizon = round(task.horizon * self.world.control_hz)
+        self.step = 0
+        self.diverged = False
+        self.progress = progress.advance(
+            task.stages, (progress.Standing(),) * len(task.stages), self.world, 0
+        )
+        self._earlier: Moment | None = None
+        self._rows: list[Floats] = []
+        self._poses = [self.world.pose()]
+        self.start = self.mark()
+
+    @property
+    def met(self) -> bool:
+        return not self.diverged and progress.all_met(self.progress)
+
+    def advance(self, row: Floats) -> None:
+        """Play one row. After a blow-up the world means nothing, so pose and stages stay as they were."""
+        self._rows.append(row)
+        self.step += 1
+        try:
+            self.world.step(row)
+        except Diverged:
+            self.diverged = True
+            return
+        self._poses.append(self.world.pose())
+        self.progress = progress.advance(self.task.stages, self.progress, self.world, self.step)
+
+    def settle(self) -> None:
+        """Hold still for the task's settling time, so that what is falling or slipping shows."""
+        for _ in range(round(self.task.settle * self.world.control_hz)):
+            if not self.diverged:
+                self.advance(self.world.hold())
+
+    def mark(self) -> Moment:
+        rows = np.array(self._rows).reshape(-1, len(self.world.columns))
+        poses = np.array(self._poses, np.float32).reshape(-1, len(self.world.pose()))
+        self._earlier = Moment(self.step, self.world.save(), self.progress, self._earlier, rows, poses)
+        self._rows, self._poses = [], []
+        return self._earlier
+
+    def rewind(self, moment: Moment) -> None:
+        self.world.load(moment.world)
+        self.step, self.progress = moment.step, moment.progress
+        self._earlier, self._rows, self._poses = moment, [], []
+
+    def path(self) -> tuple[Floats, NDArray[np.float32]]:
+        """The rows (steps, columns) from step 0 to now, and the poses (steps + 1, n) around them."""
+        moments = [self.mark()]
+        while moments[-1].earlier:
+            moments.append(moments[-1].earlier)
+        moments.reverse()
+        return np.concatenate([m.rows for m in moments]), np.concatenate([m.poses for m in moments])
+
+    def digest(self) -> str:
+        """Names the world's present state to the last bit."""
+        return hashlib.sha256(self.world.save().tobytes()).hexdigest()
