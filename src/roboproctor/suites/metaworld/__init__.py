@@ -1,0 +1,12 @@
+"""Meta-World's 50 table-top scenes for a Sawyer arm, with checks and solutions of our own."""
+
+from roboproctor.suites.metaworld import placing
+
+TASKS = sorted(placing.TASKS, key=lambda task: task.id)
+
+
+def warm() -> None:
+    """Import the simulator and fill MuJoCo's cache of meshes and textures, once for many attempts."""
+    from roboproctor.suites.metaworld.world import upstream_scene
+
+    upstream_scene("reach", 0)
