@@ -22,20 +22,19 @@ COLUMNS = (
         Column(f"d{axis}", "cm/step", -1.0, 1.0, f"Moves the gripper's target along the world's {axis} axis.")
         for axis in "xyz"
     ),
-    Column(
-        "grip", "effort", -1.0, 1.0, "Positive closes the fingers and negative opens them; 1 grips hardest."
-    ),
+    Column("grip", "effort", -1.0, 1.0, "From 0.1 up closes the fingers, hardest at 1; negative opens them."),
 )
 
 # name: what it shows, parent body, position, point looked at, up, vertical field of view in degrees
 CAMERAS = {
     "right": (
         "Fixed, at the robot's right (+x), looking forward and across the table.",
-        *("world", (0.72, 0.08, 0.62), (0.0, 0.68, 0.08), (0, 0, 1), 45),
+        *("world", (0.72, 0.08, 0.62), (0.0, 0.68, 0.1), (0, 0, 1), 44),
     ),
+    # Further forward than the right one, or the elbow would fill a third of the picture.
     "left": (
         "Fixed, at the robot's left (-x), looking forward and across the table.",
-        *("world", (-0.72, 0.08, 0.62), (0.0, 0.68, 0.08), (0, 0, 1), 45),
+        *("world", (-0.82, 0.3, 0.62), (0.0, 0.7, 0.1), (0, 0, 1), 42),
     ),
     "front": (
         "Fixed, high beyond the far edge, looking back at the robot: +x is left in the picture and +y is down.",
@@ -43,27 +42,29 @@ CAMERAS = {
     ),
     # In the hand's frame x points down, y along the world's y, and z along the world's x.
     "wrist": (
-        "On the gripper, at its +x side, looking down between the fingers.",
+        "On the gripper, at its +x side, looking down between the fingers: +y is right and +x is down.",
         *("hand", (-0.06, 0.0, 0.07), (0.09, 0.0, 0.0), (-1, 0, 0), 80),
     ),
 }
 
 NOTES = """\
 A Sawyer arm with a two-finger gripper stands at the world's origin. Seen from the robot, +x is right, +y is \
-forward and +z is up; lengths are in metres. The table top is at z = 0.
+forward and +z is up; lengths are in metres. The table top is at z = 0, unless the task says otherwise.
 
-The gripper always points straight down, and its fingers open along y. They are 9 cm long, 3 cm wide (along \
-x) and 1.2 cm thick; above them the hand is about 11 cm across. `tip` is the point midway between the ends \
-of the fingers. To grasp, put `tip` at or a little below the middle of the object.
+The gripper points straight down and cannot be turned. Its fingers open along y, and are 9 cm long, 3 cm wide \
+(along x) and 0.9 cm thick. From 8 cm above their ends, the hand is about 11 cm across. `tip` is the point \
+midway between the ends of the fingers. To grasp, put `tip` at or a little below the middle of the object.
 
-An action row moves a target, `tip_target`, and a stiff spring pulls `tip` after it, about 0.1 s behind. So \
-50 rows of `[0.2, 0, 0, -1]` go 10 cm along +x, and 20 rows of holding still let the gripper arrive. If \
-something blocks the gripper, the target goes on and the push grows: keep the two within a few centimetres. \
-The target stays within x {0[0]:g} to {1[0]:g}, y {0[1]:g} to {1[1]:g} and z {0[2]:g} to {1[2]:g}; the arm \
-falls short of the far corners of that box.
+An action row moves a target, `tip_target`, and a stiff spring pulls `tip` after it, about 3 steps behind and \
+4 mm lower. So 50 rows of `[0.2, 0, 0, -1]` go 10 cm along +x, and 10 rows of holding still let the gripper \
+arrive. If something blocks the gripper, the target goes on and the push grows: keep the two within a few \
+centimetres. The target stays within x {0[0]:g} to {1[0]:g}, y {0[1]:g} to {1[1]:g} and z {0[2]:g} to {1[2]:g}. \
+Further than 0.8 m from the z axis the arm nears full stretch: the gripper tilts a little and `tip` falls short, \
+by 3 cm at 0.9 m. Move the target further out to make up for it, as far as a `tip` about 0.91 m out.
 
-Every row also sets the grip, so repeat its value to keep holding an object. The fingers start open, and \
-take about 30 steps to close or open."""
+Every row also sets the grip, so repeat its value to keep holding an object. It is an effort, not a width: at \
+1 or -1 the fingers close or open in about 20 steps, and smaller values do the same more slowly and weakly. They \
+start open, 8.8 cm apart, and close no further than 1.8 cm."""
 
 
 class SawyerWorld(MujocoWorld):
@@ -93,18 +94,20 @@ class SawyerWorld(MujocoWorld):
         self.senses = {
             "tip": "(x, y, z) of the point midway between the ends of the fingers.",
             "tip_target": "(x, y, z) of the target that actions move and `tip` follows.",
-            "opening": "The gap between the fingers, in metres: about 0.09 when open.",
+            "opening": "The gap between the fingers, in metres: 0.088 when open, 0.018 when closed on nothing.",
             **self.senses,
         }
         self.goal: Floats = np.array(env._target_pos, float)
         # Upstream's sites give away goals that are not ours, and hang in the air where depth sees them.
         self.model.site_rgba[:, 3] = 0
+        _brighten(self.model)
         if arrange:
             arrange(self)
         # Upstream starts some objects in the air or inside the table.
         for _ in range(STEPS_TO_REST):
             self.step(self.hold())
         self._start = self.data.xpos.copy()
+        self.data.userdata = self._start[:, 2]
 
     def mark(self, position: Floats, radius: float, *, flat: bool) -> None:
         """Make `position` the goal, and show it as a green disc or ball that nothing collides with."""
@@ -113,6 +116,18 @@ class SawyerWorld(MujocoWorld):
         site.pos, site.rgba = self.goal, MARKER_COLOUR
         site.type = mujoco.mjtGeom.mjGEOM_CYLINDER if flat else mujoco.mjtGeom.mjGEOM_SPHERE
         site.size = (radius, 0.0005, 0) if flat else (radius, 0, 0)
+
+    def put(self, body: str, position: Floats, quaternion: Floats | None = None) -> None:
+        """Start a free body at rest somewhere else."""
+        joint = self.data.joint(self.model.body(body).jntadr[0])
+        joint.qpos[:3], joint.qvel = position, 0
+        if quaternion is not None:
+            joint.qpos[3:] = quaternion
+
+    def step(self, row: Floats) -> None:
+        super().step(row)
+        # Each body's greatest height so far. Kept in `userdata`, it is saved and loaded with the physics.
+        np.maximum(self.data.userdata, self.data.xpos[:, 2], out=self.data.userdata)
 
     def apply(self, row: Floats) -> None:
         target = self.data.mocap_pos[0]
@@ -140,8 +155,19 @@ class SawyerWorld(MujocoWorld):
         """How far a body is from where it started, (3,) in metres."""
         return np.asarray(self.position(body) - self._start[self.model.body(body).id])
 
+    def greatest_lift(self, body: str) -> float:
+        """The most that a body has ever been above where it started, in metres."""
+        index = self.model.body(body).id
+        return float(self.data.userdata[index] - self._start[index, 2])
+
     def grips(self, body: str) -> bool:
         return self.in_contact("leftclaw", body) and self.in_contact("rightclaw", body)
+
+
+def _brighten(model: mujoco.MjModel) -> None:
+    """Upstream's table is dark, and so like its brown blocks and walls that they vanish against it."""
+    wood = model.texture("T_table").data
+    wood[:] = np.minimum(wood * np.float32(1.35), 255)
 
 
 def upstream_scene(name: str, seed: int) -> Any:
@@ -155,6 +181,7 @@ def upstream_scene(name: str, seed: int) -> Any:
                     name=camera, pos=position, quat=look_at(position, target, up), fovy=fovy
                 )
             spec.worldbody.add_site(name="target", pos=(0, 0, -1))
+            spec.nuserdata = len(spec.bodies)
             model = spec.compile()
             return model, mujoco.MjData(model)
 
