@@ -1,4 +1,4 @@
-"""Meta-World's scenes as Worlds. Upstream builds and seeds each scene; its rewards and observations go unused."""
+"""Meta-World's scenes as Worlds. Upstream builds and seeds each; its rewards and observations go unused."""
 
 from collections.abc import Callable
 from typing import Any
@@ -37,7 +37,7 @@ CAMERAS = {
         *("world", (-0.82, 0.3, 0.62), (0.0, 0.7, 0.1), (0, 0, 1), 42),
     ),
     "front": (
-        "Fixed, high beyond the far edge, looking back at the robot: +x is left in the picture and +y is down.",
+        "Fixed, high beyond the far edge, looking back at the robot: +x is left and +y is down.",
         *("world", (0.0, 1.25, 1.0), (0.0, 0.68, 0.05), (0, 0, 1), 50),
     ),
     # In the hand's frame x points down, y along the world's y, and z along the world's x.
@@ -48,23 +48,25 @@ CAMERAS = {
 }
 
 NOTES = """\
-A Sawyer arm with a two-finger gripper stands at the world's origin. Seen from the robot, +x is right, +y is \
-forward and +z is up; lengths are in metres. The table top is at z = 0, unless the task says otherwise.
+A Sawyer arm with a two-finger gripper stands at the world's origin. Seen from the robot, +x is right, +y \
+is forward and +z is up; lengths are in metres. The table top is at z = 0, unless the task says otherwise.
 
-The gripper points straight down and cannot be turned. Its fingers open along y, and are 9 cm long, 3 cm wide \
-(along x) and 0.9 cm thick. From 8 cm above their ends, the hand is about 11 cm across. `tip` is the point \
-midway between the ends of the fingers. To grasp, put `tip` at or a little below the middle of the object.
+The gripper points straight down and cannot be turned. Its fingers open along y, and are 9 cm long, 3 cm \
+wide (along x) and 0.9 cm thick. From 8 cm above their ends, the hand is about 11 cm across. `tip` is the \
+point midway between the ends of the fingers. To grasp, put `tip` at or a little below the middle of the \
+object.
 
-An action row moves a target, `tip_target`, and a stiff spring pulls `tip` after it, about 3 steps behind and \
-4 mm lower. So 50 rows of `[0.2, 0, 0, -1]` go 10 cm along +x, and 10 rows of holding still let the gripper \
-arrive. If something blocks the gripper, the target goes on and the push grows: keep the two within a few \
-centimetres. The target stays within x {0[0]:g} to {1[0]:g}, y {0[1]:g} to {1[1]:g} and z {0[2]:g} to {1[2]:g}. \
-Further than 0.8 m from the z axis the arm nears full stretch: the gripper tilts a little and `tip` falls short, \
-by 3 cm at 0.9 m. Move the target further out to make up for it, as far as a `tip` about 0.91 m out.
+An action row moves a target, `tip_target`, and a stiff spring pulls `tip` after it, about 3 steps behind \
+and 4 mm lower. So 50 rows of `[0.2, 0, 0, -1]` go 10 cm along +x, and 10 rows of holding still let the \
+gripper arrive. If something blocks the gripper, the target goes on and the push grows: keep the two \
+within a few centimetres. The target stays within x {0[0]:g} to {1[0]:g}, y {0[1]:g} to {1[1]:g} and z \
+{0[2]:g} to {1[2]:g}. Further than 0.8 m from the z axis the arm nears full stretch: the gripper tilts a \
+little, and `tip` falls short (by 3 cm at 0.9 m) and, near the table, rises by up to 4 cm. Moving the \
+target further makes up for it, until `tip` is about 0.91 m out.
 
-Every row also sets the grip, so repeat its value to keep holding an object. It is an effort, not a width: at \
-1 or -1 the fingers close or open in about 20 steps, and smaller values do the same more slowly and weakly. They \
-start open, 8.8 cm apart, and close no further than 1.8 cm."""
+Every row also sets the grip, so repeat its value to keep holding an object. It is an effort, not a width: \
+at 1 or -1 the fingers close or open in about 20 steps, and smaller values do the same more slowly and \
+weakly. They start open, 8.8 cm apart, and close no further than 1.8 cm."""
 
 
 class SawyerWorld(MujocoWorld):
@@ -94,7 +96,7 @@ class SawyerWorld(MujocoWorld):
         self.senses = {
             "tip": "(x, y, z) of the point midway between the ends of the fingers.",
             "tip_target": "(x, y, z) of the target that actions move and `tip` follows.",
-            "opening": "The gap between the fingers, in metres: 0.088 when open, 0.018 when closed on nothing.",
+            "opening": "The gap between the fingers, in metres: 0.088 when open, 0.018 when shut.",
             **self.senses,
         }
         self.goal: Floats = np.array(env._target_pos, float)
