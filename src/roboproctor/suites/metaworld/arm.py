@@ -12,6 +12,10 @@ OPEN, CLOSED = -1.0, 1.0
 METRES_PER_UNIT = 0.01
 
 
+def up(height: float) -> Floats:
+    return np.array([0.0, 0.0, height])
+
+
 class Arm:
     """Straight moves of the gripper's tip, and exact readings of the scene. Works on either clock."""
 
@@ -68,3 +72,18 @@ class Arm:
     def release(self, clearance: float = 0.1) -> None:
         self.grip(OPEN)
         self.shift((0, 0, clearance))
+
+    def steer(self, body: str, position: ArrayLike, speed: float = 0.4) -> None:
+        """Carry, then correct twice: a load slips in the fingers, and the arm falls short at full stretch."""
+        for _ in range(3):
+            self.carry(body, position, speed)
+
+    def transfer(self, body: str, hold: Floats, place: Floats, height: float = 0.1) -> None:
+        """Grasp at `hold`, carry the body `height` above the higher of its two places, and set it down."""
+        self.pick(hold)
+        start = self.body(body)
+        level = max(start[2], place[2]) + height
+        self.shift(up(level - start[2]))
+        self.steer(body, (place[0], place[1], level))
+        self.carry(body, place)
+        self.release()

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import World
 from roboproctor.suites.metaworld.arm import Arm
@@ -41,3 +43,8 @@ def task(
 def disc(radius: float) -> Arrange:
     """Put the goal on the table, straight below upstream's, and show it as a disc."""
     return lambda world: world.mark(world.goal * (1, 1, 0), radius, flat=True)
+
+
+def mark_hole(world: "SawyerWorld") -> None:
+    """Show the raised table's hole, which has the colour of its surroundings, by a disc on its floor."""
+    world.mark(np.array([0.0, 0.84, 0.0]), 0.07, flat=True)

@@ -1,27 +1,196 @@
 """Tasks in which an object is picked up and put somewhere."""
 
-from roboproctor.suites.metaworld.arm import Arm
-from roboproctor.suites.metaworld.define import disc, task
-from roboproctor.suites.metaworld.stages import grasp, lift, on_disc
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from roboproctor.sim.task import Stage
+from roboproctor.suites.metaworld import fitting
+from roboproctor.suites.metaworld.arm import Arm, up
+from roboproctor.suites.metaworld.define import disc, mark_hole, task
+from roboproctor.suites.metaworld.stages import (
+    HOLE,
+    IN_HOLE,
+    LET_GO,
+    cm,
+    grasp,
+    in_hole,
+    let_go,
+    lift,
+    off_goal,
+    on_disc,
+    shifted,
+)
+
+if TYPE_CHECKING:
+    from roboproctor.suites.metaworld.world import SawyerWorld
 
 RADIUS = 0.05
+HALF_HEIGHT = 0.02  # Of the cylinders and the blocks.
+ON_SURFACE = 0.035
+PLATFORM_TOP, SHELF_TOP = 0.054, 0.25
+BIN_INSIDE, BIN_RIM = 0.09, 0.06
+MUG_TILT = 10
 
 
-def pick_and_place(arm: Arm) -> None:
-    start = arm.body("obj")
-    arm.pick(start - (0, 0, 0.01))
-    arm.shift((0, 0, 0.1))
-    arm.carry("obj", arm.goal() + (0, 0, 0.12))
-    arm.carry("obj", arm.goal() + (0, 0, start[2]))
-    arm.release()
+def on_raised_disc(noun: str, surface: str) -> Stage:
+    return Stage(
+        "place",
+        f"The {noun} is on the {surface}, with its centre within {cm(RADIUS)} of the green disc's centre "
+        f"horizontally and at most {cm(ON_SURFACE)} above it, {LET_GO}.",
+        lambda world: (
+            off_goal(world, "obj") <= RADIUS
+            and 0 < world.position("obj")[2] - world.goal[2] <= ON_SURFACE
+            and let_go(world, "obj")
+        ),
+        category="relation",
+        target="obj",
+    )
 
+
+IN_BIN = Stage(
+    "place",
+    f"The cube is inside the blue bin, with its centre below the rim, {LET_GO}.",
+    lambda world: (
+        np.abs(world.position("obj") - world.position("bin_goal"))[:2].max() < BIN_INSIDE
+        and world.position("obj")[2] < BIN_RIM
+        and let_go(world, "obj")
+    ),
+    category="relation",
+    target="obj",
+)
+INSERTED = Stage(
+    "place",
+    f"The block is {IN_HOLE}, {LET_GO}.",
+    lambda world: in_hole(world) and let_go(world, "obj"),
+    category="relation",
+    target="obj",
+)
+MUG_PLACED = Stage(
+    "place",
+    f"The mug stands on the table, within {MUG_TILT} degrees of upright, with the centre of its base within "
+    f"{cm(RADIUS)} of the green disc's centre, {LET_GO}.",
+    lambda world: (
+        off_goal(world, "obj") <= RADIUS
+        and world.tilt("obj") <= math.radians(MUG_TILT)
+        and world.in_contact("obj", "tablelink")
+        and let_go(world, "obj")
+    ),
+    category="relation",
+    target="obj",
+)
+
+
+def mark_platform(world: "SawyerWorld") -> None:
+    world.mark(world.goal * (1, 1, 0) + up(PLATFORM_TOP), RADIUS, flat=True)
+
+
+def mark_shelf(world: "SawyerWorld") -> None:
+    """Toward the board's front edge, where the cameras see it and the arm reaches it."""
+    world.mark(world.position("shelf") + np.array([0, -0.05, SHELF_TOP]), RADIUS, flat=True)
+
+
+def free_cube(world: "SawyerWorld") -> None:
+    """Upstream starts some cubes inside a wall of the bin."""
+    centre, room = world.position("bin_start"), BIN_INSIDE - HALF_HEIGHT
+    world.put("obj", np.clip(world.position("obj"), centre - room, centre + room))
+
+
+def pick_and_place(arm: Arm, height: float = 0.1) -> None:
+    arm.transfer("obj", arm.body("obj") - up(0.01), arm.goal() + up(HALF_HEIGHT), height)
+
+
+def change_bins(arm: Arm) -> None:
+    hold, centre = arm.body("obj"), arm.body("bin_start")
+    hold[1] = np.clip(hold[1], centre[1] - 0.033, centre[1] + 0.033)  # Keeps the open fingers off the walls.
+    arm.transfer("obj", hold, arm.body("bin_goal") + up(0.035))
+
+
+def shelve(arm: Arm) -> None:
+    above = arm.goal() + up(0.06)
+    arm.pick(arm.body("obj") - up(0.01))
+    arm.shift(up(above[2]))
+    arm.carry("obj", above - (0, 0.15, 0))
+    arm.steer("obj", above)
+    arm.carry("obj", arm.goal() + up(HALF_HEIGHT))
+    arm.release(0.05)
+
+
+def move_mug(arm: Arm) -> None:
+    # The hand stays low and comes from the robot's side, to pass under the machine's button.
+    mug = arm.body("obj")
+    arm.move(mug + np.array([0, -0.1, 0.085]))
+    arm.pick(mug + np.array([0, -0.01, 0.03]), clearance=0.055)
+    arm.shift(up(0.01))
+    arm.steer("obj", arm.goal() + np.array([0, -0.01, 0.008]))
+    arm.shift(up(-0.008))
+    arm.release(0.055)
+
+
+CYLINDER = [grasp("cylinder"), lift("cylinder")]
+BLOCK = [grasp("block"), lift("block")]
 
 TASKS = [
     task(
         "pick-place",
         "Pick up the red cylinder, put it down on the green disc and let go.",
-        [grasp("cylinder"), lift("cylinder"), on_disc("cylinder", RADIUS)],
+        [*CYLINDER, on_disc("cylinder", RADIUS)],
         pick_and_place,
         disc(RADIUS),
     ),
+    task(
+        "pick-place-wall",
+        "Pick up the red cylinder, put it down on the green disc behind the brown wall and let go.",
+        [*CYLINDER, on_disc("cylinder", RADIUS)],
+        lambda arm: pick_and_place(arm, height=0.16),
+        disc(RADIUS),
+    ),
+    task(
+        "pick-out-of-hole",
+        f"A platform {cm(PLATFORM_TOP)} high covers the table, except for a square pit. Pick the red "
+        "cylinder out of the pit, put it down on the green disc on the platform and let go.",
+        [*CYLINDER, on_raised_disc("cylinder", "platform")],
+        pick_and_place,
+        mark_platform,
+    ),
+    task(
+        "bin-picking",
+        "Pick the green cube out of the red bin, put it in the blue bin and let go.",
+        [grasp("cube"), lift("cube"), IN_BIN],
+        change_bins,
+        free_cube,
+    ),
+    task(
+        "shelf-place",
+        "Pick up the blue block, put it down on the green disc in the wooden shelf unit and let go. The disc "
+        f"is on the board at z = {SHELF_TOP:g}, and the unit is open toward the robot (-y).",
+        [*BLOCK, on_raised_disc("block", "board")],
+        shelve,
+        mark_shelf,
+    ),
+    task(
+        "hand-insert",
+        f"{HOLE} Pick up the brown block, put it in the hole and let go.",
+        [*BLOCK, INSERTED],
+        pick_and_place,
+        mark_hole,
+    ),
+    task(
+        "coffee-push",
+        "Slide or carry the white mug to the green disc in front of the dark red coffee machine. Leave it "
+        "standing there and let go.",
+        [shifted("mug"), MUG_PLACED],
+        move_mug,
+        disc(RADIUS),
+    ),
+    task(
+        "coffee-pull",
+        "Slide or carry the white mug away from the dark red coffee machine, to the green disc. Leave it "
+        "standing there and let go.",
+        [shifted("mug"), MUG_PLACED],
+        move_mug,
+        disc(RADIUS),
+    ),
+    *fitting.TASKS,
 ]

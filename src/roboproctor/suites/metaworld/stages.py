@@ -1,5 +1,6 @@
 """Stages that many tasks share. Each writes its condition from the very numbers that it checks."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +12,13 @@ if TYPE_CHECKING:
 
 REST_SPEED = 0.02
 LET_GO = f"at rest (under {REST_SPEED * 100:g} cm/s) and not touched by the robot"
+
+HOLE_WIDTH, HOLE_DEPTH, SUNK = 0.16, 0.05, 0.02
+HOLE = (
+    f"The table top is raised to z = {HOLE_DEPTH:g} here, and has a square hole, "
+    f"{HOLE_WIDTH * 100:g} cm wide and {HOLE_DEPTH * 100:g} cm deep, with a green disc on its floor."
+)
+IN_HOLE = f"in the hole, with its centre at least {SUNK * 100:g} cm below the table top"
 
 
 def cm(metres: float) -> str:
@@ -24,6 +32,11 @@ def let_go(world: "SawyerWorld", body: str) -> bool:
 def off_goal(world: "SawyerWorld", body: str) -> float:
     """The horizontal distance from a body's origin to the goal, in metres."""
     return float(np.linalg.norm((world.position(body) - world.goal)[:2]))
+
+
+def apart(world: "SawyerWorld", one: str, other: str) -> float:
+    """The horizontal distance between two bodies' origins, in metres."""
+    return math.hypot(*(world.position(one) - world.position(other))[:2])
 
 
 def grasp(noun: str, body: str = "obj") -> Stage:
@@ -52,10 +65,27 @@ def lift(noun: str, body: str = "obj", height: float = 0.03) -> Stage:
 def on_disc(noun: str, radius: float, body: str = "obj", name: str = "place") -> Stage:
     return Stage(
         name,
-        f"The {noun} is on the table, with its centre within {cm(radius)} of the green disc's centre, {LET_GO}.",
+        f"The {noun} is on the table, with its centre within {cm(radius)} of the green disc's centre "
+        f"horizontally, {LET_GO}.",
         lambda world: (
             off_goal(world, body) <= radius and world.in_contact(body, "tablelink") and let_go(world, body)
         ),
         category="relation",
         target=body,
     )
+
+
+def shifted(noun: str, body: str = "obj", distance: float = 0.03) -> Stage:
+    return Stage(
+        "move",
+        f"The {noun} is at least {cm(distance)} from where it started, measured horizontally.",
+        lambda world: math.hypot(*world.moved(body)[:2]) >= distance,
+        kind="event",
+        category="relation",
+        target=body,
+    )
+
+
+def in_hole(world: "SawyerWorld", body: str = "obj") -> bool:
+    """Whether a body lies in the hole of the raised table, where nothing else is so low."""
+    return world.position(body)[2] <= HOLE_DEPTH - SUNK and off_goal(world, body) <= HOLE_WIDTH

@@ -1,0 +1,158 @@
+"""Tasks in which an object is picked up and fitted to another: a hoop, a box or a peg."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from roboproctor.sim.task import Stage
+from roboproctor.suites.metaworld.arm import OPEN, Arm, up
+from roboproctor.suites.metaworld.define import task
+from roboproctor.suites.metaworld.stages import (
+    LET_GO,
+    apart,
+    cm,
+    grasp,
+    let_go,
+    lift,
+)
+
+if TYPE_CHECKING:
+    from roboproctor.suites.metaworld.world import SawyerWorld
+
+BOX_INSIDE, BOX_RIM = 0.09, 0.06
+HOOP_RADIUS, UNDER_HOOP = 0.035, (0.01, 0.06)
+# The lid collides as a solid slab, so its skirt rests on the rim and cannot slip down around the box.
+LID, LID_HALF_WIDTH, LID_SKIRT, LID_GAP = "top_link", 0.115, 0.016, 0.005
+BOX_CORNERS = BOX_INSIDE * np.array([(1, 1, 0), (1, -1, 0), (-1, 1, 0), (-1, -1, 0)]) + (0, 0, BOX_RIM)
+WRENCH, PEG_RADIUS, RING_LOW, OFF_PEG = "RoundNut", 0.02, 0.03, 0.07
+RING_TO_HANDLE = np.array([0.11, 0.0, 0.0])
+
+
+def below_hoop(world: "SawyerWorld") -> float:
+    return float(world.position("hooplink")[2] - world.position("bsktball")[2])
+
+
+def covers_box(world: "SawyerWorld") -> bool:
+    turn = world.data.body(LID).xmat.reshape(3, 3)
+    corners = (world.position("boxbody") + BOX_CORNERS - world.position(LID)) @ turn  # In the lid's frame.
+    return bool((np.abs(corners + up(LID_SKIRT)) <= (LID_HALF_WIDTH, LID_HALF_WIDTH, LID_GAP)).all())
+
+
+OVER_HOOP = Stage(
+    "aim",
+    f"The ball's centre is above the hoop, within {cm(HOOP_RADIUS)} of the hoop's vertical axis.",
+    lambda world: below_hoop(world) < 0 and apart(world, "bsktball", "hooplink") <= HOOP_RADIUS,
+    kind="event",
+    category="relation",
+    target="bsktball",
+)
+THROUGH_HOOP = Stage(
+    "score",
+    f"The ball drops through, untouched by the robot: its centre is {cm(UNDER_HOOP[0])} to "
+    f"{cm(UNDER_HOOP[1])} below the hoop, within {cm(HOOP_RADIUS)} of that axis.",
+    lambda world: (
+        UNDER_HOOP[0] <= below_hoop(world) <= UNDER_HOOP[1]
+        and apart(world, "bsktball", "hooplink") <= HOOP_RADIUS
+        and not world.touches("bsktball")
+    ),
+    kind="event",
+    category="relation",
+    precise=True,
+    target="bsktball",
+)
+LID_SEATED = Stage(
+    "close",
+    f"The lid lies on the box, handle up, with its lower edge within {cm(LID_GAP)} of the rim's height. "
+    f"It covers the whole opening (with {cm(LID_HALF_WIDTH - BOX_INSIDE)} to spare on each side when "
+    f"centred), and is {LET_GO}.",
+    lambda world: covers_box(world) and let_go(world, LID),
+    category="relation",
+    target=LID,
+)
+RING_ON_PEG = Stage(
+    "place",
+    f"The ring is around the foot of the peg, with its centre within {cm(PEG_RADIUS)} of the peg's axis and "
+    f"at most {cm(RING_LOW)} above the table, and the wrench is {LET_GO}.",
+    lambda world: (
+        apart(world, WRENCH, "peg") <= PEG_RADIUS
+        and world.position(WRENCH)[2] <= RING_LOW
+        and let_go(world, WRENCH)
+    ),
+    category="relation",
+    precise=True,
+    target=WRENCH,
+)
+RING_OFF_PEG = Stage(
+    "remove",
+    f"The wrench is on the table, with the ring's centre at least {cm(OFF_PEG)} from the peg's axis, "
+    f"{LET_GO}.",
+    lambda world: (
+        apart(world, WRENCH, "peg") >= OFF_PEG
+        and world.in_contact(WRENCH, "tablelink")
+        and let_go(world, WRENCH)
+    ),
+    category="relation",
+    target=WRENCH,
+)
+
+
+def centre_wrench(world: "SawyerWorld") -> None:
+    """Upstream's reset leaves the wrench askew and moving."""
+    world.put(WRENCH, world.position("peg") * (1, 1, 0) + up(0.02), np.array([1, 0, 0, 1]) / math.sqrt(2))
+
+
+def dunk(arm: Arm) -> None:
+    above = arm.body("hooplink") + up(0.06)
+    arm.pick(arm.body("bsktball") - up(0.01))
+    arm.carry("bsktball", above * (1, 1, 0) + (0, -0.13, 0.08))
+    arm.carry("bsktball", above - (0, 0.13, 0))
+    arm.steer("bsktball", above)
+    arm.grip(OPEN, 80)
+
+
+def close_box(arm: Arm) -> None:
+    arm.transfer(LID, arm.body(LID) + up(0.065), arm.body("boxbody") + up(BOX_RIM + LID_SKIRT), height=0.05)
+
+
+def assemble(arm: Arm) -> None:
+    hold = arm.body(WRENCH) + RING_TO_HANDLE - up(0.012)
+    arm.transfer(WRENCH, hold, arm.body("peg") * (1, 1, 0) + up(0.025), height=0.12)
+
+
+def disassemble(arm: Arm) -> None:
+    ring = arm.body(WRENCH)
+    arm.transfer(WRENCH, ring + RING_TO_HANDLE - up(0.012), ring + np.array([0.13, 0, 0.005]), height=0.14)
+
+
+WRENCH_HELD = [grasp("wrench", WRENCH), lift("wrench", WRENCH)]
+
+TASKS = [
+    task(
+        "basketball",
+        "Pick up the orange ball and drop it through the red hoop from above.",
+        [grasp("ball", "bsktball"), lift("ball", "bsktball"), OVER_HOOP, THROUGH_HOOP],
+        dunk,
+    ),
+    task(
+        "box-close",
+        "Pick up the wooden lid by its black handle, put it on the open box to close it, and let go.",
+        [grasp("lid", LID), lift("lid", LID), LID_SEATED],
+        close_box,
+    ),
+    task(
+        "assembly",
+        "Pick up the wrench, which is a grey ring with a green handle. Lower its ring over the red peg, down "
+        "to the table, and let go.",
+        [*WRENCH_HELD, RING_ON_PEG],
+        assemble,
+    ),
+    task(
+        "disassemble",
+        "Pick up the wrench, which is a grey ring with a green handle, and lift it off the red peg. Put it "
+        "down on the table, away from the peg, and let go.",
+        [*WRENCH_HELD, RING_OFF_PEG],
+        disassemble,
+        centre_wrench,
+    ),
+]
