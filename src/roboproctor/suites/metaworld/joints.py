@@ -1,0 +1,111 @@
+"""Stages, moves and start poses for things on hinges and slides."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from roboproctor.sim.task import Kind, Stage
+from roboproctor.sim.world import Floats
+from roboproctor.suites.metaworld.arm import CLOSED, METRES_PER_UNIT, Arm
+from roboproctor.suites.metaworld.stages import cm
+
+if TYPE_CHECKING:
+    from roboproctor.suites.metaworld.world import SawyerWorld
+
+UNNAMED = 9
+"""The id of a joint that upstream leaves without a name: the first after the robot's."""
+FAR_FINGER = np.array([0.0, 0.05, 0.0])
+"""From the tip to the open finger at +y, which reaches places where the hand is too wide to follow."""
+CLEAR_OF_ALL = (0.0, 0.4, 0.15)
+
+
+@dataclass(frozen=True)
+class Mechanism:
+    """A part on one joint, whose reading is 0 at one end of its travel and grows towards the other.
+
+    Attributes:
+        sign: The sign of the joint's values, or 0 if it may go either way.
+        hinge: Whether readings are in degrees, and not in metres.
+    """
+
+    body: str
+    joint: str | int
+    sign: int = 1
+    hinge: bool = False
+
+    def reading(self, world: "SawyerWorld") -> float:
+        value = float(world.data.joint(self.joint).qpos[0])
+        value = value * self.sign if self.sign else abs(value)
+        return value * 180 / np.pi if self.hinge else value
+
+    def at_least(self, name: str, condition: str, bound: float, kind: Kind = "state") -> Stage:
+        """The reading is `bound` or more. `condition` has {} where the bound goes."""
+        return self._between(name, condition.format(self._amount(bound)), bound, np.inf, kind)
+
+    def at_most(self, name: str, condition: str, bound: float, kind: Kind = "state") -> Stage:
+        """The reading is `bound` or less. `condition` has {} where the bound goes."""
+        return self._between(name, condition.format(self._amount(bound)), -np.inf, bound, kind)
+
+    def _amount(self, bound: float) -> str:
+        return f"{bound:g} degrees" if self.hinge else cm(bound)
+
+    def _between(self, name: str, condition: str, low: float, high: float, kind: Kind) -> Stage:
+        return Stage(
+            name,
+            condition,
+            lambda world: low <= self.reading(world) <= high,
+            kind=kind,
+            category="mechanism",
+            target=self.body,
+        )
+
+
+def on_slides(world: "SawyerWorld", base: str, slides: tuple[str, str]) -> tuple[Floats, float]:
+    """The position (x, y) and the speed of an object that rides from `base` on an x and a y slide."""
+    x, y = (world.data.joint(name) for name in slides)
+    position = np.add(world.position(base)[:2], (x.qpos[0], y.qpos[0]))
+    return position, float(np.hypot(x.qvel[0], y.qvel[0]))
+
+
+def stand_clear(world: "SawyerWorld") -> None:
+    """Start the gripper nearer the robot. Upstream starts it inside the object in some scenes."""
+    objects = slice(UNNAMED, None)
+    start = world.data.qpos[objects].copy()
+    for _ in range(60):
+        offset = np.subtract(CLEAR_OF_ALL, world.proprio()["tip_target"]) / METRES_PER_UNIT
+        world.step(np.append(np.clip(offset, -1, 1), world.hold()[3]))
+        world.data.qpos[objects], world.data.qvel[objects] = start, 0
+
+
+def only_joint(arm: Arm) -> dict[str, Any]:
+    (joint,) = arm.robot.state()["joints"].values()
+    return dict(joint)
+
+
+def descend(arm: Arm, point: ArrayLike, height: float, effort: float = CLOSED) -> None:
+    """Set the fingers, cross at `height` above the table, and come straight down to `point`."""
+    above = np.array(point, float)
+    above[2] = height
+    arm.grip(effort, steps=1)
+    arm.shift((0, 0, height - arm.sense("tip_target")[2]), speed=0.8, rest=5)
+    arm.align(above)
+    arm.shift(np.asarray(point) - above)
+
+
+def turned(vector: ArrayLike, axis: ArrayLike, angles: ArrayLike) -> Floats:
+    """`vector` turned about the unit `axis` by each of `angles` (radians): (3,) for one, else (n, 3)."""
+    v, k, angle = np.asarray(vector, float), np.asarray(axis, float), np.asarray(angles, float)[..., None]
+    along = k * (k @ v)
+    return np.asarray(along + (v - along) * np.cos(angle) + np.cross(k, v) * np.sin(angle))
+
+
+def swing(arm: Arm, point: ArrayLike, degrees: float, speed: float = 0.25, effort: float = CLOSED) -> None:
+    """Move the gripper as `point` would move if the scene's hinge turned by `degrees`."""
+    hinge, angle = only_joint(arm), np.radians(degrees)
+    spoke = np.subtract(point, hinge["anchor"])
+    length = np.linalg.norm(np.cross(hinge["axis"], spoke)) * abs(angle) / METRES_PER_UNIT
+    arc = turned(spoke, hinge["axis"], np.linspace(0, angle, int(length / speed) + 2))
+    arm.robot.act([[*step, effort] for step in np.diff(arc, axis=0) / METRES_PER_UNIT], wait=True)
+    arm.wait(15)
