@@ -1,0 +1,254 @@
+"""Tasks in which a door, its lock, a drawer, a window or a puck is swung or slid."""
+
+# ruff: noqa: RUF005 (adding a tuple to an array is a vector sum)
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from roboproctor.sim.task import Stage, Task
+from roboproctor.sim.world import Floats
+from roboproctor.suites.metaworld.arm import OPEN, Arm
+from roboproctor.suites.metaworld.define import Arrange, disc, task
+from roboproctor.suites.metaworld.joints import (
+    FAR_FINGER,
+    UNNAMED,
+    Mechanism,
+    descend,
+    on_slides,
+    only_joint,
+    stand_clear,
+    swing,
+    turned,
+)
+from roboproctor.suites.metaworld.stages import LET_GO, REST_SPEED, cm
+
+if TYPE_CHECKING:
+    from roboproctor.suites.metaworld.world import SawyerWorld
+
+DOOR = Mechanism("door_link", "doorjoint", sign=-1, hinge=True)
+LOCK = Mechanism("lock_link", UNNAMED, hinge=True)
+DRAWER = Mechanism("drawer_link", "goal_slidey", sign=-1)
+WINDOW = Mechanism("windowb_a", "window_slide")
+
+PUCK, PUCK_SLIDES = "puck_channel", ("goal_slidex", "goal_slidey")
+PUCK_RADIUS, PUCK_TOP = 0.05, 0.03
+PUCK_NEAR, DISC_RADIUS = 0.08, 0.05
+PUCK_NOTES = (
+    "It cannot be lifted or turned, and its centre stays within x -0.2 to 0.2 and y 0.6 to 0.9. "
+    f"It looks round, but collides as a square {cm(2 * PUCK_RADIUS)} wide."
+)
+
+
+def on_door(arm: Arm, offset: tuple[float, float, float]) -> Floats:
+    """Where the point is now that would be at `offset` from the hinge if the door were shut."""
+    hinge = only_joint(arm)
+    return np.asarray(hinge["anchor"] + turned(offset, hinge["axis"], hinge["value"]))
+
+
+def open_door(arm: Arm) -> None:
+    """The handle's arc leaves the workspace, so pull it half way and then push the door from inside."""
+    behind_handle = on_door(arm, (0.38, -0.075, -0.01))
+    descend(arm, behind_handle, height=0.24)
+    swing(arm, behind_handle, -45, speed=0.4)
+    inside = on_door(arm, (0.27, 0.05, 0.08))
+    descend(arm, inside, height=0.33)
+    swing(arm, inside, -92 - np.degrees(only_joint(arm)["value"]), speed=0.4)
+
+
+def close_door(arm: Arm) -> None:
+    outside = on_door(arm, (0.24, -0.09, 0.06))
+    descend(arm, outside, height=0.33)
+    swing(arm, outside, 95, speed=0.4)
+
+
+def ease_door(world: "SawyerWorld") -> None:
+    """Upstream's right angle jams the door into its frame, which throws it part of the way shut."""
+    world.data.joint("doorjoint").qpos = np.radians(-85)
+
+
+def lock(arm: Arm) -> None:
+    on_lever = arm.body("lock_link") + (0.065, -0.03, 0.015)
+    descend(arm, on_lever - FAR_FINGER, height=0.26, effort=OPEN)
+    swing(arm, on_lever, 80, speed=0.1, effort=OPEN)
+
+
+def unlock(arm: Arm) -> None:
+    """No finger can get under the lever, so press one on its face and drag it round. It slips: go twice."""
+    for _ in range(2):
+        hinge = only_joint(arm)
+        lever_end = hinge["anchor"] + turned((0.07, -0.043, 0), hinge["axis"], hinge["value"])
+        arm.align(lever_end - FAR_FINGER + (0, -0.015, -0.03))
+        arm.shift((0, 0.025, 0))
+        swing(arm, lever_end, -np.degrees(hinge["value"]) - 10, speed=0.04, effort=OPEN)
+        arm.shift((0, -0.025, 0))
+
+
+def slide_drawer(finger_at: float, distance: float) -> Callable[[Arm], None]:
+    def solve(arm: Arm) -> None:
+        descend(arm, arm.body("drawer_link") + (0, finger_at, -0.02) - FAR_FINGER, height=0.15, effort=OPEN)
+        arm.shift((0, distance, 0))
+
+    return solve
+
+
+def slide_window(sign: int) -> Callable[[Arm], None]:
+    def solve(arm: Arm) -> None:
+        beside_handle = arm.body("windowb_a") + (-0.014 - 0.04 * sign, -0.095, 0)
+        descend(arm, beside_handle, height=beside_handle[2] + 0.08)
+        arm.shift((0.225 * sign, 0, 0))
+
+    return solve
+
+
+def puck_position(arm: Arm) -> Floats:
+    """The point of the table under the puck's centre."""
+    return np.asarray((arm.body(PUCK) + [*(arm.joint(name)["value"] for name in PUCK_SLIDES), 0]) * (1, 1, 0))
+
+
+def drag_puck(arm: Arm, position: Floats, away_from_net: Floats) -> None:
+    """Press on the puck's top, at the side where the hand clears the net, and take it to `position`."""
+    descend(arm, puck_position(arm) + 0.035 * away_from_net + (0, 0, PUCK_TOP - 0.008), height=0.1)
+    for _ in range(2):
+        arm.shift((position - puck_position(arm)) * (1, 1, 0), speed=0.25)
+    arm.shift((0, 0, 0.06))
+
+
+def puck_in(away_from_net: Floats) -> Callable[[Arm], None]:
+    def solve(arm: Arm) -> None:
+        run_up = (puck_position(arm) - arm.goal()) @ away_from_net * away_from_net
+        drag_puck(arm, arm.goal() + run_up, away_from_net)
+        gap = 0.025 * away_from_net
+        descend(arm, puck_position(arm) + PUCK_RADIUS * away_from_net + gap + (0, 0, 0.01), height=0.08)
+        arm.shift(-run_up - gap / 2, speed=0.25)
+        arm.shift(2 * gap)
+
+    return solve
+
+
+def puck_out(away_from_net: Floats) -> Callable[[Arm], None]:
+    return lambda arm: drag_puck(arm, arm.goal(), away_from_net)
+
+
+def bring_net_in_reach(world: "SawyerWorld") -> None:
+    """Upstream's goal is past the ends of the puck's slides, and its net does not follow the goal."""
+    world.goal = world.goal + (0.1, 0.06, 0)
+    world.model.body("puck_goal").pos = world.goal
+    disc(DISC_RADIUS)(world)
+
+
+def _puck_near(world: "SawyerWorld") -> bool:
+    position, _ = on_slides(world, PUCK, PUCK_SLIDES)
+    return bool(np.linalg.norm(position - world.goal[:2]) <= PUCK_NEAR)
+
+
+def _puck_placed(world: "SawyerWorld") -> bool:
+    position, speed = on_slides(world, PUCK, PUCK_SLIDES)
+    on_disc = np.linalg.norm(position - world.goal[:2]) <= DISC_RADIUS
+    return bool(on_disc and speed < REST_SPEED and not world.touches(PUCK))
+
+
+def plate(name: str, where: str, solve: Callable[[Arm], None], arrange: Arrange | None = None) -> Task:
+    within = "The puck's centre is within {} of the green disc's centre".format
+    return task(
+        name,
+        f"Slide the black puck {where}, and leave it there. {PUCK_NOTES}",
+        [
+            Stage(
+                "slide",
+                f"{within(cm(PUCK_NEAR))}.",
+                _puck_near,
+                kind="event",
+                category="relation",
+                target=PUCK,
+            ),
+            Stage(
+                "place",
+                f"{within(cm(DISC_RADIUS))}, {LET_GO}.",
+                _puck_placed,
+                category="relation",
+                target=PUCK,
+            ),
+        ],
+        solve,
+        arrange or disc(DISC_RADIUS),
+    )
+
+
+def opens(part: Mechanism, condition: str, start: float, end: float, name: str = "open") -> list[Stage]:
+    return [part.at_least("start", condition, start, "event"), part.at_least(name, condition, end)]
+
+
+def shuts(part: Mechanism, condition: str, start: float, end: float, name: str = "shut") -> list[Stage]:
+    return [part.at_most("start", condition, start, "event"), part.at_most(name, condition, end)]
+
+
+PLUS_X, MINUS_Y = np.array([1.0, 0.0, 0.0]), np.array([0.0, -1.0, 0.0])
+
+TASKS = [
+    task(
+        "door-open",
+        "Open the door of the dark safe wide. It is hinged at its -x edge, "
+        "and its grey handle does not turn.",
+        opens(DOOR, "The door is open by at least {}.", 10, 75),
+        open_door,
+    ),
+    task(
+        "door-close",
+        "Shut the door of the dark safe.",
+        shuts(DOOR, "The door is within {} of shut.", 70, 3),
+        close_door,
+        ease_door,
+    ),
+    task(
+        "door-lock",
+        "Lock the dark safe: turn the small grey lever in the upper middle of its door "
+        "from pointing along +x to pointing straight down.",
+        opens(LOCK, "The lever points at least {} below level.", 15, 70, "lock"),
+        lock,
+        stand_clear,
+    ),
+    task(
+        "door-unlock",
+        "Unlock the dark safe: turn the small grey lever in the upper middle of its door "
+        "from pointing straight down to pointing along +x.",
+        shuts(LOCK, "The lever points no more than {} below level.", 75, 20, "unlock"),
+        unlock,
+        stand_clear,
+    ),
+    task(
+        "drawer-open",
+        "Pull the green drawer all the way out, along -y, by its white handle. It travels 16 cm.",
+        opens(DRAWER, "The drawer is out by at least {}.", 0.02, 0.14),
+        slide_drawer(-0.118, -0.185),
+    ),
+    task(
+        "drawer-close",
+        "Push the green drawer shut, along +y.",
+        shuts(DRAWER, "The drawer is within {} of shut.", 0.13, 0.01),
+        slide_drawer(-0.18, 0.175),
+        stand_clear,
+    ),
+    task(
+        "window-open",
+        "Open the window: slide the pane with the white handle all the way along +x. It travels 20 cm.",
+        opens(WINDOW, "The pane is open by at least {}.", 0.02, 0.18),
+        slide_window(1),
+    ),
+    task(
+        "window-close",
+        "Shut the window: slide the pane with the white handle all the way along -x. It travels 20 cm.",
+        shuts(WINDOW, "The pane is within {} of shut.", 0.18, 0.01),
+        slide_window(-1),
+    ),
+    plate("plate-slide", "along +y onto the green disc inside the red and white net", puck_in(MINUS_Y)),
+    plate(
+        "plate-slide-side",
+        "along -x onto the green disc inside the red and white net",
+        puck_in(PLUS_X),
+        bring_net_in_reach,
+    ),
+    plate("plate-slide-back", "away from the net, along -y, onto the green disc", puck_out(MINUS_Y)),
+    plate("plate-slide-back-side", "away from the net, along +x, onto the green disc", puck_out(PLUS_X)),
+]
