@@ -16,7 +16,7 @@ class Cameras:
     """Renders poses on an MjData of its own, so that it never waits for physics or disturbs it."""
 
     def __init__(self, model: mujoco.MjModel) -> None:
-        # Shadows and multisampling take nine tenths of a software renderer's time; triangles most of the rest.
+        # Shadows and multisampling take nine tenths of a software renderer's time, and triangles come next.
         quality = model.vis.quality
         quality.shadowsize, quality.offsamples = 0, 0
         quality.numslices, quality.numstacks, quality.numquads = 20, 10, 1

@@ -9,11 +9,11 @@ import numpy as np
 from roboproctor.sim.world import Floats
 
 LAYOUT = """\
-`bodies[name]` has `parent`, `pos`, `quat` (w, x, y, z), `velocity`, `angular_velocity`, `mass` and `shapes`; \
-each shape has `name`, `type`, `pos`, `quat`, `half_size` (of its bounding box, along its own axes) and \
-`solid` (false if it is only drawn). `joints[name]` has `type`, `body`, `value`, `velocity`, `range`, \
-`axis` and `anchor`. `markers[name]` has `pos` and `size`. All is in the world frame, in metres, radians \
-and seconds."""
+`bodies[name]` has `parent`, `pos`, `quat` (w, x, y, z), `velocity`, `angular_velocity`, `mass` and \
+`shapes`; each shape has `name`, `type`, `pos`, `quat`, `half_size` (of its bounding box, along its \
+own axes) and `solid` (false if it is only drawn). `joints[name]` has `type`, `body`, `value`, \
+`velocity`, `range`, `axis` and `anchor`. `markers[name]` has `pos` and `size`. All is in the world frame, \
+in metres, radians and seconds."""
 
 
 def twist(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> Floats:

@@ -1,0 +1,72 @@
+"""Find tasks by selector, without building any environment."""
+
+import difflib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from roboproctor.errors import BadInput
+from roboproctor.sim.task import Task
+from roboproctor.suites import proofs
+from roboproctor.suites.suite import Suite, shipped_suites
+
+Selector = str | os.PathLike[str]
+Selectors = Selector | Iterable[Selector]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A task, and the suite that can run it."""
+
+    task: Task
+    suite: Suite
+
+
+def select(selectors: Selectors) -> list[Entry]:
+    """The tasks that ids, suite names, globs and paths of task files name, each once and in order."""
+    chosen: dict[str, Entry] = {}
+    for selector in [selectors] if isinstance(selectors, str | os.PathLike) else selectors:
+        for entry in _matches(os.fspath(selector)):
+            first = chosen.setdefault(entry.task.id, entry)
+            if first.suite != entry.suite:
+                raise BadInput(f"{first.suite.source} and {entry.suite.source} both define {entry.task.id}.")
+    if not chosen:
+        raise BadInput("No task was named. `roboproctor tasks` lists them.")
+    return list(chosen.values())
+
+
+def _matches(selector: str) -> list[Entry]:
+    if selector.endswith(".py"):
+        suite = Suite(str(Path(selector).expanduser().resolve()))
+        return [Entry(task, suite) for task in suite.tasks.values()]
+    known = [Entry(task, suite) for suite in shipped_suites() for task in suite.tasks.values()]
+    pattern = selector.lower().rstrip("/")
+    if found := [e for e in known if e.task.suite == pattern or fnmatchcase(e.task.id, pattern)]:
+        return found
+    names = {e.task.id: e.task.id for e in known} | {e.task.suite: e.task.suite for e in known}
+    names |= {e.task.id.partition("/")[2]: e.task.id for e in known}
+    guess = "".join(f" Did you mean {names[name]}?" for name in difflib.get_close_matches(pattern, names, 1))
+    raise BadInput(f"No task matches {selector!r}.{guess} `roboproctor tasks` lists them.")
+
+
+def tasks(selectors: Selectors = "*") -> list[dict[str, Any]]:
+    """Describe the selected tasks, as `roboproctor tasks --json` prints them."""
+    entries = select(selectors)
+    proven = {suite: proofs.proven(suite) for suite in {entry.suite for entry in entries}}
+    return [_describe(entry.task, entry.task.id in proven[entry.suite]) for entry in entries]
+
+
+def _describe(task: Task, proven: bool) -> dict[str, Any]:
+    stage_fields = ("name", "category", "precise", "kind", "condition")
+    return {
+        "id": task.id,
+        "suite": task.suite,
+        "robot": task.robot,
+        "embodiment": task.embodiment,
+        "proven": proven,
+        "instruction": task.instruction,
+        "stages": [{field: getattr(stage, field) for field in stage_fields} for stage in task.stages],
+    }

@@ -1,0 +1,125 @@
+"""Pythons with exact pins, built by uv on first use and cached. They do the job of container images."""
+
+import fcntl
+import hashlib
+import json
+import logging
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+
+import platformdirs
+import uv
+
+from roboproctor.errors import HostError
+from roboproctor.suites.suite import Suite
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+BUILD_TIMEOUT = 1800
+BASE_PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+SITE_PACKAGES = Path(sysconfig.get_path("purelib", "venv", {"base": "."}))
+"""Relative to an environment's root."""
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ROBOPROCTOR_CACHE") or platformdirs.user_cache_dir("roboproctor")).resolve()
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A virtual environment that holds `pins`, and `files` (text by relative path), and nothing else."""
+
+    name: str
+    pins: Sequence[str]
+    files: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def _recipe(self) -> str:
+        return json.dumps(
+            {
+                "format": FORMAT,
+                "python": [str(BASE_PYTHON), sys.version],
+                "pins": self.pins,
+                "files": self.files,
+            }
+        )
+
+    @property
+    def root(self) -> Path:
+        return (
+            cache_folder() / "envs" / f"{self.name}-{hashlib.sha256(self._recipe.encode()).hexdigest()[:12]}"
+        )
+
+    @property
+    def built(self) -> bool:
+        return (self.root / "recipe.json").exists()
+
+    def build(self) -> Path:
+        """Return the root, building it first if need be. Safe when several runs ask at once."""
+        root = self.root
+        if self.built:
+            return root
+        try:
+            root.parent.mkdir(parents=True, exist_ok=True)
+            with root.with_name(f"{root.name}.lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not self.built:
+                    log.info("Building the %s environment in %s. This happens once.", self.name, root)
+                    self._install(root, lock.fileno())
+        except (OSError, subprocess.SubprocessError) as error:
+            raise HostError(
+                f"The {self.name} environment could not be built: {getattr(error, 'stderr', None) or error}\n"
+                "It needs a package index (set UV_DEFAULT_INDEX for a mirror) "
+                "and a writable cache (set ROBOPROCTOR_CACHE to move it)."
+            ) from None
+        return root
+
+    def _install(self, root: Path, lock: int) -> None:
+        shutil.rmtree(root, ignore_errors=True)  # What a killed build left.
+        steps = [["venv", "--no-project", "--python", str(BASE_PYTHON), str(root)]]
+        if self.pins:
+            steps.append(
+                ["pip", "install", "--no-deps", "--compile-bytecode", "--python", str(root), *self.pins]
+            )
+        for step in steps:
+            subprocess.run(
+                [uv.find_uv_bin(), "--quiet", *step],
+                cwd=root.parent,  # Away from the user's project, whose settings uv would read.
+                pass_fds=[lock],  # If we are killed, the lock holds until uv has stopped writing.
+                check=True,
+                capture_output=True,
+                text=True,
+                timeout=BUILD_TIMEOUT,
+            )
+        for path, text in self.files.items():
+            (root / path).write_text(text)
+            (root / path).chmod(0o755)
+        (root / "recipe.json").write_text(self._recipe)  # Last: it marks the build as whole.
+
+
+def installed_here(pins: Sequence[str]) -> bool:
+    """Whether the running Python has exactly these versions."""
+    try:
+        return all(metadata.version(name) == version for name, version in (pin.split("==") for pin in pins))
+    except metadata.PackageNotFoundError:
+        return False
+
+
+def environment_of(suite: Suite) -> Environment | None:
+    """The environment that a suite needs, or None if the running Python will do."""
+    return None if installed_here(suite.requirements) else Environment(suite.source, suite.requirements)
+
+
+def python_for(suite: Suite) -> list[str]:
+    """The command that starts a Python in which the suite runs."""
+    if environment := environment_of(suite):
+        return [str(environment.build() / "bin" / "python"), "-I"]
+    return [sys.executable, "-P"]
