@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from roboproctor.client.robot import Ended, Message, Refused
-from roboproctor.exam import requests
+from roboproctor.exam import arguments
 from roboproctor.exam.clocks import Clock, PausedClock, RealtimeClock
 from roboproctor.exam.settings import Setting
 from roboproctor.exam.timeline import Moment, Timeline
@@ -75,13 +75,13 @@ class Session:
             raise Refused(f"a request is a JSON object whose verb is one of: {', '.join(VERBS)}")
         if (switch := VERBS[verb]) and switch not in self.setting.allowed:
             raise Refused(f"{verb} needs the switch '{switch}', which {self.setting.name} does not allow")
-        arguments = {name: value for name, value in request.items() if name != "verb"}
-        if not arguments.keys() <= self._parameters[verb].keys():
+        given = {name: value for name, value in request.items() if name != "verb"}
+        if not given.keys() <= self._parameters[verb].keys():
             raise Refused(f"{verb} takes only these arguments: {', '.join(self._parameters[verb]) or 'none'}")
         with self._lock:
             if self.ended:
                 raise Ended(f"the attempt is over ({self.ended})")
-            reply: Reply = getattr(self, verb)(**arguments)
+            reply: Reply = getattr(self, verb)(**given)
             return reply
 
     def end(self, cause: str) -> None:
@@ -97,6 +97,13 @@ class Session:
     def fail(self, fault: Exception) -> None:
         self.fault = self.fault or fault
         self.end("fault")
+
+    def settle(self) -> int:
+        """After the end, let the world come to rest. Returns the step at which the attempt ended."""
+        with self._lock:
+            steps = self.timeline.step
+            self.timeline.settle()
+            return steps
 
     def warm_cameras(self) -> None:
         """Pay for the renderer's start now, before any clock runs."""
@@ -155,9 +162,9 @@ class Session:
         }
 
     def observe(self, cameras: Any = None, depth: Any = False, size: Any = 480) -> Future[Message]:
-        names = requests.camera_names(cameras, self._world.cameras)
-        with_depth = requests.flag("depth", depth)
-        width, height = requests.image_size(size)
+        names = arguments.camera_names(cameras, self._world.cameras)
+        with_depth = arguments.flag("depth", depth)
+        width, height = arguments.image_size(size)
         seen = {**self._now(), "proprio": self._world.proprio(), "images": {}, "depth": {}, "calibration": {}}
         pose = self._world.pose()
 
@@ -179,10 +186,10 @@ class Session:
         return at_once
 
     def act(self, rows: Any = None, at: Any = None, wait: Any = False) -> Reply:
-        given = requests.action_rows(rows, self._world.columns)
+        given = arguments.action_rows(rows, self._world.columns)
         now, horizon = self.timeline.step, self.timeline.horizon
-        at = now if at is None else requests.whole_number("at", at, 0, horizon - 1)
-        wait = requests.flag("wait", wait)
+        at = now if at is None else arguments.whole_number("at", at, 0, horizon - 1)
+        wait = arguments.flag("wait", wait)
 
         start = max(at, now)
         timely = given[start - at : horizon - at]
@@ -233,6 +240,6 @@ class Session:
         return {"met": self.timeline.met, **self._now()}
 
     def finish(self, claim: Any = None) -> Message:
-        self.claim = requests.claim_text(claim)
+        self.claim = arguments.claim_text(claim)
         self.end("finish")
         return {**self._now(), "ended": self.ended}

@@ -33,7 +33,7 @@ class Setting:
         limited = re.fullmatch(r"resets=([1-9][0-9]{0,8})", switch)
         if not limited and switch not in SWITCHES:
             raise BadInput(
-                f"There is no switch {switch!r}. Choose from: {', '.join(SWITCHES)}, or resets=N with N from 1."
+                f"There is no switch {switch!r}. Choose from: {', '.join(SWITCHES)}, resets=N (N > 0)."
             )
         if not switch.startswith("resets"):
             return replace(self, allowed=self.allowed | {switch})

@@ -1,6 +1,7 @@
 """A scene on its way through an attempt: the world, its stages, and the path that led here."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -88,5 +89,7 @@ class Timeline:
         return np.concatenate([m.rows for m in moments]), np.concatenate([m.poses for m in moments])
 
     def digest(self) -> str:
-        """Names the world's present state to the last bit."""
-        return hashlib.sha256(self.world.save().tobytes()).hexdigest()
+        """Names the world's present state to the last bit, and where its fixed things stand."""
+        return hashlib.sha256(
+            self.world.save().tobytes() + json.dumps(self.world.state()).encode()
+        ).hexdigest()

@@ -1,0 +1,183 @@
+"""One attempt from start to record: a worker hosts the scene, an agent sits it, the world is judged."""
+
+import os
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from roboproctor import __version__
+from roboproctor.client.robot import Message
+from roboproctor.errors import HostError
+from roboproctor.exam import workspace
+from roboproctor.exam.agent import Agent, Desk, Exit
+from roboproctor.exam.brief import write_brief
+from roboproctor.exam.clocks import Timing
+from roboproctor.exam.record import Record, StageRecord
+from roboproctor.exam.scratch import scratch_folder
+from roboproctor.exam.settings import Setting
+from roboproctor.exam.workers import Worker, Workers, first_ready
+from roboproctor.suites.catalogue import Entry
+
+BRIEF, OUTPUT, WORKSPACE, WORKER_LOG = "TASK.md", "output.txt", "workspace", "worker.log"
+
+_ENDINGS = {
+    "finish": "the agent finished",
+    "exit": "the agent exited",
+    "horizon": "the steps ran out",
+    "time_limit": "the time ran out",
+    "memory_limit": "the agent went over its memory limit",
+    "process_limit": "the agent went over its process limit",
+}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One agent on one scene in one setting, once."""
+
+    entry: Entry
+    agent: Agent
+    setting: Setting
+    seed: int
+    repeat: int
+    time_limit: float
+    slowdown: float
+    run: Path
+
+
+def sit(attempt: Attempt, workers: Workers, folder: Path) -> Record:
+    """Carry out an attempt, leaving its files in the empty `folder`. A fault of ours gives `no_verdict`."""
+    task, suite, agent = attempt.entry.task, attempt.entry.suite, attempt.agent
+    record = Record(
+        task=task.id,
+        robot=task.robot,
+        embodiment=task.embodiment,
+        agent=agent.name,
+        setting=attempt.setting.name,
+        seed=attempt.seed,
+        repeat=attempt.repeat,
+        outcome="no_verdict",
+        reason="",
+        ceiling=agent.ceiling,
+        isolation=agent.isolation,
+        time_limit=attempt.time_limit,
+        slowdown=attempt.slowdown if attempt.setting.realtime else None,
+        source=suite.source,
+        fingerprint=suite.fingerprint,
+        versions={"roboproctor": __version__},
+        started_at=time.time(),
+    )
+    try:
+        with ExitStack() as cleanup:
+            record = _examine(attempt, record, workers, folder, cleanup)
+    except (HostError, OSError) as fault:
+        record = replace(record, reason=str(fault).encode(errors="replace").decode())
+    (folder / WORKSPACE).mkdir(exist_ok=True)
+    if (log := folder / WORKER_LOG).exists() and not log.stat().st_size:
+        log.unlink()
+    return record
+
+
+def _examine(attempt: Attempt, record: Record, workers: Workers, folder: Path, cleanup: ExitStack) -> Record:
+    agent = attempt.agent
+    worker, desk = _lay_out(attempt, workers, folder, cleanup)
+    own_workspace = os.open(desk.workspace, os.O_RDONLY)  # Now, since the agent may move or replace it.
+    cleanup.callback(os.close, own_workspace)
+
+    worker.send(begin=True)
+    started_at = time.time()
+    running = agent.start(desk)
+    if running.workspace is not None:
+        cleanup.callback(os.close, running.workspace)
+    began = time.monotonic()
+    try:
+        ready = first_ready([worker, running], attempt.time_limit)
+        seconds = time.monotonic() - began
+        worker.send(end="exit" if ready is running else "time_limit")
+        ended_by = worker.receive()["ended"]
+        if ended_by != "time_limit":
+            first_ready([running], agent.grace)
+    finally:
+        exit_ = running.stop()
+    worker.send(judge=True)
+    result = worker.receive()
+    left_out = workspace.keep(running.workspace or own_workspace, folder / WORKSPACE)
+
+    ended_by = exit_.broke if ended_by == "exit" and exit_.broke else ended_by
+    facts = {
+        "ended_by": ended_by,
+        "exit_code": exit_.code,
+        "seconds": round(seconds, 3),
+        "left_out": left_out,
+    }
+    return _judge(attempt, replace(record, started_at=started_at, **facts), result, exit_)
+
+
+def _lay_out(attempt: Attempt, workers: Workers, folder: Path, cleanup: ExitStack) -> tuple[Worker, Desk]:
+    """Start the scene's worker, and write the brief."""
+    entry, agent = attempt.entry, attempt.agent
+    setting = attempt.setting.with_every_switch() if agent.ceiling else attempt.setting
+    scratch = cleanup.enter_context(scratch_folder())
+    # A reference lives in the suite's environment, where it has the scene already.
+    practice = scratch / "practice" if "practice" in setting.allowed and not agent.ceiling else None
+    desk = Desk(
+        entry, workers, attempt.run, scratch / WORKSPACE, scratch / "robot.sock", practice, folder / OUTPUT
+    )
+    for made in filter(None, [desk.workspace, practice]):
+        made.mkdir()
+    worker = workers.start(
+        entry,
+        "session",
+        folder / WORKER_LOG,
+        seed=attempt.seed,
+        setting=setting.name,
+        slowdown=attempt.slowdown,
+        path=str(desk.socket),
+        folder=str(folder),
+        practice=practice and str(practice),
+        warm_cameras=agent.looks,
+        packages=["mujoco", "numpy", *([entry.suite.source] if entry.suite.shipped else [])],
+    )
+    cleanup.enter_context(worker)
+    brief = write_brief(entry.task, setting, worker.receive(), attempt.time_limit, agent.limits_note)
+    for place in (desk.workspace, folder):
+        (place / BRIEF).write_text(brief, encoding="utf-8")
+    return worker, desk
+
+
+def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Record:
+    met, diverged = result.pop("met"), result.pop("diverged")
+    stages = [
+        StageRecord(
+            name=stage.name,
+            category=stage.category,
+            kind=stage.kind,
+            precise=stage.precise,
+            step=standing["step"],
+            first_step=standing["first_step"],
+            touched=standing["touched"] if stage.target else None,
+        )
+        for stage, standing in zip(attempt.entry.task.stages, result.pop("standings"), strict=True)
+    ]
+    timing = result["timing"] = result["timing"] and Timing(**result["timing"])
+    result["versions"] = record.versions | result["versions"]
+    record = replace(record, outcome="passed" if met else "failed", stages=stages, **result)
+
+    if diverged:
+        return replace(record, reason="the actions made the simulation blow up")
+    # An agent that swamps the cores has upset the clock itself, and must not earn another try by it.
+    if timing and not timing.kept and not exit_.crowded:
+        reason = (
+            f"the host could not keep the clock: {timing.late_ticks} of {timing.ticks} ticks were late, "
+            f"the worst by {timing.worst_lag:.2f} s. Lower -j, or use --slowdown"
+        )
+        return replace(record, outcome="no_verdict", reason=reason)
+    ending = _ENDINGS[record.ended_by or "exit"]
+    if record.ended_by == "exit" and exit_.code:
+        ending += f" with status {exit_.code}"
+    failed = record.failed_stage
+    return replace(
+        record, reason=f"{f'{failed.name} was not' if failed else 'every stage was'} met when {ending}"
+    )

@@ -1,0 +1,155 @@
+"""What a worker can be asked to do. Each job gets a task and its channel, and returns its last message."""
+
+import platform
+import resource
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+from roboproctor.client import robot
+from roboproctor.client.robot import Message, pack, receive
+from roboproctor.exam.server import Server
+from roboproctor.exam.session import Session
+from roboproctor.exam.settings import Setting
+from roboproctor.exam.timeline import Timeline
+from roboproctor.sim.task import Task
+
+ACTIONS, TRACK, CALLS = "actions.npy", "track.npz", "calls.jsonl"
+
+
+def session(
+    task: Task,
+    channel: socket.socket,
+    *,
+    seed: int,
+    setting: str,
+    slowdown: float,
+    path: str,
+    folder: str,
+    practice: str | None,
+    warm_cameras: bool,
+    packages: list[str],
+) -> Message:
+    """Host one attempt: serve the examinee at `path`, judge when told to, and write the logs in `folder`.
+
+    On the channel: we send the facts for the brief; the runner says "begin"; we say "ended" if the
+    attempt ends here; the runner says "end", stops the agent, and says "judge".
+    """
+    timeline = Timeline(task, seed)
+    scene = timeline.digest()
+    sending = threading.Lock()
+
+    def tell(message: Message) -> None:
+        with sending:
+            channel.sendall(pack(message))
+
+    hosted = Session(timeline, Setting.parse(setting), slowdown, lambda cause: tell({"ended": cause}))
+    if hosted.setting.realtime:
+        sys.setswitchinterval(0.0005)  # The default lets one busy thread hold up a tick for 5 ms at a time.
+        if warm_cameras:
+            hosted.warm_cameras()
+    server = Server(hosted, Path(path), Path(folder, CALLS).open("w"))  # noqa: SIM115
+    world = timeline.world
+    tell(
+        {
+            "spec": hosted.spec(),
+            "notes": world.notes,
+            "cameras": dict(world.cameras),
+            "state_notes": world.state_notes,
+            "practice_notes": world.export(Path(practice)) if practice else None,
+        }
+    )
+    receive(channel)
+    server.start_timing()
+    hosted.end(receive(channel)["end"])
+    receive(channel)
+
+    server.close_log()
+    if hosted.fault:
+        raise hosted.fault
+    steps = hosted.settle()
+    rows, poses = timeline.path()
+    np.save(Path(folder, ACTIONS), rows)
+    np.savez_compressed(Path(folder, TRACK), poses=poses)
+    timing = hosted.clock.timing
+    return {
+        **_judgement(timeline),
+        **hosted.counts,
+        "scene": scene,
+        "steps": steps,
+        "control_hz": world.control_hz,
+        "claim": hosted.claim,
+        "calls": server.calls,
+        "refusals": server.refusals,
+        "timing": asdict(timing) if timing else None,
+        "worker_peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
+        "versions": {"python": platform.python_version()}
+        | {name: metadata.version(name) for name in packages},
+    }
+
+
+def reference(task: Task, channel: socket.socket, *, path: str) -> Message:
+    """Play the task's reference solution, as an examinee of another worker."""
+    assert task.reference
+    try:
+        with suppress(robot.Ended), robot.connect(path) as examinee:
+            task.reference(examinee)
+            examinee.finish(claim="done")
+    except Exception:  # Like any agent's crash, it is shown, and the world is judged as it stands.
+        traceback.print_exc()
+        return {"code": 1}
+    return {"code": 0}
+
+
+def replay(task: Task, channel: socket.socket, *, seed: int, folder: str) -> Message:
+    """Play a stored action log from the start of its scene, and compare the track."""
+    timeline = Timeline(task, seed)
+    for row in np.load(Path(folder, ACTIONS)):
+        timeline.advance(row)
+    same_track = timeline.path()[1].tobytes() == np.load(Path(folder, TRACK))["poses"].tobytes()
+    return {**_judgement(timeline), "same_track": same_track}
+
+
+def idle(task: Task, channel: socket.socket, *, seed: int) -> Message:
+    """Hold still until the horizon, and say whether the task was ever met: things creep and sag."""
+    timeline = Timeline(task, seed)
+    while timeline.step < timeline.horizon and not (timeline.met or timeline.diverged):
+        timeline.advance(timeline.world.hold())
+    return {"met": timeline.met}
+
+
+def film(
+    task: Task, channel: socket.socket, *, seed: int, folder: str, camera: str | None, size: int, fps: int
+) -> Message:
+    """Send a stored track as pictures, `fps` to the simulated second, with the last pose among them."""
+    world = task.scene(seed)
+    camera = camera or next(iter(world.cameras), "")
+    if camera not in world.cameras:
+        return {"cameras": list(world.cameras)}
+    poses = np.load(Path(folder, TRACK))["poses"].astype(np.float64)
+    count = max(2, round(len(poses) / world.control_hz * fps))
+    for index in np.linspace(0, len(poses) - 1, count).round().astype(int):
+        channel.sendall(pack({"frame": world.render(poses[index], camera, size, size, False).rgb}))
+    return {}
+
+
+def _judgement(timeline: Timeline) -> Message:
+    return {
+        "met": timeline.met,
+        "diverged": timeline.diverged,
+        "standings": [standing._asdict() for standing in timeline.progress],
+        "digest": timeline.digest(),
+    }
+
+
+JOBS: dict[str, Callable[..., Message]] = {
+    job.__name__: job for job in (session, reference, replay, idle, film)
+}

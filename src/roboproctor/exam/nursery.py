@@ -1,0 +1,67 @@
+"""One process per suite that imports the simulator once, and forks a fresh worker for each job.
+
+It never runs a job itself, so no attempt can affect the next. Each order brings three descriptors:
+the worker's channel, its output, and a lifeline. A worker is killed when its lifeline closes, and all
+are when the orders do. The kernel closes both if the runner dies, so `kill -9` leaves no process.
+"""
+
+import ctypes
+import os
+import selectors
+import signal
+import socket
+import sys
+import traceback
+from typing import NoReturn
+
+from roboproctor.client.robot import pack, receive
+from roboproctor.exam.jobs import JOBS
+from roboproctor.suites.suite import Suite
+
+PR_SET_PDEATHSIG = 1
+
+
+def main(source: str, descriptor: int) -> None:
+    orders = socket.socket(fileno=descriptor)
+    suite = Suite(source)
+    suite.warm()
+    watched = selectors.DefaultSelector()
+    watched.register(orders, selectors.EVENT_READ)
+    orders.sendall(b"!")
+    while True:
+        for key, _ in watched.select():
+            if key.data:
+                os.kill(key.data, signal.SIGKILL)
+                os.waitpid(key.data, 0)
+                watched.unregister(key.fd)
+                os.close(key.fd)
+                continue
+            order, descriptors, _, _ = socket.recv_fds(orders, 1, 3)
+            if not order:
+                os._exit(0)  # The workers follow, by their parent-death signal.
+            channel, output, lifeline = descriptors
+            nursery = os.getpid()
+            if (worker := os.fork()) == 0:
+                for inherited in [lifeline, *watched.get_map()]:
+                    os.close(inherited if isinstance(inherited, int) else inherited.fileno())
+                _work(suite, socket.socket(fileno=channel), output, nursery)
+            os.close(channel)
+            os.close(output)
+            watched.register(lifeline, selectors.EVENT_READ, worker)
+
+
+def _work(suite: Suite, channel: socket.socket, output: int, nursery: int) -> NoReturn:
+    try:
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() == nursery:
+            os.dup2(output, sys.stdout.fileno())
+            os.dup2(output, sys.stderr.fileno())
+            job = receive(channel)
+            result = JOBS[job.pop("job")](suite.tasks[job.pop("task")], channel, **job)
+            sys.stdout.flush()
+            channel.sendall(pack(result))
+    except BaseException as error:
+        traceback.print_exc()
+        channel.sendall(pack({"error": f"{type(error).__name__}: {error}"}))
+    finally:
+        os._exit(0)

@@ -1,0 +1,78 @@
+"""What is stored of one attempt. Fields are only ever added, with defaults, so old records keep opening."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from roboproctor.exam.clocks import Timing
+
+FORMAT = 1
+
+Outcome = Literal["passed", "failed", "no_verdict"]
+
+
+class StageRecord(Struct, frozen=True, kw_only=True):
+    name: str
+    category: str
+    kind: str
+    precise: bool
+    step: int | None
+    """From which step it was met until the end, or None if it was not met then."""
+    first_step: int | None
+    """When it first held. A state may have held, and been undone."""
+    touched: bool | None
+    """Whether the robot ever touched the stage's target, or None if it has none."""
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """One agent on one scene in one setting, once. docs/runs.md describes each field."""
+
+    format: int = FORMAT
+    task: str
+    robot: str
+    embodiment: str
+    agent: str
+    setting: str
+    seed: int
+    repeat: int
+    outcome: Outcome
+    reason: str
+    ceiling: bool
+    isolation: str
+    time_limit: float
+    slowdown: float | None
+    source: str
+    fingerprint: str
+    versions: dict[str, str]
+    started_at: float
+    tries: int = 1
+
+    # What follows is known only once the world was judged.
+    ended_by: str | None = None
+    exit_code: int | None = None
+    claim: str | None = None
+    stages: list[StageRecord] = []
+    steps: int | None = None
+    simulated_steps: int | None = None
+    control_hz: float | None = None
+    seconds: float | None = None
+    calls: int | None = None
+    refusals: int | None = None
+    resets: int | None = None
+    clipped: int | None = None
+    dropped: int | None = None
+    timing: Timing | None = None
+    scene: str | None = None
+    digest: str | None = None
+    worker_peak_mb: int | None = None
+    left_out: list[str] = []
+
+    cost_usd: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+    @property
+    def failed_stage(self) -> StageRecord | None:
+        """The first stage that was not met, if the attempt failed."""
+        unmet = (stage for stage in self.stages if stage.step is None)
+        return next(unmet, None) if self.outcome == "failed" else None

@@ -1,0 +1,46 @@
+"""Short-lived folders for sockets and live workspaces, which a killed run does not leave behind for good."""
+
+import fcntl
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+PREFIX = "roboproctor-desk-"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private folder, locked for as long as it is in use."""
+    folder = Path(tempfile.mkdtemp(prefix=PREFIX))
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder
+    finally:
+        _remove(folder)
+        os.close(lock)
+
+
+def sweep() -> None:
+    """Remove our scratch folders whose owner has died."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+        with suppress(OSError):
+            lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                info = os.fstat(lock)
+                # A folder that was made just now may not be locked yet.
+                if info.st_uid == os.getuid() and time.time() - info.st_mtime > 60:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    _remove(folder)
+            finally:
+                os.close(lock)
+
+
+def _remove(folder: Path) -> None:
+    # An examinee may leave folders that are locked, or nested deeper than shutil.rmtree can recurse.
+    for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+        subprocess.run([*command, folder], stderr=subprocess.DEVNULL, check=False)

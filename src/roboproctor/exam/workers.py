@@ -1,0 +1,165 @@
+"""The runner's handle on workers: start one for a job, talk to it, and be sure that it dies."""
+
+import os
+import selectors
+import socket
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any, Self
+
+from roboproctor.client.robot import Message, pack, receive
+from roboproctor.errors import HostError
+from roboproctor.exam import graphics
+from roboproctor.suites import environments
+from roboproctor.suites.catalogue import Entry
+from roboproctor.suites.suite import Suite
+
+PATIENCE = 300.0
+"""Seconds for which a worker may be silent when an answer is due."""
+
+
+class Worker:
+    """A process that does one job. Closing this kills it."""
+
+    def __init__(self, channel: socket.socket, lifeline: int) -> None:
+        self._channel = channel
+        self._lifeline = os.fdopen(lifeline, "wb")
+
+    def fileno(self) -> int:
+        return self._channel.fileno()
+
+    def send(self, **message: Any) -> None:
+        try:
+            self._channel.sendall(pack(message))
+        except OSError:
+            raise HostError("the simulator's worker died") from None
+
+    def receive(self, patience: float | None = PATIENCE) -> Message:
+        self._channel.settimeout(patience)
+        try:
+            message = receive(self._channel)
+        except TimeoutError:
+            raise HostError(f"the simulator's worker gave no answer in {patience:g} s") from None
+        except (OSError, EOFError):
+            raise HostError("the simulator's worker died") from None
+        if "error" in message:
+            raise HostError(f"the simulator's worker failed: {message['error']}")
+        return message
+
+    def close(self) -> None:
+        self._lifeline.close()
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Workers:
+    """Starts workers from one warm process per suite. Threads may share it; closing it kills them all.
+
+    Args:
+        cameras: Whether any job will render. If none will, OpenGL is not needed.
+    """
+
+    def __init__(self, *, cameras: bool) -> None:
+        self.cameras = cameras
+        self.closed = False
+        self._nurseries: dict[Suite, tuple[subprocess.Popen[bytes], socket.socket]] = {}
+        self._lock = threading.Lock()
+
+    def backend(self, suite: Suite) -> str:
+        """The suite's value for MUJOCO_GL."""
+        return graphics.working_backend(*environments.python_for(suite)) if self.cameras else "disable"
+
+    def prepare(self, suite: Suite) -> None:
+        """Build the suite's environment and import its simulator now, so that a fault shows at once."""
+        with self._lock:
+            self._orders(suite)
+
+    def start(self, entry: Entry, job: str, output: Path | None = None, /, **arguments: Any) -> Worker:
+        """Start `job`, a function of `jobs`. What the worker prints goes to the file `output`."""
+        ours, theirs = socket.socketpair()
+        watched, lifeline = os.pipe()
+        worker = Worker(ours, lifeline)
+        try:
+            with theirs, os.fdopen(watched, "rb"), Path(output or os.devnull).open("ab") as sink, self._lock:
+                socket.send_fds(self._orders(entry.suite), [b"!"], [theirs.fileno(), sink.fileno(), watched])
+            worker.send(job=job, task=entry.task.id, **arguments)
+        except BaseException:
+            worker.close()
+            raise
+        return worker
+
+    def _orders(self, suite: Suite) -> socket.socket:
+        if self.closed:
+            raise HostError("the run was stopped")
+        if suite in self._nurseries and self._nurseries[suite][0].poll() is not None:
+            self._nurseries.pop(suite)[1].close()
+        if suite not in self._nurseries:
+            self._nurseries[suite] = self._open_nursery(suite)
+        return self._nurseries[suite][1]
+
+    def _open_nursery(self, suite: Suite) -> tuple[subprocess.Popen[bytes], socket.socket]:
+        boot = Path(__file__).with_name("boot.py")
+        # A thread pool would not survive the fork, and its size could change the last bits of a sum.
+        variables = graphics.variables(self.backend(suite)) | {
+            "OPENBLAS_NUM_THREADS": "1",
+            "OMP_NUM_THREADS": "1",
+        }
+        ours, theirs = socket.socketpair()
+        with tempfile.TemporaryFile() as output:
+            with theirs:
+                process = subprocess.Popen(
+                    [*environments.python_for(suite), str(boot), suite.source, str(theirs.fileno())],
+                    env=variables,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,  # Ctrl-C is for the runner, which then stops things in order.
+                )
+            ours.settimeout(PATIENCE)
+            ready = False
+            try:
+                ready = bool(ours.recv(1))
+            except TimeoutError:
+                pass
+            finally:
+                if not ready:
+                    _stop(process, ours)
+            if not ready:
+                output.seek(0)
+                last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise HostError(f"The simulator of {suite.source} did not start: {last_line or 'no answer'}")
+        return process, ours
+
+    def close(self) -> None:
+        self.closed = True
+        with self._lock:
+            while self._nurseries:
+                _stop(*self._nurseries.popitem()[1])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _stop(nursery: subprocess.Popen[bytes], orders: socket.socket) -> None:
+    orders.close()
+    nursery.kill()
+    nursery.wait()
+
+
+def first_ready(watched: list[Any], seconds: float) -> Any:
+    """Wait until one of `watched`, which have a `fileno`, can be read, and return it. None on time-out."""
+    with selectors.DefaultSelector() as selector:
+        for one in watched:
+            selector.register(one, selectors.EVENT_READ)
+        return next((key.fileobj for key, _ in selector.select(seconds)), None)

@@ -1,0 +1,78 @@
+"""Store a workspace. It is the examinee's, so nothing in it is trusted: only plain files are copied."""
+
+import itertools
+import os
+import shutil
+import stat
+from dataclasses import dataclass, field
+from pathlib import Path
+
+MAX_FILE_BYTES = 50 * 2**20
+MAX_TOTAL_BYTES = 200 * 2**20
+MAX_ENTRIES = 5000
+MAX_DEPTH = 20
+MAX_PATH_BYTES = 1000
+MAX_NOTES = 100
+
+_NO_SURPRISES = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+
+
+@dataclass
+class _Copy:
+    destination: Path
+    entries_left: int = MAX_ENTRIES
+    bytes_left: int = MAX_TOTAL_BYTES
+    left_out: list[str] = field(default_factory=list)
+
+    def note(self, path: Path, why: str) -> None:
+        if len(self.left_out) < MAX_NOTES:
+            self.left_out.append(f"{str(path)[:200]!a}: {why}")
+
+    def folder(self, source: int, path: Path) -> None:
+        (self.destination / path).mkdir()
+        with os.scandir(source) as listing:
+            names = sorted(entry.name for entry in itertools.islice(listing, self.entries_left + 1))
+        if len(names) > self.entries_left:
+            self.note(path, f"entries past the limit of {MAX_ENTRIES}")
+            names.pop()
+        self.entries_left -= len(names)  # Up front, so that a huge subfolder cannot crowd out its siblings.
+        for name in names:
+            try:
+                why = self.entry(source, path / name)
+            except (PermissionError, FileNotFoundError):
+                why = "unreadable"
+            except FileExistsError:
+                why = "this file system takes its name for another's"
+            if why:
+                self.note(path / name, why)
+
+    def entry(self, parent: int, path: Path) -> str | None:
+        """Copy a file or folder, or say why not."""
+        info = os.stat(path.name, dir_fd=parent, follow_symlinks=False)
+        if not (stat.S_ISREG(info.st_mode) or stat.S_ISDIR(info.st_mode)):
+            return "a link, device, pipe or socket"
+        if len(path.parts) > MAX_DEPTH or len(os.fsencode(path)) > MAX_PATH_BYTES:
+            return "too deep"
+        if stat.S_ISREG(info.st_mode) and info.st_size > min(MAX_FILE_BYTES, self.bytes_left):
+            return f"{info.st_size} bytes, over the size limit"
+        source = os.open(path.name, _NO_SURPRISES, dir_fd=parent)
+        try:
+            if stat.S_ISDIR(info.st_mode):
+                self.folder(source, path)
+            else:
+                self.bytes_left -= info.st_size
+                with (
+                    os.fdopen(source, "rb", closefd=False) as file,
+                    (self.destination / path).open("xb") as copy,
+                ):
+                    shutil.copyfileobj(file, copy)
+        finally:
+            os.close(source)
+        return None
+
+
+def keep(source: int, destination: Path) -> list[str]:
+    """Copy the open folder `source` to the new folder `destination`. Returns what was left out, and why."""
+    copy = _Copy(destination)
+    copy.folder(source, Path())
+    return copy.left_out
