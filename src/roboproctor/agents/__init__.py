@@ -1,0 +1,1 @@
+"""Examinees: the ones that we ship, users' programs, and the sandbox that holds them."""

@@ -1,0 +1,76 @@
+"""How far a program is kept from the host, and what it may use up."""
+
+import os
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from roboproctor.exam.agent import Desk
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory_mb: int = 4096
+    processes: int = 512
+    """Threads count too, as they do for the kernel."""
+    disk_mb: int = 1024
+    output_bytes: int = 8 * 2**20
+
+
+@dataclass(frozen=True)
+class Room:
+    """Where things are, as the agent sees them, and how to get it there."""
+
+    python: Path
+    home: Path
+    temporary: Path
+    socket: Path
+    practice: Path | None
+    papers: Path | None = None
+    """Files to copy into the workspace, where the agent does not work in the desk's own folder."""
+    entrance: tuple[str, ...] = ()
+    """The command to put before the agent's."""
+    own_user: bool = False
+    """Whether the kernel counts its processes apart from the user's others."""
+
+    def variables(self) -> dict[str, str]:
+        """The agent's whole environment."""
+        threads = str(min(4, len(os.sched_getaffinity(0))))  # On a large host, a pool would break the limit.
+        return {
+            "PATH": f"{self.python}/bin:/usr/local/bin:/usr/bin:/bin",
+            "HOME": str(self.home),
+            "TMPDIR": str(self.temporary),
+            "LANG": "C.UTF-8",
+            "PYTHONUNBUFFERED": "1",
+            "OMP_NUM_THREADS": threads,
+            "ROBOT_SOCKET": str(self.socket),
+            **({"ROBOT_PRACTICE": str(self.practice)} if self.practice else {}),
+        }
+
+
+class Isolation(ABC):
+    name: str
+    note: str = ""
+    """What the brief says of it."""
+
+    @abstractmethod
+    def problem(self) -> str | None:
+        """Why it cannot be used on this host and how to fix that, or None if it can."""
+
+    @abstractmethod
+    def furnish(self, desk: Desk, python: Path, limits: Limits) -> Room:
+        """Arrange for one agent, which gets the environment whose root is `python`."""
+
+
+class NoIsolation(Isolation):
+    """A clean environment and the limits, but the user's own rights: files, network and all."""
+
+    name = "none"
+
+    def problem(self) -> None:
+        return None
+
+    def furnish(self, desk: Desk, python: Path, limits: Limits) -> Room:
+        home = desk.workspace.with_name("home")
+        home.mkdir()
+        return Room(python, home, home, desk.socket, desk.practice)

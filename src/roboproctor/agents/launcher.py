@@ -1,0 +1,34 @@
+"""The first program inside the sandbox: `python -c LAUNCHER ORDER COMMAND...`.
+
+It fills the workspace, sets the limits, and becomes the agent. Just before, it sends the runner the open
+workspace over standard input. That tells a sandbox that failed from an agent that did, and keeps
+the workspace readable after the sandbox has gone.
+"""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import socket
+import sys
+
+if __name__ == "__main__":
+    order = json.loads(sys.argv[1])
+    if order["papers"]:
+        shutil.copytree(order["papers"], ".", dirs_exist_ok=True)
+    for name, wanted in order["rlimits"].items():
+        hard = resource.getrlimit(getattr(resource, name))[1]
+        limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(getattr(resource, name), (limit, limit))
+    os.nice(10)
+    with open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123 (pathlib takes 10 ms to import)
+        score.write("1000")  # If the host runs out of memory, the agent goes before the simulator.
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+
+    doorbell = socket.socket(fileno=0)
+    socket.send_fds(doorbell, [b"!"], [os.open(".", os.O_RDONLY)])
+    doorbell.detach()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.execvp(sys.argv[2], sys.argv[2:])

@@ -1,0 +1,37 @@
+"""The task's own solution, as an agent."""
+
+from roboproctor.errors import BadInput
+from roboproctor.exam.agent import Agent, Desk, Exit, Running
+from roboproctor.exam.settings import Setting
+from roboproctor.exam.workers import Worker, first_ready
+from roboproctor.suites.catalogue import Entry
+
+
+class Reference(Agent):
+    """Runs in a process of its own in the suite's environment, and reaches the scene only by the socket."""
+
+    name = "reference"
+    shipped = True
+    ceiling = True
+    looks = False
+
+    def prepare(self, entry: Entry, setting: Setting) -> None:
+        if entry.task.reference is None:
+            raise BadInput(
+                f"{entry.task.id} has no reference solution. Give it one, or leave that agent out."
+            )
+
+    def start(self, desk: Desk) -> Running:
+        return _Playing(desk.workers.start(desk.entry, "reference", desk.output, path=str(desk.socket)))
+
+
+class _Playing(Running):
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def fileno(self) -> int:
+        return self._worker.fileno()
+
+    def stop(self) -> Exit:
+        with self._worker:
+            return Exit(code=self._worker.receive()["code"]) if first_ready([self], 0) else Exit()
