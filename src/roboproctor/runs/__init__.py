@@ -1,0 +1,1 @@
+"""Runs: folders of attempts, and the commands that fill and replay them."""

@@ -1,0 +1,70 @@
+"""Find out whether this machine can run exams, without building or downloading anything."""
+
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import uv
+
+from roboproctor import __version__
+from roboproctor.agents.bubblewrap import Bubblewrap
+from roboproctor.errors import HostError
+from roboproctor.exam import graphics
+from roboproctor.suites import environments
+from roboproctor.suites.suite import Suite, shipped_suites
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    ok: bool
+    detail: str
+
+
+def diagnose() -> Iterator[Finding]:
+    checks: dict[str, Callable[[], str]] = {
+        "system": _system,
+        "uv": uv.find_uv_bin,
+        "cache": _cache,
+        "graphics": lambda: graphics.working_backend(sys.executable, "-P"),
+        "sandbox": _sandbox,
+        **{suite.source: partial(_suite, suite) for suite in shipped_suites()},
+    }
+    for name, check in checks.items():
+        try:
+            yield Finding(name, True, check())
+        except (HostError, OSError) as error:
+            yield Finding(name, False, str(error))
+
+
+def _system() -> str:
+    if not Path("/proc/thread-self/children").exists():
+        raise HostError("The exam needs Linux, with /proc/PID/task/TID/children. On Windows, try WSL 2.")
+    return (
+        f"roboproctor {__version__}, Python {platform.python_version()}, {len(os.sched_getaffinity(0))} cores"
+    )
+
+
+def _cache() -> str:
+    folder = environments.cache_folder()
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise HostError(f"{folder} cannot be written. Set ROBOPROCTOR_CACHE to a folder that can.")
+    return str(folder)
+
+
+def _sandbox() -> str:
+    if problem := Bubblewrap().problem():
+        raise HostError(problem)
+    return "bubblewrap starts"
+
+
+def _suite(suite: Suite) -> str:
+    environment = environments.environment_of(suite)
+    if environment is None:
+        return "this Python has its exact pins"
+    return f"built in {environment.root}" if environment.built else "will be built on first use"

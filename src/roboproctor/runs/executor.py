@@ -1,0 +1,52 @@
+"""Do many jobs on this machine, a few at a time. The work is in other processes, so threads suffice."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+from roboproctor.exam.workers import Workers
+from roboproctor.runs.plan import require
+from roboproctor.suites.suite import Suite
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Progress = Callable[[str, int, int], None]
+"""Told what is being done, how many are done, and of how many."""
+
+
+def job_count(jobs: int | None) -> int:
+    """By default half the cores, since an attempt is a simulator and an agent."""
+    if jobs is None:
+        return max(1, len(os.sched_getaffinity(0)) // 2)
+    require("-j", jobs, 1, 1024)
+    return jobs
+
+
+def for_each(
+    items: Sequence[T],
+    work: Callable[[T, Workers], R],
+    *,
+    suites: Iterable[Suite],
+    cameras: bool,
+    jobs: int,
+    label: str,
+    progress: Progress | None,
+) -> list[R]:
+    """`work` on every item, with the results in order. On an error or Ctrl-C, all that runs is killed."""
+    # The workers close first, which ends the jobs in flight; only then does the pool wait for its threads.
+    with ThreadPoolExecutor(jobs) as pool, Workers(cameras=cameras) as workers:
+        for suite in dict.fromkeys(suites):
+            workers.prepare(suite)
+        try:
+            futures = [pool.submit(work, item, workers) for item in items]
+            if progress and futures:
+                progress(label, 0, len(futures))
+            for done, future in enumerate(as_completed(futures), 1):
+                future.result()
+                if progress:
+                    progress(label, done, len(futures))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+    return [future.result() for future in futures]

@@ -1,0 +1,49 @@
+"""The conditions that all attempts of a run share, so that resuming it cannot mix unlike results."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from roboproctor.errors import BadInput
+from roboproctor.exam.record import FORMAT
+
+
+class AgentTerms(Struct, frozen=True):
+    fingerprint: str
+    isolation: str | None
+    """None for agents that we ship, whose results do not depend on it."""
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    options: dict[str, float]
+    """By flag, without its dashes."""
+    agents: dict[str, AgentTerms]
+    tasks: dict[str, str]
+    """The fingerprint of each task's suite."""
+
+    def extended(self, new: "Manifest", folder: Path) -> "Manifest":
+        """This manifest with what `new` adds. Raises, naming each conflict, if the two disagree."""
+        if conflicts := list(self._conflicts(new)):
+            raise BadInput(
+                f"{folder} holds attempts made under other conditions: {'; '.join(conflicts)}. "
+                "Use the same ones, or give -o a new folder."
+            )
+        return Manifest(
+            options=self.options | new.options, agents=self.agents | new.agents, tasks=self.tasks | new.tasks
+        )
+
+    def _conflicts(self, new: "Manifest") -> Iterator[str]:
+        for flag, value in new.options.items():
+            if self.options.get(flag, value) != value:
+                yield f"--{flag} was {self.options[flag]:g} and is now {value:g}"
+        for name, terms in new.agents.items():
+            before = self.agents.get(name, terms)
+            if before.isolation != terms.isolation:
+                yield f"--isolation was {before.isolation} for {name} and is now {terms.isolation}"
+            if before.fingerprint != terms.fingerprint:
+                yield f"the agent {name} has changed"
+        if changed := [task for task, now in new.tasks.items() if self.tasks.get(task, now) != now]:
+            more = f" and {len(changed) - 1} more" if changed[1:] else ""
+            yield f"the code or pins of the task {changed[0]}{more} have changed"

@@ -1,0 +1,153 @@
+"""Fill a run folder: `run` for agents, `play` for whoever is at the keyboard."""
+
+import itertools
+import logging
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from roboproctor.agents.isolation import Limits
+from roboproctor.agents.lookup import find_agents
+from roboproctor.agents.player import Player
+from roboproctor.errors import BadInput
+from roboproctor.exam import scratch
+from roboproctor.exam.attempt import Attempt, sit
+from roboproctor.exam.record import Record
+from roboproctor.exam.workers import Workers
+from roboproctor.runs.executor import Progress, for_each, job_count
+from roboproctor.runs.folder import RunFolder, place
+from roboproctor.runs.plan import TIME_LIMIT, Names, Plan, find_settings
+from roboproctor.suites.catalogue import Selector, Selectors, select
+
+log = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+def run(
+    selectors: Selectors,
+    agents: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    settings: Names = "standard",
+    allow: Names = (),
+    seeds: int = 1,
+    first_seed: int = 0,
+    repeats: int = 1,
+    time_limit: float = TIME_LIMIT,
+    slowdown: float = 1.0,
+    isolation: str | None = None,
+    memory_limit: int = Limits.memory_mb,
+    process_limit: int = Limits.processes,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> list[Record]:
+    """Sit every agent on every scene in every setting, storing each attempt in the folder `out`.
+
+    The arguments are the flags of `roboproctor run`. Attempts that `out` already holds with a verdict
+    are not made again. Returns the records of all attempts that were asked for.
+    """
+    limits = Limits(memory_mb=memory_limit, processes=process_limit)
+    plan = Plan(
+        folder=RunFolder(out),
+        entries=select(selectors),
+        agents=find_agents([agents] if isinstance(agents, str | os.PathLike) else agents, isolation, limits),
+        settings=find_settings(settings, allow),
+        seeds=seeds,
+        first_seed=first_seed,
+        repeats=repeats,
+        time_limit=time_limit,
+        slowdown=slowdown,
+        limits=limits,
+    )
+    return carry_out(plan, job_count(jobs), progress)
+
+
+def carry_out(plan: Plan, jobs: int, progress: Progress | None) -> list[Record]:
+    folder = plan.folder
+    with folder.claim(plan.manifest()):
+        stored = [(attempt, folder.record(_place(attempt))) for attempt in plan]
+        due = [attempt for attempt, record in stored if _is_due(record)]
+        if len(due) < len(plan):
+            log.info("%d of %d attempts are already stored.", len(plan) - len(due), len(plan))
+        _prepare(due)
+        made = for_each(
+            due,
+            lambda attempt, workers: _sit_and_store(attempt, workers, folder),
+            suites=(attempt.entry.suite for attempt in due),
+            # A user's own reference may well look.
+            cameras=any(a.agent.looks or (a.agent.ceiling and not a.entry.suite.shipped) for a in due),
+            jobs=jobs,
+            label="Attempts",
+            progress=progress,
+        )
+    fresh = iter(made)
+    return [record if record and not _is_due(record) else next(fresh) for _, record in stored]
+
+
+def play(
+    task: Selector,
+    out: PathLike,
+    on_ready: Callable[[Path, Path], None],
+    *,
+    name: str = "player",
+    setting: str = "standard",
+    allow: Names = (),
+    seed: int = 0,
+    time_limit: float = TIME_LIMIT,
+    slowdown: float = 1.0,
+) -> Record:
+    """Open one attempt to the user's own shell, and wait for its end. The same scene again is a repeat."""
+    entries, settings = select(task), find_settings(setting, allow)
+    if len(entries) > 1 or len(settings) > 1:
+        raise BadInput(f"play takes one task and one setting, such as {entries[0].task.id} and standard.")
+    if not name.strip() or not name.isprintable():
+        raise BadInput("--name must be printable text.")
+    folder = RunFolder(out)
+    plan = Plan(
+        folder=folder,
+        entries=entries,
+        agents=[Player(name, on_ready)],
+        settings=settings,
+        seeds=1,
+        first_seed=seed,
+        repeats=1,
+        time_limit=time_limit,
+        slowdown=slowdown,
+        limits=None,
+    )
+    with folder.claim(plan.manifest()), Workers(cameras=True) as workers:
+        (first,) = plan
+        repeats = (replace(first, repeat=repeat) for repeat in itertools.count())
+        attempt = next(attempt for attempt in repeats if _is_due(folder.record(_place(attempt))))
+        _prepare([attempt])
+        workers.prepare(attempt.entry.suite)
+        return _sit_and_store(attempt, workers, folder)
+
+
+def _place(attempt: Attempt) -> Path:
+    return place(
+        attempt.entry.task.id, attempt.agent.name, attempt.setting.name, attempt.seed, attempt.repeat
+    )
+
+
+def _is_due(record: Record | None) -> bool:
+    return record is None or record.outcome == "no_verdict"
+
+
+def _prepare(attempts: list[Attempt]) -> None:
+    scratch.sweep()
+    for attempt in {(a.agent, a.entry.task.id, a.setting): a for a in attempts}.values():
+        attempt.agent.prepare(attempt.entry, attempt.setting)
+
+
+def _sit_and_store(attempt: Attempt, workers: Workers, folder: RunFolder) -> Record:
+    earlier = folder.record(_place(attempt))
+    draft = folder.draft()
+    record = msgspec.structs.replace(sit(attempt, workers, draft), tries=earlier.tries + 1 if earlier else 1)
+    if record.outcome != "no_verdict" or not workers.closed:  # An attempt that Ctrl-C cut short never was.
+        folder.store(draft, record)
+    return record
