@@ -1,3 +1,58 @@
-"""Examine coding agents on simulated robots."""
+"""Examine coding agents on simulated robots.
+
+The names in `__all__` are the public API. Each is imported on first use, because workers import this
+package in environments that hold little more than numpy.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from roboproctor.analysis.rates import report as report
+    from roboproctor.analysis.rows import export as export
+    from roboproctor.client.robot import Robot as Robot
+    from roboproctor.errors import BadInput as BadInput
+    from roboproctor.errors import HostError as HostError
+    from roboproctor.exam.record import Record as Record
+    from roboproctor.runs.checking import check as check
+    from roboproctor.runs.replay import verify as verify
+    from roboproctor.runs.running import run as run
+    from roboproctor.runs.videos import video as video
+    from roboproctor.sim.mujoco_world import MujocoWorld as MujocoWorld
+    from roboproctor.sim.task import Stage as Stage
+    from roboproctor.sim.task import Task as Task
+    from roboproctor.sim.world import Column as Column
+    from roboproctor.sim.world import World as World
+    from roboproctor.suites.catalogue import tasks as tasks
 
 __version__ = "0.1.0"
+
+_HOMES = {
+    "BadInput": "errors",
+    "Column": "sim.world",
+    "HostError": "errors",
+    "MujocoWorld": "sim.mujoco_world",
+    "Record": "exam.record",
+    "Robot": "client.robot",
+    "Stage": "sim.task",
+    "Task": "sim.task",
+    "World": "sim.world",
+    "check": "runs.checking",
+    "export": "analysis.rows",
+    "report": "analysis.rates",
+    "run": "runs.running",
+    "tasks": "suites.catalogue",
+    "verify": "runs.replay",
+    "video": "runs.videos",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from roboproctor.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""The command line. Each command is a module that parses, calls and prints, and imports what it uses."""
+
+import logging
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from roboproctor import __version__
+from roboproctor.cli import check, demo, doctor, export, play, report, run, tasks, verify, video
+from roboproctor.cli.output import Notices, printable
+from roboproctor.errors import BadInput, HostError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    demo.demo,
+    doctor.doctor,
+    tasks.tasks,
+    check.check,
+    run.run,
+    play.play,
+    report.report,
+    export.export,
+    verify.verify,
+    video.video,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"roboproctor {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Examine coding agents on simulated robots. Start with: roboproctor demo"""
+
+
+def main() -> None:
+    logger = logging.getLogger("roboproctor")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(Notices())
+    logger.propagate = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is as good as Ctrl-C.
+    try:
+        app(prog_name="roboproctor")
+    except (BadInput, HostError, OSError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        bad_path = isinstance(
+            error, FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
+        )
+        sys.exit(2 if bad_path or isinstance(error, BadInput) else 1)
