@@ -1,0 +1,89 @@
+"""Ways to sit a task: inside the test's own process, through the API, and through the command."""
+
+import subprocess
+import sys
+import textwrap
+import time
+from concurrent.futures import Future
+from pathlib import Path
+
+import psutil
+
+import roboproctor
+from roboproctor.client import robot
+from roboproctor.exam.session import Session
+from roboproctor.exam.settings import Setting
+from roboproctor.exam.timeline import Timeline
+from roboproctor.runs.folder import place_of
+from roboproctor.suites import metaworld
+from roboproctor.suites.metaworld.arm import Arm
+from roboproctor.suites.suite import Suite
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "roboproctor"]
+PUCK_FILE = ROOT / "examples" / "push_puck.py"
+PUCK = Suite(str(PUCK_FILE)).tasks["examples/push-puck"]
+METAWORLD = {task.id.removeprefix("metaworld/"): task for task in metaworld.TASKS}
+
+
+class LocalRobot(robot.Robot):
+    """The real client's verbs on a session of its own, without the socket."""
+
+    def __init__(self, task, seed=0, setting="privileged", slowdown=1.0):
+        self.timeline = Timeline(task, seed)
+        self.session = Session(self.timeline, Setting.parse(setting), slowdown, lambda cause: None)
+
+    def _call(self, verb, **arguments):
+        reply = self.session.handle({"verb": verb, **arguments})
+        return reply.result() if isinstance(reply, Future) else reply
+
+    def failed_stage(self):
+        """End the attempt, and name the first stage that is not met."""
+        self.session.end("exit")
+        assert self.session.fault is None
+        self.timeline.settle()
+        standings = zip(self.timeline.task.stages, self.timeline.progress, strict=True)
+        return next((stage.name for stage, standing in standings if standing.step is None), None)
+
+
+def play(name, seed, solve):
+    """Run `solve(arm)` on a Meta-World scene, and name the stage at which it failed, if any."""
+    r = LocalRobot(METAWORLD[name], seed)
+    solve(Arm(r))
+    return r.failed_stage()
+
+
+def cli(*arguments, status=0, **options):
+    """Run the real command, and check its exit status and that it showed no traceback."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=240, **options
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def variant(folder, change):
+    """A copy of the puck task's file with the code `change` added, which may replace TASK."""
+    path = folder / "variant.py"
+    path.write_text(f"{PUCK_FILE.read_text()}\nimport dataclasses, os, time\n{textwrap.dedent(change)}")
+    return path
+
+
+def sit(folder, program, task=PUCK_FILE, **options):
+    """Run Python source as an agent. Returns the record, and the attempt's folder."""
+    (folder / "agent.py").write_text(textwrap.dedent(program))
+    (record,) = roboproctor.run(task, folder / "agent.py", folder / "run", **options)
+    return record, folder / "run" / place_of(record)
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+
+
+def living(marker):
+    """The processes that have `marker` as one of their arguments."""
+    return [p for p in psutil.process_iter(["cmdline"]) if marker in (p.info["cmdline"] or [])]
