@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint sweep bench pins
+
+demo: $(READY)
+	$(BIN)/roboproctor demo
+
+# Tests of the real-time clock need the cores to themselves.
+test: $(READY)
+	$(BIN)/pytest -q -n 2 -m "not clock"
+	$(BIN)/pytest -q -m clock
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Proves every task again. Any change to a suite's folder needs it.
+sweep: $(READY)
+	$(BIN)/roboproctor check metaworld --seeds 10 --save -j $$(nproc)
+
+bench: $(READY)
+	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit 1; done
+
+# With Meta-World's own pins, so that tests can step its scenes in their own process.
+pins: $(READY)
+	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --extra dev \
+		pyproject.toml src/roboproctor/suites/metaworld/requirements.txt -o requirements-dev.txt
+
+$(READY): pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "$$(grep '^uv==' requirements-dev.txt)"
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv -r requirements-dev.txt -e .
+	touch $@

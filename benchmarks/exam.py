@@ -1,0 +1,107 @@
+"""The exam's speed and memory, each against a baseline in the same run. Run it on an idle machine.
+
+Our side is measured by a sandboxed examinee, through the client and the socket, as agents meet it.
+"""
+
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import roboproctor
+from roboproctor.exam.graphics import working_backend
+from roboproctor.runs.folder import place_of
+
+os.environ["MUJOCO_GL"] = working_backend(sys.executable, "-P")
+
+import mujoco
+import numpy as np
+
+from roboproctor.suites.metaworld.world import upstream_scene
+
+TASK, CAMERA, ROUNDS = "pick-place", "right", 5
+# A slow circle in free space. Upstream allows 500 steps an episode.
+ROWS = [[0.2 * np.cos(step / 30), 0.2 * np.sin(step / 30), 0, -1] for step in range(500)]
+
+PAUSED = """
+import json, time, robot
+r, rows = robot.connect(), {rows}
+def rate(count, work):
+    began = time.perf_counter()
+    work()
+    return count / (time.perf_counter() - began)
+chunks = rate(500, lambda: [r.act(rows[at : at + 50]) for at in range(0, 500, 50)])
+r.reset()
+single = rate(500, lambda: [r.act([row]) for row in rows])
+r.reset()
+r.observe(["{camera}"])
+frames = rate(30, lambda: [r.observe(["{camera}"]) for _ in range(30)])
+r.observe(depth=True)
+print(json.dumps([chunks, single, frames]))
+"""
+REALTIME = """
+import time, robot
+r, rows = robot.connect(), {rows}
+r.act(rows * 5)
+began = time.monotonic()
+for frame in range(300):
+    time.sleep(max(0, began + frame / 10 - time.monotonic()))
+    r.observe(["{camera}"])
+print(300 / (time.monotonic() - began))
+"""
+
+
+def examine(program, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        agent = Path(folder, "timed.py")
+        agent.write_text(program.format(rows=json.dumps(ROWS), camera=CAMERA))
+        (record,) = roboproctor.run(f"metaworld/{TASK}", agent, Path(folder, "run"), **options)
+        return record, json.loads(Path(folder, "run", place_of(record), "output.txt").read_text())
+
+
+def upstream_rates():
+    """Steps a second of `env.step`, and frames a second of the stock renderer, in this process."""
+    env = upstream_scene(TASK, 0)
+    with mujoco.Renderer(env.model, 480, 480) as renderer:
+        renderer.render()
+        began = time.perf_counter()
+        for _ in range(8):
+            renderer.update_scene(env.data, CAMERA)
+            renderer.render()
+        frames = 8 / (time.perf_counter() - began)
+    began = time.perf_counter()
+    for row in np.array(ROWS, np.float32):
+        env.step(row)
+    return len(ROWS) / (time.perf_counter() - began), frames
+
+
+def main():
+    rounds, peak = [], 0
+    for _ in range(ROUNDS):  # In turns, so that a drifting machine affects both sides alike.
+        steps, stock = upstream_rates()
+        record, (chunks, single, frames) = examine(PAUSED, allow="resets")
+        rounds.append([(chunks, steps), (single, steps), (frames, stock)])
+        peak = max(peak, record.worker_peak_mb)
+    record, camera_hz = examine(REALTIME, settings="realtime")
+    peak, timing = max(peak, record.worker_peak_mb), record.timing
+
+    results = []
+    targets = {"steps in 50-row chunks": 0.8, "steps one at a time": None, "480x480 frames": 5}
+    for (name, target), pairs in zip(targets.items(), zip(*rounds, strict=True), strict=True):
+        ratio = statistics.median(ours / theirs for ours, theirs in pairs)
+        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+        results.append((f"{name}: {ours:.1f}/s against {theirs:.1f}/s, ratio {ratio:.2f}", ratio, target))
+    punctual = 1 - timing.late_ticks / timing.ticks
+    said = f"{punctual:.2%} of {timing.ticks}, worst lag {1000 * timing.worst_lag:.1f} ms, camera at {camera_hz:.1f} Hz"
+    results.append((f"ticks under a period late: {said}", punctual if camera_hz > 9.9 else 0, 0.99))
+    results.append((f"worker's peak memory: {peak} MB, of 600", 600 / peak, 1))
+    for text, value, target in results:
+        print(f"{'      ' if target is None else 'met   ' if value >= target else 'MISSED'} {text}")
+    return any(target is not None and value < target for _, value, target in results)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
