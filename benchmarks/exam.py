@@ -95,7 +95,7 @@ def main():
         ours, theirs = map(statistics.median, zip(*pairs, strict=True))
         results.append((f"{name}: {ours:.1f}/s against {theirs:.1f}/s, ratio {ratio:.2f}", ratio, target))
     punctual = 1 - timing.late_ticks / timing.ticks
-    said = f"{punctual:.2%} of {timing.ticks}, worst lag {1000 * timing.worst_lag:.1f} ms, camera at {camera_hz:.1f} Hz"
+    said = f"{punctual:.2%} of {timing.ticks}, worst {1000 * timing.worst_lag:.1f} ms, at {camera_hz:.1f} fps"
     results.append((f"ticks under a period late: {said}", punctual if camera_hz > 9.9 else 0, 0.99))
     results.append((f"worker's peak memory: {peak} MB, of 600", 600 / peak, 1))
     for text, value, target in results:

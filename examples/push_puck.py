@@ -43,7 +43,7 @@ def scene(seed):
         control_hz=50,
         columns=[Column(axis, "m", -0.5, 0.5, f"Where the paddle should be, along {axis}.") for axis in "xy"],
         cameras={"top": "Fixed, looking straight down: +x is right in the picture and +y is up."},
-        notes="A blue paddle, 2 cm along x and 10 cm along y, slides over the floor. It starts at the origin.",
+        notes="A blue paddle, 2 cm along x and 10 cm along y, slides over the floor from the origin.",
     )
 
 

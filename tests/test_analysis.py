@@ -13,8 +13,8 @@ from roboproctor.analysis import rows
 from roboproctor.stats import wilson
 from support import PUCK_FILE, cli
 
-CONTRACT = """task suite embodiment agent setting seed repeat outcome reason stages_total stages_met failed_stage steps
-cost_usd input_tokens output_tokens isolation workspace"""
+CONTRACT = """task suite embodiment agent setting seed repeat outcome reason stages_total stages_met
+failed_stage steps cost_usd input_tokens output_tokens isolation workspace"""
 SPITEFUL = r"""cmd:robot finish --claim "$(printf '=1+1\033[2J')" # [bold]red[/oops]"""
 
 

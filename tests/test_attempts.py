@@ -74,7 +74,7 @@ def test_a_command_that_does_not_exist_is_the_agents_failure(tmp_path):
 def test_blowing_up_the_physics_is_a_failure_even_after_success(tmp_path):
     task = variant(
         tmp_path,
-        "Column = lambda axis, unit, low, high, meaning, Column=Column: Column(axis, unit, -1e9, 1e9, meaning)",
+        "Column = lambda name, *_, Column=Column: Column(name, 'm', -1e9, 1e9, 'Anywhere.')",
     )
     record, _ = sit_freely(tmp_path, SOLVE + "r.act([[x - 0.04, y]] * 40); r.act([[1e9, 1e9]] * 9)", task)
     assert all(stage.step for stage in record.stages)

@@ -13,7 +13,8 @@ from support import COMMAND, PUCK_FILE, cli, eventually, variant
 
 
 def test_the_public_api():
-    names = "BadInput Column HostError MujocoWorld Record Robot Stage Task World check export report run tasks verify video"
+    names = "BadInput Column HostError MujocoWorld Record Robot Stage Task World"
+    names += " check export report run tasks verify video"
     assert set(roboproctor.__all__) >= set(names.split())
     assert all(getattr(roboproctor, name).__name__ == name for name in names.split())
 
@@ -122,7 +123,8 @@ def test_play_from_another_shell_and_again_until_ctrl_c(tmp_path):
         command = [*COMMAND, "play", PUCK_FILE, "--seed", "4", "-o", tmp_path, "--json"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as host:
             eventually(lambda: "ready" in host.stderr.readline())
-            moves = """grep -q puck TASK.md; robot act '[[0, 0]]'; python -c 'import robot; robot.connect().act([[0, 0]])'"""
+            moves = "grep -q puck TASK.md; robot act '[[0, 0]]'; "
+            moves += "python -c 'import robot; robot.connect().act([[0, 0]])'"
             subprocess.run(["sh", "-ec", f". {tmp_path}/activate; {moves}; {ending}"], check=True)
             if ended_by == "exit":
                 host.send_signal(signal.SIGINT)

@@ -1,7 +1,5 @@
 """Near misses on Meta-World's hinges, slides and tools fail, and at the right stage."""
 
-# ruff: noqa: RUF005 (adding a tuple to an array is a vector sum)
-
 import numpy as np
 import pytest
 

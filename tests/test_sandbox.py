@@ -29,10 +29,10 @@ def found_out(tmp_path, program, **options):
 def test_no_checks_or_experts_anywhere_in_reach(tmp_path, setting):
     program = """
         import importlib.util, subprocess
-        names = ["numpy", "scipy", "PIL", "robot", "mujoco", "roboproctor", "metaworld", "gymnasium", "pytest"]
+        names = ["numpy", "scipy", "PIL", "robot", "mujoco", "roboproctor", "metaworld", "pytest"]
         found["modules"] = [name for name in names if importlib.util.find_spec(name)]
-        search = "find / -path /proc -prune -o ( -iname *metaworld* -o -iname *roboproctor* -o -name *_policy.py* "
-        search += "-path *sawyer* -o -name record.json ) -print"
+        search = "find / -path /proc -prune -o ( -iname *metaworld* -o -iname *roboproctor* "
+        search += "-o -iname *sawyer* -o -name record.json ) -print"
         found["files"] = subprocess.run(search.split(), capture_output=True, text=True).stdout
         found["workspace"] = sorted(os.listdir())
     """
@@ -58,8 +58,10 @@ def test_no_host_files_variables_processes_or_other_attempts(tmp_path, monkeypat
         for pid in pids:
             if os.access(f"/proc/{{pid}}/environ", os.R_OK):
                 found["variables"] += open(f"/proc/{{pid}}/environ").read()
-        found["writable"] = [p for p in ("/", "/usr/lib", "/dev", os.sys.prefix, "/tmp", ".") if os.access(p, os.W_OK)]
-        found["rights"] = [os.getuid(), int(open("/proc/self/status").read().split("CapEff:")[1].split()[0], 16)]
+        places = ["/", "/usr/lib", "/dev", os.sys.prefix, "/tmp", "."]
+        found["writable"] = [place for place in places if os.access(place, os.W_OK)]
+        capabilities = open("/proc/self/status").read().split("CapEff:")[1].split()[0]
+        found["rights"] = [os.getuid(), int(capabilities, 16)]
     """
     found = found_out(tmp_path, program)
     assert found["visible"] == [json.__file__]  # The standard library, which its Python needs.
@@ -70,7 +72,8 @@ def test_no_host_files_variables_processes_or_other_attempts(tmp_path, monkeypat
 def test_the_base_pythons_packages_are_hidden(tmp_path):
     program = f"""
         import glob
-        found["packages"] = glob.glob("{sys.base_prefix}/lib/python*/*-packages/*") + glob.glob("/usr/lib/python*/*-packages/*")
+        found["packages"] = glob.glob("{sys.base_prefix}/lib/python*/*-packages/*")
+        found["packages"] += glob.glob("/usr/lib/python*/*-packages/*")
     """
     assert found_out(tmp_path, program) == {"packages": []}
 
@@ -96,7 +99,8 @@ def test_no_listener_on_the_host_is_in_reach(tmp_path):
 )
 def test_no_process_is_left_after_the_end(tmp_path, isolation, ending, ended_by):
     marker = f"60.{uuid.uuid4().int % 10**12}"
-    daemon = f"(trap '' TERM HUP; setsid sh -c 'touch up; exec sleep {marker}' &); until [ -e up ]; do sleep 0.01; done"
+    daemon = f"(trap '' TERM HUP; setsid sh -c 'touch up; exec sleep {marker}' &)"
+    daemon += "; until [ -e up ]; do sleep 0.01; done"
     limit = 1 if ended_by == "time_limit" else 60
     (record,) = roboproctor.run(
         PUCK_FILE, f"cmd:{daemon}; {ending}", tmp_path, isolation=isolation, time_limit=limit

@@ -1,5 +1,6 @@
 """A World on MuJoCo, and the questions that stage checks ask of it."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -49,6 +50,8 @@ class MujocoWorld(World):
         cameras: Mapping[str, str],
         notes: str,
     ) -> None:
+        if mujoco.get_mju_user_warning() is None:  # Or MuJoCo drops a log file in the user's folder.
+            mujoco.set_mju_user_warning(logging.getLogger("mujoco").warning)
         self.model, self.data = model, data
         self.control_hz, self.columns, self.cameras, self.notes = control_hz, columns, cameras, notes
         self.substeps = round(1 / (control_hz * model.opt.timestep))

@@ -1,8 +1,11 @@
 """Meta-World's 50 table-top scenes for a Sawyer arm, with checks and solutions of our own."""
 
-from roboproctor.suites.metaworld import placing
+from roboproctor.suites.metaworld import controls, panels, placing, pushing, tools
 
-TASKS = sorted(placing.TASKS, key=lambda task: task.id)
+TASKS = sorted(
+    (task for family in (controls, panels, placing, pushing, tools) for task in family.TASKS),
+    key=lambda task: task.id,
+)
 
 
 def warm() -> None:

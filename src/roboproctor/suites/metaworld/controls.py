@@ -1,7 +1,5 @@
 """Tasks in which a button, a dial, a tap, a handle or a lever is worked."""
 
-# ruff: noqa: RUF005 (adding a tuple to an array is a vector sum)
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Tasks in which a door, its lock, a drawer, a window or a puck is swung or slid."""
 
-# ruff: noqa: RUF005 (adding a tuple to an array is a vector sum)
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 

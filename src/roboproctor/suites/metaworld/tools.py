@@ -1,7 +1,5 @@
 """Tasks in which one object is held and worked against another: a hammer, a stick, a peg or a plug."""
 
-# ruff: noqa: RUF005 (adding a tuple to an array is a vector sum)
-
 from typing import TYPE_CHECKING
 
 import numpy as np
