@@ -61,6 +61,11 @@ def test_the_physics_is_upstreams_to_the_bit(name):
     assert ours.data.qpos.tolist() == theirs.data.qpos.tolist()
 
 
+@pytest.mark.parametrize(("name", "rigid"), [("peg-insert-side", True), ("push-back", True), ("push", False)])
+def test_the_brief_warns_of_objects_that_cannot_turn(name, rigid):
+    assert ("never tips or turns" in METAWORLD[name].scene(0).notes) == rigid
+
+
 def test_proprioception_tells_nothing_of_the_scene():
     one, other = (LocalRobot(METAWORLD["pick-place"], seed) for seed in (0, 1))
     assert one.state()["bodies"]["obj"]["pos"] != pytest.approx(

@@ -179,6 +179,7 @@ def test_practice_gives_a_private_copy_that_predicts_the_real_scene(tmp_path):
         import robot
         exec(open("TASK.md").read().split("```python")[-1].split("```")[0])
         r = robot.connect()
+        found["placed"] = bool(data.body("obj").xpos[1] > 0.5)
         for row in [[0.5, 0.3, -0.4, 1]] * 30:
             data.mocap_pos[0] += 0.01 * numpy.array(row[:3])
             data.ctrl = [row[3], -row[3]]
@@ -188,7 +189,7 @@ def test_practice_gives_a_private_copy_that_predicts_the_real_scene(tmp_path):
         found["mujoco"] = mujoco.__version__
     """
     found = found_out(tmp_path, program, task="metaworld/pick-place", allow="practice")
-    assert found == {"same": True, "mujoco": "3.8.1"}
+    assert found == {"placed": True, "same": True, "mujoco": "3.8.1"}
 
 
 @pytest.mark.parametrize("bwrap", [None, "echo 'No permissions to create new namespace' >&2; exit 1"])

@@ -26,7 +26,7 @@ def play(
         output.note(
             f"The robot is ready, and the brief is {workspace / 'TASK.md'}. In another shell:\n\n"
             f"    source {shlex.quote(str(script))}\n    cat TASK.md\n\n"
-            f"The attempt ends at `robot finish`, at Ctrl-C here, or in {time_limit:g} s."
+            f"The attempt ends at `robot finish`, at Ctrl-C here, at its last step, or in {time_limit:g} s."
         )
 
     record = running.play(

@@ -70,7 +70,7 @@ class Robot:
 
         On the paused clock the rows have been played when this returns. In real time it returns at once,
         unless `wait` is set, and the rows replace the plan from `at` on.
-        The reply has `step`, `steps_left`, `until` (the step at which the rows run out), `clipped`
+        The reply has `step`, `time`, `steps_left`, `until` (the step at which the rows run out), `clipped`
         (values that were out of range), `dropped` (rows in the past or beyond the horizon) and `ended`.
         """
         try:
@@ -84,7 +84,7 @@ class Robot:
         return self._call("state")
 
     def reset(self) -> Message:
-        """Go back to step 0 of the same scene. Needs `resets`."""
+        """Go back to step 0 of the same scene. Needs `resets`; `resets_left` is None if unlimited."""
         return self._call("reset")
 
     def save(self) -> int:

@@ -74,7 +74,7 @@ class Session:
         if not isinstance(verb, str) or verb not in VERBS:
             raise Refused(f"a request is a JSON object whose verb is one of: {', '.join(VERBS)}")
         if (switch := VERBS[verb]) and switch not in self.setting.allowed:
-            raise Refused(f"{verb} needs the switch '{switch}', which {self.setting.name} does not allow")
+            raise Refused(f"{verb} needs the switch '{switch}', which is off; TASK.md says what is allowed")
         given = {name: value for name, value in request.items() if name != "verb"}
         if not given.keys() <= self._parameters[verb].keys():
             raise Refused(f"{verb} takes only these arguments: {', '.join(self._parameters[verb]) or 'none'}")

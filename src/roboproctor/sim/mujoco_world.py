@@ -136,6 +136,7 @@ class MujocoWorld(World):
             "data = mujoco.MjData(model)\n"
             'start = numpy.load(f"{folder}/start.npy")  # this scene at step 0\n'
             "mujoco.mj_setState(model, data, start, mujoco.mjtState.mjSTATE_INTEGRATION)\n"
+            "mujoco.mj_forward(model, data)\n"
             "```\n\n"
             f"{self.practice_notes} One control step is then `mujoco.mj_step(model, data, {self.substeps})`."
         )

@@ -188,7 +188,7 @@ TASKS = [
     task(
         "door-open",
         "Open the door of the dark safe wide. It is hinged at its -x edge, "
-        "and its grey handle does not turn.",
+        "and its grey handle does not turn. The handle may swing out of reach; the door can also be pushed.",
         opens(DOOR, "The door is open by at least {}.", 10, 75),
         open_door,
     ),

@@ -213,8 +213,8 @@ TASKS = [
     ),
     task(
         "peg-insert-side",
-        "Pick up the long green peg, push it along -x into the square hole in the wooden block's red "
-        "face, far enough that it stays there, and let go.",
+        "Pick up the long green peg, push it along -x into the hole in the wooden block's +x face, and "
+        "let go. The hole is 6 cm square, and its middle is 13 cm above the table.",
         [
             grasp("peg", "peg"),
             lift("peg", "peg"),

@@ -37,7 +37,8 @@ CAMERAS = {
         *("world", (-0.82, 0.3, 0.62), (0.0, 0.7, 0.1), (0, 0, 1), 42),
     ),
     "front": (
-        "Fixed, high beyond the far edge, looking back at the robot: +x is left and +y is down.",
+        "Fixed, high beyond the far edge, looking back at the robot: +x is left and +y is down. "
+        "Tall objects hide what is on the robot's side of them.",
         *("world", (0.0, 1.25, 1.0), (0.0, 0.68, 0.05), (0, 0, 1), 50),
     ),
     # In the hand's frame x points down, y along the world's y, and z along the world's x.
@@ -99,6 +100,9 @@ class SawyerWorld(MujocoWorld):
             "opening": "The gap between the fingers, in metres: 0.088 when open, 0.018 when shut.",
             **self.senses,
         }
+        loose = self.model.jnt_bodyid[self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
+        if (self.model.body_inertia[loose] > 1).any():  # Upstream gives some 100,000 kg m².
+            self.notes += "\n\nUnlike a real one, the loose object in this scene never tips or turns."
         self.goal: Floats = np.array(env._target_pos, float)
         # Upstream's sites give away goals that are not ours, and hang in the air where depth sees them.
         self.model.site_rgba[:, 3] = 0
@@ -149,6 +153,11 @@ class SawyerWorld(MujocoWorld):
             "opening": max(0.0, between_pads - pad_thickness),
             **super().proprio(),
         }
+
+    def state(self) -> dict[str, Any]:
+        described = super().state()
+        del described["bodies"]["mocap"]  # The gripper's target: the robot's, though it hangs from the world.
+        return described
 
     def tip(self) -> Floats:
         return (self.site("leftEndEffector") + self.site("rightEndEffector")) / 2
