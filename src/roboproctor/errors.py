@@ -7,3 +7,8 @@ class BadInput(ValueError):
 
 class HostError(RuntimeError):
     """This machine, or roboproctor itself, failed. Never the examinee's fault, so never a score."""
+
+
+def require(flag: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise BadInput(f"{flag} is {value}, but must be from {low} to {high}.")

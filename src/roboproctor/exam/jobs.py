@@ -127,16 +127,24 @@ def idle(task: Task, channel: socket.socket, *, seed: int) -> Message:
 
 
 def film(
-    task: Task, channel: socket.socket, *, seed: int, folder: str, camera: str | None, size: int, fps: int
+    task: Task,
+    channel: socket.socket,
+    *,
+    seed: int,
+    folder: str,
+    camera: str | None,
+    size: int,
+    fps: int,
+    steps: list[int] | None,
 ) -> Message:
-    """Send a stored track as pictures, `fps` to the simulated second, with the last pose among them."""
+    """Send a stored track as pictures: at `steps`, or else `fps` to the second and up to its last pose."""
     world = task.scene(seed)
     camera = camera or next(iter(world.cameras), "")
     if camera not in world.cameras:
         return {"cameras": list(world.cameras)}
     poses = np.load(Path(folder, TRACK))["poses"].astype(np.float64)
     count = max(2, round(len(poses) / world.control_hz * fps))
-    for index in np.linspace(0, len(poses) - 1, count).round().astype(int):
+    for index in steps or np.linspace(0, len(poses) - 1, count).round().astype(int):
         channel.sendall(pack({"frame": world.render(poses[index], camera, size, size, False).rgb}))
     return {}
 

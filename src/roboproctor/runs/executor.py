@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
+from roboproctor.errors import require
 from roboproctor.exam.workers import Workers
-from roboproctor.runs.plan import require
 from roboproctor.suites.suite import Suite
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from roboproctor.agents.isolation import Limits
-from roboproctor.errors import BadInput
+from roboproctor.errors import BadInput, require
 from roboproctor.exam.agent import Agent
 from roboproctor.exam.attempt import Attempt
 from roboproctor.exam.settings import Setting
@@ -20,11 +20,6 @@ MAX_SEED = 2**31 - 1
 
 Names = str | Iterable[str]
 """Names in a list, in one string with commas, or both."""
-
-
-def require(flag: str, value: float, low: float, high: float) -> None:
-    if not low <= value <= high:
-        raise BadInput(f"{flag} is {value}, but must be from {low} to {high}.")
 
 
 def find_settings(names: Names, allow: Names) -> list[Setting]:

@@ -20,11 +20,10 @@ from roboproctor.exam.workers import Workers
 from roboproctor.runs.executor import Progress, for_each, job_count
 from roboproctor.runs.folder import RunFolder, place
 from roboproctor.runs.plan import TIME_LIMIT, Names, Plan, find_settings
+from roboproctor.storage import PathLike
 from roboproctor.suites.catalogue import Selector, Selectors, select
 
 log = logging.getLogger(__name__)
-
-PathLike = str | os.PathLike[str]
 
 
 def run(

@@ -1,17 +1,21 @@
 """Render stored tracks as video. It happens after the verdict, so it costs an attempt nothing."""
 
 import os
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 import av
+import numpy as np
+from numpy.typing import NDArray
 
-from roboproctor.errors import BadInput
+from roboproctor.errors import BadInput, require
 from roboproctor.exam.record import Record
-from roboproctor.exam.workers import Worker, Workers
+from roboproctor.exam.workers import Workers
 from roboproctor.runs.executor import Progress, for_each, job_count
 from roboproctor.runs.folder import RunFolder, place_of
-from roboproctor.runs.plan import require
 from roboproctor.runs.replay import entries_of
+from roboproctor.suites.catalogue import Entry
 
 FPS = 20
 
@@ -57,28 +61,42 @@ def video(
     entries = entries_of(due)
 
     def film(record: Record, workers: Workers) -> None:
-        order = {"seed": record.seed, "camera": camera, "size": size, "fps": FPS}
-        with workers.start(
-            entries[record.task], "film", folder=str(folder.path / place_of(record)), **order
-        ) as worker:
-            _encode(worker, path_of(record), size)
+        attempt = folder.path / place_of(record)
+        _encode(
+            frames(workers, entries[record.task], attempt, record.seed, camera, size), path_of(record), size
+        )
 
     suites = (entry.suite for entry in entries.values())
     for_each(due, film, suites=suites, cameras=True, jobs=job_count(jobs), label="Videos", progress=progress)
     return [path_of(record) for record in records]
 
 
-def _encode(worker: Worker, path: Path, size: int) -> None:
-    message = worker.receive()
+def frames(
+    workers: Workers,
+    entry: Entry,
+    attempt: Path,
+    seed: int,
+    camera: str | None,
+    size: int,
+    steps: Sequence[int] | None = None,
+) -> Iterator[NDArray[np.uint8]]:
+    """(size, size, 3) pictures of the attempt stored in `attempt`: at `steps`, or FPS to the second."""
+    order = {"seed": seed, "camera": camera, "size": size, "fps": FPS, "steps": steps}
+    with workers.start(entry, "film", folder=str(attempt), **order) as worker:
+        while "frame" in (message := worker.receive()):
+            yield message["frame"]
     if "cameras" in message:
         raise BadInput(f"The task has no such camera. It has: {', '.join(message['cameras']) or 'none'}.")
+
+
+def _encode(pictures: Iterator[NDArray[np.uint8]], path: Path, size: int) -> None:
+    first = next(pictures)  # Before any file is made, since it may show that there is no such camera.
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".part")
     with av.open(draft, "w", "mp4", options={"movflags": "+faststart"}) as container:
         stream = container.add_stream("libx264", FPS, {"crf": "20", "preset": "veryfast"})
         stream.width, stream.height, stream.pix_fmt = size, size, "yuv420p"
-        while "frame" in message:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(message["frame"], "rgb24")))
-            message = worker.receive()
+        for picture in chain([first], pictures):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())
     draft.replace(path)

@@ -1,0 +1,67 @@
+"""Files that survive a kill: written whole, read by format version, in folders with one writer."""
+
+import fcntl
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from roboproctor.errors import BadInput
+
+LOCK, DRAFT = ".lock", ".draft"
+MAX_JSON_BYTES = 64 * 2**20
+
+PathLike = str | os.PathLike[str]
+T = TypeVar("T")
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
+    """Replace `path` by one rename, so that readers find the old content or the new."""
+    draft = path.with_name(DRAFT)
+    with draft.open("wb") as file:
+        file.writelines(chunks)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_whole(path, [msgspec.json.format(msgspec.json.encode(content)), b"\n"])
+
+
+def read_json(path: Path, kind: type[T], newest: int, fix: str) -> T:
+    """Read a file of ours whose `format` is at most `newest`. `fix` says what to do if it is damaged."""
+    if path.stat().st_size > MAX_JSON_BYTES:
+        raise BadInput(f"{path} is over the limit of {MAX_JSON_BYTES >> 20} MB. {fix}")
+    content = path.read_bytes()
+    try:
+        if (version := msgspec.json.decode(content, type=_Versioned).format) > newest:
+            raise BadInput(
+                f"{path} has format {version}, and this release reads up to {newest}. Upgrade roboproctor."
+            )
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise BadInput(f"{path} cannot be read: {error}. {fix}") from None
+
+
+@contextmanager
+def sole_writer(folder: Path, marker: str, what: str, leftovers: Iterable[str] = ()) -> Iterator[None]:
+    """Lock `folder`, which must be new, empty but for `leftovers`, or hold the file `marker`."""
+    if folder.exists() and not (folder / marker).exists():
+        others = [entry.name for entry in folder.iterdir()] if folder.is_dir() else [folder.name]
+        if set(others) - {LOCK, DRAFT, *leftovers}:
+            raise BadInput(f"{folder} exists and is not {what}. Give -o a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / LOCK).open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BadInput(f"Another command is writing to {folder}. Wait for it, or change -o.") from None
+        yield
