@@ -1,0 +1,1 @@
+"""Readers that turn videos and datasets into episodes: frames and an instruction."""

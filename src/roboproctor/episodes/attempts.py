@@ -1,0 +1,69 @@
+"""A run folder's attempts as episodes. Only the wanted frames are rendered, and nothing is stored."""
+
+import logging
+import weakref
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from roboproctor.episodes.episode import Clip, Episode, Unreadable, present
+from roboproctor.errors import HostError
+from roboproctor.exam.jobs import TRACK
+from roboproctor.exam.workers import Workers
+from roboproctor.runs import videos
+from roboproctor.runs.folder import ATTEMPTS, RunFolder, place_of
+from roboproctor.runs.replay import entries_of
+from roboproctor.suites.catalogue import Entry
+
+log = logging.getLogger(__name__)
+
+SIZE = 512
+
+
+def read_run(path: Path) -> list[Episode]:
+    """A passed attempt is labelled `successful` and a failed one `failure`."""
+    folder = RunFolder(path)
+    records = folder.records()
+    judged = [record for record in records if record.outcome != "no_verdict"]
+    if len(judged) < len(records):
+        log.info("Leaving out %d attempts that have no verdict.", len(records) - len(judged))
+    entries, studio = entries_of(judged), _Studio()
+    return [
+        Episode(
+            id=place_of(record).relative_to(ATTEMPTS).as_posix(),
+            task=entries[record.task].task.instruction,
+            open=partial(_Track, studio, entries[record.task], record.seed, folder.path / place_of(record)),
+            label="successful" if record.outcome == "passed" else "failure",
+            source=entries[record.task].task.suite,
+        )
+        for record in judged
+    ]
+
+
+class _Studio:
+    """Keeps the simulators warm for as long as any episode of the run is held."""
+
+    def __init__(self) -> None:
+        self.workers = Workers(cameras=True)
+        weakref.finalize(self, self.workers.close)
+
+
+class _Track(Clip):
+    def __init__(self, studio: _Studio, entry: Entry, seed: int, folder: Path, camera: str | None) -> None:
+        self._studio = studio
+        self._film = partial(videos.frames, studio.workers, entry, folder, seed, camera, SIZE)
+        with np.load(present(folder / TRACK)) as track:
+            self._length = len(track["poses"])
+        studio.workers.prepare(entry.suite)  # Here, so that a host that cannot render stops the command.
+
+    def __len__(self) -> int:
+        return self._length
+
+    def read(self, indices: Sequence[int]) -> Iterator[Image.Image]:
+        try:
+            yield from map(Image.fromarray, self._film(indices))
+        except HostError as error:
+            raise Unreadable(str(error)) from error

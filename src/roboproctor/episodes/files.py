@@ -1,0 +1,74 @@
+"""Episodes from plain files: a video, a montage, a folder of them, or a manifest that lists them."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from roboproctor.episodes import images, video
+from roboproctor.episodes.episode import DEFAULT_SOURCE, SPELLINGS, Clip, Episode, Unreadable, one_camera
+from roboproctor.tables import read_table
+
+MANIFEST_SUFFIXES = (".jsonl", ".csv", ".tsv", ".json", ".ndjson", ".txt")
+
+
+def natural(name: str | Path) -> list[str | int]:
+    """A sort key under which frame 2 comes before frame 10."""
+    parts = re.split(r"([0-9]+)", str(name).lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder from `root` down with its files, in natural order, without hidden ones."""
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted((name for name in folders if not name.startswith((".", "__"))), key=natural)
+        visible = sorted((name for name in names if not name.startswith(".")), key=natural)
+        yield Path(folder), [Path(folder, name) for name in visible]
+
+
+def open_file(path: Path) -> Clip:
+    """A video, a picture, or a folder of frames."""
+    if path.is_dir():
+        _, files = next(walk(path), (path, []))
+        if frames := [file for file in files if file.suffix.lower() in images.SUFFIXES]:
+            return images.ImageClip(frames)
+        raise Unreadable(f"{path} holds no frames")
+    return images.open_montage(path) if path.suffix.lower() in images.SUFFIXES else video.open_video(path)
+
+
+def read_file(path: Path, name: str | None = None) -> Episode:
+    printable = os.fsencode(name or path.name).decode(errors="replace")
+    return Episode(id=printable, task="", open=one_camera(open_file, path))
+
+
+def read_folder(root: Path) -> list[Episode]:
+    """Every video. Where there is none, every folder of frames: beside videos, pictures are thumbnails."""
+    videos, stills = [], []
+    for folder, files in walk(root):
+        videos += [file for file in files if file.suffix.lower() in video.SUFFIXES]
+        if any(file.suffix.lower() in images.SUFFIXES for file in files):
+            stills.append(folder)
+    return [
+        read_file(path, None if path == root else path.relative_to(root).as_posix())
+        for path in videos or stills
+    ]
+
+
+def read_manifest(path: Path, task: str | None) -> list[Episode]:
+    """Paths are relative to the manifest. With a `task` for all, rows need none of their own."""
+    episodes = []
+    for row in read_table(path, ["video"] if task else ["video", "task"]):
+        name = row.needed("video").strip().replace("\\", "/")
+        episodes.append(
+            Episode(
+                id=row.text("id") or name,
+                task=task or row.needed("task"),
+                open=one_camera(open_file, path.parent / os.path.expanduser(name)),  # noqa: PTH111
+                label=row.choice("label", SPELLINGS),
+                source=row.text("source") or DEFAULT_SOURCE,
+                score=row.number("score"),
+                progress=row.numbers("progress"),
+                answer=row.text("answer"),
+            )
+        )
+    return episodes

@@ -1,0 +1,185 @@
+"""Rows from files as people save them: JSON Lines, a JSON list, or CSV with any usual separator."""
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from roboproctor.errors import BadInput
+from roboproctor.storage import PathLike
+
+MAX_BYTES = 256 * 2**20
+MAX_ROWS_ABOVE_HEADER = 50
+
+_NOTHING = {"", "null", "none", "nan", "na", "n/a", "#n/a", "-"}
+_FLAGS = dict.fromkeys(["true", "yes", "y", "x", "1", "1.0"], True)
+_FLAGS |= dict.fromkeys(["false", "no", "n", "0", "0.0"], False)
+_SPACE = re.compile(r"\s*")
+
+T = TypeVar("T")
+_Placed = Iterator[tuple[str, dict[str, Any]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """Cells by lower-case column name. Each reader gives None for an empty cell, and names a wrong one."""
+
+    file: Path
+    place: str
+    position: int
+    """Among the file's rows, from 1."""
+    cells: Mapping[str, Any]
+
+    def refuse(self, complaint: str) -> NoReturn:
+        raise BadInput(f"{self.file}, {self.place}: {complaint}")
+
+    def but(self, **cells: Any) -> "Row":
+        return replace(self, cells={**self.cells, **cells})
+
+    def _wrong(self, column: str, wanted: str) -> NoReturn:
+        self.refuse(f"{column} is {str(self.cells[column])[:80]!r}, but must be {wanted}.")
+
+    def _given(self, column: str) -> Any:
+        value = self.cells.get(column)
+        return None if str(value).strip().lower() in _NOTHING else value
+
+    def text(self, column: str) -> str | None:
+        value = self.cells.get(column)
+        if isinstance(value, list | dict):
+            self._wrong(column, "text")
+        if value is None or not str(value).strip():
+            return None
+        return str(value).encode(errors="replace").decode()  # JSON can carry lone surrogates.
+
+    def needed(self, column: str) -> str:
+        return self.text(column) or self.refuse(f"{column} is empty. Fill it in, or delete the row.")
+
+    def choice(self, column: str, meanings: Mapping[str, T]) -> T | None:
+        if (value := self._given(column)) is None:
+            return None
+        if (word := str(value).strip().lower()) not in meanings:
+            self._wrong(column, f"one of: {', '.join(map(str, dict.fromkeys(meanings.values()))).lower()}")
+        return meanings[word]
+
+    def flag(self, column: str) -> bool | None:
+        return self.choice(column, _FLAGS)
+
+    def number(self, column: str) -> float | None:
+        value = self._given(column)
+        return None if value is None else self._number(column, value)
+
+    def numbers(self, column: str) -> list[float] | None:
+        """A JSON list, or text such as "[0, 0.5, 1]", "0 0.5 1" or "0;0,5;1"."""
+        if (value := self._given(column)) is None:
+            return None
+        if not isinstance(value, list | tuple):
+            text = str(value).strip(" []()")
+            value = re.split(r"[;|]|,?\s+" if re.search(r"[;|\s]", text) else ",", text)
+            value = [part for part in value if part]
+        return [self._number(column, part) for part in value]
+
+    def _number(self, column: str, value: Any) -> float:
+        text = str(value).strip().replace("\N{MINUS SIGN}", "-")
+        if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
+            self._wrong(column, "written with a decimal point and no thousands separator")
+        try:
+            number = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            number = math.nan
+        return number if math.isfinite(number) else self._wrong(column, "a number")
+
+
+def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    if not path.exists() or path.is_dir():
+        raise BadInput(f"There is no file {path}.")
+    with path.open("rb") as file:
+        content = file.read(limit + 1)
+    if len(content) > limit:
+        raise BadInput(f"{path} is over the limit of {limit:,} bytes.")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8).") from None
+
+
+def read_table(path: PathLike, columns: Sequence[str]) -> list[Row]:
+    """The rows of a file with at least `columns`. Empty rows, and titles above the header, are skipped."""
+    path = Path(path).expanduser()
+    text = read_text(path)
+    is_json = path.suffix.lower() not in (".csv", ".tsv") and text.lstrip().startswith(("{", "["))
+    found = _json_rows(path, text, columns) if is_json else _csv_rows(path, text, columns)
+    rows = [Row(path, place, position, cells) for position, (place, cells) in enumerate(found, 1)]
+    if not rows:
+        raise BadInput(f"{path} has no rows.")
+    if missing := [column for column in columns if not any(column in row.cells for row in rows)]:
+        raise BadInput(f"{path} has no {missing[0]!r}. Each row needs: {', '.join(columns)}.")
+    return rows
+
+
+def _column(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+def _json_rows(path: Path, text: str, columns: Sequence[str]) -> _Placed:
+    decoder, at, line = json.JSONDecoder(), 0, 1
+    while (start := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", at, start)
+        try:
+            value, at = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise BadInput(f"{path}, line {line}: this is not valid JSON ({error}).") from None
+        if isinstance(value, dict) and len(value) == 1 and _column(*value) not in columns:
+            (inner,) = value.values()  # Such as {"criteria": [...]}.
+            value = inner if isinstance(inner, list) else value
+        listed = isinstance(value, list)
+        for number, item in enumerate(value if listed else [value], 1):
+            place = f"item {number}" if listed else f"line {line}"
+            if not isinstance(item, dict):
+                raise BadInput(f"{path}, {place}: a row must be a JSON object with: {', '.join(columns)}.")
+            if item:
+                yield place, {_column(name): cell for name, cell in item.items()}
+        line += text.count("\n", start, at)
+
+
+def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> _Placed:
+    if not text.strip():
+        return
+    separator, above, header = _header(path, text, columns)
+    for column in filter(None, header):
+        if header.count(column) > 1:
+            raise BadInput(f"{path} has two columns called {column!r}. Rename or delete one.")
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in islice(reader, above + 1, None):
+            cells = [cell.strip() for cell in cells]
+            place = f"line {reader.line_num}"
+            if any(cells[len(header) :]):
+                raise BadInput(
+                    f"{path}, {place}: more cells than columns. Quote text that has {separator!r} in it."
+                )
+            if any(cells) and [_column(cell) for cell in cells] != header:
+                yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+    except csv.Error as error:
+        raise BadInput(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from None
+
+
+def _header(path: Path, text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator under which a row names all `columns`; how many rows are above it; and that row."""
+    found = []
+    for separator in ",;\t|":
+        reader = csv.reader(
+            io.StringIO(text[:100_000], newline=""), delimiter=separator, skipinitialspace=True
+        )
+        for above, cells in enumerate(islice(reader, MAX_ROWS_ABOVE_HEADER)):
+            if set(columns) <= set(names := [_column(cell) for cell in cells]):
+                found.append((separator, above, names))
+                break
+    if not found:
+        raise BadInput(f"{path} has no header row that names these columns: {', '.join(columns)}.")
+    return max(found, key=lambda candidate: len(candidate[2]))
