@@ -1,7 +1,7 @@
-"""Examine coding agents on simulated robots.
+"""Examine coding agents on simulated robots, and judge robot videos.
 
-The names in `__all__` are the public API. Each is imported on first use, because workers import this
-package in environments that hold little more than numpy.
+The names in `__all__`, here and in `roboproctor.critic`, are the public API. Each is imported on first
+use, because workers import this package in environments that hold little more than numpy.
 """
 
 import importlib
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from roboproctor.analysis.rates import report as report
     from roboproctor.analysis.rows import export as export
     from roboproctor.client.robot import Robot as Robot
+    from roboproctor.critic import Critic as Critic
+    from roboproctor.episodes.episode import Episode as Episode
     from roboproctor.errors import BadInput as BadInput
     from roboproctor.errors import HostError as HostError
     from roboproctor.exam.record import Record as Record
@@ -30,6 +32,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "BadInput": "errors",
     "Column": "sim.world",
+    "Critic": "critic",
+    "Episode": "episodes.episode",
     "HostError": "errors",
     "MujocoWorld": "sim.mujoco_world",
     "Record": "exam.record",

@@ -1,0 +1,1 @@
+"""The public benchmarks: their samplers, what is asked, and the published figures."""

@@ -1,0 +1,122 @@
+"""A critic's output folder. Replies are stored as they arrive, and all else is derived from them."""
+
+import itertools
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from roboproctor import __version__
+from roboproctor.critic.verdicts import AnyVerdict, Verdict
+from roboproctor.errors import BadInput
+from roboproctor.storage import PathLike, read_json, sole_writer, write_json, write_whole
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+TERMS, REPLIES, VERDICTS, SUMMARY = "critic.json", "replies.jsonl", "verdicts.jsonl", "summary.json"
+CALIBRATION, SELECTION, EARLIER = "calibration.json", "selection", "earlier"
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    """What the folder's verdicts were asked under."""
+
+    format: int = FORMAT
+    version: str = __version__
+    command: str
+    source: str | None
+    source_kind: str
+    model: dict[str, Any]
+    view: dict[str, Any]
+    options: dict[str, Any]
+
+
+class Call(Struct, frozen=True, kw_only=True):
+    """One try at one request. Only those with no `problem` are ever used again."""
+
+    request: str
+    episode: str
+    at: float
+    seconds: float
+    text: str | None = None
+    problem: str | None = None
+    outage: bool = False
+    served_by: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class CriticFolder:
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser().resolve()
+
+    def terms(self) -> Terms:
+        if not (self.path / TERMS).is_file():
+            raise BadInput(
+                f"{self.path} is not a critic's output: it has no {TERMS}. Give the folder that -o named."
+            )
+        return read_json(self.path / TERMS, Terms, FORMAT, "Restore it, or start again in a new folder.")
+
+    def verdicts(self) -> list[AnyVerdict]:
+        self.terms()
+        fix = "Repeat the command that made the folder: it writes the file again from the stored replies."
+        try:
+            return msgspec.json.Decoder(AnyVerdict).decode_lines((self.path / VERDICTS).read_bytes())
+        except (FileNotFoundError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise BadInput(f"{self.path / VERDICTS} cannot be read ({error}). {fix}") from None
+
+    def calls(self) -> Iterator[Call]:
+        if not (self.path / REPLIES).exists():
+            return
+        self.terms()
+        with (self.path / REPLIES).open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    yield msgspec.json.decode(line, type=Call)
+                except (msgspec.DecodeError, UnicodeError, RecursionError):
+                    log.warning("%s, line %d, is damaged, and is skipped.", self.path / REPLIES, number)
+
+    @contextmanager
+    def claim(self, terms: Terms) -> Iterator[Callable[[Call], None]]:
+        """Become the folder's only writer. Gives the function that stores a call."""
+        with sole_writer(self.path, TERMS, "a critic's output"):
+            if (self.path / TERMS).exists():
+                stored = msgspec.structs.replace(self.terms(), format=FORMAT, version=terms.version)
+                if msgspec.json.encode(stored) != msgspec.json.encode(terms):
+                    self._set_aside()
+            write_json(self.path / TERMS, terms)
+            with (self.path / REPLIES).open("a+b") as file:
+                if file.tell():
+                    file.seek(-1, 2)
+                    file.write(b"" if file.read(1) == b"\n" else b"\n")  # After a line that a kill cut short.
+
+                def store(call: Call) -> None:
+                    file.write(msgspec.json.encode(call) + b"\n")
+                    file.flush()
+
+                yield store
+
+    def _set_aside(self) -> None:
+        """Verdicts under other terms are never mixed with the new ones, and never lost."""
+        if not self.has_verdicts:
+            return
+        places = (self.path / EARLIER / str(number) for number in itertools.count(1))
+        (place := next(place for place in places if not place.exists())).mkdir(parents=True)
+        (place / TERMS).write_bytes((self.path / TERMS).read_bytes())
+        for name in (CALIBRATION, SELECTION, SUMMARY, VERDICTS):
+            if (self.path / name).exists():
+                (self.path / name).rename(place / name)
+        log.info("The options have changed, so the earlier verdicts were moved to %s.", place)
+
+    @property
+    def has_verdicts(self) -> bool:
+        return (self.path / VERDICTS).exists()
+
+    def store_verdicts(self, verdicts: Sequence[Verdict]) -> None:
+        write_whole(self.path / VERDICTS, (msgspec.json.encode(verdict) + b"\n" for verdict in verdicts))

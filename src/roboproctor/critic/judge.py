@@ -1,0 +1,266 @@
+"""`Critic`: a model, how it is shown episodes, and the four questions that it can be asked."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import aclosing, nullcontext
+from dataclasses import KW_ONLY, asdict, dataclass, field
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any
+
+from roboproctor.critic import pairs, questions
+from roboproctor.critic.blocking import blocking
+from roboproctor.critic.caller import Caller, DryCaller
+from roboproctor.critic.examples import Examples
+from roboproctor.critic.folder import SUMMARY, CriticFolder, Terms
+from roboproctor.critic.models.hosted import PROVIDERS, HostedModel
+from roboproctor.critic.models.local import LocalModel
+from roboproctor.critic.models.model import Model
+from roboproctor.critic.models.prices import Price, listed_price, stated_price
+from roboproctor.critic.preparation import Cuts, Preparation, read_cuts
+from roboproctor.critic.questions import Question, V
+from roboproctor.critic.results import Result, forecast, summarise
+from roboproctor.critic.sitting import OnProgress, put_all
+from roboproctor.critic.verdicts import Diagnosis, Preference, ProgressCurve, Score
+from roboproctor.critic.view import View
+from roboproctor.episodes.sources import SourceLike, open_source
+from roboproctor.errors import BadInput, require
+from roboproctor.storage import PathLike, write_json
+
+SEED = 44
+
+
+@dataclass(frozen=True)
+class Critic:
+    """A judge of robot videos. The attributes are the flags of `roboproctor critic score`.
+
+    Each question blocks, and has an async twin whose name starts with `a`. Their common arguments:
+        source: A path, a Hub id, or episodes.
+        out: The folder in which to store replies and verdicts. The same call again resumes it.
+        task: The instruction, for a source that holds none.
+        examples: A source of labelled episodes to show first.
+        prompt: A file, or a folder of them, to use in place of ours.
+        first_frames: Such as "1,2,all": ask once for each, showing only that many of the frames.
+
+    An outage or an unusable reply gives a verdict whose outcome is "no_verdict", and raises nothing.
+    """
+
+    model: str
+    _: KW_ONLY
+    view: View = field(default_factory=View)
+    base_url: str | None = field(default=None, repr=False)
+    effort: str | None = None
+    max_tokens: int = 4096
+    structured: bool = True
+    jobs: int = 8
+    timeout: float = 120.0
+    retries: int = 5
+    price: str | Sequence[float] | None = None
+    budget: float | None = None
+    cache: Sequence[PathLike] = ()
+    dry_run: bool = False
+    on_progress: OnProgress | None = None
+
+    def __post_init__(self) -> None:
+        require("--max-tokens", self.max_tokens, 1, 1_000_000)
+        require("-j", self.jobs, 1, 1024)
+        require("--timeout", self.timeout, 0.1, 86_400)
+        require("--retries", self.retries, 0, 100)
+        if self.budget is not None:
+            require("--budget", self.budget, 0, 1_000_000)
+        if self._price is None and self.budget is not None:
+            raise BadInput(
+                f"The price of {self.model} is not known, so --budget cannot be kept. "
+                "Add --price INPUT,OUTPUT in dollars per million tokens."
+            )
+
+    @cached_property
+    def _model(self) -> Model:
+        provider, _, name = self.model.partition(":")
+        if provider == "hf":
+            if self.base_url or self.effort or not self.structured:
+                raise BadInput("--base-url, --effort and --no-structured do not apply to hf: models.")
+            return LocalModel(self.model, self.max_tokens)
+        if provider not in PROVIDERS or not name:
+            raise BadInput(
+                f"A model is PROVIDER:NAME, not {self.model!r}. The providers are {', '.join(PROVIDERS)} "
+                "and hf. For any OpenAI-compatible server, use openai-chat:NAME with --base-url."
+            )
+        return HostedModel(
+            self.model,
+            base_url=self.base_url,
+            effort=self.effort,
+            max_tokens=self.max_tokens,
+            structured=self.structured,
+            timeout=self.timeout,
+        )
+
+    @cached_property
+    def _price(self) -> Price | None:
+        model = self._model
+        return listed_price(model) if self.price is None else stated_price(self.price)
+
+    async def ascore(
+        self,
+        source: SourceLike,
+        out: PathLike | None = None,
+        *,
+        task: str | None = None,
+        examples: SourceLike | None = None,
+        rubric: PathLike | None = None,
+        prompt: PathLike | None = None,
+        first_frames: Cuts = None,
+    ) -> Result[Score]:
+        """A quality from 0 to 1 for each episode. With a `rubric` file, it is totalled from the criteria."""
+
+        def prepare() -> tuple[Preparation, list[Question[Score]]]:
+            ready = Preparation("score", open_source(source, task), self.view, examples, prompt)
+            cuts = read_cuts(first_frames, self.view)
+            ready.note(first_frames=cuts)
+            framing = ready.framing("score", Examples.scored, rubric)
+            return ready, [questions.score(e, framing, cut) for e in ready.source.episodes for cut in cuts]
+
+        return await self.put(prepare, out)
+
+    async def aprefer(
+        self,
+        source: SourceLike,
+        out: PathLike | None = None,
+        *,
+        other: SourceLike | None = None,
+        task: str | None = None,
+        swap: bool = False,
+        seed: int = SEED,
+        max_pairs: int = pairs.MAX_PAIRS,
+        examples: SourceLike | None = None,
+        prompt: PathLike | None = None,
+        first_frames: Cuts = None,
+    ) -> Result[Preference]:
+        """The better of each two episodes with the same task: within `source`, or against `other`.
+
+        `seed` sets the slot order, and which pairs are drawn past `max_pairs`. `swap` asks both ways.
+        """
+        require("--max-pairs", max_pairs, 1, 1_000_000)
+
+        def prepare() -> tuple[Preparation, list[Question[Preference]]]:
+            ready = Preparation("prefer", open_source(source, task), self.view, examples, prompt)
+            if other is None:
+                chosen = pairs.pairs_within(ready.source.episodes, max_pairs, seed)
+            else:
+                theirs = open_source(other, task)
+                ready.note(other=theirs.name)
+                chosen = pairs.pairs_between(ready.source.episodes, theirs.episodes, max_pairs, seed)
+            cuts = read_cuts(first_frames, self.view)
+            ready.note(swap=swap, seed=seed, max_pairs=max_pairs, first_frames=cuts)
+            framing = ready.framing("prefer", Examples.scored)
+            return ready, [questions.prefer(p, framing, seed, swap, cut) for p in chosen for cut in cuts]
+
+        return await self.put(prepare, out)
+
+    async def aprogress(
+        self,
+        source: SourceLike,
+        out: PathLike | None = None,
+        *,
+        task: str | None = None,
+        steps: int = 4,
+        examples: SourceLike | None = None,
+        prompt: PathLike | None = None,
+    ) -> Result[ProgressCurve]:
+        """0, then `steps` estimates, each from the frames so far and the estimates before it."""
+        require("--steps", steps, 1, 100)
+
+        def prepare() -> tuple[Preparation, list[Question[ProgressCurve]]]:
+            ready = Preparation("progress", open_source(source, task), self.view, examples, prompt)
+            ready.note(steps=steps)
+            framing = ready.framing("progress", Examples.staged)
+            return ready, [questions.progress(episode, framing, steps) for episode in ready.source.episodes]
+
+        return await self.put(prepare, out)
+
+    async def adiagnose(
+        self,
+        source: SourceLike,
+        out: PathLike | None = None,
+        *,
+        task: str | None = None,
+        examples: SourceLike | None = None,
+        rubric: PathLike | None = None,
+        prompt: PathLike | None = None,
+        first_frames: Cuts = None,
+    ) -> Result[Diagnosis]:
+        """Whether each episode succeeded, and if not, why. A `rubric`'s required criteria decide it."""
+
+        def prepare() -> tuple[Preparation, list[Question[Diagnosis]]]:
+            ready = Preparation("diagnose", open_source(source, task), self.view, examples, prompt)
+            cuts = read_cuts(first_frames, self.view)
+            ready.note(first_frames=cuts)
+            framing = ready.framing("diagnose", Examples.diagnosed, rubric)
+            if rubric and not any(criterion.required for criterion in framing.criteria):
+                raise BadInput(
+                    f"Success means that the required criteria are met, and {rubric} requires none."
+                )
+            ask = partial(questions.diagnose, framing=framing, free_text=not self.structured)
+            return ready, [ask(episode, first=cut) for episode in ready.source.episodes for cut in cuts]
+
+        return await self.put(prepare, out)
+
+    score = blocking(ascore)
+    prefer = blocking(aprefer)
+    progress = blocking(aprogress)
+    diagnose = blocking(adiagnose)
+
+    async def put(
+        self,
+        prepare: Callable[[], tuple[Preparation, Sequence[Question[V]]]],
+        out: PathLike | None,
+        assess: Callable[[Sequence[V]], dict[str, Any]] = lambda verdicts: {},
+    ) -> Result[V]:
+        """Ask the questions that `prepare` makes, and store all in `out`. `assess` adds to the summary."""
+        ready, asked = await asyncio.to_thread(prepare)
+        await ready.check(asked, self.on_progress)
+        folder = None if out is None else CriticFolder(out)
+        caches = [CriticFolder(path) for path in _listed(self.cache)]
+        for cache in caches:
+            cache.terms()
+        terms = Terms(
+            command=ready.command,
+            source=ready.source.name,
+            source_kind=ready.source.kind,
+            model=self._model.identity,
+            view=asdict(self.view),
+            options=ready.options,
+        )
+        jobs = min(self.jobs, self._model.max_jobs or self.jobs)
+        verdicts = [question.blank for question in asked]
+        keep = None if self.dry_run else folder
+        with keep.claim(terms) if keep else nullcontext(lambda call: None) as store:
+            caller = (DryCaller if self.dry_run else Caller)(
+                self._model,
+                jobs=jobs,
+                retries=self.retries,
+                price=self._price,
+                budget=self.budget,
+                own=folder.calls() if folder else (),
+                borrowed=chain.from_iterable(cache.calls() for cache in caches),
+                store=store,
+            )
+            try:
+                async with aclosing(caller):
+                    await put_all(asked, caller, jobs, verdicts, self.on_progress)
+            except asyncio.CancelledError:
+                if keep and not keep.has_verdicts:  # Those of a finished pass are worth more.
+                    keep.store_verdicts(verdicts)
+                raise
+            if isinstance(caller, DryCaller):
+                return Result([], forecast(verdicts, caller))
+            if keep:
+                keep.store_verdicts(verdicts)
+            summary = summarise(verdicts, caller) | assess(verdicts)
+            if keep:
+                write_json(keep.path / SUMMARY, summary)
+        return Result(verdicts, summary)
+
+
+def _listed(paths: PathLike | Iterable[PathLike]) -> Iterable[PathLike]:
+    return paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]

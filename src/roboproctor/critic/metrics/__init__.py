@@ -1,0 +1,52 @@
+"""Score predictions, ours or anyone's, by the rules of the public benchmarks."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from roboproctor.critic.folder import VERDICTS
+from roboproctor.critic.metrics.metric import Metric
+from roboproctor.critic.metrics.preference import PREFERENCE
+from roboproctor.critic.metrics.progress import PROGRESS
+from roboproctor.critic.metrics.ranking import RANKING
+from roboproctor.critic.metrics.robofail import robofail
+from roboproctor.critic.verdicts import Verdict
+from roboproctor.errors import BadInput
+from roboproctor.storage import PathLike
+from roboproctor.tables import Row, read_table
+
+NAMES = ("ranking", "preference", "progress", "robofail")
+
+
+def find_metric(name: str, parser: str | None = None) -> Metric:
+    if name not in NAMES:
+        raise BadInput(f"There is no metric {name!r}. Choose from: {', '.join(NAMES)}.")
+    if name == "robofail":
+        return robofail(parser or "strict")
+    if parser:
+        raise BadInput("--parser applies only to robofail. Leave it out.")
+    return {"ranking": RANKING, "preference": PREFERENCE, "progress": PROGRESS}[name]
+
+
+def as_rows(items: Iterable[Verdict | Mapping[str, Any]]) -> list[Row]:
+    cells = (dict(item) if isinstance(item, Mapping) else msgspec.to_builtins(item) for item in items)
+    return [Row(Path("predictions"), f"row {number}", number, one) for number, one in enumerate(cells, 1)]
+
+
+def measure(
+    name: str, predictions: PathLike | Iterable[Verdict | Mapping[str, Any]], *, parser: str | None = None
+) -> dict[str, Any]:
+    """What `critic metrics NAME --json` prints, for a file, an output folder, verdicts or dicts."""
+    metric = find_metric(name, parser)
+    if isinstance(predictions, str | os.PathLike):
+        path = Path(predictions).expanduser()
+        rows = read_table(path / VERDICTS if path.is_dir() else path, metric.columns)
+    else:
+        rows = as_rows(predictions)
+    summary = metric.summary(metric.own(rows))
+    if next(iter(summary.values())) is None:
+        raise BadInput(f"There is nothing to measure: {name} needs {metric.needs}.")
+    return summary

@@ -1,0 +1,40 @@
+"""The share of pairs in which the better episode won, pooled over the tasks of each source."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from roboproctor.critic.metrics.metric import Metric, source_of
+from roboproctor.critic.metrics.tally import Tally
+from roboproctor.tables import Row
+
+_SIDES = {"a": "a", "b": "b"}
+_WINNERS = _SIDES | {"tie": "tie"}
+
+
+def _tally(rows: Sequence[Row]) -> Tally:
+    """A tie is wrong. Pairs of one task share episodes, so the task is the independent group."""
+    tally = Tally("accuracy")
+    for row in rows:
+        if better := row.choice("better", _SIDES):
+            right = row.choice("winner", _WINNERS) == better
+            tally.add(source_of(row), row.text("task") or f"row {row.position}", accuracy=right)
+    return tally
+
+
+def _extras(rows: Sequence[Row]) -> dict[str, Any]:
+    baselines: dict[str, dict[str, float | None]] = {"coin": {"accuracy": 0.5}}
+    if rows and all("shown_first" in row.cells for row in rows):
+        baselines["always the first slot"] = _tally(
+            [r.but(winner=r.cells["shown_first"]) for r in rows]
+        ).means()
+    return {"unlabelled": sum(row.choice("better", _SIDES) is None for row in rows), "baselines": baselines}
+
+
+PREFERENCE = Metric(
+    "prefer",
+    ["better", "winner"],
+    _tally,
+    _extras,
+    lambda row: row.choice("winner", _WINNERS) is not None,
+    "a pair with both `better` and `winner`",
+)

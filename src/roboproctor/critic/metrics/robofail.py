@@ -1,0 +1,113 @@
+"""AHA's accuracy and composite ROUGE-L, and the confusion counts. The positive class is failure."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
+from typing import Any
+
+from roboproctor.critic import yes_no
+from roboproctor.critic.metrics.metric import Metric, source_of
+from roboproctor.critic.metrics.tally import Tally
+from roboproctor.errors import BadInput
+from roboproctor.tables import Row
+
+MAX_TEXT_LENGTH = 20_000
+_STOCK_ANSWERS_TRIED = 10
+
+
+@cache
+def scorer() -> Any:
+    from rouge_score import rouge_scorer, tokenizers
+
+    # Given its tokenizer, it does not set up the root logger to announce the default one.
+    return rouge_scorer.RougeScorer(["rougeL"], tokenizer=tokenizers.DefaultTokenizer(use_stemmer=True))
+
+
+@lru_cache(4096)
+def _rouge_l(reference: str, answer: str) -> float:
+    return float(scorer().score(reference, answer)["rougeL"].fmeasure)
+
+
+def _readings(parser: str, rows: Sequence[Row]) -> list[tuple[Row, tuple[bool, str], yes_no.Reading]]:
+    """Each row with a reference, that reference, and its answer. Of rows with one `id`, the first counts."""
+    found, seen = [], set()
+    for row in rows:
+        reference, answer, name = row.text("reference"), row.text("answer") or "", row.text("id")
+        if reference is None or name in seen:
+            continue
+        seen |= {name} - {None}
+        if max(len(reference), len(answer)) > MAX_TEXT_LENGTH:
+            row.refuse(f"a text is over the limit of {MAX_TEXT_LENGTH} characters.")
+        truth = yes_no.lenient(reference) or row.refuse('the reference must begin with "Yes," or "No,".')
+        found.append((row, truth, yes_no.PARSERS[parser](answer)))
+    return found
+
+
+def _tally(parser: str, rows: Sequence[Row]) -> Tally:
+    """An answer that the parser cannot read is wrong: a miss on a failure, a false alarm on a success."""
+    tally = Tally(
+        "accuracy",
+        "rouge_l",
+        "success_term",
+        "explanation_term",
+        "failure_recall",
+        "miss_rate",
+        "false_alarm_rate",
+    )
+    for row, (succeeded, why), said in _readings(parser, rows):
+        right = said is not None and said[0] == succeeded
+        explanation = _rouge_l(why, said[1]) if said and right and not succeeded else 0.0
+        success = float(right and succeeded)
+        tally.add(
+            source_of(row),
+            row.text("recording") or row.text("episode") or f"row {row.position}",
+            accuracy=right,
+            rouge_l=success + explanation,
+            success_term=success,
+            explanation_term=explanation,
+            **(
+                {"false_alarm_rate": not right}
+                if succeeded
+                else {"failure_recall": right, "miss_rate": not right}
+            ),
+        )
+    return tally
+
+
+def _extras(parser: str, rows: Sequence[Row]) -> dict[str, Any]:
+    def always(answer: str) -> dict[str, Any]:
+        return {**_tally(parser, [row.but(answer=answer) for row in rows]).means(), "answer": answer}
+
+    readings = _readings(parser, rows)
+    cells = Counter((truth[0], said is not None and said[0] == truth[0]) for _, truth, said in readings)
+    stock = Counter(f"No, {why.strip()}" for _, (succeeded, why), _ in readings if not succeeded)
+    failures = [always(answer) for answer, _ in stock.most_common(_STOCK_ANSWERS_TRIED)] or [always("No,")]
+    return {
+        "parser": parser,
+        "confusion": {
+            "tp": cells[False, True],
+            "fn": cells[False, False],
+            "tn": cells[True, True],
+            "fp": cells[True, False],
+        },
+        "unparsed": sum(said is None for _, _, said in readings),
+        "left_out": len(rows) - len(readings),
+        "baselines": {
+            "always yes": always("Yes,"),
+            "always fail": max(failures, key=lambda b: b["rouge_l"] or 0),
+        },
+    }
+
+
+def robofail(parser: str) -> Metric:
+    """A missing answer is wrong, as it is officially. Only a row marked `no_verdict` is left out."""
+    if parser not in yes_no.PARSERS:
+        raise BadInput(f"There is no parser {parser!r}. Choose from: {', '.join(yes_no.PARSERS)}.")
+    return Metric(
+        "diagnose",
+        ["reference", "answer"],
+        partial(_tally, parser),
+        partial(_extras, parser),
+        lambda row: True,
+        "a row with a `reference`",
+    )

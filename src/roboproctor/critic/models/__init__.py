@@ -1,0 +1,1 @@
+"""Models behind one small interface: hosted ones through pydantic-ai, open ones in process."""

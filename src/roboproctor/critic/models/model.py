@@ -1,0 +1,67 @@
+"""What the critic needs of a model, and the ways in which a call can fail."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from roboproctor.critic.forms import Form
+from roboproctor.critic.view import Part
+
+
+class Usage(NamedTuple):
+    input_tokens: int
+    """Cached ones included."""
+    output_tokens: int
+    """Reasoning included."""
+    cached_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    usage: Usage | None = None
+    problem: str | None = None
+    """Why the text is no answer, such as a refusal or a truncation."""
+    served_by: str | None = None
+    """The exact model that answered, where an alias was asked for."""
+
+
+class Rejected(Exception):
+    """The provider will not take this request. Asking again would not help."""
+
+
+class Outage(Exception):
+    """A fault that may pass. `wait` is how many seconds the provider asked for."""
+
+    def __init__(self, cause: str, wait: float | None = None, *, rate_limit: bool = False) -> None:
+        super().__init__(cause)
+        self.wait, self.rate_limit = wait, rate_limit
+
+
+class Hopeless(Exception):
+    """No request can succeed, as with a bad key."""
+
+
+Send = Callable[[Sequence[Part], Form], Awaitable[Reply]]
+
+
+class Model(ABC):
+    name: str
+    identity: dict[str, Any]
+    """All settings that could change an answer. Part of the cache key, and stored, so it holds no secret."""
+    max_tokens: int
+    max_jobs: int | None = None
+
+    def closing(self, form: Form) -> str:
+        """The last words of a request, which ask for the answer."""
+        return form.request
+
+    def picture_tokens(self, width: int, height: int) -> int:
+        """An estimate, for dry runs and budgets."""
+        return width * height // 750
+
+    @abstractmethod
+    def connect(self) -> AbstractAsyncContextManager[Send]:
+        """Import and start what is needed, or raise `BadInput`. It is not called while the cache has all."""

@@ -1,0 +1,56 @@
+"""Criteria that are asked one by one and totalled in code, so that their worth is the user's decision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from roboproctor.critic.verdicts import Check
+from roboproctor.errors import BadInput
+from roboproctor.storage import PathLike
+from roboproctor.tables import read_table
+
+MAX_CRITERIA = 50
+MAX_LENGTH = 2000
+MAX_WEIGHT = 1e6
+
+
+@dataclass(frozen=True)
+class Criterion:
+    text: str
+    required: bool
+    weight: float
+
+
+def read_rubric(path: PathLike) -> list[Criterion]:
+    """Rows of `criterion`, `required` and `weight`. With no weight, a required one has 0 and another 1."""
+    rows = read_table(path, ["criterion"])
+    if len(rows) > MAX_CRITERIA:
+        raise BadInput(f"{path} has {len(rows)} criteria, over the limit of {MAX_CRITERIA}.")
+    criteria = []
+    for row in rows:
+        # A misspelt column would quietly change every score.
+        for column in sorted(set(row.cells) - {"criterion", "required", "weight", "id", "name", "notes", ""}):
+            if row.cells[column]:
+                row.refuse(f"there is no column {column!r}. Use criterion, required, weight and notes.")
+        text, required, weight = row.needed("criterion"), bool(row.flag("required")), row.number("weight")
+        weight = float(not required) if weight is None else weight
+        if len(text) > MAX_LENGTH:
+            row.refuse(f"the criterion is over the limit of {MAX_LENGTH} characters.")
+        if not 0 <= weight <= MAX_WEIGHT:
+            row.refuse(f"weight must be from 0 to {MAX_WEIGHT:,.0f}. To punish a fault, reward its absence.")
+        criteria.append(Criterion(text.strip(), required, weight))
+    if not any(criterion.required or criterion.weight for criterion in criteria):
+        raise BadInput(f"No criterion in {path} counts. Make one required, or give it a weight.")
+    return criteria
+
+
+def total(checks: Sequence[Check]) -> float:
+    """0 if a required criterion is not met; otherwise the share of the weight that is."""
+    if any(check.required and not check.met for check in checks):
+        return 0.0
+    weight = sum(check.weight for check in checks)
+    return sum(check.weight for check in checks if check.met) / weight if weight else 1.0
+
+
+def explain(checks: Sequence[Check]) -> str:
+    unmet = [f"Not met: {check.criterion} ({check.reason})" for check in checks if not check.met]
+    return " ".join(unmet) or "Every criterion is met."

@@ -1,0 +1,43 @@
+"""Read "Yes, ..." and "No, ..." out of free text. Each parser gives (success, explanation), or None."""
+
+import json
+import re
+from collections.abc import Callable
+
+Reading = tuple[bool, str] | None
+
+_LEAD = re.compile(
+    r"[\W_]{0,20}(?:(?:final answer|answer|verdict|success)[\W_]{1,20})?(yes|no)[*_\"'`\]”’]{0,9}"  # noqa: RUF001
+    r"[ \t]{0,9}(?:$|[,.:;!\n(，。–—]|- )(.*)",  # noqa: RUF001
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def strict(text: str) -> Reading:
+    """AHA's rule: all that precedes the first comma must be yes or no. So "No. It slipped" is no answer."""
+    verdict, _, explanation = text.partition(",")
+    return {"yes": (True, explanation), "no": (False, explanation)}.get(verdict.strip().lower())
+
+
+def lenient(text: str) -> Reading:
+    """Also takes other punctuation, Markdown, quotes, a leading "Answer:", and JSON."""
+    if reading := strict(text):
+        return reading
+    fields = json_object(text) or {}
+    for name in ("success", "answer", "verdict"):
+        said = {"true": "yes", "false": "no"}.get(word := str(fields.get(name)).lower(), word)
+        if lead := _LEAD.match(said):
+            return lead[1] == "yes", str(fields.get("reason") or fields.get("explanation") or lead[2])
+    return (lead[1].lower() == "yes", lead[2]) if (lead := _LEAD.match(text)) else None
+
+
+def json_object(text: str) -> dict[str, object] | None:
+    """The one JSON object in `text`, which may stand in a code fence or among words."""
+    try:
+        found: dict[str, object] = json.loads(text[text.index("{") : text.rindex("}") + 1])
+    except (ValueError, RecursionError):
+        return None
+    return found
+
+
+PARSERS: dict[str, Callable[[str], Reading]] = {"strict": strict, "lenient": lenient}
