@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from roboproctor import __version__
-from roboproctor.cli import check, demo, doctor, export, play, report, run, tasks, verify, video
+from roboproctor.cli import check, critic, demo, doctor, export, play, report, run, tasks, verify, video
 from roboproctor.cli.output import Notices, printable
 from roboproctor.errors import BadInput, HostError
 
@@ -32,6 +32,7 @@ for command in (
     video.video,
 ):
     app.command()(command)
+app.add_typer(critic.app, name="critic")
 
 
 def _show_version(asked: bool) -> None:
@@ -46,7 +47,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Examine coding agents on simulated robots. Start with: roboproctor demo"""
+    """Examine coding agents on simulated robots, and judge robot videos. Start with: roboproctor demo"""
 
 
 def main() -> None:

@@ -1,0 +1,16 @@
+"""`roboproctor critic`: its commands, gathered."""
+
+import typer
+
+from roboproctor.cli.critic import ask, bench, curate, inputs, metrics
+
+app = typer.Typer(no_args_is_help=True, help="Have a vision-language model judge robot videos.")
+for command in (ask.score, ask.prefer, ask.progress, ask.diagnose, inputs.frames, inputs.prompts):
+    app.command()(command)
+for command in (metrics.metrics, metrics.compare, curate.calibrate, curate.select):
+    app.command()(command)
+
+benchmarks = typer.Typer(no_args_is_help=True, help="Run a public benchmark.")
+benchmarks.command()(bench.rbm)
+benchmarks.command()(bench.robofail)
+app.add_typer(benchmarks, name="bench")

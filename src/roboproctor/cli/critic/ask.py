@@ -1,0 +1,102 @@
+"""The four questions."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from roboproctor.cli.critic import options, show
+from roboproctor.cli.options import Json
+
+if TYPE_CHECKING:
+    from roboproctor.critic import Critic
+
+
+@options.with_critic
+def score(
+    critic: "Critic | None",
+    source: options.Source,
+    out: options.Out = None,
+    task: options.Task = None,
+    examples: options.Examples = None,
+    rubric: options.Rubric = None,
+    prompt: options.Prompt = None,
+    first_frames: options.FirstFrames = None,
+    json: Json = False,
+) -> None:
+    """Rate each episode from 0 to 1."""
+    with show.at_work(critic, out) as critic:
+        result = critic.score(
+            source, out, task=task, examples=examples, rubric=rubric, prompt=prompt, first_frames=first_frames
+        )
+    show.finish(result, out, json, show.verdicts)
+
+
+@options.with_critic
+def prefer(
+    critic: "Critic | None",
+    source: options.Source,
+    other: Annotated[
+        str | None, typer.Argument(metavar="[OTHER]", help="Compare with these, and not within SOURCE.")
+    ] = None,
+    out: options.Out = None,
+    task: options.Task = None,
+    swap: options.Swap = False,
+    seed: options.Seed = 44,
+    max_pairs: Annotated[int, typer.Option(metavar="N", help="Past this many, pairs are drawn.")] = 500,
+    examples: options.Examples = None,
+    prompt: options.Prompt = None,
+    first_frames: options.FirstFrames = None,
+    json: Json = False,
+) -> None:
+    """Pick the better of two episodes of a task."""
+    with show.at_work(critic, out) as critic:
+        result = critic.prefer(
+            source,
+            out,
+            other=other,
+            task=task,
+            swap=swap,
+            seed=seed,
+            max_pairs=max_pairs,
+            examples=examples,
+            prompt=prompt,
+            first_frames=first_frames,
+        )
+    show.finish(result, out, json, show.verdicts)
+
+
+@options.with_critic
+def progress(
+    critic: "Critic | None",
+    source: options.Source,
+    out: options.Out = None,
+    task: options.Task = None,
+    steps: Annotated[int, typer.Option(metavar="N", help="Estimates after the opening 0.")] = 4,
+    examples: options.Examples = None,
+    prompt: options.Prompt = None,
+    json: Json = False,
+) -> None:
+    """Track progress, from the frames so far."""
+    with show.at_work(critic, out) as critic:
+        result = critic.progress(source, out, task=task, steps=steps, examples=examples, prompt=prompt)
+    show.finish(result, out, json, show.verdicts)
+
+
+@options.with_critic
+def diagnose(
+    critic: "Critic | None",
+    source: options.Source,
+    out: options.Out = None,
+    task: options.Task = None,
+    examples: options.Examples = None,
+    rubric: options.Rubric = None,
+    prompt: options.Prompt = None,
+    first_frames: options.FirstFrames = None,
+    json: Json = False,
+) -> None:
+    """Say whether each succeeded, and if not, why."""
+    with show.at_work(critic, out) as critic:
+        result = critic.diagnose(
+            source, out, task=task, examples=examples, rubric=rubric, prompt=prompt, first_frames=first_frames
+        )
+    show.finish(result, out, json, show.verdicts)

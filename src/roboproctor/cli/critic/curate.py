@@ -1,0 +1,114 @@
+"""Measure a critic on your labels, and sort a dataset by its verdicts."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from roboproctor.cli import output
+from roboproctor.cli.critic import options, show
+from roboproctor.cli.options import Json
+from roboproctor.errors import BadInput
+
+if TYPE_CHECKING:
+    from roboproctor.critic import Critic
+
+
+@options.with_critic
+def calibrate(
+    critic: "Critic | None",
+    source: Annotated[
+        str,
+        Argument(
+            metavar="DIR|SOURCE", help="A critic's output; or, with -m and -o, episodes to score first."
+        ),
+    ],
+    out: options.Out = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Rows of episode and label. [default: the source's]")
+    ] = None,
+    accept_suboptimal: Annotated[bool, Option("--accept-suboptimal", help="Count those as good.")] = False,
+    max_miss_rate: Annotated[
+        float | None, Option(metavar="X", help="The lowest threshold that misses no more than this share.")
+    ] = None,
+    task: options.Task = None,
+    examples: options.Examples = None,
+    rubric: options.Rubric = None,
+    prompt: options.Prompt = None,
+    json: Json = False,
+) -> None:
+    """Measure a critic on your labels, and find a threshold."""
+    from roboproctor.critic import calibration
+
+    if critic:
+        with show.at_work(critic, out) as critic:
+            result = critic.score(source, out, task=task, examples=examples, rubric=rubric, prompt=prompt)
+        if critic.dry_run or result.summary["stopped"] or not result.summary["answered"]:
+            show.finish(result, out, json, lambda _: None)
+        if not json:
+            show.account(result, out)
+            print()
+    elif out or task or examples or rubric or prompt:
+        raise BadInput(
+            "Those options are for scoring a source. Add -m MODEL, or give only a critic's output."
+        )
+    found = calibration.calibrate(
+        out or source, labels=labels, accept_suboptimal=accept_suboptimal, max_miss_rate=max_miss_rate
+    )
+    output.print_json(found) if json else _show_calibration(found)
+    raise Exit(1 if found["answered"] < found["labelled"] else 0)
+
+
+def _show_calibration(found: dict[str, Any]) -> None:
+    lines = {f"threshold {found['threshold']:.3g}": found, "held out": found["held_out"]}
+    lines |= {f"baseline: {name}": errors for name, errors in found["baselines"].items()}
+    rows = (
+        [name, show.rate(one["misses"]), show.rate(one["false_alarms"])] for name, one in lines.items() if one
+    )
+    output.print_table(["", "bad episodes passed", "good episodes flagged"], rows, left=range(3))
+    print(
+        f"\n{found['answered']} of {found['labelled']} labelled episodes have a verdict. "
+        f"Good means {' or '.join(found['good'])}. AUROC {found['auroc']:.3f}, where a coin has 0.5."
+    )
+    if found["held_out"]:
+        print(
+            "Expect the held-out rates on new episodes: there, each was judged by a threshold set without it."
+        )
+
+
+def select(
+    verdicts: Annotated[Path, Argument(metavar="DIR", help="The output of score, diagnose or progress.")],
+    out: Annotated[
+        Path | None,
+        Option("-o", "--out", metavar="DIR", help="Where to write the lists. [default: DIR/selection]"),
+    ] = None,
+    threshold: Annotated[float | None, Option(metavar="X", help="[default: as calibrated, or 0.5]")] = None,
+    margin: Annotated[
+        float, Option(metavar="X", help="Scores closer to the threshold are for review.")
+    ] = 0.1,
+    repo_id: Annotated[
+        str | None,
+        Option(metavar="ID", help="The id under which LeRobot loads the dataset. [default: from its path]"),
+    ] = None,
+    into_dataset: Annotated[
+        bool, Option("--into-dataset", help="Also put LeRobot's score file in the dataset.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Write keep, drop and review lists from stored verdicts."""
+    from roboproctor import critic
+
+    found = critic.select(
+        verdicts, out, threshold=threshold, margin=margin, repo_id=repo_id, into_dataset=into_dataset
+    )
+    if json:
+        return output.print_json(found)
+    counts = ", ".join(f"{len(found[name])} to {name}" for name in ("keep", "drop", "review"))
+    kind = "a calibrated" if found["calibrated"] else "an uncalibrated"
+    print(f"{counts}, at {kind} threshold of {found['threshold']:.3g} ± {found['margin']:g}.")
+    print(output.printable("\n".join(found["files"])))
+    if "repo_id" in found:
+        print(
+            output.printable(f"The score file is for the id {found['repo_id']}. For another, give --repo-id.")
+        )
+    return None

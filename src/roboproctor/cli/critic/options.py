@@ -1,0 +1,127 @@
+"""Flags that the critic's commands share, and the objects that they add up to."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from roboproctor.critic import Critic, View
+
+Command = Callable[..., Any]
+
+Source = Annotated[
+    str,
+    Argument(metavar="SOURCE", help="A video, a folder, a manifest, a dataset, a run folder or a Hub id."),
+]
+Out = Annotated[
+    Path | None,
+    Option(
+        "-o",
+        "--out",
+        metavar="DIR",
+        help="The output folder, new or to be resumed. Only a dry run needs none.",
+    ),
+]
+Task = Annotated[str | None, Option(metavar="TEXT", help="The instruction, for a source that holds none.")]
+Examples = Annotated[str | None, Option(metavar="SOURCE", help="Labelled episodes to show first.")]
+Rubric = Annotated[Path | None, Option(metavar="FILE", help="Rows of criterion, required and weight.")]
+Prompt = Annotated[Path | None, Option(metavar="FILE|DIR", help="Your own prompt. See `critic prompts`.")]
+FirstFrames = Annotated[
+    str | None, Option(metavar="1,2,all", help="Ask once for each count, with the later frames masked.")
+]
+Seed = Annotated[int, Option(metavar="N", help="For the slot order and the draws.")]
+Swap = Annotated[bool, Option("--swap", help="Ask each pair both ways, and report the flip rate.")]
+
+
+def provides(name: str, build: Command) -> Callable[[Command], Command]:
+    """Give a command the flags of `build`, and pass it what `build` makes of them as `name`."""
+    shared = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def wrapper(**given: Any) -> Any:
+            made = build(**{flag: given.pop(flag) for flag in shared})
+            return command(**given, **{name: made})
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        every = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
+        wrapper.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {p.name: p.annotation for p in every}
+        return wrapper
+
+    return decorate
+
+
+def _view(
+    cameras: Annotated[
+        list[str] | None,
+        Option(
+            "--camera",
+            "--cameras",
+            metavar="NAME,...",
+            help="Several stand side by side. [default: the main one]",
+        ),
+    ] = None,
+    frames: Annotated[int, Option(metavar="N", help="Frames from each episode.")] = 8,
+    size: Annotated[int, Option(metavar="PIXELS", help="Frames are shrunk to fit this.")] = 512,
+    layout: Annotated[
+        str, Option(metavar="frames|montage", help="Separate images, or one sheet.")
+    ] = "frames",
+    columns: Annotated[int, Option(metavar="N", help="Frames in each row of a montage.")] = 4,
+) -> "View":
+    from roboproctor.critic import View
+
+    return View(cameras=",".join(cameras or ()), frames=frames, size=size, layout=layout, columns=columns)  # type: ignore[arg-type]
+
+
+with_view = provides("view", _view)
+
+
+@with_view
+def _critic(
+    view: "View",
+    model: Annotated[
+        str | None,
+        Option(
+            "-m",
+            "--model",
+            metavar="MODEL",
+            help="openai:, openai-chat:, anthropic:, google: or hf:, and a name.",
+        ),
+    ] = None,
+    base_url: Annotated[str | None, Option(metavar="URL", help="Another server with the same API.")] = None,
+    effort: Annotated[
+        str | None, Option(metavar="LEVEL", help="Reasoning effort, such as low or high.")
+    ] = None,
+    max_tokens: Annotated[int, Option(metavar="N", help="For each reply, reasoning included.")] = 4096,
+    structured: Annotated[
+        bool, Option(help="Send a JSON schema. Without, diagnose answers in free text.")
+    ] = True,
+    jobs: Annotated[int, Option("-j", "--jobs", metavar="N", help="Calls at once.")] = 8,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="For each call.")] = 120,
+    retries: Annotated[int, Option(metavar="N", help="After an outage or a rate limit.")] = 5,
+    price: Annotated[
+        str | None, Option(metavar="IN,OUT[,CACHED]", help="Dollars per million tokens. [default: listed]")
+    ] = None,
+    budget: Annotated[
+        float | None, Option(metavar="USD", help="The most that the folder may cost in all.")
+    ] = None,
+    cache: Annotated[
+        list[Path] | None, Option(metavar="DIR", help="Also reuse the replies of this output. Repeatable.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Count calls and estimate the cost; make none.")
+    ] = False,
+) -> "Critic | None":
+    given = dict(locals())
+    from roboproctor.critic import Critic
+
+    given["cache"] = cache or ()
+    return None if model is None else Critic(**given)
+
+
+with_critic = provides("critic", _critic)

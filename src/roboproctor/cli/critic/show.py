@@ -1,0 +1,146 @@
+"""Run a critic's question from the command line, and print what it found."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from roboproctor.cli import output
+from roboproctor.errors import BadInput
+
+if TYPE_CHECKING:
+    from roboproctor.critic import Critic, Result, Verdict
+
+MAX_LISTED = 60
+MAX_CAUSES = 10
+
+
+@contextmanager
+def at_work(critic: "Critic | None", out: Path | None) -> Iterator["Critic"]:
+    """The critic, with a progress bar."""
+    if critic is None:
+        raise BadInput("Name a model with -m, such as -m openai:gpt-6-astra.")
+    if out is None and not critic.dry_run:
+        raise BadInput("Name an output folder with -o.")
+    with output.progress() as progress:
+        yield replace(critic, on_progress=progress)
+
+
+def finish(
+    result: "Result[Verdict]", out: Path | None, json: bool, body: Callable[["Result[Verdict]"], None]
+) -> NoReturn:
+    """Print `body` and the account of the calls, or all as JSON, and exit."""
+    import msgspec
+
+    summary = result.summary
+    if json:
+        output.print_json(summary | {"verdicts": msgspec.to_builtins(result.verdicts)})
+    elif summary.get("dry_run"):
+        _forecast(summary)
+    else:
+        body(result)
+        account(result, out)
+    raise typer.Exit(1 if summary.get("no_verdict") or summary.get("unreadable") else 0)
+
+
+def verdicts(result: "Result[Verdict]") -> None:
+    from roboproctor.critic.verdicts import answer_of
+
+    if changes := result.summary.get("first_frames"):
+        cuts = list(changes[0]["answers"])
+        rows = [
+            [c["episode"], *map(_answer, c["answers"].values()), ", ".join(c["changes_at"])] for c in changes
+        ]
+        headers = ["episode", *(cut if cut == "all" else f"first {cut}" for cut in cuts), "changes at"]
+        output.print_table(headers, rows[:MAX_LISTED], left=(0, len(cuts) + 1))
+    else:
+        rows = [
+            [v.episode, _answer(answer_of(v)), _clipped(v.reason)] for v in result if v.outcome == "answered"
+        ]
+        if rows:
+            output.print_table(["episode", "answer", "reason"], rows[:MAX_LISTED], left=(0, 2))
+    if len(rows) > MAX_LISTED:
+        print(f"... and {len(rows) - MAX_LISTED} more.")
+
+
+def account(result: "Result[Verdict]", out: Path | None) -> None:
+    summary = result.summary
+    print()
+    if slots := summary.get("first_slot_wins"):
+        print(f"The first slot won {rate(slots)}.")
+    if flips := summary.get("flips"):
+        print(f"Swapping the slots flipped {rate(flips)}.")
+    tokens = (
+        ""
+        if summary["input_tokens"] is None
+        else f", {summary['input_tokens']} tokens in and {summary['output_tokens']} out"
+    )
+    print(
+        f"{summary['answered']} of {summary['questions']} answered. {summary['calls']} calls made, "
+        f"{summary['reused']} replies reused{tokens}; cost {_dollars(summary['cost_usd'])}."
+    )
+    lost = [verdict for verdict in result if verdict.outcome == "no_verdict"]
+    causes = Counter(verdict.reason for verdict in lost if not verdict.reason.startswith("not asked"))
+    for reason, count in causes.most_common(MAX_CAUSES):
+        first = next(verdict.episode for verdict in lost if verdict.reason == reason)
+        which = (
+            "" if reason.startswith(first) else f" for {first}{f' and {count - 1} more' if count > 1 else ''}"
+        )
+        print(output.printable(f"No verdict{which}: {reason}."))
+    if len(causes) > MAX_CAUSES:
+        print(f"... and {len(causes) - MAX_CAUSES} more causes.")
+    if summary["stopped"]:
+        print(output.printable(f"Stopped early: {summary['stopped']}."))
+    if lost:
+        print("Repeat the command to try those again. What was answered is not asked again.")
+    print(output.printable(f"Every verdict is in {Path(out or '') / 'verdicts.jsonl'}"))
+
+
+def rate(share: Mapping[str, Any]) -> str:
+    within = output.interval(share["low"], share["high"])
+    return f"{share['count']} of {share['of']} ({output.percent(share['rate'])}; 95% interval {within})"
+
+
+def _forecast(summary: Mapping[str, Any]) -> None:
+    print(
+        f"{summary['questions']} questions would take {summary['calls']} calls, and reuse "
+        f"{summary['reused']} replies: about {summary['input_tokens']} tokens in and "
+        f"{summary['output_tokens']} out."
+    )
+    if summary["cost_usd"] is None:
+        print("The cost is unknown. Give --price INPUT,OUTPUT in dollars per million tokens.")
+    else:
+        most = _dollars(summary["cost_usd_at_token_limit"])
+        print(
+            f"Estimated cost: {_dollars(summary['cost_usd'])}, or {most} if every reply ran to --max-tokens."
+        )
+    for reason in summary["unreadable"][:MAX_CAUSES]:
+        print(output.printable(f"{reason}."))
+    if len(summary["unreadable"]) > MAX_CAUSES:
+        print(f"... and {len(summary['unreadable']) - MAX_CAUSES} more that cannot be asked.")
+
+
+def _dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 1 else f"${cost:.2f}"
+
+
+def _answer(answer: Any) -> str:
+    match answer:
+        case None:
+            return "-"
+        case bool():
+            return "success" if answer else "failure"
+        case float():
+            return f"{answer:.2f}"
+        case tuple():
+            return " ".join(map(_answer, answer))
+    return str(answer)
+
+
+def _clipped(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= 110 else f"{line[:107]}..."
