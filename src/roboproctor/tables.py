@@ -154,7 +154,9 @@ def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> _Placed:
     for column in filter(None, header):
         if header.count(column) > 1:
             raise BadInput(f"{path} has two columns called {column!r}. Rename or delete one.")
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    # With these line ends the last row is empty, unless an open quote has swallowed them.
+    reader = csv.reader(io.StringIO(f"{text}\n\n\n", newline=""), delimiter=separator, skipinitialspace=True)
+    cells: list[str] = []
     try:
         for cells in islice(reader, above + 1, None):
             cells = [cell.strip() for cell in cells]
@@ -167,6 +169,10 @@ def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> _Placed:
                 yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
     except csv.Error as error:
         raise BadInput(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from None
+    if cells:
+        raise BadInput(
+            f"{path}: the quote before {cells[-1][:40]!r} is never closed. Close it, or remove it."
+        )
 
 
 def _header(path: Path, text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:

@@ -58,6 +58,8 @@ def read_manifest(path: Path, task: str | None) -> list[Episode]:
     """Paths are relative to the manifest. With a `task` for all, rows need none of their own."""
     episodes = []
     for row in read_table(path, ["video"] if task else ["video", "task"]):
+        if row.flag("is_robot") is False:  # RBM's tables also list human demonstrations.
+            continue
         name = row.needed("video").strip().replace("\\", "/")
         episodes.append(
             Episode(
