@@ -1,9 +1,11 @@
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from providers import KEY, Provider
 from roboproctor.agents.bubblewrap import Bubblewrap
 from roboproctor.exam import graphics
 
@@ -12,6 +14,29 @@ os.environ["MUJOCO_GL"] = graphics.working_backend(sys.executable, "-P")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+# No test may see a real key or reach a real provider.
+for name in list(os.environ):
+    if name.startswith(("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_")):
+        del os.environ[name]
+os.environ |= dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY"], KEY)
+
+
+@pytest.fixture
+def provider(monkeypatch):
+    monkeypatch.setattr("roboproctor.critic.caller.FIRST_WAIT", 0.001)
+    with Provider() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real data and the official scorers' outputs, which are not ours to ship."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not (folder / "vectors").is_dir():
+        pytest.skip("needs the outside data in ../shared")
+    return folder
 
 
 @pytest.fixture(scope="session")

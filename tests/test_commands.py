@@ -13,7 +13,7 @@ from support import COMMAND, PUCK_FILE, cli, eventually, variant
 
 
 def test_the_public_api():
-    names = "BadInput Column HostError MujocoWorld Record Robot Stage Task World"
+    names = "BadInput Column Critic Episode HostError MujocoWorld Record Robot Stage Task World"
     names += " check export report run tasks verify video"
     assert set(roboproctor.__all__) >= set(names.split())
     assert all(getattr(roboproctor, name).__name__ == name for name in names.split())
