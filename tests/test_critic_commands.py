@@ -59,7 +59,7 @@ def test_score_calibrate_select_with_an_edited_prompt_and_a_spiteful_reason(prov
     assert provider.count == 6
 
 
-def test_frames_are_in_name_order_and_replace_only_their_own_kind(tmp_path):
+def test_frames_are_in_name_order_and_replace_earlier_ones(tmp_path):
     root, out = write_lerobot(tmp_path / "data", [12] * 11, {"top": 11}), tmp_path / "frames"
     for count in (12, 11):
         cli("critic", "frames", root, "--frames", count, "-o", out)
@@ -69,7 +69,6 @@ def test_frames_are_in_name_order_and_replace_only_their_own_kind(tmp_path):
     assert found == [
         [first + at for at in (0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 11)] for first in range(0, 132, 12)
     ]
-    assert "holds other files" in cli("critic", "frames", out, "-o", root, status=2).stderr
 
 
 @pytest.mark.parametrize(

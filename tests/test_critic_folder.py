@@ -10,7 +10,7 @@ import pytest
 
 from media import episode, number_of, rollouts, write_video
 from providers import HANG, Raw, Say, valid
-from roboproctor import BadInput
+from roboproctor import BadInput, Critic
 from roboproctor.critic import View
 from roboproctor.critic.folder import CriticFolder
 from support import COMMAND, cli, eventually
@@ -43,6 +43,19 @@ def test_every_part_of_a_request_is_in_its_key(provider, tmp_path):
     provider.critic().score(write_video(video, range(1, 10)), out, task="Lift")
     assert provider.count == 9
     assert [len(CriticFolder(earlier).verdicts()) for earlier in out.glob("earlier/*")] == [1] * 8
+
+
+def test_a_refused_command_leaves_the_verdicts_where_they_are(provider, tmp_path):
+    provider.critic().score(MANY[:2], tmp_path)
+    with pytest.raises(BadInput, match="--camera"):
+        provider.critic(view=View(cameras="top")).score(MANY[:2], tmp_path)
+    assert (len(CriticFolder(tmp_path).verdicts()), CriticFolder(tmp_path).terms().view["cameras"]) == (2, [])
+
+
+def test_a_price_given_later_applies_to_stored_tokens(provider, tmp_path):
+    for price, cost in [(None, None), (ONE_CENT, 0.01)]:
+        critic = Critic("openai-chat:mine", base_url=provider.url(), price=price)
+        assert (critic.score(MANY[0], tmp_path)[0].cost_usd, provider.count) == (cost, 1)
 
 
 def test_another_folder_serves_as_a_cache_and_twins_are_asked_once(provider, tmp_path):

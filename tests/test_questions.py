@@ -146,7 +146,7 @@ def test_a_rubric_is_asked_one_by_one_and_new_weights_cost_no_call(provider, tmp
     ("row", "message"),
     [
         ({"weight": -1}, "weight must be"),
-        ({"wieght": 2}, "no column 'wieght'"),
+        ({"wieght": 2}, "If that is 'weight'"),
         ({"weight": 0}, "No criterion"),
     ],
 )

@@ -1,6 +1,8 @@
 """Folders written by earlier releases open whole. The files under stored/ are never edited."""
 
 import roboproctor
+from roboproctor.critic import measure, select
+from roboproctor.critic.folder import CriticFolder
 from support import ROOT
 
 STORED = ROOT / "tests" / "stored"
@@ -13,3 +15,15 @@ def test_a_run_of_format_1():
         ("reference", "passed", None),
     ]
     assert [rate["rate"] for rate in roboproctor.report(STORED / "run-1")["rates"]] == [0, 1]
+
+
+def test_a_critics_output_of_format_1(tmp_path):
+    """Its answers were scripted."""
+    stored = CriticFolder(STORED / "critic-1")
+    kinds = [type(verdict).__name__ for verdict in stored.verdicts()]
+    assert kinds == ["Score"] * 3 + ["Preference"] * 3 + ["ProgressCurve"]
+    assert [v.success for v in CriticFolder(stored.path / "earlier/1").verdicts()] == [True, True, None]
+    assert len(list(stored.calls())) == 13
+    assert measure("ranking", stored.path)["kendall_tau_a"] == 1
+    chosen = select(stored.path, tmp_path)
+    assert (chosen["threshold"], chosen["keep"], chosen["review"]) == (0.55, ["from-0"], ["from-200"])

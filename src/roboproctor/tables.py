@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -21,6 +22,8 @@ _NOTHING = {"", "null", "none", "nan", "na", "n/a", "#n/a", "-"}
 _FLAGS = dict.fromkeys(["true", "yes", "y", "x", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "n", "0", "0.0"], False)
 _SPACE = re.compile(r"\s*")
+_FENCE = re.compile(r"^```[a-z]*(?=\r?$)", re.MULTILINE)
+_TOTALS = re.compile(r"(grand total|total|sum|average|mean):?( [-\d.,%]+)+", re.IGNORECASE)
 
 T = TypeVar("T")
 _Placed = Iterator[tuple[str, dict[str, Any]]]
@@ -47,7 +50,7 @@ class Row:
 
     def _given(self, column: str) -> Any:
         value = self.cells.get(column)
-        return None if str(value).strip().lower() in _NOTHING else value
+        return None if _plain(value) in _NOTHING else value
 
     def text(self, column: str) -> str | None:
         value = self.cells.get(column)
@@ -63,7 +66,7 @@ class Row:
     def choice(self, column: str, meanings: Mapping[str, T]) -> T | None:
         if (value := self._given(column)) is None:
             return None
-        if (word := str(value).strip().lower()) not in meanings:
+        if (word := _plain(value)) not in meanings:
             self._wrong(column, f"one of: {', '.join(map(str, dict.fromkeys(meanings.values()))).lower()}")
         return meanings[word]
 
@@ -85,7 +88,7 @@ class Row:
         return [self._number(column, part) for part in value]
 
     def _number(self, column: str, value: Any) -> float:
-        text = str(value).strip().replace("\N{MINUS SIGN}", "-")
+        text = _plain(value).replace("\N{MINUS SIGN}", "-")
         if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
             self._wrong(column, "written with a decimal point and no thousands separator")
         try:
@@ -93,6 +96,10 @@ class Row:
         except ValueError:
             number = math.nan
         return number if math.isfinite(number) else self._wrong(column, "a number")
+
+
+def _plain(value: Any) -> str:
+    return unicodedata.normalize("NFKC", str(value)).strip().lower()
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
@@ -109,10 +116,10 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 def read_table(path: PathLike, columns: Sequence[str]) -> list[Row]:
-    """The rows of a file with at least `columns`. Empty rows, and titles above the header, are skipped."""
+    """The rows of a file with at least `columns`. Empty rows, titles and totals are skipped."""
     path = Path(path).expanduser()
-    text = read_text(path)
-    is_json = path.suffix.lower() not in (".csv", ".tsv") and text.lstrip().startswith(("{", "["))
+    text, suffix = _FENCE.sub("", read_text(path)), path.suffix.lower()
+    is_json = "json" in suffix or (suffix not in (".csv", ".tsv") and text.lstrip().startswith(("{", "[")))
     found = _json_rows(path, text, columns) if is_json else _csv_rows(path, text, columns)
     rows = [Row(path, place, position, cells) for position, (place, cells) in enumerate(found, 1)]
     if not rows:
@@ -165,7 +172,8 @@ def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> _Placed:
                 raise BadInput(
                     f"{path}, {place}: more cells than columns. Quote text that has {separator!r} in it."
                 )
-            if any(cells) and [_column(cell) for cell in cells] != header:
+            filled = " ".join(filter(None, cells))
+            if filled and not _TOTALS.fullmatch(filled) and [_column(cell) for cell in cells] != header:
                 yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
     except csv.Error as error:
         raise BadInput(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from None

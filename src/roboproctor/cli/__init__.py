@@ -55,6 +55,7 @@ def main() -> None:
     logger.setLevel(logging.INFO)
     logger.addHandler(Notices())
     logger.propagate = False
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is as good as Ctrl-C.
     try:
         app(prog_name="roboproctor")

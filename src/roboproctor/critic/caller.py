@@ -66,6 +66,9 @@ class Caller:
         self._known_bad: set[str] = set()
         spent = 0.0
         for call in own:
+            if price and call.cost_usd is None and call.input_tokens is not None:  # Made before it was known.
+                used = Usage(call.input_tokens, call.output_tokens or 0, call.cached_tokens or 0)
+                call = replace(call, cost_usd=price(used))
             spent += call.cost_usd or 0.0
             if not call.problem:
                 self._answered[call.request] = call

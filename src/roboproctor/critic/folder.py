@@ -87,10 +87,9 @@ class CriticFolder:
         """Become the folder's only writer. Gives the function that stores a call."""
         with sole_writer(self.path, TERMS, "a critic's output"):
             if (self.path / TERMS).exists():
-                stored = msgspec.structs.replace(self.terms(), format=FORMAT, version=terms.version)
-                if msgspec.json.encode(stored) != msgspec.json.encode(terms):
-                    self._set_aside()
-            write_json(self.path / TERMS, terms)
+                self.terms()  # Refuses a newer format.
+            if not self.has_verdicts:
+                write_json(self.path / TERMS, terms)
             with (self.path / REPLIES).open("a+b") as file:
                 if file.tell():
                     file.seek(-1, 2)
@@ -104,8 +103,6 @@ class CriticFolder:
 
     def _set_aside(self) -> None:
         """Verdicts under other terms are never mixed with the new ones, and never lost."""
-        if not self.has_verdicts:
-            return
         places = (self.path / EARLIER / str(number) for number in itertools.count(1))
         (place := next(place for place in places if not place.exists())).mkdir(parents=True)
         (place / TERMS).write_bytes((self.path / TERMS).read_bytes())
@@ -118,5 +115,9 @@ class CriticFolder:
     def has_verdicts(self) -> bool:
         return (self.path / VERDICTS).exists()
 
-    def store_verdicts(self, verdicts: Sequence[Verdict]) -> None:
+    def store_verdicts(self, terms: Terms, verdicts: Sequence[Verdict]) -> None:
+        stored = msgspec.structs.replace(self.terms(), format=terms.format, version=terms.version)
+        if self.has_verdicts and msgspec.json.encode(stored) != msgspec.json.encode(terms):
+            self._set_aside()
+        write_json(self.path / TERMS, terms)
         write_whole(self.path / VERDICTS, (msgspec.json.encode(verdict) + b"\n" for verdict in verdicts))

@@ -250,12 +250,12 @@ class Critic:
                     await put_all(asked, caller, jobs, verdicts, self.on_progress)
             except asyncio.CancelledError:
                 if keep and not keep.has_verdicts:  # Those of a finished pass are worth more.
-                    keep.store_verdicts(verdicts)
+                    keep.store_verdicts(terms, verdicts)
                 raise
             if isinstance(caller, DryCaller):
                 return Result([], forecast(verdicts, caller))
             if keep:
-                keep.store_verdicts(verdicts)
+                keep.store_verdicts(terms, verdicts)
             summary = summarise(verdicts, caller) | assess(verdicts)
             if keep:
                 write_json(keep.path / SUMMARY, summary)

@@ -1,5 +1,7 @@
 """Criteria that are asked one by one and totalled in code, so that their worth is the user's decision."""
 
+import difflib
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +10,9 @@ from roboproctor.errors import BadInput
 from roboproctor.storage import PathLike
 from roboproctor.tables import read_table
 
+log = logging.getLogger(__name__)
+
+COLUMNS = ("criterion", "required", "weight")
 MAX_CRITERIA = 50
 MAX_LENGTH = 2000
 MAX_WEIGHT = 1e6
@@ -25,19 +30,19 @@ def read_rubric(path: PathLike) -> list[Criterion]:
     rows = read_table(path, ["criterion"])
     if len(rows) > MAX_CRITERIA:
         raise BadInput(f"{path} has {len(rows)} criteria, over the limit of {MAX_CRITERIA}.")
+    for column in sorted({column for row in rows for column in row.cells if column} - {*COLUMNS}):
+        if meant := difflib.get_close_matches(column, COLUMNS, 1, 0.75):  # It would change every score.
+            raise BadInput(f"{path} has a column {column!r}. If that is {meant[0]!r}, spell it so.")
+        log.warning("The column %r of %s is not used. Those that are: %s.", column, path, ", ".join(COLUMNS))
     criteria = []
     for row in rows:
-        # A misspelt column would quietly change every score.
-        for column in sorted(set(row.cells) - {"criterion", "required", "weight", "id", "name", "notes", ""}):
-            if row.cells[column]:
-                row.refuse(f"there is no column {column!r}. Use criterion, required, weight and notes.")
         text, required, weight = row.needed("criterion"), bool(row.flag("required")), row.number("weight")
         weight = float(not required) if weight is None else weight
         if len(text) > MAX_LENGTH:
             row.refuse(f"the criterion is over the limit of {MAX_LENGTH} characters.")
         if not 0 <= weight <= MAX_WEIGHT:
             row.refuse(f"weight must be from 0 to {MAX_WEIGHT:,.0f}. To punish a fault, reward its absence.")
-        criteria.append(Criterion(text.strip(), required, weight))
+        criteria.append(Criterion(" ".join(text.split()), required, weight))
     if not any(criterion.required or criterion.weight for criterion in criteria):
         raise BadInput(f"No criterion in {path} counts. Make one required, or give it a weight.")
     return criteria

@@ -18,9 +18,9 @@ Label = Literal["failure", "suboptimal", "successful"]
 LABELS: tuple[Label, ...] = get_args(Label)
 """From worst to best."""
 SPELLINGS: dict[str, Label] = {
-    **dict.fromkeys(["failure", "failed", "fail"], "failure"),
+    **dict.fromkeys(["failure", "failed", "fail", "false", "no", "0"], "failure"),
     **dict.fromkeys(["suboptimal", "sub-optimal"], "suboptimal"),
-    **dict.fromkeys(["successful", "success"], "successful"),
+    **dict.fromkeys(["successful", "success", "true", "yes", "1"], "successful"),
 }
 DEFAULT_SOURCE = "default"
 MAX_TASK_LENGTH = 10_000

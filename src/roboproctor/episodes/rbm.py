@@ -50,11 +50,11 @@ def read_tables(root: Path, tables: Sequence[Path]) -> list[Episode]:
     """From those of the Parquet and Arrow files `tables` that list RBM trajectories. Empty if none does."""
     found = []
     for table in tables:
-        home = next(folder for folder in table.parents if folder.name not in _PLAIN_FOLDERS)
+        home = next(folder for folder in table.parents if folder == root or folder.name not in _PLAIN_FOLDERS)
+        # A folder's name tells a source from its variants, whose rows may carry the same `data_source`.
+        named = home.name in _SHORT_NAMES or (home != root and any(short in home.name for short in SOURCES))
         for cells in _rows(table):
-            # A folder's name tells a source from its variants, whose rows carry the same `data_source`.
-            variant = home != root and any(short in home.name for short in SOURCES)
-            source = home.name if variant else cells.get("data_source") or home.name
+            source = home.name if named else cells.get("data_source") or home.name
             clip = one_camera(_open, table, home, cells.get("file_name") or cells.get("frames") or "")
             found.append(_episode(cells, source, clip))
     return _evaluation_rows(found)
@@ -103,7 +103,7 @@ def _episode(cells: Cells, source: str, clip: Callable[[str | None], Clip]) -> E
 
 def _evaluation_rows(found: Sequence[Episode | None]) -> list[Episode]:
     """Robot rows of the six sources, or of whatever is there if none of the six is."""
-    episodes = [episode for episode in found if episode]
+    episodes = list({(e.source, e.id): e for e in found if e}.values())  # Two tables may list one.
     if not any(episode.source in SOURCES for episode in episodes):
         return episodes
     for source, count in Counter(e.source for e in episodes if e.source not in SOURCES).items():

@@ -58,9 +58,8 @@ def verdicts(result: "Result[Verdict]") -> None:
         headers = ["episode", *(cut if cut == "all" else f"first {cut}" for cut in cuts), "changes at"]
         output.print_table(headers, rows[:MAX_LISTED], left=(0, len(cuts) + 1))
     else:
-        rows = [
-            [v.episode, _answer(answer_of(v)), _clipped(v.reason)] for v in result if v.outcome == "answered"
-        ]
+        answered = (verdict for verdict in result if verdict.outcome == "answered")
+        rows = [[v.episode, _winner(v) or _answer(answer_of(v)), _clipped(v.reason)] for v in answered]
         if rows:
             output.print_table(["episode", "answer", "reason"], rows[:MAX_LISTED], left=(0, 2))
     if len(rows) > MAX_LISTED:
@@ -139,6 +138,17 @@ def _answer(answer: Any) -> str:
         case tuple():
             return " ".join(map(_answer, answer))
     return str(answer)
+
+
+def _winner(verdict: "Verdict") -> str | None:
+    """With its slot, since the model's reason speaks of videos A and B."""
+    from roboproctor.critic import Preference
+
+    if not isinstance(verdict, Preference):
+        return None
+    side = "first" if verdict.winner == "a" else "second"
+    slot = "A" if verdict.winner == verdict.shown_first else "B"
+    return f"{side}, shown as {slot}{'; flips' if verdict.flipped else ''}"
 
 
 def _clipped(text: str) -> str:

@@ -9,6 +9,7 @@ import logging
 import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 from roboproctor.critic.forms import Form
@@ -116,10 +117,15 @@ class LocalModel(Model):
             "reason": tokenizer.decode(new[1 + len(bridge) :], skip_special_tokens=True).strip(),
             "probabilities": {word: round(chance, 6) for word, chance in chances.items()},
         }
-        commit = getattr(self._network.config, "_commit_hash", None)
-        return Reply(
-            json.dumps(answer), Usage(start, len(new)), served_by=commit and f"{self._repository}@{commit}"
-        )
+        return Reply(json.dumps(answer), Usage(start, len(new)), served_by=self._commit())
+
+    def _commit(self) -> str | None:
+        from huggingface_hub import try_to_load_from_cache
+
+        if Path(self._repository).is_dir():
+            return None
+        config = try_to_load_from_cache(self._repository, "config.json", revision=self._revision or None)
+        return f"{self._repository}@{Path(config).parent.name}" if isinstance(config, str) else None
 
     def _first_tokens(self, words: Sequence[str]) -> dict[int, str]:
         """Each token that is one of `words`. Chat templates differ in whether a space comes before it."""
