@@ -2,15 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint sweep bench pins
+.PHONY: demo test test-hf lint sweep bench pins
 
 demo: $(READY)
 	$(BIN)/roboproctor demo
 
 # Tests of the real-time clock need the cores to themselves.
 test: $(READY)
-	$(BIN)/pytest -q -n 2 -m "not clock"
+	$(BIN)/pytest -q -n 2 -m "not clock and not hf"
 	$(BIN)/pytest -q -m clock
+
+# Apart, since it takes gigabytes of torch, and downloads a small open model.
+test-hf: .venv-hf/ready
+	.venv-hf/bin/pytest -q tests/test_open_model.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -34,4 +38,10 @@ $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet "$$(grep '^uv==' requirements-dev.txt)"
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv -r requirements-dev.txt -e .
+	touch $@
+
+.venv-hf/ready: $(READY) requirements-hf.txt
+	$(PYTHON) -m venv .venv-hf
+	$(BIN)/uv pip install --quiet --python .venv-hf -r requirements-dev.txt -e .
+	.venv-hf/bin/python -m pip install --quiet --no-compile -r requirements-hf.txt
 	touch $@
