@@ -16,9 +16,9 @@ from msgspec.structs import replace
 from roboproctor.critic.budget import Budget
 from roboproctor.critic.folder import Call
 from roboproctor.critic.forms import Answer, Form, NoVerdict
-from roboproctor.critic.models.model import Hopeless, Model, Outage, Rejected, Reply, Send, Usage
-from roboproctor.critic.models.prices import Price
+from roboproctor.critic.models.model import Hopeless, Model, Outage, Rejected, Reply, Send
 from roboproctor.critic.view import Part
+from roboproctor.prices import Price, Usage
 
 ERRORS_IN_A_ROW = 5
 UNUSABLE_REPLIES_IN_A_ROW = 12

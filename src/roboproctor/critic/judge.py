@@ -13,10 +13,9 @@ from roboproctor.critic.blocking import blocking
 from roboproctor.critic.caller import Caller, DryCaller
 from roboproctor.critic.examples import Examples
 from roboproctor.critic.folder import SUMMARY, CriticFolder, Terms
-from roboproctor.critic.models.hosted import PROVIDERS, HostedModel
+from roboproctor.critic.models.hosted import HostedModel
 from roboproctor.critic.models.local import LocalModel
 from roboproctor.critic.models.model import Model
-from roboproctor.critic.models.prices import Price, listed_price, stated_price
 from roboproctor.critic.preparation import Cuts, Preparation, read_cuts
 from roboproctor.critic.questions import Question, V
 from roboproctor.critic.results import Result, forecast, summarise
@@ -25,6 +24,8 @@ from roboproctor.critic.verdicts import Diagnosis, Preference, ProgressCurve, Sc
 from roboproctor.critic.view import View
 from roboproctor.episodes.sources import SourceLike, open_source
 from roboproctor.errors import BadInput, require
+from roboproctor.prices import Price, listed_price, no_price, stated_price
+from roboproctor.providers import Endpoint
 from roboproctor.storage import PathLike, write_json
 
 SEED = 44
@@ -69,36 +70,23 @@ class Critic:
         if self.budget is not None:
             require("--budget", self.budget, 0, 1_000_000)
         if self._price is None and self.budget is not None:
-            raise BadInput(
-                f"The price of {self.model} is not known, so --budget cannot be kept. "
-                "Add --price INPUT,OUTPUT in dollars per million tokens."
-            )
+            raise no_price(self.model)
 
     @cached_property
     def _model(self) -> Model:
-        provider, _, name = self.model.partition(":")
-        if provider == "hf":
+        if self.model.partition(":")[0] == "hf":
             if self.base_url or self.effort or not self.structured:
                 raise BadInput("--base-url, --effort and --no-structured do not apply to hf: models.")
             return LocalModel(self.model, self.max_tokens)
-        if provider not in PROVIDERS or not name:
-            raise BadInput(
-                f"A model is PROVIDER:NAME, not {self.model!r}. The providers are {', '.join(PROVIDERS)} "
-                "and hf. For any OpenAI-compatible server, use openai-chat:NAME with --base-url."
-            )
+        endpoint = Endpoint.find(self.model, self.base_url, self.effort)
         return HostedModel(
-            self.model,
-            base_url=self.base_url,
-            effort=self.effort,
-            max_tokens=self.max_tokens,
-            structured=self.structured,
-            timeout=self.timeout,
+            self.model, endpoint, max_tokens=self.max_tokens, structured=self.structured, timeout=self.timeout
         )
 
     @cached_property
     def _price(self) -> Price | None:
-        model = self._model
-        return listed_price(model) if self.price is None else stated_price(self.price)
+        listed = listed_price(self._model.endpoint) if isinstance(self._model, HostedModel) else None
+        return listed if self.price is None else stated_price(self.price)
 
     async def ascore(
         self,

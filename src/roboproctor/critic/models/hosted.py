@@ -1,43 +1,23 @@
 """OpenAI, Anthropic, Gemini and OpenAI-compatible servers, through pydantic-ai."""
 
 import asyncio
-import os
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Any
 
 from roboproctor.critic.forms import Form
-from roboproctor.critic.models.model import Hopeless, Model, Outage, Rejected, Reply, Send, Usage
+from roboproctor.critic.models.model import Hopeless, Model, Outage, Rejected, Reply, Send
 from roboproctor.critic.view import Part
 from roboproctor.errors import BadInput
+from roboproctor.prices import Usage
+from roboproctor.providers import Endpoint
 
 if TYPE_CHECKING:
     from pydantic_ai import ModelResponse
     from pydantic_ai.models import Model as Client
 
-
-class Provider(NamedTuple):
-    wire: str
-    """pydantic-ai's name for the API."""
-    maker: str
-    key_variables: tuple[str, ...]
-    url_variable: str
-
-
-_OPENAI = ("openai", ("OPENAI_API_KEY",), "OPENAI_BASE_URL")
-_GOOGLE = Provider("google", "google", ("GOOGLE_API_KEY", "GEMINI_API_KEY"), "GOOGLE_GEMINI_BASE_URL")
-PROVIDERS = {
-    "openai": Provider("openai-responses", *_OPENAI),
-    "openai-responses": Provider("openai-responses", *_OPENAI),
-    "openai-chat": Provider("openai-chat", *_OPENAI),
-    "anthropic": Provider("anthropic", "anthropic", ("ANTHROPIC_API_KEY",), "ANTHROPIC_BASE_URL"),
-    "google": _GOOGLE,
-    "gemini": _GOOGLE,
-}
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 _TOO_MANY_IMAGES = re.compile(
     r"(at most|only|more than|maximum of|up to|limit of) \w+ image|(too many|multiple|single) image",
@@ -47,25 +27,15 @@ _TOO_MANY_IMAGES = re.compile(
 
 class HostedModel(Model):
     def __init__(
-        self,
-        name: str,
-        *,
-        base_url: str | None,
-        effort: str | None,
-        max_tokens: int,
-        structured: bool,
-        timeout: float,
+        self, name: str, endpoint: Endpoint, *, max_tokens: int, structured: bool, timeout: float
     ) -> None:
-        prefix, _, self.short_name = name.partition(":")
-        self.name, self.provider, self.max_tokens = name, PROVIDERS[prefix], max_tokens
-        self._base_url = base_url or os.environ.get(self.provider.url_variable) or None
-        self._effort, self._structured, self._timeout = effort, structured, timeout
-        if effort not in (None, *EFFORTS):
-            raise BadInput(f"There is no effort {effort!r}. Choose from: {', '.join(EFFORTS)}.")
+        self.name, self.endpoint, self.max_tokens = name, endpoint, max_tokens
+        self.provider, self._effort = endpoint.provider, endpoint.effort
+        self._structured, self._timeout = structured, timeout
         self.identity = {
-            "model": f"{self.provider.wire}:{self.short_name}",
-            "base_url": self._base_url and _without_secrets(self._base_url),
-            "effort": effort,
+            "model": f"{self.provider.wire}:{endpoint.model}",
+            "base_url": endpoint.public_url,
+            "effort": endpoint.effort,
             "max_tokens": max_tokens,
             "structured": structured,
         }
@@ -73,19 +43,14 @@ class HostedModel(Model):
     def picture_tokens(self, width: int, height: int) -> int:
         return 1120 if self.provider.maker == "google" else super().picture_tokens(width, height)
 
-    @property
-    def _key(self) -> str | None:
-        return next(filter(None, (os.environ.get(v, "").strip() for v in self.provider.key_variables)), None)
-
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Send]:
-        if not (self._key or self._base_url):
-            raise BadInput(f"{self.name} needs a key. Set {' or '.join(self.provider.key_variables)}.")
+        self.endpoint.require_key()
         from pydantic_ai.models import infer_model
         from pydantic_ai.providers import infer_provider_class
 
         maker: Any = infer_provider_class(self.provider.maker)
-        provider = maker(api_key=self._key or "no-key", base_url=self._base_url)
+        provider = maker(api_key=self.endpoint.key or "no-key", base_url=self.endpoint.base_url)
         async with infer_model(self.identity["model"], lambda _: provider) as client:
             yield partial(self._send, client, self._settings(client))
 
@@ -125,7 +90,7 @@ class HostedModel(Model):
 
     def _reply(self, response: "ModelResponse") -> Reply:
         used, text = response.usage, response.text or ""
-        usage = Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens)
+        usage = Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens)
         problem = None if text.strip() else "the model gave an empty reply"
         if response.finish_reason == "length":
             problem = (
@@ -134,13 +99,17 @@ class HostedModel(Model):
         elif response.finish_reason == "content_filter":
             problem = "the model refused to answer"
             text = text or str((response.provider_details or {}).get("refusal") or "")
-        return Reply(self._redacted(text), usage if any(usage) else None, problem, response.model_name)
+        return Reply(
+            self.endpoint.redacted(text), usage if any(usage) else None, problem, response.model_name
+        )
 
     def _classified(self, error: Exception) -> Exception:
         from pydantic_ai import exceptions as kinds
 
         status = getattr(error, "status_code", None)
-        said = self._redacted(f"HTTP {status}: {getattr(error, 'body', '')}" if status else str(error))[:300]
+        said = self.endpoint.redacted(
+            f"HTTP {status}: {getattr(error, 'body', '')}" if status else str(error)
+        )[:300]
         if isinstance(error, TimeoutError | kinds.ModelTimeoutError):
             return Outage(f"no answer in {self._timeout:g} s; raise --timeout if the model is slow")
         if isinstance(error, kinds.ModelAuthenticationError) or status in (401, 403):
@@ -163,20 +132,3 @@ class HostedModel(Model):
             return Rejected(f"the request was rejected ({said}){hint}")
         wait = getattr(error, "retry_after", None)
         return Outage(f"the provider failed ({said or type(error).__name__})", wait, rate_limit=status == 429)
-
-    def _redacted(self, text: str) -> str:
-        """Servers echo keys in their errors. One too short to be a secret could be any word."""
-        for secret in (self._key, self._base_url and urlsplit(self._base_url).password):
-            text = text.replace(secret, "[key]") if secret and len(secret) >= 8 else text
-        return text.encode(errors="replace").decode()
-
-
-def _without_secrets(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
-        raise BadInput("--base-url must be an address such as http://localhost:8000/v1.")
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"

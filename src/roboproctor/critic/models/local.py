@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from roboproctor.critic.forms import Form
-from roboproctor.critic.models.model import Hopeless, Model, Rejected, Reply, Send, Usage
+from roboproctor.critic.models.model import Hopeless, Model, Rejected, Reply, Send
 from roboproctor.critic.view import Part
 from roboproctor.errors import BadInput
+from roboproctor.prices import Usage
 
 log = logging.getLogger(__name__)
 

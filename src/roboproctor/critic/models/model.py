@@ -4,18 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from roboproctor.critic.forms import Form
 from roboproctor.critic.view import Part
-
-
-class Usage(NamedTuple):
-    input_tokens: int
-    """Cached ones included."""
-    output_tokens: int
-    """Reasoning included."""
-    cached_tokens: int = 0
+from roboproctor.prices import Usage
 
 
 @dataclass(frozen=True)
