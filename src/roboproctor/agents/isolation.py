@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,22 @@ class Limits:
     output_bytes: int = 8 * 2**20
 
 
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """What one agent is to have besides its desk, as paths on the host."""
+
+    python: Path
+    """The root of its environment."""
+    home: Path
+    """The files that its home folder starts with."""
+    limits: Limits
+    programs: Sequence[Path] = ()
+    """To be readable, under the same paths."""
+    devices: Sequence[Path] = ()
+    port: int | None = None
+    """The gateway's, on loopback."""
+
+
 @dataclass(frozen=True)
 class Room:
     """Where things are, as the agent sees them, and how to get it there."""
@@ -26,15 +43,15 @@ class Room:
     temporary: Path
     socket: Path
     practice: Path | None
-    papers: Path | None = None
-    """Files to copy into the workspace, where the agent does not work in the desk's own folder."""
+    copies: Sequence[tuple[str, str]] = ()
+    """Folders to copy from and to, where the agent does not work in the host's own."""
     entrance: tuple[str, ...] = ()
     """The command to put before the agent's."""
     own_user: bool = False
     """Whether the kernel counts its processes apart from the user's others."""
 
     def variables(self) -> dict[str, str]:
-        """The agent's whole environment."""
+        """The agent's environment."""
         threads = str(min(4, len(os.sched_getaffinity(0))))  # On a large host, a pool would break the limit.
         return {
             "PATH": f"{self.python}/bin:/usr/local/bin:/usr/bin:/bin",
@@ -52,14 +69,16 @@ class Isolation(ABC):
     name: str
     note: str = ""
     """What the brief says of it."""
+    own_network: bool = False
+    """Whether the agent's loopback is not the host's."""
 
     @abstractmethod
     def problem(self) -> str | None:
         """Why it cannot be used on this host and how to fix that, or None if it can."""
 
     @abstractmethod
-    def furnish(self, desk: Desk, python: Path, limits: Limits) -> Room:
-        """Arrange for one agent, which gets the environment whose root is `python`."""
+    def furnish(self, desk: Desk, needs: Needs) -> Room:
+        """Arrange for one agent."""
 
 
 class NoIsolation(Isolation):
@@ -70,7 +89,5 @@ class NoIsolation(Isolation):
     def problem(self) -> None:
         return None
 
-    def furnish(self, desk: Desk, python: Path, limits: Limits) -> Room:
-        home = desk.workspace.with_name("home")
-        home.mkdir()
-        return Room(python, home, home, desk.socket, desk.practice)
+    def furnish(self, desk: Desk, needs: Needs) -> Room:
+        return Room(needs.python, needs.home, needs.home, desk.socket, desk.practice)

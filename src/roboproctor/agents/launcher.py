@@ -2,7 +2,8 @@
 
 It fills the workspace, sets the limits, and becomes the agent. Just before, it sends the runner the open
 workspace over standard input. That tells a sandbox that failed from an agent that did, and keeps
-the workspace readable after the sandbox has gone.
+the workspace readable after the sandbox has gone. With it may go a socket that listens on the sandbox's own
+loopback, on which the gateway then accepts from outside.
 """
 
 import json
@@ -15,8 +16,8 @@ import sys
 
 if __name__ == "__main__":
     order = json.loads(sys.argv[1])
-    if order["papers"]:
-        shutil.copytree(order["papers"], ".", dirs_exist_ok=True)
+    for source, destination in order["copies"]:
+        shutil.copytree(source, destination, dirs_exist_ok=True)
     for name, wanted in order["rlimits"].items():
         hard = resource.getrlimit(getattr(resource, name))[1]
         limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
@@ -28,7 +29,8 @@ if __name__ == "__main__":
         signal.signal(ignored_by_python, signal.SIG_DFL)
 
     doorbell = socket.socket(fileno=0)
-    socket.send_fds(doorbell, [b"!"], [os.open(".", os.O_RDONLY)])
+    listeners = [socket.create_server(("127.0.0.1", order["port"]))] if order["port"] else []
+    socket.send_fds(doorbell, [b"!"], [os.open(".", os.O_RDONLY), *(one.fileno() for one in listeners)])
     doorbell.detach()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.execvp(sys.argv[2], sys.argv[2:])

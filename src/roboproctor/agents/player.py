@@ -1,28 +1,58 @@
-"""A person, or an agent of their own, sitting the exam from a shell that we did not start."""
+"""A person, or an agent of their own, sitting the exam from outside."""
 
 import os
 import shlex
 import signal
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 from roboproctor.agents.examinee_python import examinee_python
+from roboproctor.errors import BadInput
 from roboproctor.exam.agent import Agent, Desk, Exit, Running
 from roboproctor.exam.settings import Setting
 from roboproctor.suites.catalogue import Entry
 
 
+class Seat(Running):
+    """Taken until `leave`, after which the attempt is judged and kept like any other."""
+
+    def __init__(self) -> None:
+        self.cleanup = ExitStack()
+        left, leave = os.pipe()
+        self._left = self.cleanup.enter_context(os.fdopen(left, "rb"))
+        self._leave = self.cleanup.enter_context(os.fdopen(leave, "wb"))
+
+    def leave(self) -> None:
+        self._leave.close()
+
+    def fileno(self) -> int:
+        return self._left.fileno()
+
+    def stop(self) -> Exit:
+        self.cleanup.close()
+        return Exit()
+
+
 class Player(Agent):
+    grace = 0.2  # For the reply to `finish` to arrive.
+
+    def __init__(self, name: str) -> None:
+        if not name.strip() or not name.isprintable():
+            raise BadInput("--name must be printable text.")
+        self.name = name
+
+
+class ShellPlayer(Player):
     """Writes a shell script that leads to the desk, and waits. Runs in the main thread, to hear Ctrl-C.
 
     Args:
         on_ready: Called with that script and the workspace, once the robot answers.
     """
 
-    grace = 0.2  # For the reply to `finish` to arrive.
-
     def __init__(self, name: str, on_ready: Callable[[Path, Path], None]) -> None:
-        self.name, self._on_ready = name, on_ready
+        super().__init__(name)
+        self._on_ready = on_ready
 
     def prepare(self, entry: Entry, setting: Setting) -> None:
         examinee_python(entry.suite, "practice" in setting.allowed).build()
@@ -36,25 +66,10 @@ class Player(Agent):
             + "".join(f"export {name}={shlex.quote(str(path))}\n" for name, path in variables.items() if path)
             + f"cd {shlex.quote(str(desk.workspace))}\n"
         )
-        seated = _Seated(script)
+        seat = Seat()
+        seat.cleanup.callback(script.unlink, missing_ok=True)
+        seat.cleanup.callback(
+            signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: seat.leave())
+        )
         self._on_ready(script, desk.workspace)
-        return seated
-
-
-class _Seated(Running):
-    """Ctrl-C is this agent's way to exit, so the attempt is judged and kept like any other."""
-
-    def __init__(self, script: Path) -> None:
-        self._script = script
-        self._left, self._leave = os.pipe()
-        self._handler = signal.signal(signal.SIGINT, lambda *_: os.write(self._leave, b"!"))
-
-    def fileno(self) -> int:
-        return self._left
-
-    def stop(self) -> Exit:
-        signal.signal(signal.SIGINT, self._handler)
-        os.close(self._left)
-        os.close(self._leave)
-        self._script.unlink(missing_ok=True)
-        return Exit()
+        return seat

@@ -1,6 +1,7 @@
 """Watch over one agent's processes, and see that none outlives the attempt: `python -I -S warden.py`.
 
-It reads its order, one line of JSON, from standard input, and kills everything when that closes. So it
+It reads its order, one line of JSON, from standard input, and kills everything at a second
+line or when that closes. So it
 also cleans up after a runner that was killed. Its report is one line of JSON on standard output.
 It is the reaper of all that the agent starts, so a daemon cannot slip away.
 """

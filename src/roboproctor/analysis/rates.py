@@ -54,7 +54,13 @@ def _rate(group: Sequence[Record]) -> dict[str, Any]:
         "low": low,
         "high": high,
         "ceiling": group[0].ceiling,
+        "mean_cost_usd": _mean_cost([record for record in group if record.outcome != "no_verdict"]),
     }
+
+
+def _mean_cost(judged: Sequence[Record]) -> float | None:
+    costs = [record.cost_usd for record in judged if record.cost_usd is not None]
+    return sum(costs) / len(costs) if costs and len(costs) == len(judged) else None
 
 
 def _failed_stages(group: Sequence[Record]) -> dict[str, int]:

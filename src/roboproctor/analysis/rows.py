@@ -40,6 +40,15 @@ class Row(msgspec.Struct, kw_only=True):
     cost_usd: float | None
     input_tokens: int | None
     output_tokens: int | None
+    cached_tokens: int | None
+    model_calls: int | None
+    harness: str | None
+    harness_version: str | None
+    model: str | None
+    effort: str | None
+    attempt_budget: float | None
+    packages: str | None
+    gpu: str | None
     ceiling: bool
     isolation: str
     time_limit: float
@@ -56,6 +65,7 @@ def flatten(record: Record) -> dict[str, Any]:
         "failed_stage": failed and failed.name,
         "touched_target": failed and failed.touched,
         "steps": record.steps if judged else None,
+        "packages": " ".join(f"{name}=={version}" for name, version in record.packages.items()) or None,
         "workspace": str(place_of(record) / WORKSPACE),
     }
     return {

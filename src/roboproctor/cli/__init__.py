@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 
 from roboproctor import __version__
-from roboproctor.cli import check, critic, demo, doctor, export, play, report, run, tasks, verify, video
+from roboproctor.cli import (
+    agents,
+    check,
+    critic,
+    demo,
+    doctor,
+    export,
+    play,
+    report,
+    run,
+    tasks,
+    verify,
+    video,
+)
 from roboproctor.cli.output import Notices, printable
 from roboproctor.errors import BadInput, HostError
 
@@ -32,6 +45,7 @@ for command in (
     video.video,
 ):
     app.command()(command)
+app.add_typer(agents.app, name="agents")
 app.add_typer(critic.app, name="critic")
 
 

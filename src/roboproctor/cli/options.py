@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 Selectors = Annotated[
-    list[str], Argument(metavar="SELECTOR...", help="Task ids, suites, globs, or paths of task files.")
+    list[str], Argument(metavar="SELECTOR...", help="Task ids, suites, globs, core, or paths of task files.")
 ]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Out = Annotated[Path, Option("-o", "--out", metavar="RUN", help="The run folder, new or to be resumed.")]
@@ -22,6 +22,8 @@ Allow = Annotated[
         metavar="X,...", help="Switches to add to the setting: state, resets, resets=N, verdict, practice."
     ),
 ]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="Another server with the same API.")]
+Effort = Annotated[str | None, Option(metavar="LEVEL", help="Reasoning effort, such as low or high.")]
 TimeLimit = Annotated[float, Option(metavar="SECONDS", help="Wall-clock time for each attempt.")]
 Slowdown = Annotated[
     float, Option(metavar="X", help="In real time, wall-clock seconds per simulated second.")

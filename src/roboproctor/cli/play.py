@@ -1,10 +1,12 @@
 import shlex
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from roboproctor.cli import options, output
+from roboproctor.errors import BadInput
 
 
 def play(
@@ -16,11 +18,14 @@ def play(
     name: Annotated[str, typer.Option(help="The agent's name in the record.")] = "player",
     time_limit: options.TimeLimit = 1800,
     slowdown: options.Slowdown = 1,
+    mcp: Annotated[bool, typer.Option("--mcp", help="Serve the robot over MCP on stdio.")] = False,
     json: options.Json = False,
 ) -> None:
     """Sit one task from your own shell or agent."""
+    from roboproctor.agents.player import ShellPlayer
     from roboproctor.analysis.rows import flatten
     from roboproctor.runs import running
+    from roboproctor.runs.plan import find_settings
 
     def invite(script: Path, workspace: Path) -> None:
         output.note(
@@ -29,17 +34,18 @@ def play(
             f"The attempt ends at `robot finish`, at Ctrl-C here, at its last step, or in {time_limit:g} s."
         )
 
-    record = running.play(
-        task,
-        out,
-        invite,
-        name=name,
-        setting=setting,
-        allow=allow or (),
-        seed=seed,
-        time_limit=time_limit,
-        slowdown=slowdown,
-    )
+    terms: dict[str, Any] = {"setting": setting, "allow": allow or (), "seed": seed}
+    terms |= {"time_limit": time_limit, "slowdown": slowdown}
+    if mcp:
+        from roboproctor.agents.mcp_player import McpPlayer
+
+        if json:
+            raise BadInput("--mcp needs standard output for itself. Leave out --json.")
+        player = McpPlayer(name, find_settings(setting, allow or ())[0])
+        if served := player.serve(partial(running.play, running.plan_play(task, out, player, **terms))):
+            output.note(f"{served.outcome}: {served.reason}.")
+        raise typer.Exit(1 if served and served.outcome == "no_verdict" else 0)
+    record = running.play(running.plan_play(task, out, ShellPlayer(name, invite), **terms))
     if json:
         output.print_json(flatten(record))
     else:

@@ -33,6 +33,7 @@ def show(summary: dict[str, Any], by_task: bool = False) -> None:
         )
         output.print_table(["task", "setting", "agent", "passed", "failed at"], rows, left=(0, 1, 2, 4))
         print()
+    priced = any(row["mean_cost_usd"] is not None for row in summary["rates"])
     rows = (
         [
             row["setting"],
@@ -42,11 +43,23 @@ def show(summary: dict[str, Any], by_task: bool = False) -> None:
             output.percent(row["rate"]),
             output.interval(row["low"], row["high"]),
             row["no_verdict"],
+            *[output.dollars(row["mean_cost_usd"])] * priced,
         ]
         for row in summary["rates"]
     )
     output.print_table(
-        ["setting", "agent", "tasks", "passed", "rate", "95% interval", "no verdict"], rows, left=(0, 1)
+        [
+            "setting",
+            "agent",
+            "tasks",
+            "passed",
+            "rate",
+            "95% interval",
+            "no verdict",
+            *["cost each"] * priced,
+        ],
+        rows,
+        left=(0, 1),
     )
     print("\nIntervals are Wilson's, over attempts. Those with no verdict are in no rate.")
     if any(row["ceiling"] for row in summary["rates"]):

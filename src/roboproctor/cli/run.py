@@ -14,7 +14,7 @@ def run(
             "-a",
             "--agent",
             metavar="AGENT",
-            help="reference, noop, example, FILE.py or cmd:COMMAND. Repeatable.",
+            help="HARNESS:MODEL, FILE.py, cmd:COMMAND, example, reference or noop. Repeatable.",
         ),
     ],
     out: options.Out,
@@ -28,12 +28,34 @@ def run(
     time_limit: options.TimeLimit = 1800,
     slowdown: options.Slowdown = 1,
     isolation: Annotated[
-        str | None, typer.Option(metavar="bwrap|none", help="The sandbox. [default: bwrap]")
+        str | None,
+        typer.Option(metavar="bwrap|landlock|none", help="The sandbox. [default: the strongest that works]"),
     ] = None,
     memory_limit: Annotated[int, typer.Option(metavar="MB", help="Memory for each agent.")] = 4096,
     process_limit: Annotated[
         int, typer.Option(metavar="N", help="Processes and threads for each agent.")
     ] = 512,
+    packages: Annotated[
+        list[str] | None,
+        typer.Option("--with", metavar="PACKAGE", help="Add it to the agents' Python. Repeatable."),
+    ] = None,
+    gpu: Annotated[bool, typer.Option("--gpu", help="Let the agents use this machine's GPUs.")] = False,
+    model: Annotated[
+        str | None,
+        typer.Option("-m", "--model", metavar="MODEL", help="For agents that do not name their own."),
+    ] = None,
+    base_url: options.BaseUrl = None,
+    effort: options.Effort = None,
+    price: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[MODEL=]IN,OUT[,CACHED]", help="Dollars per million tokens. [default: listed]"),
+    ] = None,
+    budget: Annotated[
+        float | None, typer.Option(metavar="USD", help="The most that the run may cost in all.")
+    ] = None,
+    attempt_budget: Annotated[
+        float | None, typer.Option(metavar="USD", help="For each attempt, which is then judged as it stands.")
+    ] = None,
     jobs: options.Jobs = None,
     json: options.Json = False,
 ) -> None:
@@ -56,6 +78,14 @@ def run(
             isolation=isolation,
             memory_limit=memory_limit,
             process_limit=process_limit,
+            packages=packages or (),
+            gpu=gpu,
+            model=model,
+            base_url=base_url,
+            effort=effort,
+            price=price or (),
+            budget=budget,
+            attempt_budget=attempt_budget,
             jobs=jobs,
             progress=progress,
         )

@@ -1,12 +1,17 @@
 """What an attempt needs of an agent."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from roboproctor.exam.settings import Setting
 from roboproctor.exam.workers import Workers
 from roboproctor.suites.catalogue import Entry
+
+FAULTS = ("provider", "harness", "run_budget")
+"""Endings that are not the agent's doing, and so give no verdict."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,10 @@ class Desk:
     socket: Path
     practice: Path | None
     output: Path
-    """The file for what the agent prints."""
+    """The file for what the agent prints, in the attempt's own folder."""
+    time_limit: float
+    started_at: float = 0.0
+    """The Unix time from which robot calls are timed."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,11 @@ class Exit:
     code: int | None = None
     """Its exit status, or None if it had to be stopped."""
     broke: str | None = None
-    """The limit that it broke: "memory_limit" or "process_limit"."""
+    """What ended it, if not itself: "memory_limit", "process_limit" or "budget", or one of `FAULTS`."""
+    fault: str | None = None
+    """For one of `FAULTS`, the reason in words."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of the record, such as tokens."""
     crowded: bool = False
     """Whether it ever had more threads ready to run than the host has cores."""
 
@@ -67,12 +79,18 @@ class Agent(ABC):
     """May use the cameras."""
     limits_note: str = ""
     """A sentence for the brief on the resources that it may use."""
+    facts: Mapping[str, Any] = {}
+    """Fields of the record, such as its harness and model."""
     grace: float = 2.0
     """Seconds that it gets, once the robot has stopped for good, to write its last output and exit."""
 
     @abstractmethod
     def prepare(self, entry: Entry, setting: Setting) -> None:
         """Before any attempt, build what this one needs, or raise an error that says why it cannot run."""
+
+    def obstacle(self) -> str | None:
+        """Why it can make no more attempts, if that is so."""
+        return None
 
     @abstractmethod
     def start(self, desk: Desk) -> Running:

@@ -1,9 +1,9 @@
 """One attempt from start to record: a worker hosts the scene, an agent sits it, the world is judged."""
 
+import dataclasses
 import os
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from roboproctor import __version__
 from roboproctor.client.robot import Message
 from roboproctor.errors import HostError
 from roboproctor.exam import workspace
-from roboproctor.exam.agent import Agent, Desk, Exit
+from roboproctor.exam.agent import FAULTS, Agent, Desk, Exit
 from roboproctor.exam.brief import write_brief
 from roboproctor.exam.clocks import Timing
 from roboproctor.exam.record import Record, StageRecord
@@ -28,12 +28,13 @@ _ENDINGS = {
     "exit": "the agent exited",
     "horizon": "the steps ran out",
     "time_limit": "the time ran out",
+    "budget": "the attempt's budget ran out",
     "memory_limit": "the agent went over its memory limit",
     "process_limit": "the agent went over its process limit",
 }
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Attempt:
     """One agent on one scene in one setting, once."""
 
@@ -47,10 +48,9 @@ class Attempt:
     run: Path
 
 
-def sit(attempt: Attempt, workers: Workers, folder: Path) -> Record:
-    """Carry out an attempt, leaving its files in the empty `folder`. A fault of ours gives `no_verdict`."""
+def unjudged(attempt: Attempt, reason: str) -> Record:
     task, suite, agent = attempt.entry.task, attempt.entry.suite, attempt.agent
-    record = Record(
+    return Record(
         task=task.id,
         robot=task.robot,
         embodiment=task.embodiment,
@@ -59,7 +59,7 @@ def sit(attempt: Attempt, workers: Workers, folder: Path) -> Record:
         seed=attempt.seed,
         repeat=attempt.repeat,
         outcome="no_verdict",
-        reason="",
+        reason=reason,
         ceiling=agent.ceiling,
         isolation=agent.isolation,
         time_limit=attempt.time_limit,
@@ -68,7 +68,13 @@ def sit(attempt: Attempt, workers: Workers, folder: Path) -> Record:
         fingerprint=suite.fingerprint,
         versions={"roboproctor": __version__},
         started_at=time.time(),
+        **agent.facts,
     )
+
+
+def sit(attempt: Attempt, workers: Workers, folder: Path) -> Record:
+    """Carry out an attempt, leaving its files in the empty `folder`. A fault of ours gives `no_verdict`."""
+    record = unjudged(attempt, "")
     try:
         with ExitStack() as cleanup:
             record = _examine(attempt, record, workers, folder, cleanup)
@@ -88,7 +94,7 @@ def _examine(attempt: Attempt, record: Record, workers: Workers, folder: Path, c
 
     worker.send(begin=True)
     started_at = time.time()
-    running = agent.start(desk)
+    running = agent.start(dataclasses.replace(desk, started_at=started_at))
     if running.workspace is not None:
         cleanup.callback(os.close, running.workspace)
     began = time.monotonic()
@@ -105,12 +111,16 @@ def _examine(attempt: Attempt, record: Record, workers: Workers, folder: Path, c
     result = worker.receive()
     left_out = workspace.keep(running.workspace or own_workspace, folder / WORKSPACE)
 
-    ended_by = exit_.broke if ended_by == "exit" and exit_.broke else ended_by
+    # An agent that waits on a failing provider may well be stopped by a clock, and not exit.
+    waited = ended_by == "time_limit" or (ended_by == "horizon" and attempt.setting.realtime)
+    if exit_.broke and (ended_by == "exit" or (waited and exit_.fault)):
+        ended_by = exit_.broke
     facts = {
         "ended_by": ended_by,
         "exit_code": exit_.code,
         "seconds": round(seconds, 3),
         "left_out": left_out,
+        **exit_.facts,
     }
     return _judge(attempt, replace(record, started_at=started_at, **facts), result, exit_)
 
@@ -123,7 +133,14 @@ def _lay_out(attempt: Attempt, workers: Workers, folder: Path, cleanup: ExitStac
     # A reference lives in the suite's environment, where it has the scene already.
     practice = scratch / "practice" if "practice" in setting.allowed and not agent.ceiling else None
     desk = Desk(
-        entry, workers, attempt.run, scratch / WORKSPACE, scratch / "robot.sock", practice, folder / OUTPUT
+        entry,
+        workers,
+        attempt.run,
+        scratch / WORKSPACE,
+        scratch / "robot.sock",
+        practice,
+        folder / OUTPUT,
+        attempt.time_limit,
     )
     for made in filter(None, [desk.workspace, practice]):
         made.mkdir()
@@ -167,6 +184,8 @@ def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Re
 
     if diverged:
         return replace(record, reason="the actions made the simulation blow up")
+    if record.ended_by in FAULTS:
+        return replace(record, outcome="no_verdict", reason=exit_.fault or "")
     # An agent that swamps the cores has upset the clock itself, and must not earn another try by it.
     if timing and not timing.kept and not exit_.crowded:
         reason = (

@@ -46,6 +46,15 @@ class Record(Struct, frozen=True, kw_only=True):
     versions: dict[str, str]
     started_at: float
     tries: int = 1
+    harness: str | None = None
+    harness_version: str | None = None
+    provider: str | None = None
+    base_url: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    attempt_budget: float | None = None
+    packages: dict[str, str] = {}
+    gpu: str | None = None
 
     # What follows is known only once the world was judged.
     ended_by: str | None = None
@@ -70,6 +79,10 @@ class Record(Struct, frozen=True, kw_only=True):
     cost_usd: float | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    model_calls: int | None = None
+    unmetered_calls: int | None = None
 
     @property
     def failed_stage(self) -> StageRecord | None:

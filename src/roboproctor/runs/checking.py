@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 from dataclasses import replace
 
-from roboproctor.agents.isolation import Limits
+from roboproctor.agents.conditions import Conditions
 from roboproctor.agents.lookup import find_agents
 from roboproctor.errors import BadInput, HostError
 from roboproctor.exam.settings import Setting
@@ -39,7 +39,7 @@ def check(
     if save and seeds < SEEDS_FOR_PROOF:
         raise BadInput(f"A proof takes at least {SEEDS_FOR_PROOF} seeds. Raise --seeds, or leave out --save.")
     entries, jobs = select(selectors), job_count(jobs)
-    noop, reference = find_agents(["noop", "reference"], None, Limits())
+    noop, reference = find_agents(["noop", "reference"], Conditions())
     with tempfile.TemporaryDirectory(prefix="roboproctor-check-") as temporary:
         plan = Plan(
             folder=RunFolder(out or temporary),
@@ -51,7 +51,7 @@ def check(
             repeats=1,
             time_limit=TIME_LIMIT,
             slowdown=1.0,
-            limits=Limits(),
+            conditions=Conditions(),
         )
         solved = replace(plan, entries=[entry for entry in entries if entry.task.reference])
         unsolved = replace(

@@ -11,7 +11,7 @@ from pathlib import Path
 import uv
 
 from roboproctor import __version__
-from roboproctor.agents.bubblewrap import Bubblewrap
+from roboproctor.agents.lookup import SANDBOXES
 from roboproctor.errors import HostError
 from roboproctor.exam import graphics
 from roboproctor.suites import environments
@@ -58,9 +58,10 @@ def _cache() -> str:
 
 
 def _sandbox() -> str:
-    if problem := Bubblewrap().problem():
-        raise HostError(problem)
-    return "bubblewrap starts"
+    problems = {walls.name: walls.problem() for walls in SANDBOXES}
+    if all(problems.values()):
+        raise HostError(" ".join(map(str, problems.values())))
+    return " ".join(problem or f"{name} works." for name, problem in problems.items())
 
 
 def _suite(suite: Suite) -> str:

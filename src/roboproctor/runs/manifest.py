@@ -13,11 +13,13 @@ class AgentTerms(Struct, frozen=True):
     fingerprint: str
     isolation: str | None
     """None for agents that we ship, whose results do not depend on it."""
+    model: str | None = None
+    effort: str | None = None
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
-    options: dict[str, float]
+    options: dict[str, float | str]
     """By flag, without its dashes."""
     agents: dict[str, AgentTerms]
     tasks: dict[str, str]
@@ -37,13 +39,22 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def _conflicts(self, new: "Manifest") -> Iterator[str]:
         for flag, value in new.options.items():
             if self.options.get(flag, value) != value:
-                yield f"--{flag} was {self.options[flag]:g} and is now {value:g}"
+                was, now = (
+                    f"{one:g}" if isinstance(one, float) else one for one in (self.options[flag], value)
+                )
+                yield f"--{flag} was {was} and is now {now}"
         for name, terms in new.agents.items():
             before = self.agents.get(name, terms)
             if before.isolation != terms.isolation:
                 yield f"--isolation was {before.isolation} for {name} and is now {terms.isolation}"
             if before.fingerprint != terms.fingerprint:
-                yield f"the agent {name} has changed"
+                yield f"the agent {name} has changed, from {before.fingerprint} to {terms.fingerprint}"
+            for flag, old, current in (
+                ("-m", before.model, terms.model),
+                ("--effort", before.effort, terms.effort),
+            ):
+                if old != current:
+                    yield f"{flag} was {old or 'not given'} for {name} and is now {current or 'not given'}"
         if changed := [task for task, now in new.tasks.items() if self.tasks.get(task, now) != now]:
             more = f" and {len(changed) - 1} more" if changed[1:] else ""
             yield f"the code or pins of the task {changed[0]}{more} have changed"

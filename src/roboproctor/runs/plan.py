@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from roboproctor.agents.isolation import Limits
+from roboproctor.agents.conditions import Conditions
 from roboproctor.errors import BadInput, require
 from roboproctor.exam.agent import Agent
 from roboproctor.exam.attempt import Attempt
@@ -41,7 +41,7 @@ class Plan:
     repeats: int
     time_limit: float
     slowdown: float
-    limits: Limits | None
+    conditions: Conditions | None
     """None where the agent is not ours to limit."""
 
     def __post_init__(self) -> None:
@@ -50,9 +50,6 @@ class Plan:
         require("--repeats", self.repeats, 1, MAX_ATTEMPTS)
         require("--time-limit", self.time_limit, 0.1, 7 * 24 * 3600)
         require("--slowdown", self.slowdown, 1, 1000)
-        if self.limits:
-            require("--memory-limit", self.limits.memory_mb, 64, 2**24)
-            require("--process-limit", self.limits.processes, 4, 2**16)
         if self.slowdown != 1 and not self.realtime:
             raise BadInput("--slowdown applies only in real time. Add --setting realtime, or leave it out.")
         if len(self) > MAX_ATTEMPTS:
@@ -78,15 +75,21 @@ class Plan:
             )
 
     def manifest(self) -> Manifest:
-        options = {"time-limit": self.time_limit}
+        options: dict[str, float | str] = {"time-limit": self.time_limit}
         if self.realtime:
             options["slowdown"] = self.slowdown
-        if self.limits:
-            options |= {"memory-limit": self.limits.memory_mb, "process-limit": self.limits.processes}
+        if self.conditions:
+            options |= self.conditions.options()
         return Manifest(
             options=options,
             agents={
-                a.name: AgentTerms(a.fingerprint, None if a.shipped else a.isolation) for a in self.agents
+                a.name: AgentTerms(
+                    a.fingerprint,
+                    None if a.shipped else a.isolation,
+                    a.facts.get("model"),
+                    a.facts.get("effort"),
+                )
+                for a in self.agents
             },
             tasks={entry.task.id: entry.suite.fingerprint for entry in self.entries},
         )

@@ -3,20 +3,23 @@
 import itertools
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
+from roboproctor.agents.conditions import Conditions
 from roboproctor.agents.isolation import Limits
 from roboproctor.agents.lookup import find_agents
 from roboproctor.agents.player import Player
 from roboproctor.errors import BadInput
 from roboproctor.exam import scratch
-from roboproctor.exam.attempt import Attempt, sit
+from roboproctor.exam.attempt import Attempt, sit, unjudged
 from roboproctor.exam.record import Record
 from roboproctor.exam.workers import Workers
+from roboproctor.gateway.purse import Purse
+from roboproctor.runs.breaker import Breaker
 from roboproctor.runs.executor import Progress, for_each, job_count
 from roboproctor.runs.folder import RunFolder, place
 from roboproctor.runs.plan import TIME_LIMIT, Names, Plan, find_settings
@@ -41,26 +44,47 @@ def run(
     isolation: str | None = None,
     memory_limit: int = Limits.memory_mb,
     process_limit: int = Limits.processes,
+    packages: str | Iterable[str] = (),
+    gpu: bool = False,
+    model: str | None = None,
+    base_url: str | None = None,
+    effort: str | None = None,
+    price: str | Iterable[str] = (),
+    budget: float | None = None,
+    attempt_budget: float | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> list[Record]:
     """Sit every agent on every scene in every setting, storing each attempt in the folder `out`.
 
-    The arguments are the flags of `roboproctor run`. Attempts that `out` already holds with a verdict
+    The arguments are the flags of `roboproctor run`; `packages` is `--with`.
+    Attempts that `out` already holds with a verdict
     are not made again. Returns the records of all attempts that were asked for.
     """
-    limits = Limits(memory_mb=memory_limit, processes=process_limit)
+    folder = RunFolder(out)
+    conditions = Conditions(
+        isolation=isolation,
+        limits=Limits(memory_mb=memory_limit, processes=process_limit),
+        packages=[packages] if isinstance(packages, str) else list(packages),
+        gpu=gpu,
+        model=model,
+        base_url=base_url,
+        effort=effort,
+        prices=[price] if isinstance(price, str) else list(price),
+        attempt_budget=attempt_budget,
+        purse=Purse(folder.path, budget),
+    )
     plan = Plan(
-        folder=RunFolder(out),
+        folder=folder,
         entries=select(selectors),
-        agents=find_agents([agents] if isinstance(agents, str | os.PathLike) else agents, isolation, limits),
+        agents=find_agents([agents] if isinstance(agents, str | os.PathLike) else agents, conditions),
         settings=find_settings(settings, allow),
         seeds=seeds,
         first_seed=first_seed,
         repeats=repeats,
         time_limit=time_limit,
         slowdown=slowdown,
-        limits=limits,
+        conditions=conditions,
     )
     return carry_out(plan, job_count(jobs), progress)
 
@@ -73,9 +97,16 @@ def carry_out(plan: Plan, jobs: int, progress: Progress | None) -> list[Record]:
         if len(due) < len(plan):
             log.info("%d of %d attempts are already stored.", len(plan) - len(due), len(plan))
         _prepare(due)
+        breaker = Breaker()
+
+        def attempt_unless_stopped(attempt: Attempt, workers: Workers) -> Record:
+            if cause := breaker.check(attempt.agent):
+                return unjudged(attempt, f"not attempted: {cause}")
+            return breaker.note(_sit_and_store(attempt, workers, folder))
+
         made = for_each(
             due,
-            lambda attempt, workers: _sit_and_store(attempt, workers, folder),
+            attempt_unless_stopped,
             suites=(attempt.entry.suite for attempt in due),
             # A user's own reference may well look.
             cameras=any(a.agent.looks or (a.agent.ceiling and not a.entry.suite.shipped) for a in due),
@@ -87,37 +118,38 @@ def carry_out(plan: Plan, jobs: int, progress: Progress | None) -> list[Record]:
     return [record if record and not _is_due(record) else next(fresh) for _, record in stored]
 
 
-def play(
+def plan_play(
     task: Selector,
     out: PathLike,
-    on_ready: Callable[[Path, Path], None],
+    player: Player,
     *,
-    name: str = "player",
     setting: str = "standard",
     allow: Names = (),
     seed: int = 0,
     time_limit: float = TIME_LIMIT,
     slowdown: float = 1.0,
-) -> Record:
-    """Open one attempt to the user's own shell, and wait for its end. The same scene again is a repeat."""
+) -> Plan:
+    """One attempt for `player`."""
     entries, settings = select(task), find_settings(setting, allow)
     if len(entries) > 1 or len(settings) > 1:
         raise BadInput(f"play takes one task and one setting, such as {entries[0].task.id} and standard.")
-    if not name.strip() or not name.isprintable():
-        raise BadInput("--name must be printable text.")
-    folder = RunFolder(out)
-    plan = Plan(
-        folder=folder,
+    return Plan(
+        folder=RunFolder(out),
         entries=entries,
-        agents=[Player(name, on_ready)],
+        agents=[player],
         settings=settings,
         seeds=1,
         first_seed=seed,
         repeats=1,
         time_limit=time_limit,
         slowdown=slowdown,
-        limits=None,
+        conditions=None,
     )
+
+
+def play(plan: Plan) -> Record:
+    """Open the attempt to its player, and wait for its end. The same scene again is a repeat."""
+    folder = plan.folder
     with folder.claim(plan.manifest()), Workers(cameras=True) as workers:
         (first,) = plan
         repeats = (replace(first, repeat=repeat) for repeat in itertools.count())

@@ -26,7 +26,7 @@ class Entry:
 
 
 def select(selectors: Selectors) -> list[Entry]:
-    """The tasks that ids, suite names, globs and paths of task files name, each once and in order."""
+    """The tasks that ids, suite names, globs, `core` and paths of task files name, each once and in order."""
     chosen: dict[str, Entry] = {}
     for selector in [selectors] if isinstance(selectors, str | os.PathLike) else selectors:
         for entry in _matches(os.fspath(selector)):
@@ -44,6 +44,9 @@ def _matches(selector: str) -> list[Entry]:
         return [Entry(task, suite) for task in suite.tasks.values()]
     known = [Entry(task, suite) for suite in shipped_suites() for task in suite.tasks.values()]
     pattern = selector.lower().rstrip("/")
+    if pattern == "core":
+        proven = {task for suite in shipped_suites() for task in proofs.proven(suite)}
+        return [entry for entry in known if entry.task.id in proven]
     if found := [e for e in known if e.task.suite == pattern or fnmatchcase(e.task.id, pattern)]:
         return found
     names = {e.task.id: e.task.id for e in known} | {e.task.suite: e.task.suite for e in known}

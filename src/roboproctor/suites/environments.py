@@ -5,11 +5,12 @@ import hashlib
 import json
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -40,6 +41,8 @@ class Environment:
     name: str
     pins: Sequence[str]
     files: Mapping[str, str] = field(default_factory=dict)
+    resolve: bool = False
+    """Whether it also holds what `pins` depend on, at the versions that are current when it is built."""
 
     @property
     def _recipe(self) -> str:
@@ -49,6 +52,7 @@ class Environment:
                 "python": [str(BASE_PYTHON), sys.version],
                 "pins": self.pins,
                 "files": self.files,
+                "resolve": self.resolve,
             }
         )
 
@@ -77,21 +81,23 @@ class Environment:
         except (OSError, subprocess.SubprocessError) as error:
             raise HostError(
                 f"The {self.name} environment could not be built: {getattr(error, 'stderr', None) or error}\n"
-                "It needs a package index (set UV_DEFAULT_INDEX for a mirror) "
+                "It needs a package index (for a mirror, set UV_DEFAULT_INDEX, or npm's registry) "
                 "and a writable cache (set ROBOPROCTOR_CACHE to move it)."
             ) from None
         return root
 
+    def _commands(self, root: Path) -> Iterator[list[str]]:
+        quietly = [uv.find_uv_bin(), "--quiet"]
+        yield [*quietly, "venv", "--no-project", "--python", str(BASE_PYTHON), str(root)]
+        if self.pins:
+            how = ["--compile-bytecode", "--python", str(root), *([] if self.resolve else ["--no-deps"])]
+            yield [*quietly, "pip", "install", *how, *self.pins]
+
     def _install(self, root: Path, lock: int) -> None:
         shutil.rmtree(root, ignore_errors=True)  # What a killed build left.
-        steps = [["venv", "--no-project", "--python", str(BASE_PYTHON), str(root)]]
-        if self.pins:
-            steps.append(
-                ["pip", "install", "--no-deps", "--compile-bytecode", "--python", str(root), *self.pins]
-            )
-        for step in steps:
+        for command in self._commands(root):
             subprocess.run(
-                [uv.find_uv_bin(), "--quiet", *step],
+                command,
                 cwd=root.parent,  # Away from the user's project, whose settings uv would read.
                 pass_fds=[lock],  # If we are killed, the lock holds until uv has stopped writing.
                 check=True,
@@ -103,6 +109,28 @@ class Environment:
             (root / path).write_text(text)
             (root / path).chmod(0o755)
         (root / "recipe.json").write_text(self._recipe)  # Last: it marks the build as whole.
+
+
+class NpmEnvironment(Environment):
+    """A folder of npm packages. Each pin is NAME@VERSION."""
+
+    def _commands(self, root: Path) -> Iterator[list[str]]:
+        yield [
+            "npm",
+            "install",
+            "--loglevel=error",
+            "--no-audit",
+            "--no-fund",
+            "--prefix",
+            str(root),
+            *self.pins,
+        ]
+
+
+def installed_in(root: Path) -> dict[str, str]:
+    """The version of each package in a virtual environment."""
+    found = metadata.distributions(path=[str(folder) for folder in root.glob("lib/*/site-packages")])
+    return dict(sorted((re.sub(r"[-_.]+", "-", one.name.lower()), one.version) for one in found))
 
 
 def installed_here(pins: Sequence[str]) -> bool:

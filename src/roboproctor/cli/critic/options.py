@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from roboproctor.cli.options import BaseUrl, Effort
+
 if TYPE_CHECKING:
     from roboproctor.critic import Critic, View
 
@@ -93,10 +95,8 @@ def _critic(
             help="openai:, openai-chat:, anthropic:, google: or hf:, and a name.",
         ),
     ] = None,
-    base_url: Annotated[str | None, Option(metavar="URL", help="Another server with the same API.")] = None,
-    effort: Annotated[
-        str | None, Option(metavar="LEVEL", help="Reasoning effort, such as low or high.")
-    ] = None,
+    base_url: BaseUrl = None,
+    effort: Effort = None,
     max_tokens: Annotated[int, Option(metavar="N", help="For each reply, reasoning included.")] = 4096,
     structured: Annotated[
         bool, Option(help="Send a JSON schema. Without, diagnose answers in free text.")

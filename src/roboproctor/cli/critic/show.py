@@ -80,7 +80,7 @@ def account(result: "Result[Verdict]", out: Path | None) -> None:
     )
     print(
         f"{summary['answered']} of {summary['questions']} answered. {summary['calls']} calls made, "
-        f"{summary['reused']} replies reused{tokens}; cost {_dollars(summary['cost_usd'])}."
+        f"{summary['reused']} replies reused{tokens}; cost {output.dollars(summary['cost_usd'])}."
     )
     lost = [verdict for verdict in result if verdict.outcome == "no_verdict"]
     causes = Counter(verdict.reason for verdict in lost if not verdict.reason.startswith("not asked"))
@@ -113,18 +113,14 @@ def _forecast(summary: Mapping[str, Any]) -> None:
     if summary["cost_usd"] is None:
         print("The cost is unknown. Give --price INPUT,OUTPUT in dollars per million tokens.")
     else:
-        most = _dollars(summary["cost_usd_at_token_limit"])
+        most = output.dollars(summary["cost_usd_at_token_limit"])
         print(
-            f"Estimated cost: {_dollars(summary['cost_usd'])}, or {most} if every reply ran to --max-tokens."
+            f"Estimated cost: {output.dollars(summary['cost_usd'])}, or {most} if every reply ran to --max-tokens."
         )
     for reason in summary["unreadable"][:MAX_CAUSES]:
         print(output.printable(f"{reason}."))
     if len(summary["unreadable"]) > MAX_CAUSES:
         print(f"... and {len(summary['unreadable']) - MAX_CAUSES} more that cannot be asked.")
-
-
-def _dollars(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 1 else f"${cost:.2f}"
 
 
 def _answer(answer: Any) -> str:

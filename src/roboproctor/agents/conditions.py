@@ -1,0 +1,114 @@
+"""What a command gives all its agents, and the line to a model that it makes for each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from roboproctor.agents.isolation import Limits
+from roboproctor.errors import BadInput, require
+from roboproctor.exam.agent import Desk
+from roboproctor.gateway.purse import Purse
+from roboproctor.prices import Price, listed_price, no_price, stated_price
+from roboproctor.providers import Endpoint
+
+if TYPE_CHECKING:
+    from roboproctor.gateway.server import Gateway
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conditions:
+    isolation: str | None = None
+    limits: Limits = field(default_factory=Limits)
+    packages: Sequence[str] = ()
+    gpu: bool = False
+    model: str | None = None
+    base_url: str | None = field(default=None, repr=False)
+    effort: str | None = None
+    prices: Sequence[str] = ()
+    """Each "IN,OUT[,CACHED[,WRITE]]" for every model, or with "MODEL=" before it for one."""
+    attempt_budget: float | None = None
+    purse: Purse | None = None
+
+    def __post_init__(self) -> None:
+        require("--memory-limit", self.limits.memory_mb, 64, 2**24)
+        require("--process-limit", self.limits.processes, 4, 2**16)
+        for flag, dollars in self._budgets.items():
+            require(flag, dollars, 0.000001, 10_000_000)
+        for package in self.packages:
+            if not package[:1].isalnum():
+                raise BadInput(f"--with takes a package, such as torch or jax==0.10.2, and not {package!r}.")
+
+    @property
+    def _budgets(self) -> dict[str, float]:
+        given = {
+            "--attempt-budget": self.attempt_budget,
+            "--budget": self.purse.limit if self.purse else None,
+        }
+        return {flag: dollars for flag, dollars in given.items() if dollars is not None}
+
+    def options(self) -> dict[str, float | str]:
+        """Those that change results, by flag."""
+        return {
+            "memory-limit": self.limits.memory_mb,
+            "process-limit": self.limits.processes,
+            "attempt-budget": self.attempt_budget or "none",
+            "with": " ".join(sorted(self.packages)) or "none",
+            "gpu": "on" if self.gpu else "off",
+        }
+
+    def line(self, endpoint: Endpoint) -> "Line":
+        stated = {name: rates for name, _, rates in (price.rpartition("=") for price in self.prices)}
+        rates = stated.get(endpoint.model, stated.get(""))
+        price = listed_price(endpoint) if rates is None else stated_price(rates)
+        if price is None and self._budgets:
+            raise no_price(endpoint.model)
+        assert self.purse
+        return Line(endpoint, price, self.attempt_budget, self.purse)
+
+    def refuse_unused(self, models: Sequence[str]) -> None:
+        """`models` are those that the agents use."""
+        given = {
+            "-m": self.model,
+            "--base-url": self.base_url,
+            "--effort": self.effort,
+            "--price": self.prices,
+        }
+        if not models and (
+            flag := next((flag for flag, value in (given | self._budgets).items() if value), None)
+        ):
+            raise BadInput(
+                f"{flag} was given, and no agent uses a model. Name one with -m, or as codex:MODEL."
+            )
+        for name in (price.rpartition("=")[0] for price in self.prices):
+            if name and name not in models:
+                raise BadInput(f"--price names {name}, and the models are: {', '.join(models)}.")
+
+
+@dataclass(frozen=True)
+class Line:
+    """One agent's way to its model."""
+
+    endpoint: Endpoint
+    price: Price | None
+    attempt_budget: float | None
+    purse: Purse
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """Fields of the record."""
+        endpoint = self.endpoint
+        where = {"provider": endpoint.provider.maker, "base_url": endpoint.public_url}
+        return {
+            "model": endpoint.model,
+            "effort": endpoint.effort,
+            "attempt_budget": self.attempt_budget,
+            **where,
+        }
+
+    def open(self, desk: Desk) -> "Gateway":
+        from roboproctor.gateway.meter import Meter
+        from roboproctor.gateway.server import Gateway
+        from roboproctor.gateway.transcript import Transcript
+
+        meter = Meter(self.endpoint.model, self.price, self.attempt_budget, self.purse, desk.time_limit)
+        return Gateway(self.endpoint, meter, Transcript(desk.output.parent, desk.started_at))

@@ -1,0 +1,74 @@
+"""A program at work behind its warden."""
+
+import json
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from roboproctor.agents.isolation import Limits
+from roboproctor.errors import HostError
+from roboproctor.exam.agent import Desk, Exit, Running
+
+PATIENCE = 120.0
+"""Seconds for the sandbox to start."""
+
+
+class Guarded(Running):
+    listener: socket.socket | None = None
+    """Made on the sandbox's own loopback, if the launcher was told to."""
+
+    def __init__(self, command: list[str], variables: dict[str, str], desk: Desk, limits: Limits) -> None:
+        doorbell, theirs = socket.socketpair()
+        with doorbell:
+            with theirs:
+                order = {
+                    **vars(limits),
+                    "command": command,
+                    "variables": variables,
+                    "folder": str(desk.workspace),
+                    "output": str(desk.output),
+                    "doorbell": theirs.fileno(),
+                }
+                self._warden = subprocess.Popen(
+                    [sys.executable, "-I", "-S", Path(__file__).with_name("warden.py")],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,  # It must outlive a signal to the runner's group, to clean up.
+                )
+            doorbell.settimeout(PATIENCE)
+            self._tell(json.dumps(order))
+            with suppress(OSError, ValueError):
+                self.workspace, *sockets = socket.recv_fds(doorbell, 1, 2, socket.MSG_CMSG_CLOEXEC)[1]
+                self.listener = socket.socket(fileno=sockets[0]) if sockets else None
+        if self.workspace is None:
+            self.stop()
+            raise HostError(f"the agent could not be started: {last_line(desk.output.read_bytes())}")
+
+    def fileno(self) -> int:
+        assert self._warden.stdout
+        return self._warden.stdout.fileno()
+
+    def interrupt(self) -> None:
+        """Have it end as if it had exited. Any thread may call this."""
+        self._tell("")
+
+    def _tell(self, line: str) -> None:
+        assert self._warden.stdin
+        with suppress(OSError, ValueError):  # The warden has gone.
+            self._warden.stdin.write(f"{line}\n".encode())
+            self._warden.stdin.flush()
+
+    def stop(self) -> Exit:
+        report = self._warden.communicate()[0]
+        try:
+            return Exit(**json.loads(report))
+        except ValueError:
+            raise HostError(f"the agent's warden died: {last_line(report)}") from None
+
+
+def last_line(output: bytes) -> str:
+    return output.decode(errors="replace").strip().rpartition("\n")[2][:300] or "no message"

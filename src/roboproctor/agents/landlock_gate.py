@@ -1,0 +1,92 @@
+"""Give up all rights but those in the order, and become the command: `python landlock_gate.py ORDER COMMAND...`."""
+
+import ctypes
+import errno
+import json
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import Any
+
+TCP_ABI = 4
+UNIX_ABI, RESOLVE_UNIX = 9, 1 << 16
+"""From this version on, the kernel can keep a process from sockets that have a path. The binding has no name for it."""
+
+
+def restrict_files_and_ports(order: dict[str, Any]) -> None:
+    import py_landlock as landlock
+    from py_landlock import AccessFs, abi, prctl
+
+    if (version := landlock.get_abi_version()) < TCP_ABI:
+        sys.exit(f"this kernel has version {version} of it, which cannot restrict the network")
+    unix = RESOLVE_UNIX if version >= UNIX_ABI else 0
+    everything = abi.get_supported_fs(version) | unix
+    read = AccessFs.READ_FILE | AccessFs.READ_DIR | AccessFs.EXECUTE
+    for_a_file = (
+        AccessFs.READ_FILE
+        | AccessFs.EXECUTE
+        | AccessFs.WRITE_FILE
+        | AccessFs.TRUNCATE
+        | AccessFs.IOCTL_DEV
+        | unix
+    )
+    grants = {
+        "read": read,
+        "names": AccessFs.READ_DIR,
+        "write": everything & ~int(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK),
+        "sockets": unix,
+    }
+    ruleset = landlock.create_ruleset(
+        landlock.RulesetAttr(everything, abi.get_supported_net(version), abi.get_supported_scope(version))
+    )
+    for kind, rights in grants.items():
+        for path in order.get(kind, []):
+            if allowed := rights if Path(path).is_dir() else rights & for_a_file:
+                opened = os.open(path, os.O_PATH)
+                landlock.add_rule(ruleset, landlock.PathBeneathAttr(allowed, opened))
+                os.close(opened)
+    if order.get("port"):
+        landlock.add_rule(ruleset, landlock.NetPortAttr(landlock.AccessNet.CONNECT_TCP, order["port"]))
+    prctl.set_no_new_privs()
+    landlock.restrict_self(ruleset, None)
+    os.close(ruleset)
+
+
+def socket_filter() -> Any:
+    """Landlock rules only plain TCP connections, so every other way onto a network is refused."""
+    import pyseccomp as seccomp
+    from pyseccomp import EQ, GT, MASKED_EQ, Arg
+
+    rules, refuse = seccomp.SyscallFilter(seccomp.ALLOW), seccomp.ERRNO(errno.EACCES)
+    internet = (socket.AF_INET, socket.AF_INET6)
+    rules.add_rule(refuse, "socket", Arg(0, GT, socket.AF_INET6))
+    for family in set(range(socket.AF_INET6)) - {socket.AF_UNIX, *internet}:
+        rules.add_rule(refuse, "socket", Arg(0, EQ, family))
+    for family in internet:
+        rules.add_rule(refuse, "socket", Arg(0, EQ, family), Arg(2, GT, socket.IPPROTO_TCP))
+        for kind in set(range(16)) - {socket.SOCK_STREAM}:
+            rules.add_rule(refuse, "socket", Arg(0, EQ, family), Arg(1, MASKED_EQ, 0xF, kind))
+    for call, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):  # These connect without `connect`.
+        rules.add_rule(refuse, call, Arg(flags, MASKED_EQ, socket.MSG_FASTOPEN, socket.MSG_FASTOPEN))
+    for call in ("io_uring_setup", "keyctl", "add_key", "request_key"):
+        rules.add_rule(seccomp.ERRNO(errno.ENOSYS), call)
+    return rules
+
+
+def drop_capabilities() -> None:
+    """Root's, which with no new privileges cannot be had again."""
+    version_3 = (ctypes.c_uint32 * 2)(0x20080522, 0)
+    if ctypes.CDLL(None).capset(version_3, (ctypes.c_uint32 * 6)()):
+        sys.exit("capabilities could not be dropped")
+
+
+if __name__ == "__main__":
+    order = json.loads(sys.argv[1])
+    sys.path += order["libraries"]
+    order["write"] = [*order.get("write", []), "/proc/self/oom_score_adj"]
+    network = socket_filter()  # Built while its library can still be found.
+    restrict_files_and_ports(order)
+    network.load()
+    drop_capabilities()
+    os.execv(sys.argv[2], sys.argv[2:])
