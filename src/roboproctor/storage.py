@@ -14,7 +14,6 @@ from roboproctor.errors import BadInput
 LOCK, DRAFT = ".lock", ".draft"
 MAX_JSON_BYTES = 64 * 2**20
 
-PathLike = str | os.PathLike[str]
 T = TypeVar("T")
 
 

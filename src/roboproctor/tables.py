@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from roboproctor.errors import BadInput
-from roboproctor.storage import PathLike
+from roboproctor.paths import PathLike, user_path
 
 MAX_BYTES = 256 * 2**20
 MAX_ROWS_ABOVE_HEADER = 50
@@ -117,7 +117,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 def read_table(path: PathLike, columns: Sequence[str]) -> list[Row]:
     """The rows of a file with at least `columns`. Empty rows, titles and totals are skipped."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     text, suffix = _FENCE.sub("", read_text(path)), path.suffix.lower()
     is_json = "json" in suffix or (suffix not in (".csv", ".tsv") and text.lstrip().startswith(("{", "[")))
     found = _json_rows(path, text, columns) if is_json else _csv_rows(path, text, columns)

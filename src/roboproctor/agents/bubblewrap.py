@@ -59,7 +59,8 @@ class Bubblewrap(Isolation):
         words = [bwrap, *_WALLS, *(["--disable-userns"] if "--disable-userns" in _help(bwrap) else [])]
         # All that is writable is in memory and capped, so an examinee cannot fill the host's disk.
         size = ["--size", str(needs.limits.disk_mb << 20)] if "--size" in _help(bwrap) else []
-        for writable in ("/workspace", room.home, room.temporary, "/dev/shm"):
+        in_memory = (Path("/workspace"), room.home, room.temporary, Path("/dev/shm"))
+        for writable in in_memory:
             words += [*size, "--tmpfs", str(writable)]
         words += _mounts(
             visible := sharing.shared([*needs.programs, *([Path("/sys")] if needs.devices else [])])
@@ -79,7 +80,7 @@ class Bubblewrap(Isolation):
         for outside, inside in given.items():
             words += ["--ro-bind", str(outside), str(inside)]
         words += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/workspace"]
-        return replace(room, entrance=tuple(words), own_user=True)
+        return replace(room, entrance=tuple(words), in_memory=in_memory, own_user=True)
 
 
 @cache

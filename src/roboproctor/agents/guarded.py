@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from roboproctor.agents.isolation import Limits
+from roboproctor.agents.isolation import Limits, Room
 from roboproctor.errors import HostError
 from roboproctor.exam.agent import Desk, Exit, Running
 
@@ -19,12 +19,16 @@ class Guarded(Running):
     listener: socket.socket | None = None
     """Made on the sandbox's own loopback, if the launcher was told to."""
 
-    def __init__(self, command: list[str], variables: dict[str, str], desk: Desk, limits: Limits) -> None:
+    def __init__(
+        self, command: list[str], variables: dict[str, str], desk: Desk, limits: Limits, room: Room
+    ) -> None:
         doorbell, theirs = socket.socketpair()
         with doorbell:
             with theirs:
                 order = {
                     **vars(limits),
+                    "time_limit": desk.time_limit,
+                    "memory_folders": list(map(str, room.in_memory)),
                     "command": command,
                     "variables": variables,
                     "folder": str(desk.workspace),

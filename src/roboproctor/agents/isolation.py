@@ -47,6 +47,8 @@ class Room:
     """Folders to copy from and to, where the agent does not work in the host's own."""
     entrance: tuple[str, ...] = ()
     """The command to put before the agent's."""
+    in_memory: Sequence[Path] = ()
+    """Folders whose files count as its memory."""
     own_user: bool = False
     """Whether the kernel counts its processes apart from the user's others."""
 

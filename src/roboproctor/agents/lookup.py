@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from roboproctor.agents.program import Program
 from roboproctor.agents.reference import Reference
 from roboproctor.errors import BadInput
 from roboproctor.exam.agent import Agent
+from roboproctor.paths import user_path
 from roboproctor.providers import EFFORTS, PROVIDERS, Endpoint
 
 log = logging.getLogger(__name__)
@@ -83,7 +85,7 @@ def _agent(spec: str, walls: Isolation, conditions: Conditions) -> Agent:
         )
     line = _line(conditions.model, None, conditions) if conditions.model else None
     if name != "cmd":
-        return _python_file(Path(spec).expanduser(), walls, conditions, line)
+        return _python_file(user_path(spec), walls, conditions, line)
     if not model.strip() or len(model.encode()) > MAX_COMMAND_BYTES:
         raise BadInput(f"cmd: must be followed by a shell command of at most {MAX_COMMAND_BYTES} bytes.")
     return Program(spec, ["sh", "-c", model], {}, walls, conditions, line)
@@ -117,11 +119,11 @@ def _line(model: str, only_wire: str | None, conditions: Conditions) -> Line:
 def _python_file(path: Path, walls: Isolation, conditions: Conditions, line: Line | None) -> Program:
     if not path.is_file():
         raise BadInput(f"There is no agent file {path}.")
-    if path.name == "robot.py":
-        raise BadInput(f"{path} would hide the module `robot` that it needs to import. Rename it.")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB for an agent file.")
     source = path.read_bytes()  # Once, so that editing the file during a run changes nothing.
-    program = Program(path.name, ["python", f"./{path.name}"], {path.name: source}, walls, conditions, line)
+    hides_a_module = path.stem in {*sys.stdlib_module_names, "robot", "numpy", "scipy", "PIL", "mujoco"}
+    copy = f"agent_{path.name}" if hides_a_module else path.name
+    program = Program(path.name, ["python", f"./{copy}"], {copy: source}, walls, conditions, line)
     program.fingerprint = hashlib.sha256(source).hexdigest()[:16]
     return program

@@ -5,7 +5,7 @@ import json
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import partial, wraps
+from functools import wraps
 from typing import Any
 
 from mcp.server.mcpserver import Image, MCPServer
@@ -70,8 +70,8 @@ class McpPlayer(Player):
         ):
             if VERBS.get(tool.__name__) in (None, *self._setting.allowed):
                 server.tool(structured_output=False)(_answering(tool))
-        with ThreadPoolExecutor(1) as pool:
-            self._begin = partial(pool.submit, play)
+        with ThreadPoolExecutor(1) as self._pool:
+            self._play = play
             try:
                 server.run("stdio")
             except KeyboardInterrupt:
@@ -82,7 +82,7 @@ class McpPlayer(Player):
 
     def _desk(self) -> tuple[Seat, robot.Robot, str]:
         with self._starting:
-            self._sitting = self._sitting or self._begin()
+            self._sitting = self._sitting or self._pool.submit(self._play)
         wait([self._seated, self._sitting], return_when="FIRST_COMPLETED")  # type: ignore[arg-type]
         if not self._seated.done():
             raise HostError(f"the attempt could not begin: {self._sitting.result().reason}")

@@ -68,8 +68,7 @@ class ShellPlayer(Player):
         )
         seat = Seat()
         seat.cleanup.callback(script.unlink, missing_ok=True)
-        seat.cleanup.callback(
-            signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: seat.leave())
-        )
+        for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            seat.cleanup.callback(signal.signal, stop, signal.signal(stop, lambda *_: seat.leave()))
         self._on_ready(script, desk.workspace)
         return seat

@@ -122,7 +122,7 @@ class Program(Agent):
             if desk.practice:
                 variables["MUJOCO_GL"] = desk.workers.backend(desk.entry.suite)
             command = [*room.entrance, *self._launcher(room, None if listener else port), *launch.command]
-            guarded = Guarded(command, variables, desk, conditions.limits)
+            guarded = Guarded(command, variables, desk, conditions.limits, room)
             on_failure.pop_all()
         if gateway and (listener := listener or guarded.listener):
             gateway.serve(listener, guarded.interrupt)

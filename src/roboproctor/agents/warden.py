@@ -21,6 +21,7 @@ from typing import Any, BinaryIO
 
 PR_SET_CHILD_SUBREAPER = 36
 INTERVAL = 0.1
+OVERTIME = 1.0
 SANDBOX_PROCESSES = 2
 """Bubblewrap's own, which do not count against the agent."""
 
@@ -53,22 +54,45 @@ def inspect(order: dict[str, Any], report: dict[str, Any]) -> None:
     runnable = 0
     for count, (pid, thread) in enumerate(threads(), 1):
         if count > order["processes"] + SANDBOX_PROCESSES:
-            report.update(broke="process_limit", crowded=True)
+            report["broke"] = "process_limit"
+            report["crowded_at"].append(time.monotonic())
             return
         state = read(f"{thread}/stat").rpartition(b") ")[2][:1]
         runnable += state == b"R"
         if state != b"Z":  # A process whose first thread has left shows its memory only in the others.
             living[pid] = thread
-    report["crowded"] |= runnable > len(os.sched_getaffinity(0))
-    limit = order["memory_mb"] << 10
-    resident = {t: kilobytes(f"{t}/status", b"RssAnon:", b"RssShmem:", b"VmSwap:") for t in living.values()}
-    # Forks share pages, so the quick sum is too high; the exact one is slow, and a process can hide it.
-    if sum(resident.values()) > limit:
-        exact = (
-            kilobytes(f"{t}/smaps_rollup", b"Pss:", b"SwapPss:") or quick for t, quick in resident.items()
+    if runnable > len(os.sched_getaffinity(0)):
+        report["crowded_at"].append(time.monotonic())
+    in_files = kilobytes_in_files(list(living.values()), order["memory_folders"])
+
+    def over(file: str, private: tuple[bytes, ...], shared: bytes) -> bool:
+        own = sum(
+            kilobytes(f"{t}/{file}", *private) or kilobytes(f"{t}/status", b"RssAnon:", b"VmSwap:")
+            for t in living.values()
         )
-        if sum(exact) > limit:
-            report["broke"] = "memory_limit"
+        mapped = sum(kilobytes(f"{t}/{file}", shared) for t in living.values())  # Mostly those same files.
+        return bool(own + max(mapped, in_files) > order["memory_mb"] << 10)
+
+    # Forks share pages, so the quick sum is too high; the exact one is slow, and a process can hide it.
+    if over("status", (b"RssAnon:", b"VmSwap:"), b"RssShmem:") and over(
+        "smaps_rollup", (b"Pss_Anon:", b"SwapPss:"), b"Pss_Shmem:"
+    ):
+        report["broke"] = "memory_limit"
+
+
+def kilobytes_in_files(living: list[str], folders: list[str]) -> int:
+    """Memory that no process need map: the sandbox's `folders`, and files made by memfd_create."""
+    sizes: dict[object, int] = {}
+    for folder in folders if len(living) > SANDBOX_PROCESSES else ():
+        with contextlib.suppress(OSError):
+            inside = os.statvfs(f"{living[-1]}/root{folder}")
+            sizes[folder] = (inside.f_blocks - inside.f_bfree) * inside.f_frsize
+    for thread in living:
+        with contextlib.suppress(OSError):
+            for file in Path(thread, "fd").iterdir():
+                if str(file.readlink()).startswith("/memfd:"):
+                    sizes[file.stat().st_ino] = file.stat().st_blocks * 512
+    return sum(sizes.values()) >> 10
 
 
 def kill_all() -> None:
@@ -110,7 +134,7 @@ def main() -> None:
     signal.set_wakeup_fd(bell, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # As a scheduler sends it to a whole job.
-    report: dict[str, Any] = {"code": None, "broke": None, "crowded": False}
+    report: dict[str, Any] = {"code": None, "broke": None, "crowded_at": []}
     printed, sink = os.pipe()
 
     with Path(order["output"]).open("wb", buffering=0) as output:
@@ -127,6 +151,8 @@ def main() -> None:
             os.close(sink)
             os.close(order["doorbell"])
             watched, due = [sys.stdin.fileno(), alarm, printed], 0.0
+            # The runner keeps the time limit. This is for when it cannot, as after Ctrl-Z.
+            deadline = time.monotonic() + order["time_limit"] + OVERTIME
             while report["code"] is None and not report["broke"]:
                 ready = select.select(watched, [], [], INTERVAL)[0]
                 if printed in ready and not relay(printed, output, order["output_bytes"]):
@@ -139,6 +165,8 @@ def main() -> None:
                     due = time.monotonic() + INTERVAL
                 if sys.stdin.fileno() in ready:
                     break
+                if time.monotonic() > deadline:
+                    report["broke"] = "time_limit"
         finally:
             kill_all()
         while select.select([printed], [], [], 0)[0] and relay(printed, output, order["output_bytes"]):

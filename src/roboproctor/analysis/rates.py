@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from roboproctor.exam.attempt import OUTPUT
 from roboproctor.exam.record import Record
-from roboproctor.runs.folder import RunFolder
+from roboproctor.runs.folder import RunFolder, place_of
 from roboproctor.stats import wilson
 
 
@@ -16,7 +17,7 @@ def report(run: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def summarise(records: Sequence[Record]) -> dict[str, Any]:
-    """`rates` by agent and setting; `by_task`, the same for each task; and why attempts have no verdict."""
+    """`rates` by agent and setting; `by_task`, the same by task; crashes; and why there is no verdict."""
     reasons = Counter(record.reason for record in records if record.outcome == "no_verdict")
     return {
         "rates": [
@@ -26,6 +27,10 @@ def summarise(records: Sequence[Record]) -> dict[str, Any]:
         "by_task": [
             keys | _rate(group) | {"failed_stages": _failed_stages(group)}
             for keys, group in _groups(records, "task", "setting", "agent")
+        ],
+        "crashes": [
+            keys | {"attempts": len(group), "output": str(place_of(group[0]) / OUTPUT)}
+            for keys, group in _groups((r for r in records if r.outcome == "failed" and r.exit_code), "agent")
         ],
         "no_verdict": [{"reason": reason, "attempts": count} for reason, count in reasons.most_common()],
     }

@@ -64,6 +64,9 @@ def show(summary: dict[str, Any], by_task: bool = False) -> None:
     print("\nIntervals are Wilson's, over attempts. Those with no verdict are in no rate.")
     if any(row["ceiling"] for row in summary["rates"]):
         print("* A ceiling, not a contestant: it gets every switch in every setting.")
+    for crash in summary["crashes"][:5]:
+        said = f"{crash['agent'][:60]} exited with an error in {crash['attempts']} failed attempts"
+        print(output.printable(f"{said}. See {crash['output']}"))
     for lost in summary["no_verdict"][:5]:
         print(output.printable(f"No verdict ({lost['attempts']}): {lost['reason']}"))
     if summary["no_verdict"]:

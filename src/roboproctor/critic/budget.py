@@ -1,7 +1,7 @@
 """A limit on dollars that holds with many calls in flight."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from roboproctor.critic.models.model import Hopeless
@@ -14,9 +14,9 @@ class Budget:
     turn out dearer than any before them.
     """
 
-    def __init__(self, limit: float, spent: float) -> None:
-        self._limit, self._spent = limit, spent
-        self._dearest: float | None = None
+    def __init__(self, limit: float, earlier: Sequence[float]) -> None:
+        self._limit, self._spent = limit, sum(earlier)
+        self._dearest = max(earlier, default=None)
         self._in_flight = 0
         self._changed = asyncio.Condition()
 

@@ -11,8 +11,9 @@ from roboproctor.critic.metrics.ranking import order_shares
 from roboproctor.critic.verdicts import Diagnosis, Preference, ProgressCurve, Score, Verdict
 from roboproctor.episodes.episode import SPELLINGS, Label
 from roboproctor.errors import BadInput, require
+from roboproctor.paths import PathLike
 from roboproctor.stats import share
-from roboproctor.storage import PathLike, write_json
+from roboproctor.storage import write_json
 from roboproctor.tables import read_table
 
 FOLDS = 10

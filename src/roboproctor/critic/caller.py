@@ -64,12 +64,12 @@ class Caller:
         self._borrowed = {call.request: call for call in borrowed if not call.problem}
         self._answered: dict[str, Call] = {}
         self._known_bad: set[str] = set()
-        spent = 0.0
+        costs: list[float] = []
         for call in own:
             if price and call.cost_usd is None and call.input_tokens is not None:  # Made before it was known.
                 used = Usage(call.input_tokens, call.output_tokens or 0, call.cached_tokens or 0)
                 call = replace(call, cost_usd=price(used))
-            spent += call.cost_usd or 0.0
+            costs += filter(None, [call.cost_usd or call.estimated_usd])
             if not call.problem:
                 self._answered[call.request] = call
             elif not call.outage:
@@ -77,7 +77,7 @@ class Caller:
         self.episodes_in_cache = {
             call.episode for call in (*self._answered.values(), *self._borrowed.values())
         }
-        self._budget = None if budget is None else Budget(budget, spent)
+        self._budget = None if budget is None else Budget(budget, costs)
         self._slots = asyncio.Semaphore(jobs)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._connection, self._connecting = AsyncExitStack(), asyncio.Lock()
@@ -99,7 +99,9 @@ class Caller:
         # A twin of a request in flight waits for its answer, so that a repeat finds the same one.
         async with self._turns.setdefault(key, asyncio.Lock()):
             if key not in self._answered and key in self._borrowed:
-                self._answered[key] = replace(self._borrowed[key], episode=episode, cost_usd=0.0)
+                self._answered[key] = replace(
+                    self._borrowed[key], episode=episode, cost_usd=0.0, estimated_usd=None
+                )
                 self._store(self._answered[key])
             if call := self._answered.get(key):
                 self.reused += 1
@@ -188,6 +190,7 @@ class Caller:
             problem=_problem(reply, request.form),
             served_by=reply.served_by,
             cost_usd=cost,
+            estimated_usd=guess if cost is None and guess else None,
             **(reply.usage._asdict() if reply.usage else {}),
         )
 

@@ -8,7 +8,7 @@ from roboproctor.critic.metrics import NAMES, as_rows, find_metric
 from roboproctor.critic.metrics.metric import Metric
 from roboproctor.critic.metrics.tally import interval, mean
 from roboproctor.errors import BadInput
-from roboproctor.storage import PathLike
+from roboproctor.paths import PathLike
 from roboproctor.tables import Row
 
 _SAME = 1e-9

@@ -31,10 +31,10 @@ class Examples:
             if not all(0 <= value <= 1 for value in [example.score or 0, *(example.progress or ())]):
                 raise BadInput(f"The score and progress of the example {example.id} must be from 0 to 1.")
         self._pool, self._view = pool, view
-        self._prints = {}
+        self._prints: list[tuple[str, Episode]] = []
         for example in pool:
             try:
-                self._prints[_fingerprint(view.sample(example))] = example.id
+                self._prints.append((_fingerprint(view.sample(example)), example))
             except Unreadable as error:
                 raise BadInput(f"The example {example.id} cannot be read: {error}.") from None
         self._shown: dict[tuple[str, ...], list[Part]] = {}
@@ -42,17 +42,18 @@ class Examples:
     @property
     def digest(self) -> str:
         """Changes with the examples' frames, tasks or labels."""
-        known = [(e.task, e.label, e.score, e.progress, e.answer) for e in self._pool]
-        return hashlib.sha256(json.dumps([list(self._prints), known]).encode()).hexdigest()[:16]
+        known = [(frames, e.task, e.label, e.score, e.progress, e.answer) for frames, e in self._prints]
+        return hashlib.sha256(json.dumps(known).encode()).hexdigest()[:16]
 
     def refuse_overlap(self, episode: Episode) -> None:
-        """By the frames shown, so it finds a renamed copy, and a montage that extends another."""
+        """By their recording where that is known, and by the frames shown, which finds a renamed copy."""
         try:
             theirs = _fingerprint(self._view.sample(episode))
         except Unreadable:
             return
-        for ours, name in self._prints.items():
-            if ours.startswith(theirs) or theirs.startswith(ours):
+        for ours, example in self._prints:
+            name, same_recording = example.id, example.recording and example.recording == episode.recording
+            if same_recording or ours.startswith(theirs) or theirs.startswith(ours):
                 raise BadInput(
                     f"The example {name} overlaps {episode.id}, which is being judged, so it would give the "
                     "answer away. Take examples from other episodes."

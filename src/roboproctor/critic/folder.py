@@ -4,7 +4,6 @@ import itertools
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,7 +12,8 @@ from msgspec import Struct
 from roboproctor import __version__
 from roboproctor.critic.verdicts import AnyVerdict, Verdict
 from roboproctor.errors import BadInput
-from roboproctor.storage import PathLike, read_json, sole_writer, write_json, write_whole
+from roboproctor.paths import PathLike, user_path
+from roboproctor.storage import read_json, sole_writer, write_json, write_whole
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +51,13 @@ class Call(Struct, frozen=True, kw_only=True):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
     cost_usd: float | None = None
+    estimated_usd: float | None = None
+    """What went against the budget, where the server gave no token counts."""
 
 
 class CriticFolder:
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser().resolve()
+        self.path = user_path(path).resolve()
 
     def terms(self) -> Terms:
         if not (self.path / TERMS).is_file():
@@ -110,15 +112,25 @@ class CriticFolder:
         for name in (CALIBRATION, SELECTION, SUMMARY, VERDICTS):
             if (self.path / name).exists():
                 (self.path / name).rename(place / name)
-        log.info("The options have changed, so the earlier verdicts were moved to %s.", place)
+        log.info("The options or episodes have changed, so the earlier verdicts were moved to %s.", place)
 
     @property
     def has_verdicts(self) -> bool:
         return (self.path / VERDICTS).exists()
 
+    def _would_lose(self, verdicts: Sequence[Verdict]) -> bool:
+        """Whether an episode that has an answer would have none, as when its video has since gone."""
+        try:
+            before = {verdict.episode for verdict in self.verdicts() if verdict.outcome == "answered"}
+        except BadInput:
+            return True
+        return bool(before - {verdict.episode for verdict in verdicts if verdict.outcome == "answered"})
+
     def store_verdicts(self, terms: Terms, verdicts: Sequence[Verdict]) -> None:
         stored = msgspec.structs.replace(self.terms(), format=terms.format, version=terms.version)
-        if self.has_verdicts and msgspec.json.encode(stored) != msgspec.json.encode(terms):
+        if self.has_verdicts and (
+            msgspec.json.encode(stored) != msgspec.json.encode(terms) or self._would_lose(verdicts)
+        ):
             self._set_aside()
         write_json(self.path / TERMS, terms)
         write_whole(self.path / VERDICTS, (msgspec.json.encode(verdict) + b"\n" for verdict in verdicts))

@@ -1,21 +1,20 @@
 """Write out the pictures that a model would be shown."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 from roboproctor.critic.sitting import OnProgress
 from roboproctor.critic.view import Picture, View
 from roboproctor.episodes.episode import Unreadable
 from roboproctor.episodes.sources import SourceLike, open_source
-from roboproctor.storage import PathLike
+from roboproctor.paths import PathLike, user_path
 
 
 def write_frames(
     source: SourceLike, out: PathLike, view: View | None = None, on_progress: OnProgress | None = None
 ) -> list[dict[str, Any]]:
     """Write OUT/<episode>/<nn>.jpg, both in name order. Returns each episode's `frames`, or its `problem`."""
-    view, root = view or View(), Path(out).expanduser()
+    view, root = view or View(), user_path(out)
     episodes, written = open_source(source, needs_task=False).episodes, []
     digits = max(3, len(str(len(episodes) - 1)))
     for index, episode in enumerate(episodes):

@@ -24,9 +24,10 @@ from roboproctor.critic.verdicts import Diagnosis, Preference, ProgressCurve, Sc
 from roboproctor.critic.view import View
 from roboproctor.episodes.sources import SourceLike, open_source
 from roboproctor.errors import BadInput, require
+from roboproctor.paths import PathLike
 from roboproctor.prices import Price, listed_price, no_price, stated_price
 from roboproctor.providers import Endpoint
-from roboproctor.storage import PathLike, write_json
+from roboproctor.storage import write_json
 
 SEED = 44
 

@@ -17,7 +17,7 @@ from roboproctor.critic.view import Part, View
 from roboproctor.episodes.episode import Source
 from roboproctor.episodes.sources import SourceLike, open_source
 from roboproctor.errors import BadInput
-from roboproctor.storage import PathLike
+from roboproctor.paths import PathLike
 
 Cuts = str | Iterable[int | str | None] | None
 _BATCH = 4
@@ -60,7 +60,8 @@ class Preparation:
         """Refuse examples that overlap what is judged."""
         if not self._examples:
             return
-        judged = list({episode.id: episode for q in questions for episode in q.episodes}.values())
+        uncut = {episode.id: episode for episode in self.source.episodes}  # A benchmark may thin out frames.
+        judged = list({e.id: uncut.get(e.id, e) for q in questions for e in q.episodes}.values())
         for first in range(0, len(judged), _BATCH):
             batch = judged[first : first + _BATCH]
             await asyncio.gather(*(asyncio.to_thread(self._examples.refuse_overlap, one) for one in batch))

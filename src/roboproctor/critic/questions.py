@@ -47,7 +47,10 @@ class Framing:
         return [self.prompt, *self.examples(task), f"Task: {quoted(task)}"]
 
     async def frames(self, episode: Episode, first: int | None) -> list[Picture]:
-        return (await _look(episode, lambda: self.view.sample(episode)))[:first]
+        frames = await _look(episode, lambda: self.view.sample(episode))
+        if first and len(frames) == 1 < self.view.frames:
+            raise NoVerdict(f"{episode.id} is a single picture, so --first-frames has nothing to mask")
+        return frames[:first]
 
     async def presented(self, task: str, videos: dict[str, list[Picture]]) -> list[Part]:
         return await asyncio.to_thread(lambda: [*self.opening(task), *self.view.show(videos)])

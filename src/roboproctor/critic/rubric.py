@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from roboproctor.critic.verdicts import Check
 from roboproctor.errors import BadInput
-from roboproctor.storage import PathLike
+from roboproctor.paths import PathLike
 from roboproctor.tables import read_table
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,8 @@ from msgspec import Struct
 from roboproctor.critic.calibration import episode_verdicts, quality
 from roboproctor.critic.folder import CALIBRATION, FORMAT, SELECTION, CriticFolder
 from roboproctor.errors import BadInput, require
-from roboproctor.storage import PathLike, read_json, write_whole
+from roboproctor.paths import PathLike, user_path
+from roboproctor.storage import read_json, write_whole
 
 THRESHOLD, MARGIN = 0.5, 0.1
 
@@ -55,7 +56,7 @@ def select(
             verdict.episode
         )
 
-    root = folder.path / SELECTION if out is None else Path(out).expanduser()
+    root = folder.path / SELECTION if out is None else user_path(out)
     files = {
         f"{name}.txt": "".join(f"{' '.join(e.splitlines())}\n" for e in found).encode()
         for name, found in lists.items()

@@ -73,7 +73,10 @@ class View:
     ) -> tuple[int, dict[int, Picture]]:
         """The episode's length, and by index the frames that `choose` picks for that length."""
         with reading():
-            clips = [episode.open(camera) for camera in self.cameras] or [episode.open(None)]
+            try:
+                clips = [episode.open(camera) for camera in self.cameras] or [episode.open(None)]
+            except BadInput as error:
+                raise BadInput(f"{episode.id}: {error}") from None
             if not (length := min(map(len, clips))):
                 raise Unreadable("it has no frames")
             indices = sorted(set(choose(length)))

@@ -12,15 +12,15 @@ from typing import Any, Literal, TypeVar, get_args
 import numpy as np
 from PIL import Image
 
-from roboproctor.errors import BadInput
+from roboproctor.errors import BadInput, HostError
 
 Label = Literal["failure", "suboptimal", "successful"]
 LABELS: tuple[Label, ...] = get_args(Label)
 """From worst to best."""
 SPELLINGS: dict[str, Label] = {
-    **dict.fromkeys(["failure", "failed", "fail", "false", "no", "0"], "failure"),
+    **dict.fromkeys(["failure", "failed", "fail", "false", "no", "0", "0.0"], "failure"),
     **dict.fromkeys(["suboptimal", "sub-optimal"], "suboptimal"),
-    **dict.fromkeys(["successful", "success", "true", "yes", "1"], "successful"),
+    **dict.fromkeys(["successful", "success", "true", "yes", "1", "1.0"], "successful"),
 }
 DEFAULT_SOURCE = "default"
 MAX_TASK_LENGTH = 10_000
@@ -154,10 +154,10 @@ def reading() -> Iterator[None]:
     """Turn whatever a decoder raises on damaged data into `Unreadable`."""
     import av
 
-    damage = (OSError, ValueError, LookupError, EOFError, SyntaxError, zipfile.BadZipFile, zlib.error)
+    damage = (OSError, ValueError, LookupError, TypeError, RuntimeError, EOFError, SyntaxError)
     try:
         yield
-    except BadInput:
+    except (BadInput, HostError):
         raise
-    except (*damage, av.FFmpegError, Image.DecompressionBombError) as error:
+    except (*damage, zipfile.BadZipFile, zlib.error, av.FFmpegError, Image.DecompressionBombError) as error:
         raise Unreadable(f"it cannot be decoded ({type(error).__name__}: {error})") from error

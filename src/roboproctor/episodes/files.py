@@ -1,15 +1,22 @@
 """Episodes from plain files: a video, a montage, a folder of them, or a manifest that lists them."""
 
+import logging
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 
 from roboproctor.episodes import images, video
 from roboproctor.episodes.episode import DEFAULT_SOURCE, SPELLINGS, Clip, Episode, Unreadable, one_camera
+from roboproctor.paths import user_path
 from roboproctor.tables import read_table
 
+log = logging.getLogger(__name__)
+
 MANIFEST_SUFFIXES = (".jsonl", ".csv", ".tsv", ".json", ".ndjson", ".txt")
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
 def natural(name: str | Path) -> list[str | int]:
@@ -31,14 +38,30 @@ def open_file(path: Path) -> Clip:
     if path.is_dir():
         _, files = next(walk(path), (path, []))
         if frames := [file for file in files if file.suffix.lower() in images.SUFFIXES]:
-            return images.ImageClip(frames)
+            return images.ImageClip(_one_series(frames))
         raise Unreadable(f"{path} holds no frames")
     return images.open_montage(path) if path.suffix.lower() in images.SUFFIXES else video.open_video(path)
 
 
+def _one_series(pictures: list[Path]) -> list[Path]:
+    """Frames differ only in their numbers, which may be times such as 0.25. A lone other picture is no frame."""
+    series = defaultdict(list)
+    for picture in pictures:
+        series[_NUMBER.sub("", picture.stem)].append(picture)
+    runs = [run for run in series.values() if len(run) > 1]
+    if len(runs) > 1:
+        raise Unreadable(
+            f"it holds several series of pictures, such as {runs[0][0].name} and {runs[1][0].name}; "
+            "give each its own folder, or list montages in a manifest"
+        )
+    return sorted(runs[0], key=lambda p: [*map(Decimal, _NUMBER.findall(p.stem))]) if runs else pictures
+
+
 def read_file(path: Path, name: str | None = None) -> Episode:
     printable = os.fsencode(name or path.name).decode(errors="replace")
-    return Episode(id=printable, task="", open=one_camera(open_file, path))
+    return Episode(
+        id=printable, task="", open=one_camera(open_file, path), recording=images.recording_of(path)
+    )
 
 
 def read_folder(root: Path) -> list[Episode]:
@@ -48,6 +71,12 @@ def read_folder(root: Path) -> list[Episode]:
         videos += [file for file in files if file.suffix.lower() in video.SUFFIXES]
         if any(file.suffix.lower() in images.SUFFIXES for file in files):
             stills.append(folder)
+    if videos and (
+        left := [folder for folder in stills if not any(folder == path.parent for path in videos)]
+    ):
+        log.warning(
+            "Reading the videos only, and not %d folders of pictures, such as %s.", len(left), left[0]
+        )
     return [
         read_file(path, None if path == root else path.relative_to(root).as_posix())
         for path in videos or stills
@@ -65,12 +94,13 @@ def read_manifest(path: Path, task: str | None) -> list[Episode]:
             Episode(
                 id=row.text("id") or name,
                 task=task or row.needed("task"),
-                open=one_camera(open_file, path.parent / os.path.expanduser(name)),  # noqa: PTH111
+                open=one_camera(open_file, path.parent / user_path(name)),
                 label=row.choice("label", SPELLINGS),
                 source=row.text("source") or DEFAULT_SOURCE,
                 score=row.number("score"),
                 progress=row.numbers("progress"),
                 answer=row.text("answer"),
+                recording=row.text("recording") or images.recording_of(Path(name)),
             )
         )
     return episodes

@@ -1,6 +1,7 @@
 """Clips made of still pictures: a run of frames, or a key-frame montage."""
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -38,6 +39,12 @@ def open_montage(path: Path) -> Clip:
     clip = ArrayClip([picture])
     clip.montage = True
     return clip
+
+
+def recording_of(path: Path) -> str | None:
+    """RoboFail names the montages of one recording NAME_view_0, NAME_view_1 and so on."""
+    found = re.fullmatch(r"(.+_combined)_view_\d+", path.stem)
+    return found[1] if found else None
 
 
 def _is_blank(tile: Image.Image) -> bool:

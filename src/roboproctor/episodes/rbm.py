@@ -98,6 +98,7 @@ def _episode(cells: Cells, source: str, clip: Callable[[str | None], Clip]) -> E
         open=clip,
         label=SPELLINGS.get(str(cells["quality_label"]).lower()),
         source=_SHORT_NAMES.get(source, source),
+        recording=cells.get("id") and f"{_SHORT_NAMES.get(source, source)}/{cells['id']}",
     )
 
 

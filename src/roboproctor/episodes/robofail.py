@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from roboproctor.episodes.episode import Episode, one_camera
-from roboproctor.episodes.images import open_montage
+from roboproctor.episodes.images import open_montage, recording_of
 from roboproctor.tables import Row
 
 FILE = "REFLECT_test.json"
@@ -28,7 +28,7 @@ def read_robofail(folder: Path, rows: Sequence[Row]) -> list[Episode]:
                 label=("successful" if answer.lower().startswith("yes") else "failure") if answer else None,
                 source="robofail",
                 answer=answer,
-                recording=re.sub(r"_view_\d+$", "", image.stem),
+                recording=recording_of(image),
             )
         )
     return episodes

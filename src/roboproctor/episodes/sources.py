@@ -10,7 +10,7 @@ from pathlib import Path
 from roboproctor.episodes import files, images, robofail, video
 from roboproctor.episodes.episode import Episode, Source, Unreadable, present, reading
 from roboproctor.errors import BadInput, HostError
-from roboproctor.storage import PathLike
+from roboproctor.paths import PathLike, user_path
 from roboproctor.tables import read_table
 
 MAX_EPISODES = 1_000_000
@@ -47,7 +47,7 @@ def open_source(given: SourceLike, task: str | None = None, *, needs_task: bool 
 
 
 def _open(name: str, task: str | None) -> Source:
-    path = Path(name).expanduser().absolute()
+    path = user_path(name).absolute()
     if path.exists():
         name = str(path)
     else:
@@ -55,7 +55,7 @@ def _open(name: str, task: str | None) -> Source:
     try:
         with reading():
             kind, episodes = _folder(path, task) if path.is_dir() else _file(present(path), task)
-    except (Unreadable, TypeError, AttributeError, RecursionError) as error:  # Metadata of the wrong shape.
+    except (Unreadable, AttributeError) as error:  # Metadata of the wrong shape.
         raise BadInput(f"{name} cannot be read: {error}. Fetch or write it again.") from error
     return Source(kind, episodes, path, name)
 

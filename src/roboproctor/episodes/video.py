@@ -1,5 +1,6 @@
 """Frames of a video, or of one episode packed in it, without decoding what lies between them."""
 
+import logging
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,8 @@ from av.container import InputContainer
 from PIL import Image
 
 from roboproctor.episodes.episode import Clip, Unreadable, present
+
+log = logging.getLogger(__name__)
 
 SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".h264"}
@@ -51,6 +54,10 @@ class IndexedVideo(Clip):
                 # A trimmed file keeps packets that are only there for later ones to be decoded.
                 if start <= packet.pts * tick < end and not packet.is_discard:
                     times.add(packet.pts)
+            whole = (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
+            stated = end - start if math.isfinite(end) else whole
+            if len(times) > 1:
+                _check_length(path, (max(times) - min(times)) * tick * len(times) / (len(times) - 1), stated)
         self._keyframes = sorted(keyframes)
         self._times = sorted(time for time in times if keyframes and time >= self._keyframes[0])
 
@@ -79,6 +86,7 @@ class _StreamedVideo(Clip):
         self._path = path
         with _opened(path) as (container, stream):
             self._length = sum(1 for _ in container.decode(stream))
+            _check_length(path, self._length, stream.frames)
 
     def __len__(self) -> int:
         return self._length
@@ -88,6 +96,15 @@ class _StreamedVideo(Clip):
             frames = enumerate(container.decode(stream))
             for wanted in indices:
                 yield next(_upright(frame, stream) for index, frame in frames if index == wanted)
+
+
+def _check_length(path: Path, found: float, stated: float) -> None:
+    """A trimmed file and one that was cut off in a download look alike, so it is judged, with a warning."""
+    if found < 0.8 * stated:
+        share = 100 * found / stated
+        log.warning(
+            "%s holds %.0f%% of an episode's stated length. If it was cut off, fetch it again.", path, share
+        )
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """What an attempt needs of an agent."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -45,8 +45,8 @@ class Exit:
     """For one of `FAULTS`, the reason in words."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """Fields of the record, such as tokens."""
-    crowded: bool = False
-    """Whether it ever had more threads ready to run than the host has cores."""
+    crowded_at: Sequence[float] = ()
+    """The times, on the monotonic clock, at which it had more threads ready to run than the host has cores."""
 
 
 class Running(ABC):

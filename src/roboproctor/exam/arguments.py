@@ -18,6 +18,8 @@ def action_rows(rows: Any, columns: Sequence[Column]) -> Floats:
     wanted = (
         f"rows must be a list of rows, each of {len(columns)} numbers ({', '.join(c.name for c in columns)})"
     )
+    if (isinstance(rows, list) or (isinstance(rows, np.ndarray) and rows.ndim)) and len(rows) > MAX_ROWS:
+        raise Refused(f"{len(rows)} rows are over the limit of {MAX_ROWS} a call; send them in parts")
     if not isinstance(rows, np.ndarray):
         if not isinstance(rows, list) or not all(
             isinstance(row, list) and len(row) == len(columns) and all(type(x) in (int, float) for x in row)
@@ -31,8 +33,6 @@ def action_rows(rows: Any, columns: Sequence[Column]) -> Floats:
     if rows.ndim != 2 or rows.shape[1] != len(columns) or not len(rows):
         hint = "; put a single row inside a list" if rows.shape == (len(columns),) else ""
         raise Refused(f"{wanted}, but their shape is {rows.shape}{hint}")
-    if len(rows) > MAX_ROWS:
-        raise Refused(f"{len(rows)} rows are over the limit of {MAX_ROWS} a call; send them in parts")
     if not np.isfinite(rows).all():
         row, column = np.argwhere(~np.isfinite(rows))[0]
         raise Refused(f"row {row} has {rows[row, column]} for {columns[column].name}; values must be finite")

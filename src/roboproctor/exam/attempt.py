@@ -14,7 +14,7 @@ from roboproctor.errors import HostError
 from roboproctor.exam import workspace
 from roboproctor.exam.agent import FAULTS, Agent, Desk, Exit
 from roboproctor.exam.brief import write_brief
-from roboproctor.exam.clocks import Timing
+from roboproctor.exam.clocks import Timing, hosts_share
 from roboproctor.exam.record import Record, StageRecord
 from roboproctor.exam.scratch import scratch_folder
 from roboproctor.exam.settings import Setting
@@ -171,7 +171,7 @@ def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Re
             name=stage.name,
             category=stage.category,
             kind=stage.kind,
-            precise=stage.precise,
+            precise=bool(stage.precise),
             step=standing["step"],
             first_step=standing["first_step"],
             touched=standing["touched"] if stage.target else None,
@@ -179,6 +179,10 @@ def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Re
         for stage, standing in zip(attempt.entry.task.stages, result.pop("standings"), strict=True)
     ]
     timing = result["timing"] = result["timing"] and Timing(**result["timing"])
+    late = result.pop("late")
+    hosts = timing and hosts_share(timing.ticks, late, exit_.crowded_at)
+    if timing:
+        timing.excused_ticks = timing.late_ticks - hosts.late_ticks
     result["versions"] = record.versions | result["versions"]
     record = replace(record, outcome="passed" if met else "failed", stages=stages, **result)
 
@@ -186,16 +190,17 @@ def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Re
         return replace(record, reason="the actions made the simulation blow up")
     if record.ended_by in FAULTS:
         return replace(record, outcome="no_verdict", reason=exit_.fault or "")
-    # An agent that swamps the cores has upset the clock itself, and must not earn another try by it.
-    if timing and not timing.kept and not exit_.crowded:
+    if hosts and not hosts.kept:
         reason = (
-            f"the host could not keep the clock: {timing.late_ticks} of {timing.ticks} ticks were late, "
-            f"the worst by {timing.worst_lag:.2f} s. Lower -j, or use --slowdown"
+            f"the host could not keep the clock: {hosts.late_ticks} of {hosts.ticks} ticks were late, "
+            f"the worst by {hosts.worst_lag:.2f} s. Lower -j, or use --slowdown"
         )
         return replace(record, outcome="no_verdict", reason=reason)
     ending = _ENDINGS[record.ended_by or "exit"]
     if record.ended_by == "exit" and exit_.code:
         ending += f" with status {exit_.code}"
+    if timing and not timing.kept:
+        ending += f", after its own load had made {timing.excused_ticks} ticks late"
     failed = record.failed_stage
     return replace(
         record, reason=f"{f'{failed.name} was not' if failed else 'every stage was'} met when {ending}"

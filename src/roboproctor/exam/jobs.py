@@ -90,6 +90,7 @@ def session(
         "calls": server.calls,
         "refusals": server.refusals,
         "timing": asdict(timing) if timing else None,
+        "late": list(hosted.clock.late),
         "worker_peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
         "versions": {"python": platform.python_version()}
         | {name: metadata.version(name) for name in packages},
@@ -112,10 +113,11 @@ def reference(task: Task, channel: socket.socket, *, path: str) -> Message:
 def replay(task: Task, channel: socket.socket, *, seed: int, folder: str) -> Message:
     """Play a stored action log from the start of its scene, and compare the track."""
     timeline = Timeline(task, seed)
+    scene = timeline.digest()
     for row in np.load(Path(folder, ACTIONS)):
         timeline.advance(row)
     same_track = timeline.path()[1].tobytes() == np.load(Path(folder, TRACK))["poses"].tobytes()
-    return {**_judgement(timeline), "same_track": same_track}
+    return {**_judgement(timeline), "scene": scene, "same_track": same_track}
 
 
 def idle(task: Task, channel: socket.socket, *, seed: int) -> Message:

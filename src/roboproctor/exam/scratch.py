@@ -12,10 +12,15 @@ from pathlib import Path
 PREFIX = "roboproctor-desk-"
 
 
+def _root() -> str:
+    """A socket's whole path must fit in 107 bytes, which a scheduler's TMPDIR may not leave room for."""
+    return tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= 64 else "/tmp"
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A private folder, locked for as long as it is in use."""
-    folder = Path(tempfile.mkdtemp(prefix=PREFIX))
+    folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=_root()))
     lock = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -27,7 +32,7 @@ def scratch_folder() -> Iterator[Path]:
 
 def sweep() -> None:
     """Remove our scratch folders whose owner has died."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+    for folder in Path(_root()).glob(f"{PREFIX}*"):
         with suppress(OSError):
             lock = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:

@@ -12,6 +12,7 @@ import socket
 import threading
 import time
 from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -21,6 +22,8 @@ from roboproctor.exam.session import VERBS, Session
 MAX_JSON_BYTES = 128 * 2**10
 MAX_ARRAY_BYTES = 8 * 2**20
 MAX_CONNECTIONS = 32
+MAX_PICTURE_REPLIES = 2
+"""How many may wait to be read. Each can take tens of megabytes."""
 MAX_LOGGED_CALLS = 500_000
 PATIENCE = 10.0
 """Seconds within which a message that has begun must be complete."""
@@ -44,7 +47,12 @@ class Server:
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(path))
         self._listener.listen()
-        threading.Thread(target=lambda: asyncio.run(self._accept()), name="server", daemon=True).start()
+        self._pictures = asyncio.Semaphore(MAX_PICTURE_REPLIES)
+        thread = threading.Thread(target=lambda: asyncio.run(self._accept()), name="server", daemon=True)
+        thread.start()
+        session.clock.serving_time = partial(
+            time.clock_gettime, time.pthread_getcpuclockid(thread.ident or 0)
+        )
 
     def start_timing(self) -> None:
         """Count the log's times from now, when the agent starts."""
@@ -67,8 +75,9 @@ class Server:
                     if self._connections > MAX_CONNECTIONS:
                         raise _Garbled(f"{MAX_CONNECTIONS} connections are open already; close one")
                     while parts := await _read(reader):
-                        writer.write(await self._answer(number, *parts))
-                        await writer.drain()
+                        async with contextlib.AsyncExitStack() as until_read:
+                            writer.write(await self._answer(number, *parts, until_read))
+                            await _deliver(writer)
                         await asyncio.sleep(0)  # Requests sent in bulk must not shut out other connections.
                 except _Garbled as refusal:
                     self._note(
@@ -82,13 +91,17 @@ class Server:
             self._connections -= 1
             writer.close()
 
-    async def _answer(self, connection: int, text: bytes, blob: bytes) -> bytes:
+    async def _answer(
+        self, connection: int, text: bytes, blob: bytes, until_read: contextlib.AsyncExitStack
+    ) -> bytes:
         began = time.monotonic()
         call: Message = {"connection": connection, "verb": None, "step": self._session.timeline.step}
         try:
             request = _decode(text, blob)
             if isinstance(request, dict) and isinstance(verb := request.get("verb"), str) and verb in VERBS:
                 call["verb"] = verb
+            if call["verb"] == "observe" and request.get("cameras") != []:
+                await until_read.enter_async_context(self._pictures)
             reply = self._session.handle(request)
             if isinstance(reply, Future):
                 reply = reply.result() if reply.done() else await asyncio.wrap_future(reply)
@@ -112,6 +125,15 @@ class Server:
             if self.calls <= MAX_LOGGED_CALLS:
                 times = {"time": round(began - self._epoch, 4), "seconds": round(time.monotonic() - began, 5)}
                 self._log.write(json.dumps(times | call) + "\n")
+
+
+async def _deliver(writer: asyncio.StreamWriter) -> None:
+    try:
+        async with asyncio.timeout(PATIENCE):
+            await writer.drain()
+    except TimeoutError:
+        writer.transport.abort()  # Closing would keep the reply in memory until it is read.
+        raise
 
 
 async def _read(reader: asyncio.StreamReader) -> tuple[bytes, bytes] | None:

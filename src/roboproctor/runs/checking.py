@@ -6,12 +6,14 @@ from collections import Counter
 from dataclasses import replace
 
 from roboproctor.agents.conditions import Conditions
+from roboproctor.agents.guarded import last_line
 from roboproctor.agents.lookup import find_agents
 from roboproctor.errors import BadInput, HostError
+from roboproctor.exam.attempt import OUTPUT
 from roboproctor.exam.settings import Setting
 from roboproctor.exam.workers import Workers
 from roboproctor.runs.executor import Progress, for_each, job_count
-from roboproctor.runs.folder import RunFolder
+from roboproctor.runs.folder import RunFolder, place_of
 from roboproctor.runs.plan import TIME_LIMIT, Plan
 from roboproctor.runs.replay import replay_all
 from roboproctor.runs.running import carry_out, log
@@ -60,6 +62,9 @@ def check(
         records = [
             record for part in (solved, unsolved) if part for record in carry_out(part, jobs, progress)
         ]
+        for record in {r.task: r for r in records if r.ceiling and r.exit_code}.values():
+            printed = (plan.folder.path / place_of(record) / OUTPUT).read_bytes()
+            log.warning("The reference of %s crashed: %s", record.task, last_line(printed))
         inexact = {
             replay.task for replay in replay_all(plan.folder, records, jobs, progress) if not replay.exact
         }

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from roboproctor.errors import BadInput
 from roboproctor.exam.record import FORMAT, Record
+from roboproctor.paths import user_path
 from roboproctor.runs.manifest import Manifest
 from roboproctor.storage import read_json, sole_writer, write_json
 
@@ -31,7 +32,7 @@ def place_of(record: Record) -> Path:
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().resolve()
+        self.path = user_path(path).resolve()
 
     def records(self) -> list[Record]:
         """Every stored attempt, by task, agent, setting, seed and repeat. Safe while a run goes on."""
@@ -67,7 +68,11 @@ class RunFolder:
         with sole_writer(self.path, MANIFEST, "a run folder", [STAGING]):
             # Until an attempt is stored there is nothing to conflict with.
             if any(self.path.glob(f"{ATTEMPTS}/*/*/*/*/*/{RECORD}")):
-                wanted = self._manifest().extended(wanted, self.path)
+                try:
+                    wanted = self._manifest().extended(wanted, self.path)
+                except BadInput:  # Only now is it worth reading every record.
+                    judged = [record for record in self.records() if record.outcome != "no_verdict"]
+                    wanted = self._manifest().behind(judged).extended(wanted, self.path)
             staging = self.path / STAGING
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir(exist_ok=True)

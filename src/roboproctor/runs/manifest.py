@@ -1,12 +1,12 @@
 """The conditions that all attempts of a run share, so that resuming it cannot mix unlike results."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
 from roboproctor.errors import BadInput
-from roboproctor.exam.record import FORMAT
+from roboproctor.exam.record import FORMAT, Record
 
 
 class AgentTerms(Struct, frozen=True):
@@ -24,6 +24,16 @@ class Manifest(Struct, frozen=True, kw_only=True):
     agents: dict[str, AgentTerms]
     tasks: dict[str, str]
     """The fingerprint of each task's suite."""
+
+    def behind(self, judged: Sequence[Record]) -> "Manifest":
+        """The part that binds. What has no verdict yet may change, since that is how it gets mended."""
+        return Manifest(
+            options=self.options if judged else {},
+            agents={
+                record.agent: self.agents[record.agent] for record in judged if record.agent in self.agents
+            },
+            tasks={record.task: record.fingerprint for record in judged},
+        )
 
     def extended(self, new: "Manifest", folder: Path) -> "Manifest":
         """This manifest with what `new` adds. Raises, naming each conflict, if the two disagree."""

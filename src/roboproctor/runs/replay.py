@@ -26,17 +26,20 @@ class Replay:
 def entries_of(records: Iterable[Record]) -> dict[str, Entry]:
     """The tasks of stored attempts, by id."""
     suites: dict[str, Suite] = {}
-    entries = {}
+    entries, lost = {}, {}
     for record in records:
         suite = suites.setdefault(record.source, Suite(record.source))
         # A record must not be able to make us run whatever file it names.
         if not suite.shipped and not (
             Path(suite.source).is_file() and suite.fingerprint == record.fingerprint
         ):
-            raise BadInput(f"{record.task} came from {suite.source}, which has gone or changed. Put it back.")
-        if record.task not in suite.tasks:
+            lost[record.task] = suite.source  # Unless a later attempt found the file in its new place.
+        elif record.task not in suite.tasks:
             raise BadInput(f"{suite.source} has no task {record.task}. Use the release that made the run.")
-        entries[record.task] = Entry(suite.tasks[record.task], suite)
+        else:
+            entries[record.task] = Entry(suite.tasks[record.task], suite)
+    for task in lost.keys() - entries.keys():
+        raise BadInput(f"{task} came from {lost[task]}, which has gone or changed. Put it back.")
     return entries
 
 
@@ -75,6 +78,8 @@ def _difference(record: Record, entry: Entry, folder: RunFolder, workers: Worker
             again = worker.receive()
     except HostError as error:
         return str(error)
+    if again["scene"] != record.scene:
+        return "the scene differs"
     if not again["same_track"]:
         return "the track differs"
     if again["digest"] != record.digest:
@@ -82,4 +87,9 @@ def _difference(record: Record, entry: Entry, folder: RunFolder, workers: Worker
     steps = [(standing["first_step"], standing["step"]) for standing in again["standings"]]
     if steps != [(stage.first_step, stage.step) for stage in record.stages]:
         return "the stages differ"
+    if any(
+        stage.touched not in (None, s["touched"])
+        for stage, s in zip(record.stages, again["standings"], strict=True)
+    ):
+        return "the touches differ"
     return None if again["met"] == (record.outcome == "passed") else "the outcome differs"

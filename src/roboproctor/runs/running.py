@@ -19,11 +19,11 @@ from roboproctor.exam.attempt import Attempt, sit, unjudged
 from roboproctor.exam.record import Record
 from roboproctor.exam.workers import Workers
 from roboproctor.gateway.purse import Purse
+from roboproctor.paths import PathLike
 from roboproctor.runs.breaker import Breaker
 from roboproctor.runs.executor import Progress, for_each, job_count
 from roboproctor.runs.folder import RunFolder, place
 from roboproctor.runs.plan import TIME_LIMIT, Names, Plan, find_settings
-from roboproctor.storage import PathLike
 from roboproctor.suites.catalogue import Selector, Selectors, select
 
 log = logging.getLogger(__name__)
@@ -64,14 +64,14 @@ def run(
     folder = RunFolder(out)
     conditions = Conditions(
         isolation=isolation,
-        limits=Limits(memory_mb=memory_limit, processes=process_limit),
+        limits=Limits(memory_mb=int(memory_limit), processes=int(process_limit)),
         packages=[packages] if isinstance(packages, str) else list(packages),
         gpu=gpu,
         model=model,
         base_url=base_url,
         effort=effort,
         prices=[price] if isinstance(price, str) else list(price),
-        attempt_budget=attempt_budget,
+        attempt_budget=None if attempt_budget is None else float(attempt_budget),
         purse=Purse(folder.path, budget),
     )
     plan = Plan(
@@ -79,11 +79,11 @@ def run(
         entries=select(selectors),
         agents=find_agents([agents] if isinstance(agents, str | os.PathLike) else agents, conditions),
         settings=find_settings(settings, allow),
-        seeds=seeds,
-        first_seed=first_seed,
-        repeats=repeats,
-        time_limit=time_limit,
-        slowdown=slowdown,
+        seeds=int(seeds),
+        first_seed=int(first_seed),
+        repeats=int(repeats),
+        time_limit=float(time_limit),
+        slowdown=float(slowdown),
         conditions=conditions,
     )
     return carry_out(plan, job_count(jobs), progress)

@@ -57,7 +57,8 @@ def video(
         parts = [*rest, *([camera] if camera else []), *([str(size)] if size != 480 else [])]
         return folder.path / "videos" / suite / name / f"{'-'.join(parts)}.mp4"
 
-    due = [record for record in records if not path_of(record).exists()]
+    # One that is older than its attempt is of an earlier attempt in the same place.
+    due = [r for r in records if not path_of(r).exists() or path_of(r).stat().st_mtime < r.started_at]
     entries = entries_of(due)
 
     def film(record: Record, workers: Workers) -> None:

@@ -57,6 +57,8 @@ class MujocoWorld(World):
         self.substeps = round(1 / (control_hz * model.opt.timestep))
         if abs(self.substeps * model.opt.timestep * control_hz - 1) > 1e-9:
             raise BadInput(f"1/{control_hz} s is not a whole number of time steps of {model.opt.timestep} s.")
+        if type(self).apply is MujocoWorld.apply and len(columns) != model.nu:
+            raise BadInput(f"There are {len(columns)} columns for {model.nu} actuators. Give one for each.")
         for camera in cameras:
             model.camera(camera)  # A misspelt name fails here, and not in the middle of an attempt.
         self.robot = robot

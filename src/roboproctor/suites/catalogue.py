@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 from roboproctor.errors import BadInput
+from roboproctor.paths import user_path
 from roboproctor.sim.task import Task
 from roboproctor.suites import proofs
 from roboproctor.suites.suite import Suite, shipped_suites
@@ -40,7 +40,7 @@ def select(selectors: Selectors) -> list[Entry]:
 
 def _matches(selector: str) -> list[Entry]:
     if selector.endswith(".py"):
-        suite = Suite(str(Path(selector).expanduser().resolve()))
+        suite = Suite(str(user_path(selector).resolve()))
         return [Entry(task, suite) for task in suite.tasks.values()]
     known = [Entry(task, suite) for suite in shipped_suites() for task in suite.tasks.values()]
     pattern = selector.lower().rstrip("/")

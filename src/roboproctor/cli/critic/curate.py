@@ -39,8 +39,11 @@ def calibrate(
 ) -> None:
     """Measure a critic on your labels, and find a threshold."""
     from roboproctor.critic import calibration
+    from roboproctor.tables import read_table
 
     if critic:
+        if labels:
+            read_table(labels, ["label"])  # Before anything is paid for.
         with show.at_work(critic, out) as critic:
             result = critic.score(source, out, task=task, examples=examples, rubric=rubric, prompt=prompt)
         if critic.dry_run or result.summary["stopped"] or not result.summary["answered"]:

@@ -49,3 +49,8 @@ ROBOFAIL: dict[str, dict[str, Any]] = {
 }
 ROBOFAIL_DIGEST = "70bf8840d639b2fe"
 """Of the official 57 sub-tasks and their answers."""
+
+
+def beside(summary: dict[str, Any], rows: dict[str, dict[str, Any]], official: bool) -> dict[str, Any]:
+    """Only once every question has a verdict: leaving out the hard ones would flatter the comparison."""
+    return summary | {"published": rows} if official and summary["coverage"] == 1 else summary

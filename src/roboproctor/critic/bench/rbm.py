@@ -23,7 +23,7 @@ from roboproctor.critic.verdicts import Verdict
 from roboproctor.episodes.episode import Clip, Episode, Source, Unreadable, reading
 from roboproctor.episodes.sources import SourceLike, open_source
 from roboproctor.errors import BadInput, require
-from roboproctor.storage import PathLike
+from roboproctor.paths import PathLike
 
 log = logging.getLogger(__name__)
 
@@ -68,12 +68,12 @@ async def abench_rbm(
 
     def prepare() -> tuple[Preparation, list[Question[Verdict]]]:
         nonlocal official
-        opened = _as_cached(open_source(source))
+        opened = open_source(source)
         official = _is_official(opened) and caps == OFFICIAL_CAPS
         ready = Preparation("bench rbm", opened, critic.view, examples, prompt)
         ready.note(only=parts, seed=seed, swap=swap, **caps)
         by_source = defaultdict(list)
-        for episode in opened.episodes:
+        for episode in _as_cached(opened).episodes:
             by_source[episode.source].append(episode)
 
         asked: list[Question[Verdict]] = []
@@ -103,9 +103,7 @@ async def abench_rbm(
         rows, found = as_rows(verdicts), dict[str, Any](official=official)
         for part in parts:
             metric = find_metric(part)
-            found[part] = metric.summary(metric.own(rows)) | (
-                {"published": published.RBM[part]} if official else {}
-            )
+            found[part] = published.beside(metric.summary(metric.own(rows)), published.RBM[part], official)
         return found
 
     return await critic.put(prepare, out, assess)

@@ -17,7 +17,7 @@ from roboproctor.critic.results import Result
 from roboproctor.critic.verdicts import Diagnosis
 from roboproctor.episodes.sources import SourceLike, open_source
 from roboproctor.errors import BadInput
-from roboproctor.storage import PathLike
+from roboproctor.paths import PathLike
 
 
 async def abench_robofail(
@@ -51,8 +51,8 @@ bench_robofail = blocking(abench_robofail)
 def _assess(verdicts: Sequence[Diagnosis]) -> dict[str, Any]:
     rows = as_rows(verdicts)
     official = digest(verdicts) == published.ROBOFAIL_DIGEST
-    extra = {"published": published.ROBOFAIL} if official else {}
-    by_parser = {parser: find_metric("robofail", parser).summary(rows) | extra for parser in yes_no.PARSERS}
+    summaries = {parser: find_metric("robofail", parser).summary(rows) for parser in yes_no.PARSERS}
+    by_parser = {name: published.beside(one, published.ROBOFAIL, official) for name, one in summaries.items()}
     return {"official": official, **by_parser}
 
 

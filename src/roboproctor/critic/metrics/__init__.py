@@ -15,7 +15,7 @@ from roboproctor.critic.metrics.ranking import RANKING
 from roboproctor.critic.metrics.robofail import robofail
 from roboproctor.critic.verdicts import Verdict
 from roboproctor.errors import BadInput
-from roboproctor.storage import PathLike
+from roboproctor.paths import PathLike, user_path
 from roboproctor.tables import Row, read_table
 
 NAMES = ("ranking", "preference", "progress", "robofail")
@@ -42,7 +42,7 @@ def measure(
     """What `critic metrics NAME --json` prints, for a file, an output folder, verdicts or dicts."""
     metric = find_metric(name, parser)
     if isinstance(predictions, str | os.PathLike):
-        path = Path(predictions).expanduser()
+        path = user_path(predictions)
         rows = read_table(path / VERDICTS if path.is_dir() else path, metric.columns)
     else:
         rows = as_rows(predictions)

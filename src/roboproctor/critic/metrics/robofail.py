@@ -33,9 +33,9 @@ def _readings(parser: str, rows: Sequence[Row]) -> list[tuple[Row, tuple[bool, s
     found, seen = [], set()
     for row in rows:
         reference, answer, name = row.text("reference"), row.text("answer") or "", row.text("id")
-        if reference is None or name in seen:
+        if reference is None or (name and (source_of(row), name) in seen):
             continue
-        seen |= {name} - {None}
+        seen.add((source_of(row), name))
         if max(len(reference), len(answer)) > MAX_TEXT_LENGTH:
             row.refuse(f"a text is over the limit of {MAX_TEXT_LENGTH} characters.")
         truth = yes_no.lenient(reference) or row.refuse('the reference must begin with "Yes," or "No,".')

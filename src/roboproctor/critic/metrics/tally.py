@@ -60,8 +60,10 @@ def interval(sources: Iterable[Groups]) -> tuple[float, float] | None:
     """
     rng, draws = np.random.default_rng(0), []
     for groups in sources:
+        if len(groups) < 2:  # Its error is unknown, and not zero.
+            return None
         table = np.array([groups[name] for name in sorted(groups)])
-        size, parts = max(1, len(table) - 1), min(RESAMPLES, 1 + len(table) // 250)
+        size, parts = len(table) - 1, min(RESAMPLES, 1 + len(table) // 250)
         batches = (len(batch) for batch in np.array_split(np.arange(RESAMPLES), parts))
         sums = np.concatenate([table[rng.integers(len(table), size=(n, size))].sum(axis=1) for n in batches])
         draws.append(sums[:, 0] / sums[:, 1])

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 _TOO_MANY_IMAGES = re.compile(
-    r"(at most|only|more than|maximum of|up to|limit of) \w+ image|(too many|multiple|single) image",
+    r"(at most|only|more than|maximum of|up to|limit of) (\d+|one) image|(too many|multiple|single) image",
     re.IGNORECASE,
 )
 
@@ -63,6 +63,19 @@ class HostedModel(Model):
             return settings | {"openai_reasoning_effort": self._effort}
         if not (client.profile.get("supports_thinking") or client.profile.get("thinking_always_enabled")):
             raise BadInput(f"{self.name} is not known to reason, so --effort would do nothing. Leave it out.")
+        if self.provider.maker == "anthropic" and not client.profile.get(
+            "anthropic_supports_adaptive_thinking"
+        ):
+            from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP
+
+            # The client would quietly shrink the budget, so that high thinks less than low.
+            budget = {str(level): n for level, n in ANTHROPIC_THINKING_BUDGET_MAP.items()}.get(
+                self._effort, 0
+            )
+            if self.max_tokens < budget + 1024:
+                raise BadInput(
+                    f"--effort {self._effort} needs --max-tokens {budget + 1024} or more with {self.name}."
+                )
         return settings | {"thinking": self._effort != "none" and self._effort}
 
     async def _send(self, client: "Client", settings: Any, parts: Sequence[Part], form: Form) -> Reply:
@@ -99,6 +112,10 @@ class HostedModel(Model):
         elif response.finish_reason == "content_filter":
             problem = "the model refused to answer"
             text = text or str((response.provider_details or {}).get("refusal") or "")
+        elif response.finish_reason != "stop" and (
+            ending := (response.provider_details or {}).get("finish_reason")
+        ):
+            problem = problem if str(ending).startswith("eos") else f"the reply was broken off ({ending})"
         return Reply(
             self.endpoint.redacted(text), usage if any(usage) else None, problem, response.model_name
         )

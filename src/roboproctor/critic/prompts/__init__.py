@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from roboproctor.errors import BadInput
-from roboproctor.storage import PathLike
+from roboproctor.paths import PathLike, user_path
 from roboproctor.tables import read_text
 
 SHIPPED = {path.name: path for path in sorted(Path(__file__).parent.glob("*.md"))}
@@ -14,7 +14,7 @@ def load_prompt(name: str, replacement: PathLike | None) -> str:
     """`replacement` is a file, or a folder in which NAME.md, where it exists, takes the place of ours."""
     path = SHIPPED[f"{name}.md"]
     if replacement is not None:
-        given = Path(replacement).expanduser()
+        given = user_path(replacement)
         if not given.is_dir():
             path = given
         elif (given / path.name).exists():
@@ -27,7 +27,7 @@ def load_prompt(name: str, replacement: PathLike | None) -> str:
 
 
 def require_folder(replacement: PathLike | None) -> None:
-    if replacement is not None and not Path(replacement).expanduser().is_dir():
+    if replacement is not None and not user_path(replacement).is_dir():
         raise BadInput(
             "This asks several kinds of question, so --prompt must be a folder. See `critic prompts`."
         )
