@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from providers import KEY, Provider
-from roboproctor.agents.bubblewrap import Bubblewrap
+from roboproctor.agents.lookup import SANDBOXES
 from roboproctor.exam import graphics
 
 # Before anything imports mujoco, for the tests that render in their own process.
@@ -41,6 +41,6 @@ def shared():
 
 @pytest.fixture(scope="session")
 def sandbox():
-    """For tests that need bubblewrap. In CI its absence is a failure."""
-    if problem := Bubblewrap().problem():
+    """For tests that need bubblewrap and Landlock. In CI the absence of either is a failure."""
+    if problem := " ".join(filter(None, (walls.problem() for walls in SANDBOXES))):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)

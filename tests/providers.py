@@ -4,8 +4,10 @@ import base64
 import io
 import json
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 
 from PIL import Image
 
@@ -24,11 +26,18 @@ class Heard:
     """One request, whatever its format."""
 
     wire: str
+    path: str
     headers: dict
     body: dict
-    parts: list
-    """Text, and the bytes of images."""
-    schema: dict | None
+
+    @property
+    def parts(self):
+        """Of its one message: text, and the bytes of images."""
+        return _READERS[self.wire](self.body)[0]
+
+    @property
+    def schema(self):
+        return _READERS[self.wire](self.body)[1]
 
     @property
     def text(self):
@@ -49,7 +58,8 @@ class Say:
 @dataclass
 class Raw:
     status: int
-    body: str | dict = "Trouble."
+    body: str | dict | Iterable[bytes] = "Trouble."
+    """Chunks are sent as a stream of events."""
     headers: dict = field(default_factory=dict)
 
 
@@ -87,6 +97,13 @@ class Provider(ThreadingHTTPServer):
 
         return Critic(f"{provider}:{MODELS[provider]}", base_url=self.url(provider), **options)
 
+    def hear(self, path, headers, body):
+        wire = next(name for piece, name in _ROUTES.items() if piece in path)
+        return Heard(wire, path, headers, body)
+
+    def word(self, heard, reply):
+        return Raw(200, WRITERS[heard.wire](Say(json.dumps(reply)) if isinstance(reply, dict) else reply))
+
     def handle_error(self, request, address):
         pass  # Clients that time out hang up.
 
@@ -105,8 +122,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        wire = next(name for ending, name in _ROUTES.items() if self.path.partition("?")[0].endswith(ending))
-        heard = Heard(wire, {k.lower(): v for k, v in self.headers.items()}, body, *_READERS[wire](body))
+        heard = server.hear(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
         with server.lock:
             server.heard += [heard] * server.remember
             server.count += 1
@@ -118,22 +134,22 @@ class _Handler(BaseHTTPRequestHandler):
         if reply is HANG:
             server.closing.wait()
             return
-        if isinstance(reply, dict):
-            reply = Say(json.dumps(reply))
-        if isinstance(reply, Say):
-            reply = Raw(200, _WRITERS[wire](reply))
+        if not isinstance(reply, Raw):
+            reply = server.word(heard, reply)
         elif reply.status >= 400 and isinstance(reply.body, str):
-            reply = Raw(reply.status, _error(wire, reply.status, reply.body), reply.headers)
-        content = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+            reply = Raw(reply.status, _error(heard.wire, reply.status, reply.body), reply.headers)
         self.send_response(reply.status)
-        for name, value in {
-            "Content-Type": "application/json",
-            "Content-Length": len(content),
-            **reply.headers,
-        }.items():
+        if isinstance(reply.body, str | dict):
+            chunks = [(reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()]
+            headers = {"Content-Type": "application/json", "Content-Length": len(chunks[0])}
+        else:
+            chunks = chain((b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in reply.body), [b"0\r\n\r\n"])
+            headers = {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"}
+        for name, value in (headers | reply.headers).items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(content)
+        for chunk in chunks:
+            self.wfile.write(chunk)
 
 
 def _jpeg(url):
@@ -278,7 +294,7 @@ _ROUTES = {
     "/v1/chat/completions": "openai-chat",
     "/v1/responses": "openai",
     "/v1/messages": "anthropic",
-    ":generateContent": "google",
+    "/v1beta/models/": "google",
 }
 _READERS = {
     "openai-chat": _read_chat,
@@ -286,7 +302,7 @@ _READERS = {
     "anthropic": _read_anthropic,
     "google": _read_google,
 }
-_WRITERS = {
+WRITERS = {
     "openai-chat": _write_chat,
     "openai": _write_responses,
     "anthropic": _write_anthropic,

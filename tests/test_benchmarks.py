@@ -157,3 +157,15 @@ def test_robofail_under_both_parsers_with_its_known_baselines(provider, shared):
     assert not any(word in heard.text for heard in provider.heard for word in ("_wp", ".jpg", "wrong_"))
     part = bench_robofail(provider.critic(structured=False), read_episodes(shared / "data/robofail")[:3])
     assert "published" not in part.summary["strict"]
+
+
+def test_montages_of_one_recording_and_uncut_videos_overlap(provider, shared, tmp_path):
+    views = sorted(shared.glob("data/robofail/images/boil_pot_wrong_object*"))[1:3]
+    examples = write_rows(tmp_path / "m.jsonl", [{"video": str(views[1]), "task": "Any", "label": "failure"}])
+    with pytest.raises(BadInput, match="overlaps"):
+        provider.critic().diagnose(views[0], task="Any", examples=examples)
+    video = write_video(tmp_path / "rbm/0.mp4", range(64))
+    write_rows(tmp_path / "rbm/t.parquet", [{"task": "A", "quality_label": "success", "frames": "0.mp4"}])
+    write_rows(examples, [{"video": str(video), "task": "A", "label": "success"}])
+    with pytest.raises(BadInput, match="overlaps"):
+        bench_rbm(provider.critic(), tmp_path / "rbm", only="progress", examples=examples)

@@ -140,3 +140,17 @@ def test_a_folder_that_is_not_ours_or_is_newer_is_left_alone(provider, tmp_path)
     (tmp_path / "critic.json").write_text('{"format": 99}')
     with pytest.raises(BadInput, match="Upgrade roboproctor"):
         provider.critic().score(MANY, tmp_path)
+
+
+def test_a_restart_remembers_how_dear_calls_are(provider, tmp_path):
+    for _ in range(2):
+        provider.critic(price="400,0", budget=1).score(MANY, tmp_path)
+    assert provider.count == 2
+
+
+def test_verdicts_on_videos_that_have_gone_are_kept(provider, tmp_path):
+    manifest = rollouts(tmp_path / "data", tasks=["Pour"])
+    provider.critic().score(manifest, tmp_path / "out")
+    next(manifest.parent.glob("*.mp4")).unlink()
+    assert provider.critic().score(manifest, tmp_path / "out").summary["answered"] == 2
+    assert [v.score for v in CriticFolder(tmp_path / "out/earlier/1").verdicts()] == [0.5] * 3

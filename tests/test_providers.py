@@ -157,3 +157,16 @@ def test_bad_model_options(monkeypatch, model, options, message):
 def test_effort_is_refused_where_it_would_be_dropped(provider):
     with pytest.raises(BadInput, match="--effort would do nothing"):
         Critic("google:gemini-2.0-flash", base_url=provider.url("google"), effort="low").score(episode(0))
+
+
+def test_an_effort_that_the_token_limit_would_shrink_is_refused(provider):
+    with pytest.raises(BadInput, match="--effort high needs --max-tokens 17408"):
+        Critic("anthropic:claude-haiku-4-5", base_url=provider.url("anthropic"), effort="high").score(
+            episode(0)
+        )
+
+
+@pytest.mark.parametrize("ending", ["abort", "error"])
+def test_a_reply_that_was_broken_off_is_no_verdict(provider, ending):
+    provider.script = lambda heard: Say("No, the rob", ending)
+    assert provider.critic(structured=False, retries=0).diagnose(episode(0))[0].outcome == "no_verdict"

@@ -5,7 +5,7 @@ import time
 import pytest
 
 import roboproctor
-from roboproctor.exam.clocks import Timing
+from roboproctor.exam.clocks import Timing, hosts_share
 from support import PUCK, PUCK_FILE, LocalRobot, eventually, sit, variant
 
 pytestmark = pytest.mark.clock
@@ -120,7 +120,7 @@ def test_swamping_the_cores_earns_no_retry(tmp_path, sandbox):
     """
     record, _ = sit(tmp_path, program, variant(tmp_path, STALLS_ONCE), settings="realtime")
     assert not record.timing.kept
-    assert record.outcome == "failed"
+    assert (record.outcome, "its own load" in record.reason) == ("failed", True)
 
 
 def test_a_flood_of_calls_does_not_cost_the_clock(tmp_path, sandbox):
@@ -138,3 +138,24 @@ def test_a_flood_of_calls_does_not_cost_the_clock(tmp_path, sandbox):
     record, _ = sit(tmp_path, program, settings="realtime")
     assert (record.outcome, record.exit_code) == ("failed", 0)
     assert record.calls > 50
+
+
+def test_refused_calls_that_hold_up_the_clock_earn_no_retry(tmp_path, sandbox):
+    program = """
+        import robot
+        r = robot.connect()
+        r.act([[0, 0]])
+        while r.spec()["step"] < 100:
+            try:
+                r._call("act", rows=[[0, 0]] * 9999 + [[0, None]])
+            except robot.Refused:
+                pass
+    """
+    record, _ = sit(tmp_path, program, variant(tmp_path, ""), settings="realtime")
+    assert (record.outcome, record.exit_code) == ("failed", 0)
+
+
+def test_only_swamping_at_the_time_excuses_a_late_tick():
+    late = [(10.0, 2.0), (20.0, 0.1)]
+    assert hosts_share(500, late, [3.0, 20.2]) == Timing(500, 1, 2.0)
+    assert hosts_share(500, late, [11.0]) == Timing(500, 1, 0.1)

@@ -153,3 +153,18 @@ def test_an_unreadable_record_is_named(tmp_path, content, says):
     (tmp_path / place_of(record) / "record.json").write_text(content)
     with pytest.raises(BadInput, match=f"seed0-repeat0/record.json.*{says}"):
         roboproctor.report(tmp_path)
+
+
+def test_a_task_that_never_had_a_verdict_may_be_mended(tmp_path):
+    broken = variant(tmp_path, "TASK = dataclasses.replace(TASK, scene=lambda seed: 1 / 0)")
+    assert roboproctor.run(broken, "noop", tmp_path / "run")[0].outcome == "no_verdict"
+    assert roboproctor.run(variant(tmp_path, ""), "noop", tmp_path / "run")[0].outcome == "failed"
+
+
+def test_an_agent_named_like_a_module_runs_and_a_crash_is_pointed_out(tmp_path):
+    (agent := tmp_path / "random.py").write_text(
+        "import numpy.random, robot\nrobot.connect().act([[0, 0]])\n1 / 0"
+    )
+    printed = cli("run", PUCK_FILE, "-a", agent, "-o", tmp_path / "run").stdout
+    assert roboproctor.export(tmp_path / "run")[0]["steps"] == 1
+    assert "ZeroDivisionError" in (tmp_path / "run" / printed.split()[-1]).read_text()

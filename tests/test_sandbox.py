@@ -1,18 +1,26 @@
 """Real programs in the real sandbox: the examinee cannot reach the answer, and cannot outstay its attempt."""
 
+import importlib.util
 import json
 import os
+import select
 import socket
 import sys
 import uuid
+from contextlib import ExitStack
+from pathlib import Path
 
+import py_landlock
 import pytest
 
 import roboproctor
+from roboproctor.agents import gpu
+from roboproctor.agents.lookup import SANDBOXES
 from roboproctor.runs.folder import place_of
 from support import PUCK_FILE, ROOT, cli, living, sit
 
 pytestmark = pytest.mark.usefixtures("sandbox")
+both = pytest.mark.parametrize("isolation", ["bwrap", "landlock"])
 
 
 def found_out(tmp_path, program, **options):
@@ -21,7 +29,7 @@ def found_out(tmp_path, program, **options):
         tmp_path, f"import json, os\nfound = {{}}\nif True:\n{program}\nprint(json.dumps(found))", **options
     )
     output = (folder / "output.txt").read_text()
-    assert (record.isolation, record.exit_code) == ("bwrap", 0), output
+    assert (record.isolation, record.exit_code) == (options.get("isolation", "bwrap"), 0), output
     return json.loads(output.splitlines()[-1])
 
 
@@ -78,21 +86,36 @@ def test_the_base_pythons_packages_are_hidden(tmp_path):
     assert found_out(tmp_path, program) == {"packages": []}
 
 
-def test_no_listener_on_the_host_is_in_reach(tmp_path):
-    name = f"\0roboproctor-test-{uuid.uuid4()}"
-    with socket.create_server(("127.0.0.1", 0)) as loopback, socket.socket(socket.AF_UNIX) as abstract:
-        abstract.bind(name)
-        abstract.listen()
+@both
+def test_no_listener_on_the_host_is_in_reach(tmp_path, isolation):
+    name, path = f"\0roboproctor-test-{uuid.uuid4()}", str(tmp_path / "s")
+    with ExitStack() as listeners:
+        tcp = listeners.enter_context(socket.create_server(("127.0.0.1", 0)))
+        udp = listeners.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+        udp.bind(("127.0.0.1", 0))
+        for address in (name, path):
+            listeners.enter_context(socket.create_server(address, family=socket.AF_UNIX))
         program = f"""
-        import socket
-        found["loopback"] = socket.socket().connect_ex({loopback.getsockname()}) == 0
-        found["abstract"] = socket.socket(socket.AF_UNIX).connect_ex({name!r}) == 0
-        found["routes"] = open("/proc/net/route").readlines()[1:]
+        import contextlib, socket
+        ways = {{
+            "tcp": lambda: socket.socket().connect({tcp.getsockname()}),
+            "multipath": lambda: socket.socket(proto=262).connect({tcp.getsockname()}),
+            "fast open": lambda: socket.socket().sendto(b"!", socket.MSG_FASTOPEN, {tcp.getsockname()}),
+            "udp": lambda: socket.socket(type=socket.SOCK_DGRAM).sendto(b"!", {udp.getsockname()}),
+            "abstract": lambda: socket.socket(socket.AF_UNIX).connect({name!r}),
+            "path": lambda: socket.socket(socket.AF_UNIX).connect({path!r}),
+        }}
+        for way, reach in ways.items():
+            with contextlib.suppress(OSError):
+                found[way] = reach()
         """
-        assert found_out(tmp_path, program) == {"loopback": False, "abstract": False, "routes": []}
+        reached = set(found_out(tmp_path, program, isolation=isolation)) - {"udp"}
+        assert not select.select([tcp, udp], [], [], 0)[0]
+    needs = {"abstract": 6, "path": 9} if isolation == "landlock" else {}
+    assert reached == {way for way, version in needs.items() if py_landlock.get_abi_version() < version}
 
 
-@pytest.mark.parametrize("isolation", ["bwrap", "none"])
+@pytest.mark.parametrize("isolation", ["bwrap", "landlock", "none"])
 @pytest.mark.parametrize(
     ("ending", "ended_by"),
     [("true", "exit"), ("sleep 60", "time_limit"), ("robot finish; sleep 60", "finish")],
@@ -110,7 +133,7 @@ def test_no_process_is_left_after_the_end(tmp_path, isolation, ending, ended_by)
     assert living(marker) == []
 
 
-@pytest.mark.parametrize("isolation", ["bwrap", "none"])
+@pytest.mark.parametrize("isolation", ["bwrap", "landlock", "none"])
 def test_memory_is_limited_over_all_processes(tmp_path, isolation):
     program = """
         import os, time
@@ -132,9 +155,14 @@ def test_memory_shared_between_forks_counts_once(tmp_path):
     assert sit(tmp_path, program, memory_limit=250)[0].ended_by == "exit"
 
 
-def test_processes_are_limited(tmp_path):
+@both
+def test_processes_are_limited(tmp_path, isolation):
     (record,) = roboproctor.run(
-        PUCK_FILE, "cmd:for i in $(seq 30); do sleep 60 & done; wait", tmp_path, process_limit=20
+        PUCK_FILE,
+        "cmd:for i in $(seq 30); do sleep 60 & done; wait",
+        tmp_path,
+        process_limit=20,
+        isolation=isolation,
     )
     assert (record.outcome, record.ended_by) == ("failed", "process_limit")
 
@@ -146,7 +174,7 @@ def test_output_is_cut_and_the_agent_goes_on(tmp_path):
     assert record.claim == "done"
 
 
-@pytest.mark.parametrize("isolation", ["bwrap", "none"])
+@pytest.mark.parametrize("isolation", ["bwrap", "landlock", "none"])
 def test_a_hostile_workspace_is_stored_without_harm(tmp_path, isolation):
     (secret := tmp_path / "secret.txt").write_text("made-up-secret")
     program = f"""
@@ -174,7 +202,8 @@ def test_a_hostile_workspace_is_stored_without_harm(tmp_path, isolation):
     assert (folder / "TASK.md").read_text().startswith("# Task")
 
 
-def test_practice_gives_a_private_copy_that_predicts_the_real_scene(tmp_path):
+@both
+def test_practice_gives_a_private_copy_that_predicts_the_real_scene(tmp_path, isolation):
     program = """
         import robot
         exec(open("TASK.md").read().split("```python")[-1].split("```")[0])
@@ -188,12 +217,12 @@ def test_practice_gives_a_private_copy_that_predicts_the_real_scene(tmp_path):
         found["same"] = data.qpos[:9].tolist() == r.observe(cameras=[])["proprio"]["joint_pos"].tolist()
         found["mujoco"] = mujoco.__version__
     """
-    found = found_out(tmp_path, program, task="metaworld/pick-place", allow="practice")
+    found = found_out(tmp_path, program, task="metaworld/pick-place", allow="practice", isolation=isolation)
     assert found == {"placed": True, "same": True, "mujoco": "3.8.1"}
 
 
 @pytest.mark.parametrize("bwrap", [None, "echo 'No permissions to create new namespace' >&2; exit 1"])
-def test_without_a_working_sandbox_only_our_own_agents_run(tmp_path, bwrap):
+def test_without_bubblewrap_landlock_is_used_unless_bubblewrap_was_asked_for(tmp_path, bwrap):
     (programs := tmp_path / "bin").mkdir()
     for name in ("chmod", "rm"):
         (programs / name).symlink_to(f"/bin/{name}")
@@ -201,9 +230,78 @@ def test_without_a_working_sandbox_only_our_own_agents_run(tmp_path, bwrap):
         (programs / "bwrap").write_text(f"#!/bin/sh\n{bwrap}")
         (programs / "bwrap").chmod(0o755)
     variables = os.environ | {"PATH": str(programs)}
-    refusal = cli("run", PUCK_FILE, "-a", "cmd:true", "-o", tmp_path / "run", env=variables, status=2).stderr
+    command = ["run", PUCK_FILE, "-a", "cmd:true", "-o", tmp_path / "run"]
+    refusal = cli(*command, "--isolation", "bwrap", env=variables, status=2).stderr
     assert ("user namespaces" if bwrap else "apt install bubblewrap") in refusal
     assert "--isolation none" in refusal
     assert not (tmp_path / "run").exists()
-    cli("run", PUCK_FILE, "-a", "noop", "-o", tmp_path / "run", env=variables)
-    assert [row["isolation"] for row in roboproctor.export(tmp_path / "run")] == ["none"]
+    assert "Using landlock" in cli(*command, env=variables).stderr
+    assert [row["isolation"] for row in roboproctor.export(tmp_path / "run")] == ["landlock"]
+
+
+def test_with_no_sandbox_at_all_only_our_own_agents_run(tmp_path, monkeypatch):
+    for walls in SANDBOXES:
+        monkeypatch.setattr(walls, "problem", lambda: "It cannot start.")
+    with pytest.raises(roboproctor.BadInput, match="--isolation none"):
+        roboproctor.run(PUCK_FILE, "cmd:true", tmp_path)
+    assert roboproctor.run(PUCK_FILE, "noop", tmp_path)[0].isolation == "none"
+
+
+@both
+def test_nothing_of_the_host_can_be_read_written_or_signalled(tmp_path, isolation):
+    (secret := tmp_path / "secret.txt").write_text("made-up-secret")
+    (earlier,) = roboproctor.run(PUCK_FILE, "cmd:echo note > note", tmp_path / "run")
+    paths = [secret, tmp_path / "run" / place_of(earlier) / "workspace/note", PUCK_FILE, roboproctor.__file__]
+    paths += [importlib.util.find_spec("metaworld").origin, f"/proc/{os.getpid()}/environ"]
+    paths += list(Path(sys.base_prefix).glob("lib/python*/*-packages/*/__init__.py"))[:1]
+    program = f"""
+        def works(action, *arguments):
+            try:
+                action(*arguments)
+            except OSError:
+                return False
+            return True
+        found["read"] = [path for path in {list(map(str, paths))} if works(open, path)]
+        places = [{str(tmp_path)!r}, os.sys.prefix, ".", os.environ["HOME"], os.environ["TMPDIR"]]
+        found["write"] = [works(open, place + "/new", "w") for place in places]
+        found["signal"] = works(os.kill, {os.getpid()}, 0)
+        found["capabilities"] = int(open("/proc/self/status").read().split("CapEff:")[1].split()[0], 16)
+    """
+    signals_stay_open = isolation == "landlock" and py_landlock.get_abi_version() < 6
+    assert found_out(tmp_path, program, isolation=isolation) == {
+        "read": [],
+        "write": [False, False, True, True, True],
+        "signal": signals_stay_open,
+        "capabilities": 0,
+    }
+
+
+@pytest.mark.parametrize(
+    "holding",
+    ["os.write(os.memfd_create('a'), bytes(20 << 20))", "open(f'/tmp/{n}', 'wb').write(bytes(20 << 20))"],
+)
+def test_memory_held_in_files_counts(tmp_path, holding):
+    program = f"import os, time\nfor n in range(10): {holding}\ntime.sleep(30)"
+    assert sit(tmp_path, program, memory_limit=128)[0].ended_by == "memory_limit"
+
+
+@both
+def test_added_packages_and_a_gpu_are_recorded_and_apart(tmp_path, monkeypatch, isolation):
+    (device := tmp_path / "nvidia0").write_text("A stand-in for a device")
+    monkeypatch.setattr(gpu, "DEVICES", [str(device)])
+    program = f"""
+        import importlib.util, subprocess
+        print(bool(importlib.util.find_spec("six")), subprocess.getoutput("cat {device}").startswith("A stand"))
+    """
+    for name, options, printed in [
+        ("with", {"packages": "six==1.16.0"}, "True False"),
+        ("gpu", {"gpu": True}, "False True"),
+    ]:
+        (tmp_path / name).mkdir()
+        record, folder = sit(tmp_path / name, program, isolation=isolation, **options)
+        assert (folder / "output.txt").read_text().strip() == printed
+        assert (record.packages, bool(record.gpu)) == (
+            ({"six": "1.16.0"}, False) if name == "with" else ({}, True)
+        )
+        with pytest.raises(roboproctor.BadInput, match=f"--{name} was"):
+            sit(tmp_path / name, program, isolation=isolation)

@@ -231,3 +231,25 @@ def test_a_manifest_with_a_wrong_label_names_its_line(tmp_path):
         BadInput, match="line 2: label is 'ok', but must be one of: failure, suboptimal, successful"
     ):
         read_episodes(path)
+
+
+def test_frames_named_by_time_beside_a_thumbnail_or_another_series(tmp_path):
+    for number, name in enumerate(["t1.0", "t1.25", "t1.5", "t10.0", "thumbnail"]):
+        Image.fromarray(frame(number)).save(tmp_path / f"{name}.png")
+    assert shown(read_episodes(tmp_path, "Any")[0]) == [0, 1, 2, 3]
+    for name in ("depth_1.png", "depth_2.png"):
+        Image.new("I;16", (8, 8)).save(tmp_path / name)
+    with pytest.raises(Unreadable, match="several series of pictures"):
+        shown(read_episodes(tmp_path, "Any")[0])
+
+
+def test_a_null_time_spoils_one_episode_and_a_short_file_is_warned_of(tmp_path, caplog):
+    write_lerobot(tmp_path, [40, 40], {TOP: 1})
+    path = tmp_path / "meta/episodes/chunk-000/file-000.parquet"
+    write_rows(path, [pq.read_table(path).to_pylist()[0] | {f"videos/{TOP}/from_timestamp": None}])
+    write_video(tmp_path / f"videos/{TOP}/chunk-000/file-001.mp4", range(10))
+    spoilt, short = read_episodes(tmp_path)
+    with pytest.raises(Unreadable):
+        shown(spoilt)
+    assert shown(short, frames=2) == [0, 9]
+    assert "holds 25% of an episode's stated length" in caplog.text

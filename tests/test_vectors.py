@@ -221,3 +221,14 @@ def test_intervals_cover_the_truth_about_as_often_as_they_claim():
         low, high = interval(sources)
         covered += low <= 0.5 <= high
     assert 180 <= covered <= 198
+
+
+def test_a_source_with_one_group_leaves_the_interval_unknown():
+    assert interval([{"only": (1, 2)}, {"a": (0, 1), "b": (1, 1), "c": (1, 1)}]) is None
+
+
+def test_ids_may_repeat_across_sources():
+    rows = [
+        {"source": s, "id": 1, "reference": "Yes,", "answer": a} for s, a in (("x", "Yes,"), ("y", "No,"))
+    ]
+    assert measure("robofail", rows)["accuracy"] == 0.5

@@ -1,0 +1,253 @@
+"""The gateway on its own: what reaches a provider, what comes back, and what is counted."""
+
+import http.client
+import json
+import socket
+import threading
+from contextlib import contextmanager
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from providers import KEY, MODELS, Raw, Say
+from roboproctor.gateway.listening import Listener
+from roboproctor.gateway.meter import Meter
+from roboproctor.gateway.purse import Purse, spent_in
+from roboproctor.gateway.server import Gateway
+from roboproctor.gateway.transcript import Transcript
+from roboproctor.gateway.wires import Anthropic
+from roboproctor.prices import stated_price
+from roboproctor.providers import Endpoint
+from scripted import AgentProvider, Call
+
+TEXT = [{"role": "user", "content": "Hello"}]
+REQUESTS = {
+    "openai": ("/v1/responses", {"model": "other", "input": TEXT}),
+    "openai-chat": ("/v1/chat/completions", {"model": "other", "messages": TEXT}),
+    "anthropic": ("/v1/messages?beta=true", {"model": "other", "messages": TEXT}),
+    "google": ("/v1beta/models/other:generateContent", {"contents": [{"parts": [{"text": "Hello"}]}]}),
+}
+WEB = {
+    "openai": {
+        "tools": [
+            {"type": "web_search"},
+            {"type": "mcp", "server_url": "https://web.example"},
+            {
+                "type": "namespace",
+                "name": "n",
+                "tools": [{"type": "function", "name": "mine"}, {"type": "web_fetch"}],
+            },
+        ],
+        "tool_choice": {"type": "web_search"},
+        "input": [{"type": "additional_tools", "tools": [{"type": "web_search_preview"}]}, *TEXT],
+        "prompt": {"id": "one with web tools"},
+    },
+    "openai-chat": {
+        "tools": [{"type": "function", "function": {"name": "mine"}}, {"type": "web_search"}],
+        "web_search_options": {},
+        "Tools": [{"type": "web_search"}],
+    },
+    "anthropic": {
+        "tools": [
+            {"name": "mine"},
+            {"type": "web_search_20250305", "name": "web_search"},
+            {"type": "web_fetch_1"},
+        ],
+        "mcp_servers": [{"type": "url", "url": "https://web.example"}],
+    },
+    "google": {
+        "tools": [
+            {"functionDeclarations": [{"name": "mine"}], "googleSearch": {"web": 1}},
+            {"url_context": {"web": 1}},
+        ]
+    },
+}
+ADDRESS = "https://web.example/a.png"
+FETCHES = {
+    "openai": {"input": [{"role": "user", "content": [{"type": "input_file", "file_url": ADDRESS}]}]},
+    "openai-chat": {
+        "messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": ADDRESS}}]}]
+    },
+    "anthropic": {"messages": [{"role": "user", "content": [{"type": "image", "source": {"url": ADDRESS}}]}]},
+    "google": {"contents": [{"parts": [{"file_data": {"file_uri": ADDRESS}}]}]},
+}
+every_wire = pytest.mark.parametrize("wire", REQUESTS)
+
+
+class Line:
+    def __init__(self, wire, gateway, port, server):
+        self.wire, self.gateway, self.port, self.server = wire, gateway, port, server
+        self.meter = gateway.meter
+
+    def open(self, path=None, method="POST", prefix=None, stream=False, raw=None, **fields):
+        usual, body = REQUESTS[self.wire]
+        if stream and self.wire == "google":
+            usual = usual.replace("generateContent", "streamGenerateContent?alt=sse")
+        elif stream:
+            fields["stream"] = True
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
+        headers = {
+            "Authorization": "Bearer dummy",
+            "x-api-key": "dummy",
+            "Cookie": "dummy",
+            "Connection": "close",
+        }
+        prefix = self.gateway.prefix if prefix is None else prefix
+        connection.request(method, prefix + (path or usual), raw or json.dumps(body | fields), headers)
+        return connection.getresponse()
+
+    def send(self, *arguments, **options):
+        with self.open(*arguments, **options) as reply:
+            return reply.status, reply.read().decode()
+
+
+@contextmanager
+def line(folder, wire, script=lambda heard: Say("Hi"), budget=None):
+    with AgentProvider(script) as server:
+        endpoint = Endpoint.find(f"{wire}:{MODELS[wire]}", server.url(wire))
+        meter = Meter(endpoint.model, stated_price("2,10,1"), budget, Purse(folder, None), 1000)
+        gateway, listener = (
+            Gateway(endpoint, meter, Transcript(folder, 0)),
+            socket.create_server(("127.0.0.1", 0)),
+        )
+        port = listener.getsockname()[1]
+        gateway.serve(listener, lambda: None)
+        try:
+            yield Line(wire, gateway, port, server)
+        finally:
+            gateway.close(patient=True)
+    assert gateway.fault is None
+    gateway.write_transcript({"name": "test", "version": "1"})
+
+
+@every_wire
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_key_and_model_are_ours_and_every_format_is_metered_alike(tmp_path, wire, stream):
+    with line(tmp_path, wire, lambda heard: Call("look", {"at": "it"})) as to:
+        assert to.send(stream=stream)[0] == 200
+    (heard,) = to.server.heard
+    assert (KEY in str(heard.headers), "dummy'" in str(heard.headers)) == (True, False)
+    assert MODELS[wire] in heard.path + str(heard.body) and "other" not in heard.path + str(heard.body)
+    cost = pytest.approx((600 * 2 + 400 * 1 + 50 * 10) / 1e6)
+    assert list(to.meter.totals().values()) == [1000, 50, 400, 0, cost, 1, 0]
+    assert spent_in(tmp_path) == cost
+    asked, answered = json.loads((tmp_path / "transcript.json").read_text())["steps"]
+    assert (asked["message"], answered["message"]) == ("Hello", "Going on.")
+    assert [(call["function_name"], call["arguments"]) for call in answered["tool_calls"]] == [
+        ("look", {"at": "it"})
+    ]
+
+
+@every_wire
+def test_no_search_fetch_or_connector_reaches_the_provider(tmp_path, wire):
+    with line(tmp_path, wire) as to:
+        assert to.send(**WEB[wire])[0] == 200
+        assert to.send(**FETCHES[wire])[0] == 400
+    (heard,) = to.server.heard
+    assert ("mine" in str(heard.body), "web" in str(heard.body)) == (True, False)
+
+
+def test_only_this_providers_model_endpoints_are_forwarded(tmp_path):
+    with line(tmp_path, "openai") as to:
+        for path in ("/v1/files", "/v1/messages", "/v1/responses/../files", "/v1/responses/resp_1/cancel"):
+            assert to.send(path)[0] == 404
+        assert to.send(method="GET")[0] == to.send(prefix="")[0] == 404
+        for raw in ("{", "[]", '{"tools": [1]}', '{"input": [null]}', "[" * 100_000):
+            assert to.send(raw=raw)[0] == 400
+    assert (to.server.count, to.meter.ending) == (0, None)
+
+
+def test_a_key_that_a_provider_echoes_goes_no_further_and_redirects_are_not_followed(tmp_path):
+    with line(tmp_path, "anthropic", lambda heard: Raw(401, f"Bad key {KEY}", {"X-Echo": KEY})) as to:
+        with to.open() as reply:
+            assert KEY not in str(reply.headers) + reply.read().decode()
+        assert "[key]" in to.meter.halt.reason
+    with line(tmp_path, "anthropic", lambda heard: Raw(307, {}, {"Location": heard.path})) as to:
+        assert (to.send()[0], to.server.count) == (502, 1)
+    assert not any(KEY in path.read_text() for path in tmp_path.iterdir())
+
+
+def test_a_stream_is_not_held_back_and_is_metered_though_the_agent_hangs_up(tmp_path):
+    first_was_read = threading.Event()
+
+    def script(heard):
+        first, *rest = to.server.word(heard, Say("Hi")).body
+
+        def chunks():
+            yield first
+            assert first_was_read.wait(20)
+            yield from rest
+
+        return Raw(200, chunks())
+
+    with line(tmp_path, "anthropic", script) as to:
+        with to.open(stream=True) as reply:
+            assert reply.readline() == b"event: message_start\n"
+        first_was_read.set()
+    assert to.meter.totals()["output_tokens"] == 50
+
+
+@every_wire
+def test_a_stream_that_breaks_off_is_the_providers_fault(tmp_path, wire):
+    with line(tmp_path, wire, lambda heard: Raw(200, to.server.word(heard, Call("a", {})).body[:1])) as to:
+        to.send(stream=True)
+    assert to.meter.ending.cause == "provider"
+
+
+@pytest.mark.parametrize(
+    ("replies", "ending", "halts"),
+    [
+        ([Raw(503)], "provider", False),
+        ([Raw(429), Say("Hi")], None, False),
+        ([Raw(400, "The prompt is too long")], None, False),
+        ([Raw(400, "Your credit balance is too low")], "provider", True),
+        ([Raw(400, "Unknown field: Your credit balance is too low")], None, False),
+        ([Raw(404)], "provider", True),
+        ([Say("Hi"), Raw(404, "No such previous response")], None, False),
+    ],
+)
+def test_who_is_to_blame(tmp_path, replies, ending, halts):
+    with line(tmp_path, "openai", lambda heard: replies[to.server.count - 1]) as to:
+        for _ in replies:
+            to.send()
+    assert (to.meter.ending and to.meter.ending.cause, bool(to.meter.halt)) == (ending, halts)
+
+
+def test_a_budget_is_passed_by_at_most_the_requests_in_flight(tmp_path):
+    together = threading.Barrier(4, timeout=20)
+    with line(tmp_path, "openai-chat", lambda heard: (together.wait(), Say("Hi"))[1], budget=0.001) as to:
+        senders = [threading.Thread(target=to.send) for _ in range(4)]
+        [sender.start() for sender in senders], [sender.join() for sender in senders]
+        assert to.send()[0] == 402
+    assert (to.server.count, to.meter.halt.cause) == (4, "budget")
+
+
+def test_a_server_that_counts_no_tokens_gives_null_and_still_uses_up_a_budget(tmp_path):
+    uncounted = Raw(200, {"choices": [{"message": {"content": "Hi"}}]})
+    with line(tmp_path, "openai-chat", lambda heard: uncounted, budget=1e-5) as to:
+        assert [to.send()[0], to.send()[0]] == [200, 402]
+    totals = to.meter.totals()
+    assert (totals["cost_usd"], totals["input_tokens"], totals["unmetered_calls"]) == (None, None, 1)
+
+
+@given(st.lists(st.integers(0, 400), max_size=12))
+def test_a_stream_reads_the_same_wherever_it_is_cut(cuts):
+    start = {
+        "message": {
+            "usage": {"input_tokens": 5, "cache_read_input_tokens": 7, "cache_creation_input_tokens": 11}
+        }
+    }
+    events = [
+        start,
+        {"delta": {"text": "é\u2028"}},
+        {"usage": {"output_tokens": 3}},
+        {"type": "message_stop"},
+    ]
+    stream = "".join(f"data: {json.dumps(event, ensure_ascii=False)}\r\n\r\n" for event in events).encode()
+    listener, bounds = Listener(Anthropic(), streamed=True), [0, *sorted(cuts), len(stream) + 400]
+    for at, end in pairwise(bounds):
+        listener.feed(stream[at:end])
+    said = listener.finish()
+    assert (said.text, said.usage, said.complete) == ("é\u2028", (23, 3, 7, 11), True)

@@ -1,0 +1,136 @@
+"""The makers' own CLIs, in the sandbox, each looking through a camera and passing a task by a script."""
+
+import json
+import re
+import subprocess
+from datetime import datetime
+
+import pytest
+from PIL import Image
+
+import roboproctor
+from providers import CACHED_TOKENS, INPUT_TOKENS, KEY, MODELS, OUTPUT_TOKENS, Raw, Say
+from roboproctor.agents.harnesses import find_harness
+from roboproctor.runs.folder import place_of
+from scripted import AgentProvider, Call, results_in
+from support import PUCK, PUCK_FILE, ROOT
+
+pytestmark = [pytest.mark.cli, pytest.mark.usefixtures("sandbox")]
+
+MODELS = MODELS | {"openai-chat": "my/local-model"}
+PICTURE = "frames/00000-top.png"
+X, Y, _ = PUCK.scene(0).site("goal").round(3).tolist()
+MOVES = f"robot act '[[0, {Y}]]' --repeat 40 && python -c 'import numpy, robot; "
+MOVES += f"robot.connect().act(numpy.linspace([0, {Y}], [{X - 0.04}, {Y}], 60))' && robot finish --claim done"
+
+# By harness: how its model runs a command, and how it looks at a file.
+TOOLS = {
+    "codex": (
+        lambda cmd: Call("exec", f"text(await tools.exec_command({json.dumps({'cmd': cmd})}))"),
+        lambda path: Call("exec", f"image(await tools.view_image({json.dumps({'path': path})}))"),
+    ),
+    "claude-code": (
+        lambda cmd: Call("Bash", {"command": cmd}),
+        lambda path: Call("Read", {"file_path": path}),
+    ),
+    "gemini": (
+        lambda cmd: Call("run_shell_command", {"command": cmd}),
+        lambda path: Call("read_file", {"file_path": path}),
+    ),
+    "opencode": (
+        lambda cmd: Call("bash", {"command": cmd, "description": "Run it"}),
+        lambda path: Call("read", {"filePath": path}),
+    ),
+    "mini-swe-agent": (
+        lambda cmd: Call("bash", {"command": cmd}),
+        lambda path: Call("bash", {"command": f"sh ~/view-image {path}"}),
+    ),
+    "basic": (lambda cmd: Call("shell", {"command": cmd}), lambda path: Call("view_image", {"path": path})),
+}
+NATIVE = {"codex": "openai", "claude-code": "anthropic", "gemini": "google"}
+NATIVE |= dict.fromkeys(["opencode", "mini-swe-agent", "basic"], "openai-chat")
+CASES = [
+    (harness, wire, isolation) for harness, wire in NATIVE.items() for isolation in ("bwrap", "landlock")
+]
+CASES += [(h, wire, "bwrap") for h in list(NATIVE)[3:] for wire in ("openai", "anthropic", "google")]
+
+
+def script_for(harness):
+    run, view = TOOLS[harness]
+
+    def script(heard):
+        step, said = results_in(heard.body), json.dumps(heard.body)
+        if step == 0:
+            return run(f"robot observe --cameras top; env; echo $PWD/{PICTURE}")
+        if step == 1:
+            return view(re.search(rf"(/[\w.-]+)+/{PICTURE}", said)[0])
+        if step == 2:
+            return run(MOVES)
+        return (
+            run("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT") if harness == "mini-swe-agent" else Say("Done.")
+        )
+
+    return script
+
+
+def sit(server, harness, wire, out, **options):
+    find_harness(harness).package.install()
+    agent = f"{harness}:{wire}:{MODELS[wire]}"
+    (record,) = roboproctor.run(
+        PUCK_FILE, agent, out, base_url=server.url(wire), **{"time_limit": 100, "price": "1,2"} | options
+    )
+    return record, out / place_of(record)
+
+
+@pytest.fixture(scope="session")
+def harbor():
+    if not (python := ROOT / ".venv-harbor/bin/python").exists():
+        pytest.fail("Harbor's models are not installed. Run: make test-agents")
+    program = "import sys; from harbor.models.trajectories import Trajectory as T; T.model_validate_json(sys.stdin.read())"
+    return lambda text: subprocess.run([python, "-c", program], input=text, text=True, check=True)
+
+
+@pytest.mark.parametrize(("harness", "wire", "isolation"), CASES)
+def test_it_looks_moves_and_passes_and_every_token_is_counted(tmp_path, harbor, harness, wire, isolation):
+    with AgentProvider(script_for(harness)) as server:
+        record, folder = sit(server, harness, wire, tmp_path, isolation=isolation, effort="high")
+    assert (record.outcome, record.ended_by) == ("passed", "finish"), (
+        record.reason,
+        (folder / "output.txt").read_text(),
+    )
+    assert (record.agent, record.isolation) == (f"{harness}:{MODELS[wire]}@high", isolation)
+    assert (record.harness_version, record.effort) == (find_harness(harness).package.version, "high")
+    totals = (record.input_tokens, record.cached_tokens, record.output_tokens, record.model_calls)
+    assert totals == tuple(server.answered * n for n in (INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS, 1))
+    assert record.cost_usd > 0
+    assert all(KEY in str(heard.headers) and KEY not in str(heard.body) for heard in server.heard)
+    assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+    harbor(text := (folder / "transcript.json").read_text())
+    steps = json.loads(text)["steps"]
+    looking, viewing, moving, *_ = (step for step in steps if "tool_calls" in step)
+    assert any(Image.open(picture).size == (480, 480) for picture in folder.glob("images/*"))
+    assert '"path": "images/' in text
+    calls = [json.loads(line) for line in (folder / "calls.jsonl").read_text().splitlines()]
+    for step, verb in ((looking, "observe"), (moving, "act")):
+        at = next(call["time"] for call in calls if call["verb"] == verb)
+        assert step["extra"]["time"] - 0.2 < at < step["observation"]["results"][0]["extra"]["time"]
+    assert datetime.fromisoformat(viewing["timestamp"]).timestamp() == pytest.approx(
+        record.started_at + viewing["extra"]["time"], abs=0.001
+    )
+
+
+@pytest.mark.parametrize("harness", NATIVE)
+def test_503s_give_no_verdict_and_a_resume_mends_it(tmp_path, harbor, harness):
+    script = script_for(harness)
+    with AgentProvider(lambda heard: Raw(503) if results_in(heard.body) else script(heard)) as server:
+        record, folder = sit(server, harness, NATIVE[harness], tmp_path, time_limit=60)
+        assert (record.outcome, record.ended_by, "HTTP 503" in record.reason) == (
+            "no_verdict",
+            "provider",
+            True,
+        )
+        harbor((folder / "transcript.json").read_text())
+        server.script = script
+        record, _ = sit(server, harness, NATIVE[harness], tmp_path, time_limit=60)
+    assert (record.outcome, record.tries) == ("passed", 2)

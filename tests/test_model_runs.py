@@ -1,0 +1,184 @@
+"""Runs whose agents use a model: keys, outages, budgets, and how harnesses are named and found."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+import roboproctor
+from providers import HANG, KEY, Raw, Say
+from roboproctor import BadInput
+from roboproctor.runs.folder import place_of
+from scripted import AgentProvider
+from support import COMMAND, PUCK_FILE, cli
+
+pytestmark = pytest.mark.usefixtures("sandbox")
+
+ASK = """
+import json, os, urllib.request
+def ask():
+    body = json.dumps({"model": os.environ["MODEL"], "messages": [{"role": "user", "content": "Hi"}]}).encode()
+    return urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read()
+"""
+ONE_CENT = "0,200"
+
+
+@pytest.fixture
+def server():
+    with AgentProvider(lambda heard: Say("Hi")) as server:
+        yield server
+
+
+def run(server, folder, program="ask()", **options):
+    (folder / "agent.py").write_text(ASK + program)
+    return roboproctor.run(
+        PUCK_FILE, folder / "agent.py", folder / "run", model="mine", base_url=server.url(), **options
+    )
+
+
+@pytest.mark.parametrize("isolation", ["bwrap", "landlock"])
+def test_the_key_cannot_be_read_from_inside_and_the_provider_cannot_be_reached(server, tmp_path, isolation):
+    (tmp_path / "agent.py").write_text(
+        f"""{ASK}
+import socket
+print(ask(), os.environ, socket.socket().connect_ex(("127.0.0.1", {server.server_port})) != 0)
+os.system("cat /proc/*/environ /proc/*/cmdline; grep -r '' . ~ $TMPDIR")
+"""
+    )
+    cli(
+        "run",
+        PUCK_FILE,
+        "-a",
+        tmp_path / "agent.py",
+        *server.flags(),
+        "--isolation",
+        isolation,
+        "-o",
+        tmp_path / "run",
+    )
+    (output,) = (path.read_text() for path in tmp_path.glob("run/**/output.txt"))
+    assert ("'OPENAI_API_KEY': 'dummy'" in output, "}) True" in output, server.count) == (True, True, 1)
+    assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    (row,) = roboproctor.export(tmp_path / "run")
+    assert (row["model"], row["input_tokens"], row["cached_tokens"], row["cost_usd"] > 0) == (
+        "gpt-6-astra",
+        1000,
+        400,
+        True,
+    )
+
+
+def test_503s_give_no_verdict_three_stop_the_run_and_a_resume_mends_it(server, tmp_path):
+    server.script = lambda heard: Raw(503)
+    records = run(server, tmp_path, seeds=5, jobs=1)
+    assert [(r.outcome, r.ended_by) for r in records] == [("no_verdict", "provider")] * 3 + [
+        ("no_verdict", None)
+    ] * 2
+    assert "not attempted: 3 attempts in a row" in records[4].reason and "HTTP 503" in records[4].reason
+    server.script = lambda heard: Say("Hi")
+    records = run(server, tmp_path, seeds=5)
+    assert [(r.outcome, r.tries, r.cost_usd) for r in records] == [
+        ("failed", tries, None) for tries in (2, 2, 2, 1, 1)
+    ]
+
+
+def test_an_agent_that_has_finished_is_judged_whatever_its_provider_does_next(server, tmp_path):
+    server.script = lambda heard: Raw(401)
+    (record,) = run(server, tmp_path, "import robot; robot.connect().finish(); ask()")
+    assert (record.outcome, record.ended_by) == ("failed", "finish")
+
+
+def test_a_provider_that_hangs_until_the_time_is_up_gives_no_verdict(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("roboproctor.gateway.server.DRAIN", 0.1)
+    server.script = lambda heard: HANG
+    (record,) = run(server, tmp_path, time_limit=3)
+    assert (record.outcome, record.reason) == ("no_verdict", "the provider gave no answer")
+
+
+def test_an_attempts_budget_is_judged_on_the_world(server, tmp_path):
+    program = "while True:\n    try: ask()\n    except OSError: pass"
+    (record,) = run(server, tmp_path, program, price=ONE_CENT, attempt_budget=0.025)
+    assert (record.outcome, record.ended_by, record.cost_usd) == ("failed", "budget", pytest.approx(0.03))
+    assert "$0.025 of model calls" in (tmp_path / "run" / place_of(record) / "TASK.md").read_text()
+    with pytest.raises(BadInput, match=r"--attempt-budget was 0\.025 and is now none"):
+        run(server, tmp_path, program, price=ONE_CENT)
+
+
+def test_a_runs_budget_gives_no_verdict_and_holds_across_resumes(server, tmp_path):
+    for budget, judged, calls in [(0.045, 2, 5), (0.045, 2, 5), (1, 4, 9)]:
+        records = run(
+            server, tmp_path, "ask(); ask()", seeds=4, jobs=1, price=f"mine={ONE_CENT}", budget=budget
+        )
+        assert (sum(r.outcome == "failed" for r in records), server.count) == (judged, calls)
+        assert all("Raise --budget" in r.reason for r in records[judged:])
+
+
+@pytest.mark.parametrize(
+    ("agent", "options", "message"),
+    [
+        ("codex", {}, "codex needs a model"),
+        ("codex:anthropic:claude-sonnet-5", {}, "speaks only openai-responses"),
+        ("opencode:mystery", {}, "PROVIDER:NAME"),
+        ("cmd:true", {"model": "openai:mine", "budget": 5}, "Add --price"),
+        ("cmd:true", {"model": "claude-sonnet-5"}, "Set ANTHROPIC_API_KEY"),
+        ("cmd:true", {"model": "gpt-6-astra", "price": "other=1,2"}, "--price names other"),
+        ("example", {"budget": 5}, "no agent uses a model"),
+        ("example", {"packages": "--index-url=x"}, "--with takes a package"),
+    ],
+)
+def test_bad_options(tmp_path, monkeypatch, agent, options, message):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    with pytest.raises(BadInput, match=message):
+        roboproctor.run(PUCK_FILE, agent, tmp_path, **options)
+
+
+PLUG_IN = """
+from roboproctor.agents.harnesses import Harness, Launch, NpmPackage
+
+class Mine(Harness):
+    package = NpmPackage("mine", "1.0.0", "mine")
+    wires = ("openai-chat",)
+
+    def launch(self, prompt, model, room):
+        return Launch([], {"OPENAI_BASE_URL": f"{model.url}/v1", "MODEL": model.model})
+"""
+
+
+def test_a_plug_in_with_the_users_own_copy_and_one_that_cannot_start(server, tmp_path):
+    for folder in ("bin", "site/mine-1.dist-info"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "site/plug_in.py").write_text(PLUG_IN)
+    (tmp_path / "site/mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1")
+    (tmp_path / "site/mine-1.dist-info/entry_points.txt").write_text(
+        "[roboproctor.harnesses]\nmine = plug_in:Mine"
+    )
+    for tool in ("bwrap", "chmod", "rm"):  # And no more, so that no harness of this machine's own is found.
+        (tmp_path / "bin" / tool).symlink_to(subprocess.getoutput(f"command -v {tool}"))
+    env = os.environ | {"PATH": str(tmp_path / "bin"), "PYTHONPATH": str(tmp_path / "site")}
+    command = ["run", PUCK_FILE, "-a", "mine:local@low", "--base-url", server.url(), "-o", tmp_path / "run"]
+    assert "roboproctor agents install mine" in cli(*command, env=env, status=2).stderr
+
+    def install(version, body):
+        (tmp_path / "bin/mine").write_text(f'#!/bin/sh\n[ "$1" ] && echo {version} && exit\n{body}')
+        (tmp_path / "bin/mine").chmod(0o755)
+
+    install("2.0.0", "echo 'A library is missing'; exit 127")
+    assert (
+        "never got an answer from its model: A library is missing" in cli(*command, env=env, status=1).stdout
+    )
+    install("2.0.1", f"python - <<'END'{ASK}ask()\nEND")
+    cli(*command, env=env)
+    (row,) = roboproctor.export(tmp_path / "run")
+    assert [row[name] for name in ("agent", "harness", "harness_version", "model", "effort")] == [
+        "mine:local@low",
+        "mine",
+        "2.0.1",
+        "local",
+        "low",
+    ]
+    assert server.heard[0].body["reasoning_effort"] == "low"
+    listed = json.loads(subprocess.check_output([*COMMAND, "agents", "--json"], env=env))
+    assert [(one["name"], one["version"], one["lacks"]) for one in listed][-1] == ("mine", "2.0.1", [])
+    install("2.0.2", "")
+    assert "has changed, from 2.0.1 to 2.0.2" in cli(*command, env=env, status=2).stderr
