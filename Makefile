@@ -2,15 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-hf lint sweep bench pins
+.PHONY: demo test test-agents test-hf lint sweep bench pins
 
 demo: $(READY)
 	$(BIN)/roboproctor demo
 
 # Tests of the real-time clock need the cores to themselves.
 test: $(READY)
-	$(BIN)/pytest -q -n 2 -m "not clock and not hf"
+	$(BIN)/pytest -q -n 2 -m "not clock and not hf and not cli"
 	$(BIN)/pytest -q -m clock
+
+# Apart, since it installs the five makers' CLIs, and needs Node.js.
+test-agents: .venv-harbor/ready
+	$(BIN)/roboproctor agents install codex claude-code gemini opencode mini-swe-agent basic
+	$(BIN)/pytest -q -n 2 -m cli
 
 # Apart, since it takes gigabytes of torch, and downloads a small open model.
 test-hf: .venv-hf/ready
@@ -44,4 +49,11 @@ $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv-hf
 	$(BIN)/uv pip install --quiet --python .venv-hf -r requirements-dev.txt -e .
 	.venv-hf/bin/python -m pip install --quiet --no-compile -r requirements-hf.txt
+	touch $@
+
+# Only for its models of a transcript. It asks for Python 3.12, and they need no more than pydantic and 3.11.
+.venv-harbor/ready: $(READY)
+	$(PYTHON) -m venv .venv-harbor
+	.venv-harbor/bin/python -m pip install --quiet "$$(grep '^pydantic==' requirements-dev.txt)"
+	.venv-harbor/bin/python -m pip install --quiet --no-deps --no-compile --ignore-requires-python harbor==0.26.0
 	touch $@

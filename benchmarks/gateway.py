@@ -1,4 +1,4 @@
-"""What the gateway adds to streamed replies, against the same requests made directly. Run it on an idle machine."""
+"""What the gateway adds to streamed replies, against direct requests. Run it on an idle machine."""
 
 import base64
 import http.client
@@ -71,7 +71,7 @@ def all_at_once(addresses):
 
 
 def main():
-    """The provider, the agents and the gateways are three processes, with a gateway an attempt, as in a run."""
+    """Provider, agents and gateways are three processes, with a gateway an attempt, as in a run."""
     ours, theirs = multiprocessing.Pipe()
     multiprocessing.Process(target=provide, args=[theirs], daemon=True).start()
     port = ours.recv()

@@ -1,4 +1,4 @@
-"""A stand-in model for coding agents: it calls their tools by a script, streamed or whole, in four formats."""
+"""A stand-in model for coding agents: it calls their tools by a script, in four formats."""
 
 import json
 import re

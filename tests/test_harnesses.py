@@ -86,7 +86,8 @@ def sit(server, harness, wire, out, **options):
 def harbor():
     if not (python := ROOT / ".venv-harbor/bin/python").exists():
         pytest.fail("Harbor's models are not installed. Run: make test-agents")
-    program = "import sys; from harbor.models.trajectories import Trajectory as T; T.model_validate_json(sys.stdin.read())"
+    program = "import sys; from harbor.models.trajectories import Trajectory\n"
+    program += "Trajectory.model_validate_json(sys.stdin.read())"
     return lambda text: subprocess.run([python, "-c", program], input=text, text=True, check=True)
 
 

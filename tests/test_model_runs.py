@@ -18,7 +18,8 @@ pytestmark = pytest.mark.usefixtures("sandbox")
 ASK = """
 import json, os, urllib.request
 def ask():
-    body = json.dumps({"model": os.environ["MODEL"], "messages": [{"role": "user", "content": "Hi"}]}).encode()
+    messages = [{"role": "user", "content": "Hi"}]
+    body = json.dumps({"model": os.environ["MODEL"], "messages": messages}).encode()
     return urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body).read()
 """
 ONE_CENT = "0,200"

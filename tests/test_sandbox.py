@@ -291,7 +291,7 @@ def test_added_packages_and_a_gpu_are_recorded_and_apart(tmp_path, monkeypatch, 
     monkeypatch.setattr(gpu, "DEVICES", [str(device)])
     program = f"""
         import importlib.util, subprocess
-        print(bool(importlib.util.find_spec("six")), subprocess.getoutput("cat {device}").startswith("A stand"))
+        print(bool(importlib.util.find_spec("six")), "stand-in" in subprocess.getoutput("cat {device}"))
     """
     for name, options, printed in [
         ("with", {"packages": "six==1.16.0"}, "True False"),

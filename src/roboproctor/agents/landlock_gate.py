@@ -1,4 +1,4 @@
-"""Give up all rights but those in the order, and become the command: `python landlock_gate.py ORDER COMMAND...`."""
+"""Give up all rights but those in the order, and become the command: `landlock_gate.py ORDER COMMAND...`."""
 
 import ctypes
 import errno
@@ -11,7 +11,7 @@ from typing import Any
 
 TCP_ABI = 4
 UNIX_ABI, RESOLVE_UNIX = 9, 1 << 16
-"""From this version on, the kernel can keep a process from sockets that have a path. The binding has no name for it."""
+"""From this version on, sockets with a path can be ruled too. The binding has no name for that right."""
 
 
 def restrict_files_and_ports(order: dict[str, Any]) -> None:

@@ -80,7 +80,7 @@ def _agent(spec: str, walls: Isolation, conditions: Conditions) -> Agent:
         return _harnessed(find_harness(name), model, walls, conditions)
     if name != "cmd" and not spec.endswith(".py"):
         raise BadInput(
-            f"There is no agent {spec!r}. Use reference, noop, example, a path that ends in .py, cmd:COMMAND, "
+            f"There is no agent {spec!r}. Use reference, noop, example, FILE.py, cmd:COMMAND, "
             f"or HARNESS:MODEL with one of: {', '.join(harness_names())}."
         )
     line = _line(conditions.model, None, conditions) if conditions.model else None

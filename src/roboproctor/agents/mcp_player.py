@@ -26,8 +26,8 @@ from roboproctor.suites.catalogue import Entry
 
 INSTRUCTIONS = "These tools drive a simulated robot through one attempt at one task. Call `brief` first."
 PREFACE = (
-    "You are connected by MCP. Where this brief speaks of Python or the shell, use the tools of the same names; "
-    "`locate` takes the place of depth arrays and `robot.points`.\n\n"
+    "You are connected by MCP. Where this brief speaks of Python or the shell, use the tools of "
+    "the same names; `locate` takes the place of depth arrays and `robot.points`.\n\n"
 )
 
 

@@ -15,9 +15,6 @@ from roboproctor.critic.questions import Question, V
 OnProgress = Callable[[str, int, int], None]
 """Told what is being done, how many are done, and of how many."""
 
-READ_AHEAD = 4
-"""Questions beyond `jobs` whose frames are being decoded, so that no slot waits for a video."""
-
 
 async def put_all(
     questions: Sequence[Question[V]],
@@ -37,7 +34,8 @@ async def put_all(
             if progress:
                 progress("Questions", done, len(questions))
 
-    workers = [asyncio.create_task(work()) for _ in range(min(jobs + READ_AHEAD, len(questions)))]
+    # Replies come in waves, so each slot has its next question decoded while it waits.
+    workers = [asyncio.create_task(work()) for _ in range(min(2 * jobs, len(questions)))]
     try:
         await asyncio.gather(*workers)
     finally:

@@ -127,6 +127,8 @@ class View:
 
 
 def _side_by_side(images: Sequence[Image.Image]) -> Image.Image:
+    if len(images) == 1:
+        return images[0]
     joined = Image.new("RGB", (sum(i.width + GAP for i in images) - GAP, max(i.height for i in images)))
     left = 0
     for image in images:

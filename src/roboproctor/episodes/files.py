@@ -44,7 +44,7 @@ def open_file(path: Path) -> Clip:
 
 
 def _one_series(pictures: list[Path]) -> list[Path]:
-    """Frames differ only in their numbers, which may be times such as 0.25. A lone other picture is no frame."""
+    """Frames differ only in their numbers, which may be times such as 0.25. A lone other picture is none."""
     series = defaultdict(list)
     for picture in pictures:
         series[_NUMBER.sub("", picture.stem)].append(picture)

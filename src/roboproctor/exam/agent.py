@@ -46,7 +46,7 @@ class Exit:
     facts: Mapping[str, Any] = field(default_factory=dict)
     """Fields of the record, such as tokens."""
     crowded_at: Sequence[float] = ()
-    """The times, on the monotonic clock, at which it had more threads ready to run than the host has cores."""
+    """When, on the monotonic clock, it had more threads ready to run than the host has cores."""
 
 
 class Running(ABC):

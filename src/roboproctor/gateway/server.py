@@ -63,7 +63,7 @@ class _Exchange:
 
 
 class Gateway:
-    """Its addresses start with `prefix`, which is random, since a host's loopback is open to all its users."""
+    """Its addresses start with `prefix`, which is random: a host's loopback is open to all its users."""
 
     def __init__(self, endpoint: Endpoint, meter: Meter, transcript: Transcript) -> None:
         self.prefix = f"/{secrets.token_hex(8)}"

@@ -1,4 +1,4 @@
-"""Coding agents' command lines, one module each. Others plug in by the entry point `roboproctor.harnesses`."""
+"""Coding agents' command lines, one module each. Others plug in by entry point."""
 
 from collections.abc import Iterable
 from importlib.metadata import entry_points

@@ -13,7 +13,7 @@ from roboproctor.suites.environments import Environment
 
 
 class _Loop(PythonPackage):
-    """The critic's model library, at the version installed here, in an environment that holds no more of ours."""
+    """The critic's model library, at the version installed here, in an environment of its own."""
 
     @property
     def environment(self) -> Environment:
