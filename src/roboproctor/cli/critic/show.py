@@ -115,7 +115,7 @@ def _forecast(summary: Mapping[str, Any]) -> None:
     else:
         most = output.dollars(summary["cost_usd_at_token_limit"])
         print(
-            f"Estimated cost: {output.dollars(summary['cost_usd'])}, or {most} if replies ran to --max-tokens."
+            f"Estimated cost: {output.dollars(summary['cost_usd'])}, or {most} if all ran to --max-tokens."
         )
     for reason in summary["unreadable"][:MAX_CAUSES]:
         print(output.printable(f"{reason}."))
