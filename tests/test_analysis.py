@@ -42,6 +42,7 @@ def test_report_gives_counts_fractions_and_marks_the_ceiling(run):
             "failed": 0,
             "no_verdict": 0,
             "tasks": 1,
+            "mean_cost_usd": None,
         },
         **{"rate": 1.0, "low": pytest.approx(0.3424, abs=1e-4), "high": 1.0, "ceiling": True},
     }

@@ -58,7 +58,7 @@ def test_selectors(selectors, count):
         ("run metaworld -a noop --seeds 999999 -o r", "Split the seeds"),
         ("run metaworld -a noop --time-limit nan -o r", "--time-limit is nan"),
         ("run metaworld -a noop --slowdown 2 -o r", "only in real time"),
-        ("run metaworld -a noop --isolation docker -o r", "bwrap, none"),
+        ("run metaworld -a noop --isolation docker -o r", "bwrap, landlock, none"),
         ("run metaworld -a noop -j 0 -o r", "-j is 0"),
         ("play metaworld -o r", "one task"),
         ("check metaworld --seeds 2 --save", "at least 10 seeds"),

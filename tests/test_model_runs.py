@@ -182,4 +182,4 @@ def test_a_plug_in_with_the_users_own_copy_and_one_that_cannot_start(server, tmp
     listed = json.loads(subprocess.check_output([*COMMAND, "agents", "--json"], env=env))
     assert [(one["name"], one["version"], one["lacks"]) for one in listed][-1] == ("mine", "2.0.1", [])
     install("2.0.2", "")
-    assert "has changed, from 2.0.1 to 2.0.2" in cli(*command, env=env, status=2).stderr
+    assert "has changed (from 2.0.1 to 2.0.2)" in cli(*command, env=env, status=2).stderr

@@ -53,7 +53,7 @@ def test_conflicts_are_refused_by_name_and_change_nothing(tmp_path, sandbox):
     agent.write_text("pass  # edited")
     variant(tmp_path, "# edited")
     with pytest.raises(
-        BadInput, match=r"agent agent\.py has changed; .* task examples/push-puck have changed"
+        BadInput, match=r"agent agent\.py has changed .*; .* task examples/push-puck have changed"
     ):
         again()
 

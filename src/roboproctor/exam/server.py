@@ -100,7 +100,8 @@ class Server:
             request = _decode(text, blob)
             if isinstance(request, dict) and isinstance(verb := request.get("verb"), str) and verb in VERBS:
                 call["verb"] = verb
-            if call["verb"] == "observe" and request.get("cameras") != []:
+            cameras = request.get("cameras") if call["verb"] == "observe" else []
+            if not isinstance(cameras, list) or cameras:
                 await until_read.enter_async_context(self._pictures)
             reply = self._session.handle(request)
             if isinstance(reply, Future):

@@ -58,7 +58,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
             if before.isolation != terms.isolation:
                 yield f"--isolation was {before.isolation} for {name} and is now {terms.isolation}"
             if before.fingerprint != terms.fingerprint:
-                yield f"the agent {name} has changed, from {before.fingerprint} to {terms.fingerprint}"
+                yield f"the agent {name} has changed (from {before.fingerprint} to {terms.fingerprint})"
             for flag, old, current in (
                 ("-m", before.model, terms.model),
                 ("--effort", before.effort, terms.effort),
