@@ -114,9 +114,7 @@ def _forecast(summary: Mapping[str, Any]) -> None:
         print("The cost is unknown. Give --price INPUT,OUTPUT in dollars per million tokens.")
     else:
         most = output.dollars(summary["cost_usd_at_token_limit"])
-        print(
-            f"Estimated cost: {output.dollars(summary['cost_usd'])}, or {most} if all ran to --max-tokens."
-        )
+        print(f"Estimated cost: {output.dollars(summary['cost_usd'])}, or {most} if all ran to --max-tokens.")
     for reason in summary["unreadable"][:MAX_CAUSES]:
         print(output.printable(f"{reason}."))
     if len(summary["unreadable"]) > MAX_CAUSES:
