@@ -16,7 +16,8 @@ class Call:
 
 def results_in(body):
     """How many tool results a request holds, which is how far the script has got."""
-    marks = r'"(function_call_output|custom_tool_call_output|tool_result|functionResponse)"|"role": "tool"'
+    kinds = "function_call_output|custom_tool_call_output|tool_result|functionResponse|function_response"
+    marks = rf'"({kinds})"|"role": "tool"'
     return len(re.findall(marks, json.dumps(body)))
 
 

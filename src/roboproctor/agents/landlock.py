@@ -13,10 +13,9 @@ from roboproctor.agents.isolation import Isolation, Needs, Room
 from roboproctor.exam.agent import Desk
 
 _READ = (
-    *(
-        f"/etc/{name}"
-        for name in ("passwd", "group", "hosts", "nsswitch.conf", "localtime", "ssl/openssl.cnf")
-    ),
+    *(f"/etc/{name}" for name in ("passwd", "group", "hosts", "nsswitch.conf", "localtime")),
+    # HTTP clients load these even for plain HTTP, and fail on a file that they can see but not read.
+    *(f"/etc/{name}" for name in ("ssl/openssl.cnf", "ssl/certs", "pki/tls/certs", "pki/ca-trust")),
     *("/proc", "/sys/devices/system/cpu", "/dev/random", "/dev/urandom"),
 )
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
