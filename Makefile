@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+SUITES ?= $(subst _,-,$(notdir $(patsubst %/requirements.txt,%,$(wildcard src/roboproctor/suites/*/requirements.txt))))
 
-.PHONY: demo test test-agents test-hf lint sweep bench pins
+.PHONY: demo test test-suites test-agents test-hf lint sweep bench pins
 
 demo: $(READY)
 	$(BIN)/roboproctor demo
@@ -11,6 +12,10 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest -q -n 2 -m "not clock and not hf and not cli"
 	$(BIN)/pytest -q -m clock
+
+# Apart, since it builds every suite's environment, which takes gigabytes.
+test-suites: $(READY)
+	echo $(SUITES) | xargs -n 1 -P 2 $(BIN)/python tests/suites/inside.py
 
 # Apart, since it installs the five makers' CLIs, and needs Node.js.
 test-agents: .venv-harbor/ready

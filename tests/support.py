@@ -4,16 +4,12 @@ import subprocess
 import sys
 import textwrap
 import time
-from concurrent.futures import Future
 from pathlib import Path
 
 import psutil
 
 import roboproctor
-from roboproctor.client import robot
-from roboproctor.exam.session import Session
-from roboproctor.exam.settings import Setting
-from roboproctor.exam.timeline import Timeline
+from local import LocalRobot
 from roboproctor.runs.folder import place_of
 from roboproctor.suites import metaworld
 from roboproctor.suites.metaworld.arm import Arm
@@ -24,26 +20,6 @@ COMMAND = [sys.executable, "-m", "roboproctor"]
 PUCK_FILE = ROOT / "examples" / "push_puck.py"
 PUCK = Suite(str(PUCK_FILE)).tasks["examples/push-puck"]
 METAWORLD = {task.id.removeprefix("metaworld/"): task for task in metaworld.TASKS}
-
-
-class LocalRobot(robot.Robot):
-    """The real client's verbs on a session of its own, without the socket."""
-
-    def __init__(self, task, seed=0, setting="privileged", slowdown=1.0):
-        self.timeline = Timeline(task, seed)
-        self.session = Session(self.timeline, Setting.parse(setting), slowdown, lambda cause: None)
-
-    def _call(self, verb, **arguments):
-        reply = self.session.handle({"verb": verb, **arguments})
-        return reply.result() if isinstance(reply, Future) else reply
-
-    def failed_stage(self):
-        """End the attempt, and name the first stage that is not met."""
-        self.session.end("exit")
-        assert self.session.fault is None
-        self.timeline.settle()
-        standings = zip(self.timeline.task.stages, self.timeline.progress, strict=True)
-        return next((stage.name for stage, standing in standings if standing.step is None), None)
 
 
 def play(name, seed, solve):

@@ -4,9 +4,10 @@ import mujoco
 import numpy as np
 import pytest
 
+from local import LocalRobot
 from roboproctor.client import robot
 from roboproctor.sim.mujoco_cameras import Cameras, read_pose
-from support import METAWORLD, LocalRobot
+from support import METAWORLD
 
 
 @pytest.fixture(scope="module")

@@ -5,10 +5,11 @@ import pytest
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 
 import roboproctor
+from local import LocalRobot
 from roboproctor.suites import proofs
 from roboproctor.suites.metaworld.world import STEPS_TO_REST, SawyerWorld
 from roboproctor.suites.suite import Suite
-from support import METAWORLD, LocalRobot
+from support import METAWORLD
 
 
 def test_every_upstream_task_is_here():

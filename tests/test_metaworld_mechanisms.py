@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from local import LocalRobot
 from roboproctor.suites.metaworld import panels, tools
 from roboproctor.suites.metaworld.arm import CLOSED, OPEN
 from roboproctor.suites.metaworld.joints import FAR_FINGER, descend, only_joint, swing
-from support import METAWORLD, LocalRobot, play
+from support import METAWORLD, play
 
 
 def test_a_button_pushed_half_way_is_not_pressed():

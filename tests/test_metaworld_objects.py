@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from local import LocalRobot
 from roboproctor.suites.metaworld import fitting, placing, pushing
 from roboproctor.suites.metaworld.arm import Arm, up
 from roboproctor.suites.metaworld.fitting import RING_TO_HANDLE, WRENCH
-from support import METAWORLD, LocalRobot, play
+from support import METAWORLD, play
 
 
 def without_letting_go(solve):

@@ -13,10 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from local import LocalRobot
 from roboproctor.client import robot
 from roboproctor.client.robot import LENGTHS, Refused, pack, receive, unpack
 from roboproctor.exam import server
-from support import PUCK, LocalRobot, eventually
+from support import PUCK, eventually
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,9 @@ import time
 import pytest
 
 import roboproctor
+from local import LocalRobot
 from roboproctor.exam.clocks import Timing, hosts_share
-from support import PUCK, PUCK_FILE, LocalRobot, eventually, sit, variant
+from support import PUCK, PUCK_FILE, eventually, sit, variant
 
 pytestmark = pytest.mark.clock
 

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from local import LocalRobot
 from roboproctor.client.robot import Ended, Refused
 from roboproctor.exam import session
 from roboproctor.exam.timeline import Timeline
-from support import PUCK, LocalRobot
+from support import PUCK
 
 GUARDED = {"state": "state", "reset": "resets", "save": "resets", "verdict": "verdict"}
 

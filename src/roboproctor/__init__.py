@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from roboproctor.runs.running import run as run
     from roboproctor.runs.videos import video as video
     from roboproctor.sim.mujoco_world import MujocoWorld as MujocoWorld
+    from roboproctor.sim.task import Rehearsal as Rehearsal
     from roboproctor.sim.task import Stage as Stage
     from roboproctor.sim.task import Task as Task
     from roboproctor.sim.world import Column as Column
@@ -37,6 +38,7 @@ _HOMES = {
     "HostError": "errors",
     "MujocoWorld": "sim.mujoco_world",
     "Record": "exam.record",
+    "Rehearsal": "sim.task",
     "Robot": "client.robot",
     "Stage": "sim.task",
     "Task": "sim.task",

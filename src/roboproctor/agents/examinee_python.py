@@ -7,18 +7,20 @@ from pathlib import Path
 from roboproctor.client import robot
 from roboproctor.errors import BadInput
 from roboproctor.suites.environments import SITE_PACKAGES, Environment, installed_in
-from roboproctor.suites.suite import SHIPPED, Suite
+from roboproctor.suites.suite import Suite, answer_packages
 
 # Found from its own place, since the sandbox mounts the environment elsewhere.
 _COMMAND = '#!/bin/sh\nexec "$(dirname "$0")/python" -P -m robot "$@"\n'
 
 
 def examinee_python(suite: Suite, practice: bool, packages: Sequence[str] = ()) -> Environment:
-    """With `practice`, it also has the very MuJoCo that the suite runs on. `packages` are the user's own."""
+    """With `practice`, it also has the very engine that the suite runs on. `packages` are the user's own."""
     pins = _pins("requirements.txt")
-    if practice:
-        pinned = [pin for pin in suite.requirements if pin.startswith("mujoco==")]
-        pins += _pins("requirements-mujoco.txt") + (pinned or [f"mujoco=={metadata.version('mujoco')}"])
+    if practice and suite.on_mujoco:
+        version = suite.pins.get("mujoco") or metadata.version("mujoco")
+        pins += [*_pins("requirements-mujoco.txt"), f"mujoco=={version}"]
+    if practice and "pybullet" in suite.pins:
+        pins.append(f"pybullet=={suite.pins['pybullet']}")
     files = {str(SITE_PACKAGES / "robot.py"): Path(robot.__file__).read_text(), "bin/robot": _COMMAND}
     name = "practice" if practice else "examinee"
     return Environment(name, [*pins, *sorted(packages)], files, resolve=bool(packages))
@@ -35,7 +37,7 @@ def added_packages(environment: Environment) -> dict[str, str]:
         for pin in _pins(name)
     }
     added = {name: version for name, version in installed_in(root).items() if name not in ours}
-    if answers := {"roboproctor", *SHIPPED} & set(added):
+    if answers := answer_packages() & set(added):
         raise BadInput(f"--with would give the agent {min(answers)}, which holds the answers. Leave it out.")
     return added
 

@@ -61,6 +61,7 @@ class McpPlayer(Player):
             self.observe,
             self.locate,
             self.act,
+            self.kinematics,
             self.state,
             self.reset,
             self.save,
@@ -123,6 +124,16 @@ class McpPlayer(Player):
         if not 1 <= repeat <= MAX_ROWS // max(1, len(rows)):
             raise robot.Refused(f"repeat must be 1 or more, and make at most {MAX_ROWS} rows")
         return self._robot.act(rows * repeat, at, wait)
+
+    def kinematics(
+        self,
+        joints: list[float] | None = None,
+        position: list[float] | None = None,
+        quaternion: list[float] | None = None,
+        chain: str | None = None,
+    ) -> Any:
+        """For an arm driven by joints: where `joints` put its tip, or joints near those that reach a goal."""
+        return self._robot.kinematics(joints, position, quaternion, chain)
 
     def state(self) -> Any:
         """Exact poses, velocities, sizes and joints of every object."""

@@ -22,7 +22,8 @@ class Reference(Agent):
             )
 
     def start(self, desk: Desk) -> Running:
-        return _Playing(desk.workers.start(desk.entry, "reference", desk.output, path=str(desk.socket)))
+        order = {"path": str(desk.socket), "seed": desk.seed}
+        return _Playing(desk.workers.start(desk.entry, "reference", desk.output, **order))
 
 
 class _Playing(Running):

@@ -32,7 +32,7 @@ def secrets(desk: Desk, visible: Sequence[Path]) -> list[Path]:
     suspects += [Path(roboproctor.__file__).parent, Path(sys.prefix), environments.cache_folder()]
     suspects += [Path(tempfile.gettempdir()), Path.home(), desk.run]
     if not desk.entry.suite.shipped:
-        suspects.append(Path(desk.entry.suite.source).parent)
+        suspects.append(desk.entry.suite.folder or Path(desk.entry.suite.source).parent)
     found = {suspect.resolve() for suspect in suspects if suspect.is_dir()}
     found = {folder for folder in found if any(path in folder.parents for path in folders)}
     return sorted(folder for folder in found if found.isdisjoint(folder.parents))

@@ -79,6 +79,23 @@ class Robot:
             raise Refused("rows must be a list of equally long lists of numbers") from None
         return self._call("act", rows=table, at=at, wait=wait)
 
+    def kinematics(
+        self,
+        joints: ArrayLike | None = None,
+        position: ArrayLike | None = None,
+        quaternion: ArrayLike | None = None,
+        chain: str | None = None,
+    ) -> Message:
+        """Where `joints` put an arm's tip or, given a `position`, which joints put it there. Nothing moves.
+
+        It is for robots that have `chains` in `spec()`, and knows nothing of obstacles or of the present.
+        `joints` are by default those of step 0. A search starts from them, so pass the present ones to
+        get a solution nearby. `quaternion` (w, x, y, z) also fixes how the tip is turned.
+        The reply has `joints`, and the tip's `position`, `quaternion` and `jacobian` (6 rows: linear, then
+        angular) at those. After a search, `reached` says whether that is within 1 mm and 0.01 rad.
+        """
+        return self._call("kinematics", joints=joints, position=position, quaternion=quaternion, chain=chain)
+
     def state(self) -> Message:
         """Exact `bodies`, `joints` and `markers` of the scene, in the world frame. Needs `state`."""
         return self._call("state")
@@ -219,7 +236,8 @@ def _parser() -> argparse.ArgumentParser:
     verbs = parser.add_subparsers(dest="verb", required=True)
     verb = {
         name: verbs.add_parser(name, help=(getattr(Robot, name).__doc__ or "").splitlines()[0])
-        for name in ("spec", "observe", "act", "state", "reset", "save", "load", "verdict", "finish")
+        for name in vars(Robot)
+        if name != "close" and not name.startswith("_")
     }
     verb["observe"].add_argument("--cameras", nargs="*", metavar="NAME", help="default: all; no name: none")
     verb["observe"].add_argument("--depth", action="store_true", help="also write depth, as .npy in metres")
@@ -229,6 +247,13 @@ def _parser() -> argparse.ArgumentParser:
     verb["act"].add_argument("--repeat", type=int, default=1, metavar="N", help="play the rows N times over")
     verb["act"].add_argument("--at", type=int, metavar="STEP", help="the step of the first row")
     verb["act"].add_argument("--wait", action="store_true", help="in real time, return once they are played")
+    for name, shape in (
+        ("joints", "[0, 0.5, ...]"),
+        ("position", "[x, y, z]"),
+        ("quaternion", "[w, x, y, z]"),
+    ):
+        verb["kinematics"].add_argument(f"--{name}", type=json.loads, help=f"JSON: '{shape}'")
+    verb["kinematics"].add_argument("--chain", help="which arm, if there are several")
     verb["load"].add_argument("handle", type=int)
     verb["finish"].add_argument("--claim", help='"done" or "failed"')
     return parser

@@ -19,6 +19,7 @@ class Desk:
     """What is laid out for an agent, as paths on the host."""
 
     entry: Entry
+    seed: int
     workers: Workers
     run: Path
     """The run folder, which the agent must not see."""

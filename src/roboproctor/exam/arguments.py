@@ -11,6 +11,7 @@ from roboproctor.sim.world import Column, Floats
 MAX_ROWS = 10_000
 MIN_SIDE, MAX_SIDE = 16, 1024
 MAX_CLAIM = 1000
+MAX_COORDINATE = 1e6
 
 
 def action_rows(rows: Any, columns: Sequence[Column]) -> Floats:
@@ -63,6 +64,35 @@ def camera_names(names: Any, known: Collection[str]) -> list[str]:
     if not isinstance(names, list) or not all(isinstance(name, str) and name in known for name in names):
         raise Refused(f"cameras must be a list of names from: {', '.join(known)}")
     return list(dict.fromkeys(names))
+
+
+def chain_name(name: Any, known: Collection[str]) -> str:
+    if not known:
+        raise Refused("this robot has no kinematics call; TASK.md says how it is driven")
+    if name is None and len(known) == 1:
+        return next(iter(known))
+    if not isinstance(name, str) or name not in known:
+        raise Refused(f"chain must be one of: {', '.join(known)}")
+    return name
+
+
+def vector(name: str, value: Any, length: int) -> Floats:
+    numbers = value.tolist() if isinstance(value, np.ndarray) and value.shape == (length,) else value
+    if not (
+        isinstance(numbers, list | tuple)
+        and len(numbers) == length
+        and all(isinstance(x, int | float) and type(x) is not bool for x in numbers)
+        and all(abs(x) <= MAX_COORDINATE for x in numbers)
+    ):
+        raise Refused(f"{name} must be a list of {length} numbers, none over {MAX_COORDINATE:g} in size")
+    return np.array(numbers, np.float64)
+
+
+def unit_quaternion(value: Any) -> Floats:
+    quaternion = vector("quaternion", value, 4)
+    if (length := np.linalg.norm(quaternion)) < 1e-6:
+        raise Refused("quaternion must not be zero; its order is w, x, y, z")
+    return np.asarray(quaternion / length)
 
 
 def claim_text(claim: Any) -> str | None:

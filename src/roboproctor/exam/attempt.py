@@ -134,6 +134,7 @@ def _lay_out(attempt: Attempt, workers: Workers, folder: Path, cleanup: ExitStac
     practice = scratch / "practice" if "practice" in setting.allowed and not agent.ceiling else None
     desk = Desk(
         entry,
+        attempt.seed,
         workers,
         attempt.run,
         scratch / WORKSPACE,
@@ -155,7 +156,7 @@ def _lay_out(attempt: Attempt, workers: Workers, folder: Path, cleanup: ExitStac
         folder=str(folder),
         practice=practice and str(practice),
         warm_cameras=agent.looks,
-        packages=["mujoco", "numpy", *([entry.suite.source] if entry.suite.shipped else [])],
+        packages=entry.suite.recorded_packages,
     )
     cleanup.enter_context(worker)
     brief = write_brief(entry.task, setting, worker.receive(), attempt.time_limit, agent.limits_note)

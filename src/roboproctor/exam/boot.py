@@ -1,4 +1,4 @@
-"""Start a worker in a suite's environment: `python boot.py SOURCE FD`.
+"""Start a worker in a suite's environment: `python boot.py FD SOURCE [FOLDER]`.
 
 That environment has no roboproctor. Putting our site-packages on its path would undo its pins,
 so the package alone is loaded, from where this file lies.
@@ -14,4 +14,4 @@ if __name__ == "__main__":
     assert spec and spec.loader
     sys.modules["roboproctor"] = package = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
-    importlib.import_module("roboproctor.exam.nursery").main(sys.argv[1], int(sys.argv[2]))
+    importlib.import_module("roboproctor.exam.nursery").main(int(sys.argv[1]), *sys.argv[2:])

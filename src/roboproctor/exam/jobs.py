@@ -97,12 +97,11 @@ def session(
     }
 
 
-def reference(task: Task, channel: socket.socket, *, path: str) -> Message:
+def reference(task: Task, channel: socket.socket, *, path: str, seed: int) -> Message:
     """Play the task's reference solution, as an examinee of another worker."""
-    assert task.reference
     try:
         with suppress(robot.Ended), robot.connect(path) as examinee:
-            task.reference(examinee)
+            task.solve(examinee, seed)
             examinee.finish(claim="done")
     except Exception:  # Like any agent's crash, it is shown, and the world is judged as it stands.
         traceback.print_exc()

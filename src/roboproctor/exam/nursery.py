@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import traceback
+from pathlib import Path
 from typing import NoReturn
 
 from roboproctor.client.robot import pack, receive
@@ -21,9 +22,9 @@ from roboproctor.suites.suite import Suite
 PR_SET_PDEATHSIG = 1
 
 
-def main(source: str, descriptor: int) -> None:
+def main(descriptor: int, source: str, plug_in: str | None = None) -> None:
     orders = socket.socket(fileno=descriptor)
-    suite = Suite(source)
+    suite = Suite(source, Path(plug_in) if plug_in else None)
     suite.warm()
     watched = selectors.DefaultSelector()
     watched.register(orders, selectors.EVENT_READ)

@@ -20,6 +20,7 @@ VERBS = {
     "spec": None,
     "observe": None,
     "act": None,
+    "kinematics": None,
     "state": "state",
     "reset": "resets",
     "save": "resets",
@@ -62,6 +63,7 @@ class Session:
         self._parameters = {verb: inspect.signature(getattr(self, verb)).parameters for verb in VERBS}
         # A GL context belongs to one thread. On Linux that thread alone, and Mesa's, give way to physics.
         self._darkroom = ThreadPoolExecutor(1, "render", os.nice, (5 if setting.realtime else 0,))
+        self._solver = ThreadPoolExecutor(1, "kinematics")  # Outside the lock, which the clock needs.
         self.clock: Clock = (
             RealtimeClock(self._tick, slowdown / self._world.control_hz, self._lock)
             if setting.realtime
@@ -154,6 +156,10 @@ class Session:
             "horizon": self.timeline.horizon,
             "proprio": dict(world.senses),
             "cameras": list(world.cameras),
+            "chains": {
+                name: {"columns": list(chain.columns), "tip": chain.notes}
+                for name, chain in world.chains.items()
+            },
             "allowed": sorted(self.setting.allowed),
             "resets_left": self._resets_left(),
             "clock": "realtime" if self.setting.realtime else "paused",
@@ -209,6 +215,22 @@ class Session:
         later.set_running_or_notify_cancel()
         self.clock.after(until - now).add_done_callback(lambda _: later.set_result(report()))
         return later
+
+    def kinematics(
+        self, joints: Any = None, position: Any = None, quaternion: Any = None, chain: Any = None
+    ) -> Future[Message]:
+        arm = self._world.chains[arguments.chain_name(chain, self._world.chains)]
+        start = arm.start if joints is None else arguments.vector("joints", joints, len(arm.columns))
+        goal = None if position is None else arguments.vector("position", position, 3)
+        facing = None if quaternion is None else arguments.unit_quaternion(quaternion)
+        if goal is None and facing is not None:
+            raise Refused("a quaternion needs a position too")
+
+        def solve() -> Message:
+            found, reached = (start, None) if goal is None else arm.inverse(goal, facing, start)
+            return {"joints": found.copy(), "reached": reached, **arm.forward(found)._asdict()}
+
+        return self._solver.submit(solve)
 
     def state(self) -> Message:
         return {**self._now(), **self._world.state()}

@@ -74,7 +74,8 @@ class Workers:
 
     def backend(self, suite: Suite) -> str:
         """The suite's value for MUJOCO_GL."""
-        return graphics.working_backend(*environments.python_for(suite)) if self.cameras else "disable"
+        renders = self.cameras and suite.on_mujoco
+        return graphics.working_backend(*environments.python_for(suite)) if renders else "disable"
 
     def prepare(self, suite: Suite) -> None:
         """Build the suite's environment and import its simulator now, so that a fault shows at once."""
@@ -106,6 +107,7 @@ class Workers:
 
     def _open_nursery(self, suite: Suite) -> tuple[subprocess.Popen[bytes], socket.socket]:
         boot = Path(__file__).with_name("boot.py")
+        whereabouts = [suite.source, *([str(suite.folder)] if suite.folder and not suite.shipped else [])]
         # A thread pool would not survive the fork, and its size could change the last bits of a sum.
         variables = graphics.variables(self.backend(suite)) | {
             "OPENBLAS_NUM_THREADS": "1",
@@ -115,7 +117,7 @@ class Workers:
         with tempfile.TemporaryFile() as output:
             with theirs:
                 process = subprocess.Popen(
-                    [*environments.python_for(suite), str(boot), suite.source, str(theirs.fileno())],
+                    [*environments.python_for(suite), str(boot), str(theirs.fileno()), *whereabouts],
                     env=variables,
                     stdin=subprocess.DEVNULL,
                     stdout=output,

@@ -15,7 +15,7 @@ from roboproctor.agents.lookup import SANDBOXES
 from roboproctor.errors import HostError
 from roboproctor.exam import graphics
 from roboproctor.suites import environments
-from roboproctor.suites.suite import Suite, shipped_suites
+from roboproctor.suites.suite import Suite, named_suites
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def diagnose() -> Iterator[Finding]:
         "cache": _cache,
         "graphics": lambda: graphics.working_backend(sys.executable, "-P"),
         "sandbox": _sandbox,
-        **{suite.source: partial(_suite, suite) for suite in shipped_suites()},
+        **{suite.source: partial(_suite, suite) for suite in named_suites()},
     }
     for name, check in checks.items():
         try:

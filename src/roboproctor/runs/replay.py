@@ -30,7 +30,7 @@ def entries_of(records: Iterable[Record]) -> dict[str, Entry]:
     for record in records:
         suite = suites.setdefault(record.source, Suite(record.source))
         # A record must not be able to make us run whatever file it names.
-        if not suite.shipped and not (
+        if not suite.folder and not (
             Path(suite.source).is_file() and suite.fingerprint == record.fingerprint
         ):
             lost[record.task] = suite.source  # Unless a later attempt found the file in its new place.

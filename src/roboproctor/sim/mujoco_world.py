@@ -14,6 +14,10 @@ from roboproctor.sim import mujoco_state
 from roboproctor.sim.mujoco_cameras import Cameras, read_pose
 from roboproctor.sim.world import Column, Diverged, Floats, View, World
 
+IMU = {
+    "orientation": "The trunk's quaternion (w, x, y, z) in the world frame.",
+    "gyro": "Its angular velocity about its own axes, in radians a second.",
+}
 _ALL_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 _BLOW_UPS = [
     int(mujoco.mjtWarning.mjWARN_BADQPOS),
@@ -30,9 +34,10 @@ class MujocoWorld(World):
 
     Args:
         data: The scene at step 0.
-        robot: The body at the root of the robot.
+        robot: The body at the root of the robot, or one for each of several robots.
         control_hz: Rows per simulated second. A control period is a whole number of MuJoCo time steps.
         cameras: What each named camera of the model shows; those left out cannot be used.
+        grippers: For each gripper, the bodies that are its fingers.
     """
 
     state_notes = mujoco_state.LAYOUT
@@ -44,11 +49,12 @@ class MujocoWorld(World):
         model: mujoco.MjModel,
         data: mujoco.MjData,
         *,
-        robot: str,
+        robot: str | Sequence[str],
         control_hz: float,
         columns: Sequence[Column],
         cameras: Mapping[str, str],
         notes: str,
+        grippers: Sequence[Sequence[str]] = (),
     ) -> None:
         if mujoco.get_mju_user_warning() is None:  # Or MuJoCo drops a log file in the user's folder.
             mujoco.set_mju_user_warning(logging.getLogger("mujoco").warning)
@@ -61,13 +67,15 @@ class MujocoWorld(World):
             raise BadInput(f"There are {len(columns)} columns for {model.nu} actuators. Give one for each.")
         for camera in cameras:
             model.camera(camera)  # A misspelt name fails here, and not in the middle of an attempt.
-        self.robot = robot
+        self._grippers = grippers
         self._subtrees: dict[str, frozenset[int]] = {}
-        self._contacts: list[list[int]] | None = None
+        self._contacts: set[tuple[int, int]] | None = None
+        roots = [robot] if isinstance(robot, str) else robot
+        self._robot = frozenset(body for root in roots for body in self._subtree(root))
         joints = [
             joint
             for joint in range(model.njnt)
-            if model.jnt_bodyid[joint] in self._subtree(robot) and mujoco_state.is_scalar_joint(model, joint)
+            if model.jnt_bodyid[joint] in self._robot and mujoco_state.is_scalar_joint(model, joint)
         ]
         self._qpos_index, self._qvel_index = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
         names = ", ".join(model.joint(joint).name or f"joint{joint}" for joint in joints)
@@ -76,6 +84,13 @@ class MujocoWorld(World):
             "joint_vel": "Their velocities, per second.",
         }
         self._refresh()
+        self._start = data.xpos.copy()
+
+    def come_to_rest(self, steps: int) -> None:
+        """Hold still before step 0, since upstream may start an object in the air or inside the table."""
+        for _ in range(steps):
+            self.step(self.hold())
+        self._start = self.data.xpos.copy()
 
     def apply(self, row: Floats) -> None:
         """Turn a row into the inputs of the next control period."""
@@ -108,13 +123,19 @@ class MujocoWorld(World):
 
     def load(self, saved: Floats) -> None:
         mujoco.mj_setState(self.model, self.data, saved, _ALL_STATE)
+        self.data.warning.number[_BLOW_UPS] = 0  # A planner goes on after a sample has blown up.
         self._refresh()
 
     def proprio(self) -> dict[str, Any]:
         return {"joint_pos": self.data.qpos[self._qpos_index], "joint_vel": self.data.qvel[self._qvel_index]}
 
+    def imu(self, body: str) -> dict[str, Floats]:
+        """What an inertial unit on `body` reads. `IMU` describes it, for `senses`."""
+        spin = mujoco_state.twist(self.model, self.data, self.model.body(body).id)[:3]
+        return {"orientation": self.orientation(body), "gyro": spin @ self.data.body(body).xmat.reshape(3, 3)}
+
     def state(self) -> dict[str, Any]:
-        others = sorted(set(range(self.model.nbody)) - self._subtree(self.robot))
+        others = sorted(set(range(self.model.nbody)) - self._robot)
         return mujoco_state.describe(self.model, self.data, others)
 
     def pose(self) -> Floats:
@@ -149,6 +170,14 @@ class MujocoWorld(World):
         """The body's origin, (3,) in metres in the world frame."""
         return np.array(self.data.body(body).xpos)
 
+    def moved(self, body: str) -> Floats:
+        """How far a body is from where it started, (3,) in metres."""
+        return np.asarray(self.position(body) - self._start[self.model.body(body).id])
+
+    def orientation(self, body: str) -> Floats:
+        """The body's quaternion, (4,) with w first, in the world frame."""
+        return np.array(self.data.body(body).xquat)
+
     def site(self, name: str) -> Floats:
         """A site's position, (3,) in metres in the world frame."""
         return np.array(self.data.site(name).xpos)
@@ -167,13 +196,25 @@ class MujocoWorld(World):
 
     def in_contact(self, one: str, other: str) -> bool:
         """Whether two bodies touch. "world" stands for the world body's own geoms."""
-        if self._contacts is None:
-            self._contacts = self.model.geom_bodyid[self.data.contact.geom].tolist()
-        ones, others = self._subtree(one), self._subtree(other)
-        return any((a in ones and b in others) or (b in ones and a in others) for a, b in self._contacts)
+        return self._meet(self._subtree(one), self._subtree(other))
 
     def touches(self, target: str) -> bool:
-        return self.in_contact(self.robot, target)
+        return self._meet(self._robot, self._subtree(target))
+
+    def grips(self, body: str) -> bool:
+        """Whether two fingers of one gripper touch it."""
+        return any(sum(self.in_contact(finger, body) for finger in hand) >= 2 for hand in self._grippers)
+
+    def cast_ray(self, origin: Floats, direction: Floats) -> Floats | None:
+        """The first point on a shape that cameras draw, along the unit vector `direction`. Both are (3,)."""
+        drawn, hit = mujoco.MjvOption().geomgroup, np.zeros(1, np.int32)
+        along = mujoco.mj_ray(self.model, self.data, origin, direction, drawn, 1, -1, hit)
+        return origin + along * direction if along >= 0 else None
+
+    def _meet(self, ones: frozenset[int], others: frozenset[int]) -> bool:
+        if self._contacts is None:
+            self._contacts = set(map(tuple, self.model.geom_bodyid[self.data.contact.geom].tolist()))
+        return any((a in ones and b in others) or (b in ones and a in others) for a, b in self._contacts)
 
     def _subtree(self, name: str) -> frozenset[int]:
         if name not in self._subtrees:

@@ -1,19 +1,25 @@
 """Tasks and their stages. Defining one builds no simulator."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import islice
 from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from roboproctor.client.robot import Robot
 from roboproctor.errors import BadInput
-from roboproctor.sim.world import World
+from roboproctor.sim.world import Floats, World
 
 Category = Literal["material", "body", "relation", "dynamic", "mechanism", "pose", "competition"]
 Kind = Literal["state", "event"]
 Embodiment = Literal[
     "arm", "dual-arm", "hand", "humanoid", "mobile", "quadruped", "aerial", "musculoskeletal", "vehicle"
 ]
+
+_ROWS_A_CALL = 5000
 
 
 def _require_one_of(what: str, value: str, vocabulary: Any) -> None:
@@ -47,6 +53,26 @@ class Stage:
         _require_one_of(f"The kind of stage {self.name!r}", self.kind, Kind)
 
 
+@dataclass(frozen=True)
+class Rehearsal:
+    """A reference that works out its rows on a private copy of the scene, as `practice` allows, and then
+    plays them through the client. It suits search, and feedback at every step, which real time would outrun.
+
+    Attributes:
+        rows: Given the copy, yields rows. Each is played on the copy before the next is asked for.
+    """
+
+    rows: Callable[[Any], Iterable[ArrayLike]]
+
+    def work_out(self, world: World, seconds: float) -> list[Floats]:
+        low, high = np.array([(column.low, column.high) for column in world.columns]).T
+        played = []
+        for row in islice(self.rows(world), round(seconds * world.control_hz)):
+            played.append(np.clip(np.asarray(row, float), low, high))
+            world.step(played[-1])
+        return played
+
+
 @dataclass(frozen=True, kw_only=True)
 class Task:
     """A robot, a scene generator, an instruction and its stages. It is passed when every stage is met.
@@ -65,7 +91,7 @@ class Task:
     instruction: str
     stages: Sequence[Stage]
     scene: Callable[[int], World]
-    reference: Callable[[Robot], None] | None = None
+    reference: Callable[[Robot], None] | Rehearsal | None = None
     horizon: float = 120.0
     settle: float = 1.0
 
@@ -82,3 +108,13 @@ class Task:
     @property
     def suite(self) -> str:
         return self.id.partition("/")[0]
+
+    def solve(self, robot: Robot, seed: int) -> None:
+        """Play the reference solution on `robot`, which is at the start of the scene of `seed`."""
+        assert self.reference
+        if not isinstance(self.reference, Rehearsal):
+            return self.reference(robot)
+        rows = self.reference.work_out(self.scene(seed), self.horizon)
+        for at in range(0, len(rows), _ROWS_A_CALL):  # All are planned before the real-time clock needs them.
+            robot.act(rows[at : at + _ROWS_A_CALL], at, wait=at + _ROWS_A_CALL >= len(rows))
+        return None

@@ -4,12 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from roboproctor.sim.chains import Chain
+from roboproctor.sim.rotations import Floats as Floats
 
 
 class Diverged(Exception):
@@ -50,6 +52,8 @@ class World(ABC):
     """Markdown for the brief: the robot, the world frame, and whatever else an examinee must know."""
     state_notes: str
     """Markdown for the brief, where `state` is allowed: the layout of what `state` returns."""
+    chains: Mapping[str, Chain] = MappingProxyType({})
+    """By name, the arms that are driven by their joints, for the `kinematics` call."""
 
     @abstractmethod
     def step(self, row: Floats) -> None:

@@ -11,7 +11,7 @@ from roboproctor.errors import BadInput
 from roboproctor.paths import user_path
 from roboproctor.sim.task import Task
 from roboproctor.suites import proofs
-from roboproctor.suites.suite import Suite, shipped_suites
+from roboproctor.suites.suite import Suite, named_suites
 
 Selector = str | os.PathLike[str]
 Selectors = Selector | Iterable[Selector]
@@ -42,10 +42,12 @@ def _matches(selector: str) -> list[Entry]:
     if selector.endswith(".py"):
         suite = Suite(str(user_path(selector).resolve()))
         return [Entry(task, suite) for task in suite.tasks.values()]
-    known = [Entry(task, suite) for suite in shipped_suites() for task in suite.tasks.values()]
     pattern = selector.lower().rstrip("/")
+    # Only the suite that is named, so that a broken plug-in does not stop the others.
+    suites = [suite for suite in named_suites() if suite.source == pattern.partition("/")[0]]
+    known = [Entry(task, suite) for suite in suites or named_suites() for task in suite.tasks.values()]
     if pattern == "core":
-        proven = {task for suite in shipped_suites() for task in proofs.proven(suite)}
+        proven = {task for suite in named_suites() for task in proofs.proven(suite)}
         return [entry for entry in known if entry.task.id in proven]
     if found := [e for e in known if e.task.suite == pattern or fnmatchcase(e.task.id, pattern)]:
         return found

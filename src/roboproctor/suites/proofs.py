@@ -1,14 +1,21 @@
-"""Stored results of `check`. A task is proven only while its suite is the one that was checked."""
+"""Stored results of `check`. A task is proven only while it is the one that was checked."""
 
+import hashlib
 import json
+import re
+import sys
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 from roboproctor.errors import BadInput
-from roboproctor.suites.suite import Suite
+from roboproctor.sim.task import Task
+from roboproctor.suites.suite import PINS, Suite
 
 FORMAT = 1
 SEEDS_FOR_PROOF = 10
+
+_IMPORT = re.compile(rb"^ *(?:from \S+ )?import (?:\([^)]*\)|.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -32,14 +39,16 @@ class Check:
 
 
 def stored(suite: Suite) -> dict[str, Check]:
-    """The results that still apply to the suite as it is now, by task id."""
+    """The results that still apply to the suite's tasks as they are now, by task id."""
     if not suite.proofs_file.exists():
         return {}
+    current = fingerprints(suite)
     try:
-        proofs = json.loads(suite.proofs_file.read_bytes())
-        fresh = proofs["checks"] if proofs["fingerprint"] == suite.fingerprint else []
-        return {row["task"]: Check(**row) for row in fresh}
-    except (ValueError, KeyError, TypeError) as error:
+        rows = json.loads(suite.proofs_file.read_bytes())["checks"]
+        return {
+            row["task"]: Check(**row) for row in rows if row.pop("fingerprint") == current.get(row["task"])
+        }
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise BadInput(
             f"{suite.proofs_file} cannot be read ({error!r}). Delete it, and run `roboproctor check --save`."
         ) from None
@@ -50,10 +59,52 @@ def proven(suite: Suite) -> set[str]:
 
 
 def store(suite: Suite, checks: Iterable[Check]) -> None:
-    merged = stored(suite) | {check.task: check for check in checks}
-    rows = ",\n".join(json.dumps(asdict(merged[task])) for task in sorted(merged))
+    merged, current = stored(suite) | {check.task: check for check in checks}, fingerprints(suite)
+    rows = ",\n".join(json.dumps(asdict(merged[id]) | {"fingerprint": current[id]}) for id in sorted(merged))
     draft = suite.proofs_file.with_suffix(".draft")
-    draft.write_text(
-        f'{{"format": {FORMAT}, "fingerprint": "{suite.fingerprint}", "checks": [\n{rows}\n]}}\n'
-    )
+    draft.write_text(f'{{"format": {FORMAT}, "checks": [\n{rows}\n]}}\n')
     draft.replace(suite.proofs_file)
+
+
+def fingerprints(suite: Suite) -> dict[str, str]:
+    """By task id: of its terms, the pins, and the suite's files that it stands on.
+
+    So a change to one family of tasks leaves the proofs of the others standing.
+    """
+    homes = families(suite)
+    code = {home: _digest(suite, home) for home in set(homes.values())}
+    return {
+        id: hashlib.sha256(f"{code[homes[id]]}{_terms(task)}".encode()).hexdigest()[:16]
+        for id, task in suite.tasks.items()
+    }
+
+
+def families(suite: Suite) -> dict[str, Path | None]:
+    """By task id, the module of a shipped suite that lists it in a `TASKS` of its own, if any does."""
+    homes: dict[str, Path | None] = dict.fromkeys(suite.tasks)
+    for file in suite.files if suite.shipped else ():
+        module = sys.modules.get(f"roboproctor.suites.{file.parent.name}.{file.stem}")
+        homes |= {task.id: file for task in getattr(module, "TASKS", ()) if task.id in homes}
+    return homes
+
+
+def _digest(suite: Suite, home: Path | None) -> str:
+    """Of `home`, the modules that it imports, and the data files that any of those name."""
+    if home is None:
+        return suite.fingerprint
+    used = [home, home.with_name(PINS)]
+    for file in used:
+        text = suite.files[file] if file.suffix == ".py" else b""
+        imported = set(re.findall(rb"\w+", b" ".join(i for i in _IMPORT.findall(text) if b".suites." in i)))
+        used += [
+            other
+            for other in suite.files
+            if other not in used
+            and (other.stem.encode() in imported if other.suffix == ".py" else other.name.encode() in text)
+        ]
+    return hashlib.sha256(b"".join(suite.files[file] for file in sorted(used))).hexdigest()
+
+
+def _terms(task: Task) -> str:
+    stages = [(stage.name, stage.kind, stage.condition) for stage in task.stages]
+    return json.dumps([task.instruction, stages, task.horizon, task.settle])

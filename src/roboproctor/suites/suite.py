@@ -2,39 +2,75 @@
 
 import hashlib
 import importlib
+import importlib.util
+import re
 import runpy
 import sys
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from roboproctor.errors import BadInput
 from roboproctor.sim.task import Task
 
-SHIPPED = ("metaworld",)
+GROUP = "roboproctor.suites"
+"""The entry points by which other packages plug in. Each names a package, in the form of a shipped suite."""
+PINS, PROOFS = "requirements.txt", "proofs.json"
+SHIPPED = tuple(
+    sorted(pins.parent.name.replace("_", "-") for pins in Path(__file__).parent.glob(f"*/{PINS}"))
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a suite's scenes come from. `packages` hold them, and so are kept from examinees."""
+
+    title: str
+    url: str
+    licence: str
+    packages: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Suite:
-    """`source` is the name of a shipped suite, or the absolute path of a task file.
+    """`source` is the name of a shipped or plugged-in suite, or the absolute path of a task file.
 
-    Either defines `TASKS` or `TASK`, and may define `warm()` for a worker to call once before any attempt.
+    Each defines `TASKS` or `TASK`, and may define `ORIGIN`, and `warm()` for a worker to call once before
+    any attempt.
+
+    Attributes:
+        plug_in: The folder of a plug-in's package, for a worker, whose Python has no entry points.
     """
 
     source: str
+    plug_in: Path | None = None
 
     @property
     def shipped(self) -> bool:
         return self.source in SHIPPED
 
     @cached_property
-    def _names(self) -> Mapping[str, Any]:
+    def folder(self) -> Path | None:
+        """The suite's package. A task file has none."""
         if self.shipped:
-            return vars(importlib.import_module(f"roboproctor.suites.{self.source}"))
-        return _run_task_file(Path(self.source))
+            return Path(__file__).with_name(self.source.replace("-", "_"))
+        if self.plug_in or self.source not in _plug_ins():
+            return self.plug_in
+        module = _plug_ins()[self.source]
+        spec = None if "." in module else importlib.util.find_spec(module)
+        if not (spec and spec.origin and spec.submodule_search_locations):
+            raise BadInput(f"The suite {self.source} must name an installed top-level package, not {module}.")
+        return Path(spec.origin).parent
+
+    @cached_property
+    def _names(self) -> Mapping[str, Any]:
+        if self.folder and self.shipped:
+            return vars(importlib.import_module(f"roboproctor.suites.{self.folder.name}"))
+        return _run_users_code(self.folder or Path(self.source))
 
     @cached_property
     def tasks(self) -> dict[str, Task]:
@@ -42,6 +78,8 @@ class Suite:
         if not isinstance(found, list | tuple) or not found or not all(isinstance(t, Task) for t in found):
             raise BadInput(f"{self.source} must define TASK, a roboproctor.Task, or TASKS, a list of them.")
         for task in found:
+            if self.folder and task.suite != self.source:
+                raise BadInput(f"{task.id} is in the suite {self.source}, so start its id with that name.")
             if not self.shipped and task.suite in SHIPPED:
                 raise BadInput(
                     f"{self.source}: the suite name of {task.id} is taken. Choose one of your own."
@@ -51,26 +89,54 @@ class Suite:
         return {task.id: task for task in found}
 
     @property
-    def _package(self) -> Path:
-        return Path(__file__).with_name(self.source)
+    def origin(self) -> Origin | None:
+        return self._names.get("ORIGIN")
+
+    @cached_property
+    def pins(self) -> dict[str, str]:
+        """Exact versions by package. With none, it runs in the Python that runs roboproctor."""
+        if not self.folder or not (file := self.folder / PINS).exists():
+            return {}
+        lines = (line.partition("#")[0].strip() for line in file.read_text("utf-8-sig").splitlines())
+        pins = {}
+        for line in filter(None, lines):
+            if not (pin := re.fullmatch(r"(\w[\w.-]*) *== *([\w.+!]+)", line)):
+                raise BadInput(f"{file}: {line!r} is not NAME==VERSION. Make the file with `uv pip compile`.")
+            pins[re.sub(r"[-_.]+", "-", pin[1].lower())] = pin[2]
+        return pins
 
     @property
     def requirements(self) -> list[str]:
-        """Exact pins. A task file has none, and runs in the Python that runs roboproctor."""
-        return (self._package / "requirements.txt").read_text().split() if self.shipped else []
+        return [f"{name}=={version}" for name, version in self.pins.items()]
+
+    @property
+    def on_mujoco(self) -> bool:
+        return "mujoco" in self.pins or not self.pins
+
+    @property
+    def recorded_packages(self) -> list[str]:
+        """Those whose versions go into every record: the engine, numpy and upstream."""
+        engines = [name for name in ("mujoco", "pybullet", "numpy") if name in self.pins]
+        return [*(engines or ["mujoco", "numpy"]), *(self.origin.packages if self.origin else ())]
+
+    @cached_property
+    def files(self) -> dict[Path, bytes]:
+        """Its code, pins and stored parameters."""
+        found = sorted(self.folder.rglob("*")) if self.folder else [Path(self.source)]
+        return {
+            file: file.read_bytes()
+            for file in found
+            if file.is_file() and file.suffix not in (".pyc", ".draft") and file.name != PROOFS
+        }
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes whenever the suite's code or pins do."""
-        files = sorted(self._package.glob("*.py")) if self.shipped else [Path(self.source)]
-        content = b"".join(file.read_bytes() for file in files) + " ".join(self.requirements).encode()
-        return hashlib.sha256(content).hexdigest()[:16]
+        """Changes whenever any of its files does."""
+        return hashlib.sha256(b"".join(self.files.values())).hexdigest()[:16]
 
     @property
     def proofs_file(self) -> Path:
-        return (
-            self._package / "proofs.json" if self.shipped else Path(self.source).with_suffix(".proofs.json")
-        )
+        return self.folder / PROOFS if self.folder else Path(self.source).with_suffix(".proofs.json")
 
     def warm(self) -> None:
         if "warm" in self._names:
@@ -78,21 +144,45 @@ class Suite:
 
 
 @cache
-def shipped_suites() -> tuple[Suite, ...]:
-    return tuple(Suite(name) for name in SHIPPED)
+def _plug_ins() -> dict[str, str]:
+    return {point.name: point.module for point in metadata.entry_points(group=GROUP)}
 
 
-def _run_task_file(path: Path) -> Mapping[str, Any]:
-    if path.suffix != ".py" or not path.is_file():
-        raise BadInput(f"There is no task file {path}. A task file is a Python file that defines TASK.")
-    printed, sys.stdout = sys.stdout, sys.stderr  # What the file prints must not get into --json output.
+@cache
+def named_suites() -> tuple[Suite, ...]:
+    """The shipped ones, then plug-ins."""
+    return tuple(Suite(name) for name in dict.fromkeys([*SHIPPED, *sorted(_plug_ins())]))
+
+
+def answer_packages() -> set[str]:
+    """The packages that hold checks, scenes or experts, which an examinee must not have."""
+    origins = (Suite(name).origin for name in SHIPPED)
+    return {"roboproctor", *(name for origin in origins if origin for name in origin.packages)}
+
+
+def _run_users_code(path: Path) -> Mapping[str, Any]:
+    """The names that a task file or a plug-in's package defines."""
+    if not (path / "__init__.py").is_file() and (path.suffix != ".py" or not path.is_file()):
+        raise BadInput(
+            f"There is no task file or suite {path}. A task file is a Python file that defines TASK."
+        )
+    printed, sys.stdout = sys.stdout, sys.stderr  # What it prints must not get into --json output.
     try:
-        return runpy.run_path(str(path), run_name="roboproctor_task")
+        return (
+            _import_alone(path) if path.is_dir() else runpy.run_path(str(path), run_name="roboproctor_task")
+        )
     except (Exception, SystemExit) as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-        ]
-        where = f"{path}, line {lines[-1]}" if lines else str(path)
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(str(path))]
+        where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else str(path)
         raise BadInput(f"{where}: {type(error).__name__}: {error}") from error
     finally:
         sys.stdout = printed
+
+
+def _import_alone(package: Path) -> Mapping[str, Any]:
+    """By its place, since putting its parent on a worker's path would undo the suite's pins."""
+    spec = importlib.util.spec_from_file_location(package.name, package / "__init__.py")
+    assert spec and spec.loader
+    sys.modules[package.name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return vars(module)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from roboproctor.errors import BadInput
 from roboproctor.suites.environments import Environment, NpmEnvironment, installed_in
-from roboproctor.suites.suite import SHIPPED
+from roboproctor.suites.suite import answer_packages
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class PythonPackage(Package):
         packages = installed_in(paths[0])
         if self.name not in packages:
             raise self._unusable(command, "it is not in a virtual environment")
-        if answers := {"roboproctor", *SHIPPED} & set(packages):
+        if answers := answer_packages() & set(packages):
             raise self._unusable(
                 command, f"its environment also holds {min(answers)}, which an agent must not see"
             )

@@ -1,7 +1,9 @@
 """Meta-World's 50 table-top scenes for a Sawyer arm, with checks and solutions of our own."""
 
 from roboproctor.suites.metaworld import controls, panels, placing, pushing, tools
+from roboproctor.suites.suite import Origin
 
+ORIGIN = Origin("Meta-World", "https://github.com/Farama-Foundation/Metaworld", "MIT", ("metaworld",))
 TASKS = sorted(
     (task for family in (controls, panels, placing, pushing, tools) for task in family.TASKS),
     key=lambda task: task.id,

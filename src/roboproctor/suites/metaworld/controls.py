@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Stage, Task
 from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm
 from roboproctor.suites.metaworld.define import task
 from roboproctor.suites.metaworld.joints import UNNAMED, Mechanism, descend, only_joint, stand_clear, swing
-from roboproctor.suites.metaworld.stages import cm
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld

@@ -5,17 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from roboproctor.sim.stages import LET_GO, apart, cm, grasp, let_go, lift
 from roboproctor.sim.task import Stage
 from roboproctor.suites.metaworld.arm import OPEN, Arm, up
 from roboproctor.suites.metaworld.define import task
-from roboproctor.suites.metaworld.stages import (
-    LET_GO,
-    apart,
-    cm,
-    grasp,
-    let_go,
-    lift,
-)
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld

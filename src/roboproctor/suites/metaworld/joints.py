@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Kind, Stage
 from roboproctor.sim.world import Floats
 from roboproctor.suites.metaworld.arm import CLOSED, METRES_PER_UNIT, Arm
-from roboproctor.suites.metaworld.stages import cm
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld

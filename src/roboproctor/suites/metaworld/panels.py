@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from roboproctor.sim.stages import LET_GO, REST_SPEED, cm
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats
 from roboproctor.suites.metaworld.arm import OPEN, Arm
@@ -20,7 +21,6 @@ from roboproctor.suites.metaworld.joints import (
     swing,
     turned,
 )
-from roboproctor.suites.metaworld.stages import LET_GO, REST_SPEED, cm
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld

@@ -5,23 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from roboproctor.sim.stages import LET_GO, cm, grasp, let_go, lift, shifted
 from roboproctor.sim.task import Stage
 from roboproctor.suites.metaworld import fitting
 from roboproctor.suites.metaworld.arm import Arm, up
 from roboproctor.suites.metaworld.define import disc, mark_hole, task
-from roboproctor.suites.metaworld.stages import (
-    HOLE,
-    IN_HOLE,
-    LET_GO,
-    cm,
-    grasp,
-    in_hole,
-    let_go,
-    lift,
-    off_goal,
-    on_disc,
-    shifted,
-)
+from roboproctor.suites.metaworld.stages import HOLE, IN_HOLE, in_hole, off_goal, on_disc
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from roboproctor.sim.stages import LET_GO, cm, let_go, shifted
 from roboproctor.sim.task import Stage
 from roboproctor.suites.metaworld.arm import CLOSED, Arm
 from roboproctor.suites.metaworld.define import disc, mark_hole, task
-from roboproctor.suites.metaworld.stages import HOLE, IN_HOLE, LET_GO, cm, in_hole, let_go, on_disc, shifted
+from roboproctor.suites.metaworld.stages import HOLE, IN_HOLE, in_hole, on_disc
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld

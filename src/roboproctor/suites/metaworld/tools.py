@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from roboproctor.sim.stages import LET_GO, REST_SPEED, cm, grasp, let_go, lift
 from roboproctor.sim.task import Stage
 from roboproctor.sim.world import Floats
 from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm
 from roboproctor.suites.metaworld.define import task
 from roboproctor.suites.metaworld.joints import Mechanism, descend, on_slides, stand_clear
-from roboproctor.suites.metaworld.stages import LET_GO, REST_SPEED, cm, grasp, let_go, lift
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld

@@ -7,14 +7,13 @@ import mujoco
 import numpy as np
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 
-from roboproctor.sim.mujoco_cameras import look_at
+from roboproctor.sim.mujoco_scenery import GREEN, Camera, add_cameras
 from roboproctor.sim.mujoco_world import MujocoWorld
 from roboproctor.sim.world import Column, Floats
 
 METRES_PER_UNIT = 0.01
 FINGERS_DOWN = (1.0, 0.0, 1.0, 0.0)
 TIP_BELOW_HAND = np.array([0.0, 0.0, 0.045])
-MARKER_COLOUR = (0.0, 0.8, 0.1, 1.0)
 STEPS_TO_REST = 40
 
 COLUMNS = (
@@ -25,26 +24,35 @@ COLUMNS = (
     Column("grip", "effort", -1.0, 1.0, "From 0.1 up closes the fingers, hardest at 1; negative opens them."),
 )
 
-# name: what it shows, parent body, position, point looked at, up, vertical field of view in degrees
 CAMERAS = {
-    "right": (
+    "right": Camera(
         "Fixed, at the robot's right (+x), looking forward and across the table.",
-        *("world", (0.72, 0.08, 0.62), (0.0, 0.68, 0.1), (0, 0, 1), 44),
+        position=(0.72, 0.08, 0.62),
+        target=(0.0, 0.68, 0.1),
+        fovy=44,
     ),
     # Further forward than the right one, or the elbow would fill a third of the picture.
-    "left": (
+    "left": Camera(
         "Fixed, at the robot's left (-x), looking forward and across the table.",
-        *("world", (-0.82, 0.3, 0.62), (0.0, 0.7, 0.1), (0, 0, 1), 42),
+        position=(-0.82, 0.3, 0.62),
+        target=(0.0, 0.7, 0.1),
+        fovy=42,
     ),
-    "front": (
+    "front": Camera(
         "Fixed, high beyond the far edge, looking back at the robot: +x is left and +y is down. "
         "Tall objects hide what is on the robot's side of them.",
-        *("world", (0.0, 1.25, 1.0), (0.0, 0.68, 0.05), (0, 0, 1), 50),
+        position=(0.0, 1.25, 1.0),
+        target=(0.0, 0.68, 0.05),
+        fovy=50,
     ),
     # In the hand's frame x points down, y along the world's y, and z along the world's x.
-    "wrist": (
+    "wrist": Camera(
         "On the gripper, at its +x side, looking down between the fingers: +y is right and +x is down.",
-        *("hand", (-0.06, 0.0, 0.07), (0.09, 0.0, 0.0), (-1, 0, 0), 80),
+        position=(-0.06, 0.0, 0.07),
+        target=(0.09, 0.0, 0.0),
+        fovy=80,
+        body="hand",
+        up=(-1, 0, 0),
     ),
 }
 
@@ -91,7 +99,8 @@ class SawyerWorld(MujocoWorld):
             robot="base",
             control_hz=80,
             columns=COLUMNS,
-            cameras={camera: shows for camera, (shows, *_) in CAMERAS.items()},
+            cameras={name: camera.shows for name, camera in CAMERAS.items()},
+            grippers=[("leftclaw", "rightclaw")],
             notes=NOTES.format(self._low - TIP_BELOW_HAND, self._high - TIP_BELOW_HAND),
         )
         self.senses = {
@@ -109,17 +118,14 @@ class SawyerWorld(MujocoWorld):
         _brighten(self.model)
         if arrange:
             arrange(self)
-        # Upstream starts some objects in the air or inside the table.
-        for _ in range(STEPS_TO_REST):
-            self.step(self.hold())
-        self._start = self.data.xpos.copy()
+        self.come_to_rest(STEPS_TO_REST)
         self.data.userdata = self._start[:, 2]
 
     def mark(self, position: Floats, radius: float, *, flat: bool) -> None:
         """Make `position` the goal, and show it as a green disc or ball that nothing collides with."""
         self.goal = np.array(position, float)
         site = self.model.site("target")
-        site.pos, site.rgba = self.goal, MARKER_COLOUR
+        site.pos, site.rgba = self.goal, GREEN
         site.type = mujoco.mjtGeom.mjGEOM_CYLINDER if flat else mujoco.mjtGeom.mjGEOM_SPHERE
         site.size = (radius, 0.0005, 0) if flat else (radius, 0, 0)
 
@@ -162,17 +168,10 @@ class SawyerWorld(MujocoWorld):
     def tip(self) -> Floats:
         return (self.site("leftEndEffector") + self.site("rightEndEffector")) / 2
 
-    def moved(self, body: str) -> Floats:
-        """How far a body is from where it started, (3,) in metres."""
-        return np.asarray(self.position(body) - self._start[self.model.body(body).id])
-
     def greatest_lift(self, body: str) -> float:
         """The most that a body has ever been above where it started, in metres."""
         index = self.model.body(body).id
         return float(self.data.userdata[index] - self._start[index, 2])
-
-    def grips(self, body: str) -> bool:
-        return self.in_contact("leftclaw", body) and self.in_contact("rightclaw", body)
 
 
 def _brighten(model: mujoco.MjModel) -> None:
@@ -187,10 +186,7 @@ def upstream_scene(name: str, seed: int) -> Any:
     class Furnished(ALL_V3_ENVIRONMENTS[f"{name}-v3"]):  # type: ignore[misc]
         def _initialize_simulation(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
             spec = mujoco.MjSpec.from_file(self.fullpath)
-            for camera, (_, parent, position, target, up, fovy) in CAMERAS.items():
-                spec.body(parent).add_camera(
-                    name=camera, pos=position, quat=look_at(position, target, up), fovy=fovy
-                )
+            add_cameras(spec, CAMERAS)
             spec.worldbody.add_site(name="target", pos=(0, 0, -1))
             spec.nuserdata = len(spec.bodies)
             model = spec.compile()

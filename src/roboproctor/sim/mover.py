@@ -1,0 +1,109 @@
+"""The moves that references for joint-driven robots are written in. They go through the client."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from roboproctor.client.robot import Robot
+from roboproctor.sim import rotations
+from roboproctor.sim.world import Floats
+
+_METRES_APART, _RADIANS_APART = 0.03, 0.2
+"""How far apart the points are at which a straight line is solved for joints."""
+
+
+class Mover:
+    """Keeps the last row of targets, and changes it smoothly. Works on either clock.
+
+    Where a `chain` is not named, it is the robot's first. Poses are in the frame of the kinematics call.
+    """
+
+    def __init__(self, robot: Robot) -> None:
+        self.robot = robot
+        spec = robot.spec()
+        self.row = np.array(spec["action"]["hold"])
+        self._hz, self._names = spec["control_hz"], spec["action"]["names"]
+        self._chains = {
+            name: [self._names.index(column) for column in chain["columns"]]
+            for name, chain in spec["chains"].items()
+        }
+
+    def sense(self, name: str) -> Any:
+        return self.robot.observe(cameras=[])["proprio"][name]
+
+    def body(self, name: str) -> tuple[Floats, Floats]:
+        """Its position and quaternion."""
+        found = self.robot.state()["bodies"][name]
+        return np.array(found["pos"]), np.array(found["quat"])
+
+    def joint(self, name: str) -> dict[str, Any]:
+        return dict(self.robot.state()["joints"][name])
+
+    def marker(self, name: str) -> Floats:
+        return np.array(self.robot.state()["markers"][name]["pos"])
+
+    def tip(self, chain: str | None = None) -> tuple[Floats, Floats]:
+        """The position and quaternion at which the present targets put the tip."""
+        chain = chain or next(iter(self._chains))
+        reply = self.robot.kinematics(self.row[self._chains[chain]], chain=chain)
+        return reply["position"], reply["quaternion"]
+
+    def wait(self, seconds: float) -> None:
+        self._follow([self.row, self.row], seconds, 0)
+
+    def set(self, values: Mapping[str, float], seconds: float = 0.5, rest: float = 0.2) -> None:
+        """Bring columns, such as a gripper's, to new values."""
+        end = self.row.copy()
+        end[[self._names.index(name) for name in values]] = list(values.values())
+        self._follow([self.row, end], seconds, rest)
+
+    def move(
+        self,
+        position: ArrayLike,
+        quaternion: ArrayLike | None = None,
+        *,
+        chain: str | None = None,
+        speed: float = 0.25,
+        rest: float = 0.2,
+    ) -> None:
+        """Take one tip along a straight line. With no `quaternion`, it keeps the one that it has."""
+        self.move_together({chain or next(iter(self._chains)): (position, quaternion)}, speed, rest)
+
+    def shift(
+        self, offset: ArrayLike, chain: str | None = None, speed: float = 0.25, rest: float = 0.2
+    ) -> None:
+        self.move(self.tip(chain)[0] + np.asarray(offset), chain=chain, speed=speed, rest=rest)
+
+    def move_together(
+        self, goals: Mapping[str, tuple[ArrayLike, ArrayLike | None]], speed: float = 0.25, rest: float = 0.2
+    ) -> None:
+        """Take several tips to a position and quaternion each, at up to `speed` m/s on average."""
+        lines, pieces = {}, 0.1
+        for chain, (position, quaternion) in goals.items():
+            start, facing = self.tip(chain)
+            travel = np.asarray(position, float) - start
+            turn = rotations.turn_between(facing, facing if quaternion is None else quaternion)
+            lines[chain] = start, facing, travel, turn
+            lengths = np.linalg.norm(travel) / _METRES_APART, np.linalg.norm(turn) / _RADIANS_APART
+            pieces = max(pieces, *map(float, lengths))
+        knots = [self.row]
+        for share in np.linspace(0, 1, int(np.ceil(pieces)) + 1)[1:]:
+            knots.append(knot := knots[-1].copy())
+            for chain, (start, facing, travel, turn) in lines.items():
+                knot[self._chains[chain]] = self.robot.kinematics(
+                    knot[self._chains[chain]],
+                    position=start + share * travel,
+                    quaternion=rotations.compose(rotations.from_turn(share * turn), facing),
+                    chain=chain,
+                )["joints"]
+        self._follow(knots, pieces * _METRES_APART / speed, rest)
+
+    def _follow(self, knots: list[Floats], seconds: float, rest: float) -> None:
+        """Pass through evenly spaced rows, starting and stopping gently."""
+        time = np.linspace(0, 1, max(1, round(seconds * self._hz)) + 1)[1:]
+        along = np.concatenate([3 * time**2 - 2 * time**3, np.ones(round(rest * self._hz))])
+        places = np.linspace(0, 1, len(knots))
+        self.robot.act(np.column_stack([np.interp(along, places, c) for c in np.array(knots).T]), wait=True)
+        self.row = knots[-1]

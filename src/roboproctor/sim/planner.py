@@ -1,0 +1,67 @@
+"""A sampling planner over `save` and `load`, for where a script cannot serve: hands, muscles, legs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from roboproctor.sim.world import Diverged, Floats, World
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planner:
+    """Model-predictive control by the cross-entropy method. Times are in control steps.
+
+    Each row that it gives costs `rounds * samples * horizon / commit` simulated steps.
+
+    Attributes:
+        cost: Of the world after a step. A plan's cost is the sum over its steps.
+        knots: A plan is this many rows, joined by straight lines.
+        spread: The standard deviation of a sample, as a share of each column's range.
+        elite: How many of the best samples are averaged into the next round's plan.
+        commit: How many rows are played before it plans again.
+    """
+
+    cost: Callable[[Any], float]
+    horizon: int = 8
+    knots: int = 2
+    samples: int = 24
+    rounds: int = 1
+    spread: float | Floats = 0.15
+    elite: int = 4
+    commit: int = 2
+
+    def rows(self, world: World, seed: int = 0) -> Iterator[Floats]:
+        """Rows without end. The caller plays each on `world` before it asks for the next."""
+        generator = np.random.default_rng(seed)
+        low, high = np.array([(column.low, column.high) for column in world.columns]).T
+        places = np.linspace(0, self.horizon - 1, self.knots)
+        blend = np.column_stack([np.interp(range(self.horizon), places, one) for one in np.eye(self.knots)])
+        onward = np.column_stack([np.interp(places + self.commit, places, one) for one in np.eye(self.knots)])
+        best = np.tile(world.hold(), (self.knots, 1))
+        while True:
+            now, centre, least = world.save(), best, np.inf
+            for round_ in range(self.rounds):
+                noise = generator.normal(size=(self.samples, *best.shape)) * self.spread * (high - low)
+                noise[0] = 0
+                plans = np.clip(centre + noise * 0.7**round_, low, high)
+                costs = np.array([self._try(world, now, blend @ plan) for plan in plans])
+                order = np.argsort(costs, kind="stable")
+                centre = plans[order[: self.elite]].mean(axis=0)
+                if costs[order[0]] < least:
+                    best, least = plans[order[0]], costs[order[0]]
+            world.load(now)
+            yield from (blend @ best)[: self.commit]
+            best = onward @ best
+
+    def _try(self, world: World, start: Floats, rows: Floats) -> float:
+        world.load(start)
+        total = 0.0
+        try:
+            for row in rows:
+                world.step(row)
+                total += self.cost(world)
+        except Diverged:
+            return np.inf
+        return total

@@ -1,0 +1,28 @@
+"""Sit a task inside the test's own process. It imports only what a suite's Python can."""
+
+from concurrent.futures import Future
+
+from roboproctor.client import robot
+from roboproctor.exam.session import Session
+from roboproctor.exam.settings import Setting
+from roboproctor.exam.timeline import Timeline
+
+
+class LocalRobot(robot.Robot):
+    """The real client's verbs on a session of its own, without the socket."""
+
+    def __init__(self, task, seed=0, setting="privileged", slowdown=1.0):
+        self.timeline = Timeline(task, seed)
+        self.session = Session(self.timeline, Setting.parse(setting), slowdown, lambda cause: None)
+
+    def _call(self, verb, **arguments):
+        reply = self.session.handle({"verb": verb, **arguments})
+        return reply.result() if isinstance(reply, Future) else reply
+
+    def failed_stage(self):
+        """End the attempt, and name the first stage that is not met."""
+        self.session.end("exit")
+        assert self.session.fault is None
+        self.timeline.settle()
+        standings = zip(self.timeline.task.stages, self.timeline.progress, strict=True)
+        return next((stage.name for stage, standing in standings if standing.step is None), None)

@@ -1,0 +1,36 @@
+"""Run a suite's own Python, with this checkout and pytest on its path.
+
+inside.py SUITE                 the contract, on a sample of its tasks, and the suite's own tests
+inside.py SUITE --every-task    the same on all of its tasks; other options go to pytest too
+inside.py SUITE python ARG...   anything else, such as a script
+"""
+
+import os
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from roboproctor.exam import graphics
+from roboproctor.exam.workers import Workers
+from roboproctor.suites.environments import SITE_PACKAGES, Environment, python_for
+from roboproctor.suites.suite import Suite
+
+HERE = Path(__file__).resolve().parent
+PYTEST = [
+    f"{name}=={metadata.version(name)}" for name in ("pytest", "iniconfig", "packaging", "pluggy", "pygments")
+]
+
+name, *arguments = sys.argv[1:]
+suite = Suite(name)
+python = python_for(suite)[0]
+path = [HERE.parents[1] / "src", HERE.parent, Environment("pytest", PYTEST).build() / SITE_PACKAGES]
+variables = graphics.variables(Workers(cameras=True).backend(suite)) | {
+    "PYTHONPATH": os.pathsep.join(map(str, path)),
+    "OPENBLAS_NUM_THREADS": "1",
+    "SUITE": name,
+}
+if arguments[:1] != ["python"]:
+    files = [HERE / "test_contract.py", *sorted(HERE.glob(f"test_{suite.folder.name}*.py"))]
+    options = ["-q", "-p", "no:cacheprovider", "--confcutdir", HERE]
+    arguments = ["python", "-m", "pytest", *options, *files, *arguments]
+os.execve(python, [python, *map(str, arguments[1:])], variables)
