@@ -1,0 +1,196 @@
+"""gym-aloha's scenes as Worlds. Only its XML is loaded, so neither dm-control nor gymnasium is needed."""
+
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from roboproctor.sim.mujoco_chains import MujocoChain
+from roboproctor.sim.mujoco_scenery import Camera, add_cameras
+from roboproctor.sim.mujoco_world import MujocoWorld
+from roboproctor.sim.world import Column, Floats
+
+SIDES = ("left", "right")
+JOINTS = {
+    "waist": "Turns the arm about the vertical; positive is anticlockwise seen from above.",
+    "shoulder": "Positive leans the upper arm forward; at 0 it is upright.",
+    "elbow": "Positive lowers the forearm; at 0 it is square to the upper arm.",
+    "forearm_roll": "Turns the forearm about its length; positive is clockwise seen from the elbow.",
+    "wrist_angle": "Positive bends the gripper down; at 0 it is in line with the forearm.",
+    "wrist_rotate": "Turns the gripper about its length; positive is clockwise seen from the wrist.",
+}
+HOME = (0.0, -0.96, 1.16, 0.0, -0.3, 0.0, 0.1)
+SHUT, STROKE = 0.01844, 0.03956
+"""Upstream's map from a gripper's column to each finger's slide, in metres."""
+TIP = (0.15, 0.0, 0.0)
+STEPS_TO_REST = 15
+
+STARTS = {
+    "transfer_cube": {"cube": ((0.0, 0.4, 0.02), (0.2, 0.6, 0.02))},
+    "insertion": {
+        "peg": ((0.1, 0.4, 0.01), (0.2, 0.6, 0.01)),
+        "socket": ((-0.2, 0.4, 0.022), (-0.1, 0.6, 0.022)),
+    },
+}
+"""For each scene, the corners of the region in which each object starts."""
+
+_COLUMN_OF_ACTUATOR = np.array([0, 1, 2, 3, 4, 5, 6, 6, 7, 8, 9, 10, 11, 12, 13, 13])
+_SCALE = np.tile([1, 1, 1, 1, 1, 1, STROKE, -STROKE], 2)
+_OFFSET = np.tile([0, 0, 0, 0, 0, 0, SHUT, -SHUT], 2)
+
+CAMERAS = {
+    "front": Camera(
+        "Fixed, above the near edge of the table (-y), looking across it: +x is right.",
+        position=(0.0, -0.45, 0.7),
+        target=(0.0, 0.5, 0.16),
+        fovy=58,
+    ),
+    "top": Camera(
+        "Fixed, looking straight down at the middle of the table: +x is right and +y is up.",
+        position=(0.0, 0.5, 0.95),
+        target=(0.0, 0.5, 0.0),
+        fovy=48,
+        up=(0, 1, 0),
+    ),
+    **{
+        f"{side}_wrist": Camera(
+            f"On top of the {side} gripper, looking between its fingers.",
+            position=(0.03, 0.0, 0.09),
+            target=(0.18, 0.0, 0.0),
+            fovy=70,
+            body=f"vx300s_{side}/gripper_link",
+        )
+        for side in SIDES
+    },
+}
+
+NOTES = """\
+ALOHA is two six-jointed ViperX 300 arms that face each other across a table. In the world frame +z is up, \
+the table top is at z = 0, and lengths are in metres. The `left` arm stands at (-0.469, 0.5) and faces +x; \
+the `right` arm stands at (0.469, 0.5) and faces -x.
+
+A row holds targets for position servos: six joints and a gripper for the left arm, then the same for the \
+right. The joints follow within about 0.2 s, and stop up to 0.01 rad short under their own weight. They \
+are strong enough to throw what is held, so change the targets smoothly. The arms can hit each other.
+
+Each gripper has two parallel fingers, 9 cm long, that taper from 6 cm wide to 1 cm at their ends. They \
+start nearly shut, open to a gap of 6.9 cm, and take half a second to open or close. To grip, set the \
+gripper's column to 0 and keep it there."""
+
+
+class AlohaWorld(MujocoWorld):
+    """One of `STARTS`, driven by upstream's 14 columns."""
+
+    practice_notes = (
+        f"Joint columns go into `data.ctrl` as they are. A gripper's column `g` sets its two fingers' "
+        f"controls to `{SHUT} + {STROKE} * g` and its negative."
+    )
+
+    def __init__(self, scene: str, seed: int) -> None:
+        model = compiled(scene)
+        data = mujoco.MjData(model)
+        data.qpos[:16] = data.ctrl = _controls(np.tile(HOME, 2))
+        data.userdata = np.tile(HOME, 2)
+        generator = np.random.default_rng(seed)
+        for body, corners in STARTS[scene].items():
+            data.joint(model.body(body).jntadr[0]).qpos[:3] = generator.uniform(*corners)
+        super().__init__(
+            model,
+            data,
+            robot=[_arm(side) for side in SIDES],
+            control_hz=50,
+            columns=[column for side in SIDES for column in _columns(model, side)],
+            cameras={name: camera.shows for name, camera in CAMERAS.items()},
+            grippers=[_fingers(side) for side in SIDES],
+            notes=NOTES,
+        )
+        self._sensed = np.unique(_COLUMN_OF_ACTUATOR, return_index=True)[1]
+        self.senses = {
+            "joint_pos": "Where the joints and grippers are, in the order and units of the action columns: "
+            f"{', '.join(column.name for column in self.columns)}.",
+            "joint_vel": "Their velocities, per second.",
+            **{f"{side}_tip": f"(x, y, z) of the {side} arm's tip in the world frame." for side in SIDES},
+        }
+        self.come_to_rest(STEPS_TO_REST)
+        self.chains = {
+            side: MujocoChain(
+                model,
+                data,
+                {f"{side}_{joint}": f"{_arm(side)}/{joint}" for joint in JOINTS},
+                f"{side}_tip",
+                "The tip is midway between the fingers, 4 mm short of their ends, and its pose is in the "
+                "world frame. Its x axis points out along the fingers, they open along its y axis, and the "
+                "wrist camera is on its +z side.",
+            )
+            for side in SIDES
+        }
+
+    def apply(self, row: Floats) -> None:
+        self.data.ctrl = _controls(row)
+        self.data.userdata = row  # Saved and loaded with the physics, for `hold`.
+
+    def hold(self) -> Floats:
+        return np.array(self.data.userdata)
+
+    def proprio(self) -> dict[str, Any]:
+        return {
+            "joint_pos": ((self.data.qpos[:16] - _OFFSET) / _SCALE)[self._sensed],
+            "joint_vel": (self.data.qvel[:16] / _SCALE)[self._sensed],
+            **{f"{side}_tip": self.site(f"{side}_tip") for side in SIDES},
+        }
+
+    def held_by(self, side: str, body: str) -> bool:
+        """Whether both fingers of that arm touch it."""
+        return all(self.in_contact(finger, body) for finger in _fingers(side))
+
+    def touched_by(self, side: str, body: str) -> bool:
+        return self.in_contact(_arm(side), body)
+
+
+def _arm(side: str) -> str:
+    return f"vx300s_{side}"
+
+
+def _fingers(side: str) -> list[str]:
+    return [f"{_arm(side)}/{finger}_finger_link" for finger in SIDES]
+
+
+def _controls(row: Floats) -> Floats:
+    return np.asarray(row[_COLUMN_OF_ACTUATOR] * _SCALE + _OFFSET)
+
+
+def _columns(model: mujoco.MjModel, side: str) -> list[Column]:
+    ranges = (model.joint(f"{_arm(side)}/{joint}").range.tolist() for joint in JOINTS)
+    return [
+        *(
+            Column(f"{side}_{joint}", "rad", low, high, meaning)
+            for (joint, meaning), (low, high) in zip(JOINTS.items(), ranges, strict=True)
+        ),
+        Column(f"{side}_gripper", "opening", 0.0, 1.0, "0 shuts the fingers and grips; 1 opens them fully."),
+    ]
+
+
+@cache
+def compiled(scene: str) -> mujoco.MjModel:
+    """Upstream's model with our cameras and tips. Seeds share it, since they differ only in their data."""
+    file = metadata.distribution("gym-aloha").locate_file(f"gym_aloha/assets/bimanual_viperx_{scene}.xml")
+    spec = mujoco.MjSpec.from_file(str(file))
+    if cube := spec.body("box"):
+        cube.name = "cube"
+    add_cameras(spec, CAMERAS)
+    for side in SIDES:
+        spec.body(f"{_arm(side)}/gripper_link").add_site(name=f"{side}_tip", pos=TIP, rgba=(0, 0, 0, 0))
+    spec.visual.map.znear = 0.01  # Upstream's would cut the fingers out of the wrist cameras' pictures.
+    spec.geom("table").rgba = (0.62, 0.52, 0.38, 1)  # Upstream's is nearly black.
+    spec.add_texture(
+        type=mujoco.mjtTexture.mjTEXTURE_SKYBOX,
+        builtin=mujoco.mjtBuiltin.mjBUILTIN_GRADIENT,
+        rgb1=(0.3, 0.36, 0.45),
+        rgb2=(0.16, 0.19, 0.25),
+        width=32,
+        height=192,
+    )
+    spec.nuserdata = 2 * len(HOME)
+    return spec.compile()

@@ -1,0 +1,55 @@
+"""Near misses that upstream would count as successes."""
+
+import numpy as np
+import pytest
+
+from local import LocalRobot
+from roboproctor.sim.mover import Mover
+from roboproctor.suites.aloha import two_handed
+
+
+def solved(suite, name):
+    task = suite.tasks[f"aloha/{name}"]
+    r = LocalRobot(task)
+    task.solve(r, 0)
+    assert r.verdict()
+    return r
+
+
+def test_picking_the_cube_up_with_the_left_arm_is_no_transfer(suite):
+    r = LocalRobot(suite.tasks["aloha/transfer-cube"])
+    arms = Mover(r)
+    two_handed.pick(arms, {"left": arms.body("cube")[0]}, down=60)
+    assert two_handed.aloft(r.timeline.world, "left", "cube")
+    assert r.failed_stage() == "lift-cube"
+
+
+def test_a_cube_that_is_dropped_after_the_hand_over_fails(suite):
+    r = solved(suite, "transfer-cube")
+    Mover(r).set({"left_gripper": 1})
+    assert r.failed_stage() == "hand-over"
+
+
+def test_a_peg_that_is_only_just_inside_the_socket_fails(suite):
+    r = solved(suite, "insertion")
+    arms = Mover(r)
+    arms.shift((0.012, 0, 0), "right")
+    overlap = 2 * two_handed.HALF_LENGTH - (arms.body("peg")[0] - arms.body("socket")[0])[0]
+    assert 0 < overlap < two_handed.DEPTH
+    assert r.failed_stage() == "insert"
+
+
+def test_a_peg_that_lies_alongside_the_socket_is_not_inserted(suite):
+    world = suite.tasks["aloha/insertion"].scene(0)
+    for offset, inside in [((0.1, 0, 0), True), ((-0.1, 0, 0), True), ((0.1, 0.033, 0), False)]:
+        world.data.joint("red_peg_joint").qpos[:3] = world.position("socket") + offset
+        world.load(world.save())
+        assert two_handed.inserted(world) == inside
+
+
+def test_proprioception_is_in_the_units_of_the_action_and_tells_nothing_of_the_objects(suite):
+    one, other = (suite.tasks["aloha/insertion"].scene(seed) for seed in (0, 1))
+    assert np.linalg.norm(one.position("peg") - other.position("peg")) > 0.01
+    assert one.proprio()["joint_pos"] == pytest.approx(one.hold(), abs=0.02)
+    for name, felt in one.proprio().items():
+        assert felt == pytest.approx(other.proprio()[name], abs=1e-4)
