@@ -305,3 +305,13 @@ def test_added_packages_and_a_gpu_are_recorded_and_apart(tmp_path, monkeypatch, 
         )
         with pytest.raises(roboproctor.BadInput, match=f"--{name} was"):
             sit(tmp_path / name, program, isolation=isolation)
+
+
+@both
+def test_the_standard_library_can_read_the_system_tables_that_it_finds(tmp_path, isolation):
+    program = """
+        import mimetypes, ssl
+        ssl.create_default_context()
+        found["kind"] = mimetypes.guess_type("a.png")[0]
+    """
+    assert found_out(tmp_path, program, isolation=isolation) == {"kind": "image/png"}

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import mimetypes
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,8 +14,10 @@ from roboproctor.agents.isolation import Isolation, Needs, Room
 from roboproctor.exam.agent import Desk
 
 _READ = (
-    *(f"/etc/{name}" for name in ("passwd", "group", "hosts", "nsswitch.conf", "localtime")),
-    # HTTP clients load these even for plain HTTP, and fail on a file that they can see but not read.
+    # Libraries load these unasked, and fail on a file that they can see but not read.
+    *(f"/etc/{name}" for name in ("passwd", "group", "hosts", "nsswitch.conf", "localtime", "timezone")),
+    *(f"/etc/{name}" for name in ("os-release", "protocols", "services")),
+    *mimetypes.knownfiles,
     *(f"/etc/{name}" for name in ("ssl/openssl.cnf", "ssl/certs", "pki/tls/certs", "pki/ca-trust")),
     *("/proc", "/sys/devices/system/cpu", "/dev/random", "/dev/urandom"),
 )

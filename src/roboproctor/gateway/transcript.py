@@ -41,7 +41,7 @@ class Transcript:
                 continue
             self._seen[mark] += 1
             content = self._content(item.content)
-            match = next((pair for pair in self._waiting if item.call in (pair[0].id, pair[0].name)), None)
+            match = next(((c, s) for c, s in self._waiting if item.call in (c.id, c.item_id, c.name)), None)
             if item.role == "tool" and match:
                 self._waiting.remove(match)
                 call, step = match

@@ -80,4 +80,4 @@ class Responses(Wire):
                 given: Any = next(
                     (item[key] for key in ("arguments", "input", "action", "operation") if key in item), {}
                 )
-                said.calls[call] = ToolCall(call, item.get("name") or item["type"], given)
+                said.calls[call] = ToolCall(call, item.get("name") or item["type"], given, item.get("id", ""))

@@ -42,6 +42,8 @@ class ToolCall:
     name: str
     arguments: Any
     """An object, or text that may be the JSON of one."""
+    item_id: str = ""
+    """A second id, by which some clients answer where a provider's call ids repeat."""
 
 
 @dataclass
