@@ -12,6 +12,7 @@ import roboproctor
 from roboproctor import HostError
 from roboproctor.suites import environments
 from roboproctor.suites.environments import Environment
+from roboproctor.suites.suite import SHIPPED
 from support import cli
 
 BUILD = """
@@ -74,8 +75,19 @@ def test_a_built_environment_gives_the_same_bits(tmp_path, monkeypatch):
 
 def test_listing_tasks_builds_and_imports_no_simulator(cache):
     done = cli("tasks", "--json", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert len(json.loads(done.stdout)) == 50
+    assert {task["suite"] for task in json.loads(done.stdout)} == set(SHIPPED)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
-    assert not imported & {"mujoco", "metaworld", "av", "pyarrow", "jinja2"}
+    assert not imported & {"mujoco", "pybullet", "scipy", "metaworld", "av", "pyarrow", "jinja2"}
     assert list(cache.iterdir()) == []
+
+
+def test_the_cache_is_listed_and_cleared_but_for_what_a_run_is_using(cache):
+    assert json.loads(cli("cache", "--json").stdout) == []
+    subprocess.run([sys.executable, "-c", BUILD], check=True, capture_output=True)
+    busy = Environment("in-use", []).build()
+    listed = json.loads(cli("cache", "--json").stdout)
+    assert [(one["name"], one["whole"]) for one in listed] == [("in-use", True), ("small", True)]
+    assert "holds no 'smal'" in cli("cache", "clear", "small", "smal", status=2).stderr
+    assert f"Kept {busy.name}: a run is using it." in cli("cache", "clear", status=1).stdout
+    assert [one["path"] for one in json.loads(cli("cache", "--json").stdout)] == [str(busy)]

@@ -10,6 +10,7 @@ import typer
 from roboproctor import __version__
 from roboproctor.cli import (
     agents,
+    cache,
     check,
     critic,
     demo,
@@ -46,6 +47,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(agents.app, name="agents")
+app.add_typer(cache.app, name="cache")
 app.add_typer(critic.app, name="critic")
 
 

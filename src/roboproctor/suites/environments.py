@@ -12,6 +12,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from roboproctor.suites.suite import Suite
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+RECIPE = "recipe.json"
 BUILD_TIMEOUT = 1800
 BASE_PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 SITE_PACKAGES = Path(sysconfig.get_path("purelib", "venv", {"base": "."}))
@@ -32,6 +34,13 @@ SITE_PACKAGES = Path(sysconfig.get_path("purelib", "venv", {"base": "."}))
 
 def cache_folder() -> Path:
     return Path(os.environ.get("ROBOPROCTOR_CACHE") or platformdirs.user_cache_dir("roboproctor")).resolve()
+
+
+@cache
+def _use(root: Path) -> Path:
+    """Keep `cache clear` away from an environment until this process ends."""
+    fcntl.flock(os.open(root / RECIPE, os.O_RDONLY), fcntl.LOCK_SH)
+    return root
 
 
 @dataclass(frozen=True)
@@ -64,13 +73,13 @@ class Environment:
 
     @property
     def built(self) -> bool:
-        return (self.root / "recipe.json").exists()
+        return (self.root / RECIPE).exists()
 
     def build(self) -> Path:
         """Return the root, building it first if need be. Safe when several runs ask at once."""
         root = self.root
         if self.built:
-            return root
+            return _use(root)
         try:
             root.parent.mkdir(parents=True, exist_ok=True)
             with root.with_name(f"{root.name}.lock").open("w") as lock:
@@ -84,7 +93,7 @@ class Environment:
                 "It needs a package index (for a mirror, set UV_DEFAULT_INDEX, or npm's registry) "
                 "and a writable cache (set ROBOPROCTOR_CACHE to move it)."
             ) from None
-        return root
+        return _use(root)
 
     def _commands(self, root: Path) -> Iterator[list[str]]:
         quietly = [uv.find_uv_bin(), "--quiet"]
@@ -108,7 +117,7 @@ class Environment:
         for path, text in self.files.items():
             (root / path).write_text(text)
             (root / path).chmod(0o755)
-        (root / "recipe.json").write_text(self._recipe)  # Last: it marks the build as whole.
+        (root / RECIPE).write_text(self._recipe)  # Last: it marks the build as whole.
 
 
 class NpmEnvironment(Environment):

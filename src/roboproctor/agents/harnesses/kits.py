@@ -51,6 +51,7 @@ class Package(ABC):
     def cached(self) -> Kit | None:
         if not self.environment.built:
             return None
+        self.environment.build()  # It is there, and this marks it as in use.
         command, paths = _unpack(self._installed_executable)
         return Kit(command, paths, self.version, "cache")
 

@@ -1,0 +1,54 @@
+"""See and clear the environments that have been built."""
+
+import fcntl
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from roboproctor.errors import BadInput
+from roboproctor.suites.environments import RECIPE, cache_folder
+
+
+@dataclass(frozen=True)
+class Cached:
+    """`name` is a suite's or a harness's, `examinee` or `practice`. Each set of pins has its own `path`."""
+
+    name: str
+    path: Path
+    size_mb: int
+    whole: bool
+    """False for a build that failed or is under way."""
+
+
+def cached(names: Sequence[str] = ()) -> list[Cached]:
+    """The environments that `names` name, by their own name or their folder's. With none, all of them."""
+    roots = sorted(lock.with_suffix("") for lock in (cache_folder() / "envs").glob("*.lock"))
+    known = {root: root.name.rpartition("-")[0] for root in roots if root.is_dir()}
+    wanted = {name.lower() for name in names}
+    if unknown := wanted - {*known.values(), *(root.name for root in known)}:
+        raise BadInput(f"The cache holds no {min(unknown)!r}. `roboproctor cache` lists what it holds.")
+    return [
+        Cached(name, root, _size_mb(root), (root / RECIPE).exists())
+        for root, name in known.items()
+        if not wanted or wanted & {name, root.name}
+    ]
+
+
+def remove(environment: Cached) -> bool:
+    """Delete it, unless a run is building or using it. Returns whether it has gone."""
+    root = environment.path
+    with ExitStack() as held:
+        try:
+            for file in filter(Path.exists, [root.with_name(f"{root.name}.lock"), root / RECIPE]):
+                fcntl.flock(held.enter_context(file.open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        (root / RECIPE).unlink(missing_ok=True)  # First, so that half an environment is never used.
+        shutil.rmtree(root)
+    return True
+
+
+def _size_mb(root: Path) -> int:
+    return round(sum(file.lstat().st_size for file in root.rglob("*")) / 2**20)
