@@ -17,9 +17,8 @@ class Reference(Agent):
 
     def prepare(self, entry: Entry, setting: Setting) -> None:
         if entry.task.reference is None:
-            raise BadInput(
-                f"{entry.task.id} has no reference solution. Give it one, or leave that agent out."
-            )
+            fix = "Select `core`, or other tasks," if entry.suite.shipped else "Give it one,"
+            raise BadInput(f"{entry.task.id} has no reference solution. {fix} or leave that agent out.")
 
     def start(self, desk: Desk) -> Running:
         order = {"path": str(desk.socket), "seed": desk.seed}

@@ -80,7 +80,6 @@ def sit(attempt: Attempt, workers: Workers, folder: Path) -> Record:
             record = _examine(attempt, record, workers, folder, cleanup)
     except (HostError, OSError) as fault:
         record = replace(record, reason=str(fault).encode(errors="replace").decode())
-    (folder / WORKSPACE).mkdir(exist_ok=True)
     if (log := folder / WORKER_LOG).exists() and not log.stat().st_size:
         log.unlink()
     return record

@@ -69,6 +69,8 @@ class Workers:
     def __init__(self, *, cameras: bool) -> None:
         self.cameras = cameras
         self.closed = False
+        self.unusable: dict[Suite, str] = {}
+        """Why, for each suite that is not to be tried again."""
         self._nurseries: dict[Suite, tuple[subprocess.Popen[bytes], socket.socket]] = {}
         self._lock = threading.Lock()
 
@@ -99,6 +101,8 @@ class Workers:
     def _orders(self, suite: Suite) -> socket.socket:
         if self.closed:
             raise HostError("the run was stopped")
+        if suite in self.unusable:
+            raise HostError(self.unusable[suite])
         if suite in self._nurseries and self._nurseries[suite][0].poll() is not None:
             self._nurseries.pop(suite)[1].close()
         if suite not in self._nurseries:

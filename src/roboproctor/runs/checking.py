@@ -98,5 +98,6 @@ def check(
         for task, idle_passed in zip((entry.task.id for entry in entries), idled, strict=True)
     ]
     for suite in suites if save else ():
-        proofs.store(suite, (one for one in checks if one.task in suite.tasks))
+        if judged := [one for one in checks if one.task in suite.tasks and not one.no_verdict]:
+            proofs.store(suite, judged)
     return checks

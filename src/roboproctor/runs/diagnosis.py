@@ -12,7 +12,7 @@ import uv
 
 from roboproctor import __version__
 from roboproctor.agents.lookup import SANDBOXES
-from roboproctor.errors import HostError
+from roboproctor.errors import BadInput, HostError
 from roboproctor.exam import graphics
 from roboproctor.suites import environments
 from roboproctor.suites.suite import Suite, named_suites
@@ -37,7 +37,7 @@ def diagnose() -> Iterator[Finding]:
     for name, check in checks.items():
         try:
             yield Finding(name, True, check())
-        except (HostError, OSError) as error:
+        except (BadInput, HostError, OSError) as error:
             yield Finding(name, False, str(error))
 
 

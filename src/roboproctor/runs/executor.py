@@ -1,13 +1,16 @@
 """Do many jobs on this machine, a few at a time. The work is in other processes, so threads suffice."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
-from roboproctor.errors import require
+from roboproctor.errors import HostError, require
 from roboproctor.exam.workers import Workers
 from roboproctor.suites.suite import Suite
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,6 +27,21 @@ def job_count(jobs: int | None) -> int:
     return jobs
 
 
+def prepare_each(suites: Iterable[Suite], prepare: Callable[[Suite], None]) -> dict[Suite, str]:
+    """Why each suite that could not be prepared could not. It stops the others only if none is left."""
+    faults, wanted = {}, dict.fromkeys(suites)
+    for suite in wanted:
+        try:
+            prepare(suite)
+        except HostError as error:
+            faults[suite] = str(error)
+    if faults and len(faults) == len(wanted):
+        raise HostError("\n".join(dict.fromkeys(faults.values())))
+    for suite, fault in faults.items():
+        log.warning("Going on without %s, whose attempts have no verdict. %s", suite.source, fault)
+    return faults
+
+
 def for_each(
     items: Sequence[T],
     work: Callable[[T, Workers], R],
@@ -37,8 +55,7 @@ def for_each(
     """`work` on every item, with the results in order. On an error or Ctrl-C, all that runs is killed."""
     # The workers close first, which ends the jobs in flight; only then does the pool wait for its threads.
     with ThreadPoolExecutor(jobs) as pool, Workers(cameras=cameras) as workers:
-        for suite in dict.fromkeys(suites):
-            workers.prepare(suite)
+        workers.unusable = prepare_each(suites, workers.prepare)
         try:
             futures = [pool.submit(work, item, workers) for item in items]
             if progress and futures:

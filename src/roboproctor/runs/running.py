@@ -15,16 +15,17 @@ from roboproctor.agents.lookup import find_agents
 from roboproctor.agents.player import Player
 from roboproctor.errors import BadInput
 from roboproctor.exam import scratch
-from roboproctor.exam.attempt import Attempt, sit, unjudged
+from roboproctor.exam.attempt import WORKSPACE, Attempt, sit, unjudged
 from roboproctor.exam.record import Record
 from roboproctor.exam.workers import Workers
 from roboproctor.gateway.purse import Purse
 from roboproctor.paths import PathLike
 from roboproctor.runs.breaker import Breaker
-from roboproctor.runs.executor import Progress, for_each, job_count
-from roboproctor.runs.folder import RunFolder, place
+from roboproctor.runs.executor import Progress, for_each, job_count, prepare_each
+from roboproctor.runs.folder import RunFolder, place, place_of
 from roboproctor.runs.plan import TIME_LIMIT, Names, Plan, find_settings
 from roboproctor.suites.catalogue import Selector, Selectors, select
+from roboproctor.suites.suite import Suite
 
 log = logging.getLogger(__name__)
 
@@ -96,18 +97,20 @@ def carry_out(plan: Plan, jobs: int, progress: Progress | None) -> list[Record]:
         due = [attempt for attempt, record in stored if _is_due(record)]
         if len(due) < len(plan):
             log.info("%d of %d attempts are already stored.", len(plan) - len(due), len(plan))
-        _prepare(due)
+        unprepared = _prepare(due)
         breaker = Breaker()
 
         def attempt_unless_stopped(attempt: Attempt, workers: Workers) -> Record:
             if cause := breaker.check(attempt.agent):
                 return unjudged(attempt, f"not attempted: {cause}")
+            if fault := (unprepared | workers.unusable).get(attempt.entry.suite):
+                return _store(unjudged(attempt, fault), folder.draft(), folder)
             return breaker.note(_sit_and_store(attempt, workers, folder))
 
         made = for_each(
             due,
             attempt_unless_stopped,
-            suites=(attempt.entry.suite for attempt in due),
+            suites=(attempt.entry.suite for attempt in due if attempt.entry.suite not in unprepared),
             # A user's own reference may well look.
             cameras=any(a.agent.looks or (a.agent.ceiling and not a.entry.suite.shipped) for a in due),
             jobs=jobs,
@@ -169,16 +172,30 @@ def _is_due(record: Record | None) -> bool:
     return record is None or record.outcome == "no_verdict"
 
 
-def _prepare(attempts: list[Attempt]) -> None:
+def _prepare(attempts: list[Attempt]) -> dict[Suite, str]:
+    """Get the agents ready. Returns why, for each suite for which they cannot be."""
     scratch.sweep()
-    for attempt in {(a.agent, a.entry.task.id, a.setting): a for a in attempts}.values():
-        attempt.agent.prepare(attempt.entry, attempt.setting)
+    kinds = {(a.agent, a.entry.task.id, a.setting): a for a in attempts}.values()
+
+    def prepare(suite: Suite) -> None:
+        for attempt in kinds:
+            if attempt.entry.suite == suite:
+                attempt.agent.prepare(attempt.entry, attempt.setting)
+
+    return prepare_each((attempt.entry.suite for attempt in kinds), prepare)
 
 
 def _sit_and_store(attempt: Attempt, workers: Workers, folder: RunFolder) -> Record:
-    earlier = folder.record(_place(attempt))
     draft = folder.draft()
-    record = msgspec.structs.replace(sit(attempt, workers, draft), tries=earlier.tries + 1 if earlier else 1)
-    if record.outcome != "no_verdict" or not workers.closed:  # An attempt that Ctrl-C cut short never was.
-        folder.store(draft, record)
+    record = sit(attempt, workers, draft)
+    if record.outcome == "no_verdict" and workers.closed:  # An attempt that Ctrl-C cut short never was.
+        return record
+    return _store(record, draft, folder)
+
+
+def _store(record: Record, draft: Path, folder: RunFolder) -> Record:
+    earlier = folder.record(place_of(record))
+    record = msgspec.structs.replace(record, tries=earlier.tries + 1 if earlier else 1)
+    (draft / WORKSPACE).mkdir(exist_ok=True)
+    folder.store(draft, record)
     return record

@@ -1,6 +1,7 @@
 """Find tasks by selector, without building any environment."""
 
 import difflib
+import logging
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from roboproctor.paths import user_path
 from roboproctor.sim.task import Task
 from roboproctor.suites import proofs
 from roboproctor.suites.suite import Suite, named_suites
+
+log = logging.getLogger(__name__)
 
 Selector = str | os.PathLike[str]
 Selectors = Selector | Iterable[Selector]
@@ -43,11 +46,11 @@ def _matches(selector: str) -> list[Entry]:
         suite = Suite(str(user_path(selector).resolve()))
         return [Entry(task, suite) for task in suite.tasks.values()]
     pattern = selector.lower().rstrip("/")
-    # Only the suite that is named, so that a broken plug-in does not stop the others.
     suites = [suite for suite in named_suites() if suite.source == pattern.partition("/")[0]]
-    known = [Entry(task, suite) for suite in suites or named_suites() for task in suite.tasks.values()]
+    suites = suites or list(filter(_loads, named_suites()))
+    known = [Entry(task, suite) for suite in suites for task in suite.tasks.values()]
     if pattern == "core":
-        proven = {task for suite in named_suites() for task in proofs.proven(suite)}
+        proven = {task for suite in suites if suite.shipped for task in proofs.proven(suite)}
         return [entry for entry in known if entry.task.id in proven]
     if found := [e for e in known if e.task.suite == pattern or fnmatchcase(e.task.id, pattern)]:
         return found
@@ -55,6 +58,15 @@ def _matches(selector: str) -> list[Entry]:
     names |= {e.task.id.partition("/")[2]: e.task.id for e in known}
     guess = "".join(f" Did you mean {names[name]}?" for name in difflib.get_close_matches(pattern, names, 1))
     raise BadInput(f"No task matches {selector!r}.{guess} `roboproctor tasks` lists them.")
+
+
+def _loads(suite: Suite) -> bool:
+    """A broken plug-in does not stop the others."""
+    try:
+        return bool(suite.tasks)
+    except BadInput as error:
+        log.warning("The suite %s is left out. %s", suite.source, error)
+        return False
 
 
 def tasks(selectors: Selectors = "*") -> list[dict[str, Any]]:
