@@ -14,7 +14,7 @@ from support import COMMAND, PUCK_FILE, cli, eventually, variant
 
 def test_the_public_api():
     names = "BadInput Column Critic Episode HostError MujocoWorld Record Robot Stage Task World"
-    names += " check export report run tasks verify video"
+    names += " GymnasiumWorld Origin Rehearsal check export report run tasks verify video"
     assert set(roboproctor.__all__) >= set(names.split())
     assert all(getattr(roboproctor, name).__name__ == name for name in names.split())
 
@@ -38,7 +38,8 @@ def test_doctor(sandbox):
 
 
 @pytest.mark.parametrize(
-    ("selectors", "count"), [(["metaworld"], 50), (["Metaworld/DOOR-*", "*/door-open"], 4), ([PUCK_FILE], 1)]
+    ("selectors", "count"),
+    [(["metaworld"], 50), (["Metaworld/DOOR-*", "meta*/door-open"], 4), ([PUCK_FILE], 1)],
 )
 def test_selectors(selectors, count):
     assert len(roboproctor.tasks(selectors)) == count

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from roboproctor.runs.replay import verify as verify
     from roboproctor.runs.running import run as run
     from roboproctor.runs.videos import video as video
+    from roboproctor.sim.gymnasium_world import GymnasiumWorld as GymnasiumWorld
     from roboproctor.sim.mujoco_world import MujocoWorld as MujocoWorld
     from roboproctor.sim.task import Rehearsal as Rehearsal
     from roboproctor.sim.task import Stage as Stage
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from roboproctor.sim.world import Column as Column
     from roboproctor.sim.world import World as World
     from roboproctor.suites.catalogue import tasks as tasks
+    from roboproctor.suites.suite import Origin as Origin
 
 __version__ = "0.1.0"
 
@@ -35,8 +37,10 @@ _HOMES = {
     "Column": "sim.world",
     "Critic": "critic",
     "Episode": "episodes.episode",
+    "GymnasiumWorld": "sim.gymnasium_world",
     "HostError": "errors",
     "MujocoWorld": "sim.mujoco_world",
+    "Origin": "suites.suite",
     "Record": "exam.record",
     "Rehearsal": "sim.task",
     "Robot": "client.robot",

@@ -96,14 +96,18 @@ class MujocoWorld(World):
         """Turn a row into the inputs of the next control period."""
         self.data.ctrl = row
 
+    def integrate(self) -> None:
+        """Advance the physics by one control period."""
+        mujoco.mj_step(self.model, self.data, self.substeps)
+
     def hold(self) -> Floats:
         """Position servos keep their set point, and every other actuator gets 0."""
         return np.where(self.model.actuator_biasprm[:, 1] < 0, self.data.ctrl, 0.0)
 
     def step(self, row: Floats) -> None:
-        self.apply(row)
         try:
-            mujoco.mj_step(self.model, self.data, self.substeps)
+            self.apply(row)
+            self.integrate()
             self._refresh()
         except mujoco.FatalError as error:
             raise Diverged(str(error)) from None
