@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 SUITES ?= $(subst _,-,$(notdir $(patsubst %/requirements.txt,%,$(wildcard src/roboproctor/suites/*/requirements.txt))))
 
-.PHONY: demo test test-suites test-agents test-hf lint sweep bench pins
+.PHONY: demo test test-suites test-agents test-hf lint sweep catalogue bench pins
 
 demo: $(READY)
 	$(BIN)/roboproctor demo
@@ -32,9 +32,14 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Proves every task again. Any change to a suite's folder needs it.
+# `check` exits with 1 for a task that is not proven. The contract then decides what is a fault.
 sweep: $(READY)
-	$(BIN)/roboproctor check metaworld --seeds 10 --save -j $$(nproc)
+	$(BIN)/roboproctor check $(SUITES) --seeds 10 --save -j $$(nproc) || [ $$? = 1 ]
+	echo $(SUITES) | xargs -n 1 -P $$(nproc) sh -c '$(BIN)/python tests/suites/inside.py $$0 --every-task'
+	$(MAKE) catalogue
+
+catalogue: $(READY)
+	$(BIN)/python tools/catalogue.py $(SUITES)
 
 bench: $(READY)
 	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit 1; done
