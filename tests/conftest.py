@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from roboproctor.exam import graphics
 
 # Before anything imports mujoco, for the tests that render in their own process.
 os.environ["MUJOCO_GL"] = graphics.working_backend(sys.executable, "-P")
+
+# A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -23,7 +23,7 @@ def test_a_task_is_passed_from_pictures(tmp_path):
     async def sit():
         async with connected(tmp_path) as client:
             tools = [tool.name for tool in (await client.list_tools()).tools]
-            assert tools == ["brief", "spec", "observe", "locate", "act", "finish"]
+            assert tools == ["brief", "spec", "observe", "locate", "act", "kinematics", "finish"]
             assert not (tmp_path / "run.json").exists()
             assert "Push the red puck" in (await client.call_tool("brief")).content[0].text
 
