@@ -1,8 +1,8 @@
 """One process per suite that imports the simulator once, and forks a fresh worker for each job.
 
-It never runs a job itself, so no attempt can affect the next. Each order brings three descriptors:
-the worker's channel, its output, and a lifeline. A worker is killed when its lifeline closes, and all
-are when the orders do. The kernel closes both if the runner dies, so `kill -9` leaves no process.
+It never runs a job itself, so no attempt can affect the next. Each order names a task, and brings three
+descriptors: the worker's channel, its output, and a lifeline. A worker is killed when its lifeline closes,
+and all are when the orders do. The kernel closes both if the runner dies, so `kill -9` leaves no process.
 """
 
 import ctypes
@@ -20,6 +20,7 @@ from roboproctor.exam.jobs import JOBS
 from roboproctor.suites.suite import Suite
 
 PR_SET_PDEATHSIG = 1
+ORDER_BYTES = 256
 
 
 def main(descriptor: int, source: str, plug_in: str | None = None) -> None:
@@ -37,28 +38,30 @@ def main(descriptor: int, source: str, plug_in: str | None = None) -> None:
                 watched.unregister(key.fd)
                 os.close(key.fd)
                 continue
-            order, descriptors, _, _ = socket.recv_fds(orders, 1, 3)
+            order, descriptors, _, _ = socket.recv_fds(orders, ORDER_BYTES, 3)
             if not order:
                 os._exit(0)  # The workers follow, by their parent-death signal.
             channel, output, lifeline = descriptors
+            task = order.decode().strip()
+            suite.warm_robot(task)
             nursery = os.getpid()
             if (worker := os.fork()) == 0:
                 for inherited in [lifeline, *watched.get_map()]:
                     os.close(inherited if isinstance(inherited, int) else inherited.fileno())
-                _work(suite, socket.socket(fileno=channel), output, nursery)
+                _work(suite, task, socket.socket(fileno=channel), output, nursery)
             os.close(channel)
             os.close(output)
             watched.register(lifeline, selectors.EVENT_READ, worker)
 
 
-def _work(suite: Suite, channel: socket.socket, output: int, nursery: int) -> NoReturn:
+def _work(suite: Suite, task: str, channel: socket.socket, output: int, nursery: int) -> NoReturn:
     try:
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() == nursery:
             os.dup2(output, sys.stdout.fileno())
             os.dup2(output, sys.stderr.fileno())
             job = receive(channel)
-            result = JOBS[job.pop("job")](suite.tasks[job.pop("task")], channel, **job)
+            result = JOBS[job.pop("job")](suite.tasks[task], channel, **job)
             sys.stdout.flush()
             channel.sendall(pack(result))
     except BaseException as error:

@@ -12,6 +12,7 @@ from typing import Any, Self
 from roboproctor.client.robot import Message, pack, receive
 from roboproctor.errors import HostError
 from roboproctor.exam import graphics
+from roboproctor.exam.nursery import ORDER_BYTES
 from roboproctor.suites import environments
 from roboproctor.suites.catalogue import Entry
 from roboproctor.suites.suite import Suite
@@ -91,8 +92,9 @@ class Workers:
         worker = Worker(ours, lifeline)
         try:
             with theirs, os.fdopen(watched, "rb"), Path(output or os.devnull).open("ab") as sink, self._lock:
-                socket.send_fds(self._orders(entry.suite), [b"!"], [theirs.fileno(), sink.fileno(), watched])
-            worker.send(job=job, task=entry.task.id, **arguments)
+                order = entry.task.id.encode().ljust(ORDER_BYTES)
+                socket.send_fds(self._orders(entry.suite), [order], [theirs.fileno(), sink.fileno(), watched])
+            worker.send(job=job, **arguments)
         except BaseException:
             worker.close()
             raise

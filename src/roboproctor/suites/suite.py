@@ -8,6 +8,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import metadata
@@ -23,6 +24,7 @@ PINS, PROOFS = "requirements.txt", "proofs.json"
 SHIPPED = tuple(
     sorted(pins.parent.name.replace("_", "-") for pins in Path(__file__).parent.glob(f"*/{PINS}"))
 )
+_warm_robots: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,14 @@ class Suite:
     def warm(self) -> None:
         if "warm" in self._names:
             self._names["warm"]()
+
+    def warm_robot(self, id: str) -> None:
+        """Build one scene for each robot that is asked for, since MuJoCo keeps the meshes it has read."""
+        task = self.tasks.get(id)
+        if task and self.shipped and self.on_mujoco and task.robot not in _warm_robots:
+            _warm_robots.add(task.robot)
+            with suppress(Exception):  # The worker will meet the same fault, and report it.
+                task.scene(0)
 
 
 @cache
