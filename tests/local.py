@@ -19,6 +19,14 @@ class LocalRobot(robot.Robot):
         reply = self.session.handle({"verb": verb, **arguments})
         return reply.result() if isinstance(reply, Future) else reply
 
+    @classmethod
+    def solved(cls, task, seed=0):
+        """After the task's reference has passed it."""
+        r = cls(task, seed)
+        task.solve(r, seed)
+        assert r.verdict()
+        return r
+
     def failed_stage(self):
         """End the attempt, and name the first stage that is not met."""
         self.session.end("exit")

@@ -8,14 +8,6 @@ from roboproctor.sim.mover import Mover
 from roboproctor.suites.aloha import two_handed
 
 
-def solved(suite, name):
-    task = suite.tasks[f"aloha/{name}"]
-    r = LocalRobot(task)
-    task.solve(r, 0)
-    assert r.verdict()
-    return r
-
-
 def test_picking_the_cube_up_with_the_left_arm_is_no_transfer(suite):
     r = LocalRobot(suite.tasks["aloha/transfer-cube"])
     arms = Mover(r)
@@ -25,13 +17,13 @@ def test_picking_the_cube_up_with_the_left_arm_is_no_transfer(suite):
 
 
 def test_a_cube_that_is_dropped_after_the_hand_over_fails(suite):
-    r = solved(suite, "transfer-cube")
+    r = LocalRobot.solved(suite.tasks["aloha/transfer-cube"])
     Mover(r).set({"left_gripper": 1})
     assert r.failed_stage() == "hand-over"
 
 
 def test_a_peg_that_is_only_just_inside_the_socket_fails(suite):
-    r = solved(suite, "insertion")
+    r = LocalRobot.solved(suite.tasks["aloha/insertion"])
     arms = Mover(r)
     arms.shift((0.012, 0, 0), "right")
     overlap = 2 * two_handed.HALF_LENGTH - (arms.body("peg")[0] - arms.body("socket")[0])[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -65,3 +66,20 @@ class Planner:
         except Diverged:
             return np.inf
         return total
+
+
+def until(
+    world: World, rows: Iterator[Floats], done: Callable[[Any], bool], seconds: float
+) -> Iterator[Floats]:
+    """`rows`, until `done` holds and would outlast a second of holding still. It gives up after `seconds`."""
+    next_test = 0
+    for step, row in enumerate(islice(rows, round(seconds * world.control_hz))):
+        yield row
+        if step >= next_test and done(world):
+            now, next_test = world.save(), step + round(world.control_hz / 5)
+            for _ in range(round(world.control_hz)):
+                world.step(world.hold())
+            lasts = done(world)
+            world.load(now)
+            if lasts:
+                return

@@ -1,9 +1,10 @@
 """Stages that many suites share. Each writes its condition from the very numbers that it checks."""
 
 import math
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
-from roboproctor.sim.task import Stage
+from roboproctor.sim.task import Category, Stage
 
 if TYPE_CHECKING:
     from roboproctor.sim.mujoco_world import MujocoWorld
@@ -59,3 +60,27 @@ def shifted(noun: str, body: str = "obj", distance: float = 0.03, name: str = "m
         category="relation",
         target=body,
     )
+
+
+def one_by_one(
+    name: str,
+    things: str,
+    condition: str,
+    checks: Sequence[Callable[[Any], bool]],
+    category: Category = "relation",
+    precise: bool = False,
+) -> list[Stage]:
+    """Stages for `things` that may be done in any order: the first asks for one, and the last for all."""
+
+    def stage(count: int) -> Stage:
+        share = f"At least {count} of the" if count < len(checks) else "Each of the"
+        return Stage(
+            f"{name}-{count}",
+            f"{share} {len(checks)} {things} is {condition}.",
+            lambda world: sum(check(world) for check in checks) >= count,
+            kind="event" if count < len(checks) else "state",
+            category=category,
+            precise=precise,
+        )
+
+    return [stage(count + 1) for count in range(len(checks))]

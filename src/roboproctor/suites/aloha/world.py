@@ -1,14 +1,13 @@
 """gym-aloha's scenes as Worlds. Only its XML is loaded, so neither dm-control nor gymnasium is needed."""
 
 from functools import cache
-from importlib import metadata
 from typing import Any
 
 import mujoco
 import numpy as np
 
 from roboproctor.sim.mujoco_chains import MujocoChain
-from roboproctor.sim.mujoco_scenery import Camera, add_cameras
+from roboproctor.sim.mujoco_scenery import Camera, add_cameras, set_backdrop, upstream_spec
 from roboproctor.sim.mujoco_world import MujocoWorld
 from roboproctor.sim.world import Column, Floats
 
@@ -175,8 +174,7 @@ def _columns(model: mujoco.MjModel, side: str) -> list[Column]:
 @cache
 def compiled(scene: str) -> mujoco.MjModel:
     """Upstream's model with our cameras and tips. Seeds share it, since they differ only in their data."""
-    file = metadata.distribution("gym-aloha").locate_file(f"gym_aloha/assets/bimanual_viperx_{scene}.xml")
-    spec = mujoco.MjSpec.from_file(str(file))
+    spec = upstream_spec("gym-aloha", f"gym_aloha/assets/bimanual_viperx_{scene}.xml")
     if cube := spec.body("box"):
         cube.name = "cube"
     add_cameras(spec, CAMERAS)
@@ -184,13 +182,6 @@ def compiled(scene: str) -> mujoco.MjModel:
         spec.body(f"{_arm(side)}/gripper_link").add_site(name=f"{side}_tip", pos=TIP, rgba=(0, 0, 0, 0))
     spec.visual.map.znear = 0.01  # Upstream's would cut the fingers out of the wrist cameras' pictures.
     spec.geom("table").rgba = (0.62, 0.52, 0.38, 1)  # Upstream's is nearly black.
-    spec.add_texture(
-        type=mujoco.mjtTexture.mjTEXTURE_SKYBOX,
-        builtin=mujoco.mjtBuiltin.mjBUILTIN_GRADIENT,
-        rgb1=(0.3, 0.36, 0.45),
-        rgb2=(0.16, 0.19, 0.25),
-        width=32,
-        height=192,
-    )
+    set_backdrop(spec)
     spec.nuserdata = 2 * len(HOME)
     return spec.compile()
