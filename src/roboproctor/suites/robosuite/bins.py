@@ -1,0 +1,92 @@
+"""Sort groceries from a tray into the compartments of a bin."""
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from roboproctor.client.robot import Robot
+from roboproctor.sim import rotations
+from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.stages import LET_GO, grasp, let_go, lift, one_by_one
+from roboproctor.sim.task import Stage, Task
+from roboproctor.suites.robosuite.define import Scene, tasks
+
+if TYPE_CHECKING:
+    from roboproctor.sim.mujoco_world import MujocoWorld
+
+FLOOR, HALF_COMPARTMENT = 0.82, (0.1, 0.125)
+COMPARTMENTS = {"milk": (0.0, 0.155), "bread": (0.2, 0.155), "cereal": (0.0, 0.405), "can": (0.2, 0.405)}
+NOUNS = {"milk": "milk carton", "bread": "loaf", "cereal": "cereal box", "can": "can"}
+GRASPS = {"milk": (0.03, 0), "cereal": (0.03, math.pi / 2), "can": (0.02, 0), "bread": (0.005, math.pi / 2)}
+"""How far above its middle each is gripped, and along which heading the fingers open. Tallest first."""
+NOTES = (
+    "The groceries start in a light tray centred on (0.1, -0.25). Beside it is a dark bin with four "
+    "compartments of 20 by 25 cm. Both have floors at z = 0.82 and walls up to z = 0.9. A see-through copy "
+    "of each item to be sorted stands in its compartment; nothing collides with it."
+)
+PLACED = f"inside its own compartment, touching the bin with its centre below the rim, {LET_GO}"
+
+
+def placed(item: str, world: "MujocoWorld") -> bool:
+    x, y, z = world.position(item)
+    inside = (np.abs(np.subtract((x, y), COMPARTMENTS[item])) < HALF_COMPARTMENT).all() and FLOOR < z < 0.9
+    return bool(inside) and world.in_contact(item, "bin2") and let_go(world, item)
+
+
+def scene(*items: str) -> Scene:
+    names = [(item.title(), item) for item in items] + [(f"Visual{i.title()}", f"{i}_goal") for i in items]
+    return Scene("PickPlace", tuple(names), NOTES, middle=(0.1, 0.03, 0.82), breadth=1.35)
+
+
+def sort(items: list[str], robot: Robot) -> None:
+    arm = Handler(robot, height=1.09)
+    for item in items:
+        (position, turned), (above, across) = arm.body(item), GRASPS[item]
+        heading = rotations.heading(turned) + across
+        if item in ("milk", "can"):  # Round or square, so the fingers can open along the nearest wall.
+            x, y = np.abs(position[:2] - (0.1, -0.25))
+            wall = math.pi / 2 if 0.2 - x < 0.25 - y else 0
+            heading = nearest(heading, wall, math.pi / 2) if item == "milk" else wall
+        arm.pick(position + (0, 0, above), heading)
+        x, y = np.subtract(COMPARTMENTS[item], (0.03, 0.04) if item == "can" else 0.01)  # Nearer the robot.
+        arm.place(
+            item,
+            (x, y, max(position[2] + 0.003, 0.865)),
+            math.pi / 2 * round(arm.neutral / (math.pi / 2)),
+            0.9,
+        )
+
+
+def one(item: str, *robots: str) -> list[Task]:
+    noun = NOUNS[item]
+    place = Stage(
+        "place", f"The {noun} is {PLACED}.", partial(placed, item), category="relation", target=item
+    )
+    return tasks(
+        f"sort-{item}",
+        robots,
+        scene(item),
+        f"Put the {noun} in the compartment centred on {COMPARTMENTS[item]}, and let go.",
+        [grasp(noun, item), lift(noun, item), place],
+        partial(sort, [item]),
+    )
+
+
+TASKS = [
+    *one("can", "panda", "ur5e", "iiwa"),
+    *one("milk", "panda", "iiwa", "kinova"),
+    *one("bread", "ur5e", "iiwa", "kinova"),
+    *one("cereal", "panda", "ur5e", "sawyer"),
+    *tasks(
+        "sort-all",
+        ["panda", "ur5e"],
+        scene(*COMPARTMENTS),
+        "Put each item in its compartment, in any order, and let go: "
+        + ", ".join(f"the {NOUNS[item]} at {place}" for item, place in COMPARTMENTS.items())
+        + ".",
+        one_by_one("place", "items", PLACED, [partial(placed, item) for item in COMPARTMENTS]),
+        partial(sort, list(GRASPS)),
+    ),
+]

@@ -1,0 +1,86 @@
+"""Lift a cube, and stack one on another."""
+
+import math
+from typing import TYPE_CHECKING
+
+from roboproctor.client.robot import Robot
+from roboproctor.sim import rotations
+from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.stages import LET_GO, cm, grasp, let_go, lift
+from roboproctor.sim.task import Stage
+from roboproctor.suites.robosuite.define import TABLE, Scene, tasks
+
+if TYPE_CHECKING:
+    from roboproctor.sim.mujoco_world import MujocoWorld
+
+HEIGHT = 0.1
+LIFT = Scene("Lift", (("cube", "cube"),), TABLE, breadth=0.8)
+STACK = Scene("Stack", (("cubeA", "red"), ("cubeB", "green")), TABLE, breadth=0.8)
+
+HELD_UP = Stage(
+    "hold-up",
+    f"The cube is between the fingers and at least {cm(HEIGHT)} higher than it started.",
+    lambda world: world.grips("cube") and world.moved("cube")[2] >= HEIGHT,
+    category="relation",
+    target="cube",
+)
+
+
+def stacked(world: "MujocoWorld") -> bool:
+    on_top = world.in_contact("red", "green") and not world.in_contact("red", "table")
+    return (
+        on_top and world.in_contact("green", "table") and let_go(world, "red") and not world.touches("green")
+    )
+
+
+STACKED = Stage(
+    "stack",
+    f"The red cube touches the green one and not the table, and is {LET_GO}. The green cube is on the table, "
+    "and the robot does not touch it either.",
+    stacked,
+    category="relation",
+    precise=True,
+    target="red",
+)
+
+
+def take(robot: Robot, cube: str, beside: str | None = None) -> Handler:
+    arm = Handler(robot, height=1.0)
+    if arm.mobile:
+        arm.drive(-0.6, 0, 0)
+    position, turned = arm.body(cube)
+    heading, period = rotations.heading(turned), math.pi / 2
+    if beside:  # The fingers open across the line to the other cube.
+        x, y, _ = arm.body(beside)[0] - position
+        heading, period = nearest(heading, math.atan2(y, x) + math.pi / 2, period), math.pi
+    arm.pick(position, heading, period)
+    return arm
+
+
+def hold_up(robot: Robot) -> None:
+    take(robot, "cube")
+
+
+def stack(robot: Robot) -> None:
+    arm = take(robot, "red", beside="green")
+    arm.place("red", arm.body("green")[0] + (0, 0, 0.047))
+
+
+TASKS = [
+    *tasks(
+        "lift",
+        ["panda", "iiwa", "omron"],
+        LIFT,
+        "Pick up the red cube, about 4 cm a side, and keep holding it above the table.",
+        [grasp("cube", "cube"), HELD_UP],
+        hold_up,
+    ),
+    *tasks(
+        "stack",
+        ["sawyer", "kinova", "omron"],
+        STACK,
+        "Put the red cube, 4 cm a side, on top of the green one, 5 cm a side, and let go.",
+        [grasp("red cube", "red"), lift("red cube", "red"), STACKED],
+        stack,
+    ),
+]

@@ -1,0 +1,66 @@
+"""Unlatch a door and pull it open."""
+
+import math
+
+import numpy as np
+
+from roboproctor.client.robot import Robot
+from roboproctor.sim import rotations
+from roboproctor.sim.mover import Mover
+from roboproctor.sim.task import Stage
+from roboproctor.suites.robosuite.define import Scene, tasks
+
+TURNED, OPEN = 1.0, 0.3
+SCENE = Scene(
+    "Door",
+    (("Door", "frame"), ("Door_door", "door"), ("Door_latch", "handle")),
+    "The door stands on a table on the robot's right. Its lever handle is 15 cm long, and springs back. "
+    "Turning it moves a latch on the far side, which otherwise catches on the post. The door opens towards "
+    "+y.",
+    middle=(-0.15, -0.2, 1.0),
+    breadth=1.2,
+)
+STAGES = [
+    Stage(
+        "unlatch",
+        f"The handle is turned at least {TURNED} rad, either way.",
+        lambda world: abs(world.joint("Door_latch_joint")) >= TURNED,
+        kind="event",
+        category="mechanism",
+        target="handle",
+    ),
+    Stage(
+        "open",
+        f"The door is at least {OPEN} rad open. It stops at 0.4 rad.",
+        lambda world: world.joint("Door_hinge") >= OPEN,
+        category="mechanism",
+        target="door",
+    ),
+]
+
+
+def open_door(robot: Robot) -> None:
+    """Grip the lever from the front, near its end, and carry it about each axis in turn."""
+    arm = Mover(robot)
+    pivot, turned = arm.body("handle")
+    axes = rotations.as_matrix(turned)
+    grip = pivot + axes @ (0.12, -0.095, 0)
+    # The fingers point at the door and a little down, and open up and down.
+    pitched = rotations.compose(turned, rotations.from_turn((-math.pi / 2 - 0.35, 0, 0)))
+    rolls = [
+        rotations.compose(pitched, rotations.from_turn((0, 0, roll))) for roll in (math.pi / 2, -math.pi / 2)
+    ]
+    before = grip - 0.1 * rotations.as_matrix(pitched)[:, 2]
+    facing = min(rolls, key=lambda roll: rotations.angle_between(roll, arm.tip()[1]))
+    arm.move(before + (0, 0.05, 0), facing)
+    arm.move(before)
+    arm.move(grip)
+    arm.set({"gripper": 0}, 0.3, 0.4)
+    for joint, angle in (("Door_latch_joint", 1.4), ("Door_hinge", 0.38)):
+        about = arm.joint(joint)
+        arm.swing(about["anchor"], np.multiply(about["axis"], angle))
+
+
+TASKS = tasks(
+    "door", ["kinova", "sawyer", "iiwa"], SCENE, "Turn the handle and pull the door open.", STAGES, open_door
+)

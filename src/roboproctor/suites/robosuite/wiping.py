@@ -1,0 +1,37 @@
+"""Wipe a stain off a table with a pad."""
+
+from roboproctor.client.robot import Robot
+from roboproctor.sim.handling import Handler
+from roboproctor.sim.task import Stage
+from roboproctor.suites.robosuite.define import Scene, tasks
+
+SCENE = Scene(
+    "Wipe",
+    (),
+    "In place of fingers it has a soft pad of 12 by 5 cm. The table's top is at z = 0.9. The stain is a "
+    "line of brown spots. A spot goes when, at the end of a step, the pad touches the table, and the "
+    "spot's centre is under the pad's face and within 4 mm of it.",
+    middle=(0.1, 0, 0.9),
+    breadth=0.9,
+)
+
+
+def wiped(name: str, words: str, share: float) -> Stage:
+    return Stage(name, words, lambda world: world.wiped() >= share, category="material", target="table")
+
+
+def wipe(robot: Robot) -> None:
+    arm = Handler(robot, height=1.0)
+    spots = [body["pos"] for name, body in robot.state()["bodies"].items() if name.startswith("spot")]
+    arm.over(spots[0], arm.neutral)
+    for spot in [*spots[::3], spots[-1]]:
+        arm.move((*spot[:2], 0.899), speed=0.12, rest=0.05)
+    arm.rise()
+
+
+STAGES = [
+    wiped("start", "At least one spot is gone.", 0.01),
+    wiped("half", "At least half of the spots are gone.", 0.5),
+    wiped("clean", "Every spot is gone.", 1),
+]
+TASKS = tasks("wipe", ["panda", "ur5e", "iiwa"], SCENE, "Wipe the whole stain off the table.", STAGES, wipe)
