@@ -1,0 +1,190 @@
+"""OGBench's UR5e with a Robotiq gripper, and the things that its scenes put before it."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from roboproctor.sim import rotations
+from roboproctor.sim.mujoco_arms import Arm, ArmWorld
+from roboproctor.sim.mujoco_scenery import (
+    Camera,
+    add_cameras,
+    add_ghost,
+    add_shape,
+    put,
+    set_backdrop,
+    upstream_spec,
+    wrist_camera,
+)
+from roboproctor.sim.mujoco_servos import add_servo
+from roboproctor.sim.world import Floats
+
+JOINTS = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
+HOME = (-0.35, -1.95, 2.15, -1.77, -math.pi / 2, -0.35)
+ARM = Arm(
+    {f"ur5e_{joint}_joint": angle for joint, angle in zip(JOINTS, HOME, strict=True)},
+    "tip",
+    ("hand_left_pad", "hand_right_pad"),
+    {"hand_fingers_actuator": (255, 0)},
+)
+COLOURS = (
+    (0.96, 0.26, 0.33),
+    (0.35, 0.55, 0.91),
+    (1.0, 0.69, 0.21),
+    (0.06, 0.74, 0.21),
+    (0.61, 0.28, 0.82),
+    (0.95, 0.95, 0.95),
+    (0.1, 0.85, 0.85),
+    (0.5, 0.3, 0.12),
+)
+LAMP_COLOURS = (0.96, 0.2, 0.2, 1), (1, 1, 1, 1)
+PRESSED = -0.02
+SLIDES = ("drawer", "window")
+NOTES = (
+    "The robot is a UR5e arm that stands on the floor at the origin. Its Robotiq gripper opens to a gap of "
+    "8.5 cm, and its fingers reach about 1 cm further when shut than when open."
+)
+_FLIPPED = (0, 1, 0, 0)
+
+
+def _part(name: str) -> mujoco.MjSpec:
+    return upstream_spec("ogbench", f"ogbench/manipspace/descriptions/{name}.xml")
+
+
+def _attach(spec: mujoco.MjSpec, body: mujoco.MjsBody, prefix: str, name: str) -> mujoco.MjsBody:
+    attached = spec.worldbody.add_frame().attach_body(body, prefix, "")
+    attached.name = name
+    return attached
+
+
+@lru_cache(maxsize=2)
+def compiled(
+    cubes: int, buttons: tuple[tuple[float, float], ...], furnished: bool
+) -> tuple[mujoco.MjModel, dict[str, str]]:
+    """The model, and what its cameras show. `buttons` are places; `furnished` adds the drawer and window."""
+    spec = _part("floor_wall")
+    spec.compiler.degree = False
+    spec.option.timestep, spec.option.cone, spec.option.impratio = 0.005, mujoco.mjtCone.mjCONE_ELLIPTIC, 10
+    for wall in [geom for geom in spec.geoms if geom.name.startswith("wall")]:  # No camera could show them.
+        spec.delete(wall)
+    spec.geom("floor").size[:2] = 3
+    set_backdrop(spec)
+    arm = _part("universal_robots_ur5e/ur5e")
+    arm.delete(arm.key("home"))
+    _attach(spec, arm.body("base"), "ur5e_", "ur5e")
+    spec.site("ur5e_attachment_site").attach_body(_part("robotiq_2f85/2f85").body("base_mount"), "hand_", "")
+    spec.body("hand_base").add_site(name="tip", pos=(0, 0, 0.145), quat=(0.5**0.5, 0, 0, 0.5**0.5), group=5)
+    for joint, effort in zip(ARM.home, (150, 150, 150, 28, 28, 28), strict=True):
+        add_servo(spec, joint, effort)
+    for index, colour in enumerate(COLOURS[:cubes]):
+        cube = _attach(spec, _part("cube").body("object_0"), f"cube{index}_", f"cube{index}")
+        cube.geoms[0].rgba = (*colour, 1)
+        goal = add_ghost(spec, f"goal{index}", "box", (0.018,) * 3, (*colour, 0.3))
+        add_shape(goal, "cylinder", (0.038, 0.0005), (*colour, 0.55), (0, 0, -0.019))  # Shows round a cube.
+    for index, place in enumerate(buttons):
+        _add_button(spec, index, place)
+    for name in SLIDES if furnished else ():
+        _add_slide(spec, name)
+    cameras = {
+        "front": Camera("Fixed, facing the robot: +y is right.", (1.2, 0, 0.8), (0.38, 0, 0.08), 50),
+        "side": Camera("Fixed, low on the -y side: +x is right.", (0.95, -0.75, 0.45), (0.4, 0, 0.08)),
+        "wrist": wrist_camera(spec, "tip"),
+    }
+    shows = add_cameras(spec, cameras)
+    spec.visual.map.znear, spec.stat.extent = 0.005, 2
+    return spec.compile(), shows
+
+
+def _add_button(spec: mujoco.MjSpec, index: int, place: tuple[float, float]) -> None:
+    """Its lamp is a plate with a colour on each side, so that its state is a pose, and is saved and drawn."""
+    box = _attach(spec, _part("buttons").body("buttonbox_1"), f"button{index}_", f"button{index}")
+    box.pos[:2] = place
+    spec.joint(f"button{index}_buttonbox_joint_1").name = f"button{index}"
+    spec.geom(f"button{index}_btngeom_1").rgba = (0.3, 0.3, 0.33, 1)
+    lamp = add_ghost(spec, f"lamp{index}", "box", (0.04, 0.04, 0.001), LAMP_COLOURS[1])
+    lamp.pos = (*place, 0.084)
+    lamp.geoms[0].pos = (0, 0, 0.001)
+    add_shape(lamp, "box", (0.04, 0.04, 0.001), LAMP_COLOURS[0], (0, 0, -0.001))
+
+
+def _add_slide(spec: mujoco.MjSpec, name: str) -> None:
+    """Locking pins the moving part to a mocap body, which is put where the part then is."""
+    _attach(spec, _part(name).worldbody.first_body(), f"{name}_", f"{name}_frame")
+    joint = spec.joint(f"{name}_{name}_slide")
+    joint.name = joint.parent.name = name
+    joint.parent.add_site(name=f"{name}_bolt", group=5)
+    spec.worldbody.add_body(name=f"{name}_lock", mocap=True).add_site(name=f"{name}_keep", group=5)
+    spec.add_equality(
+        name=name,
+        type=mujoco.mjtEq.mjEQ_CONNECT,
+        objtype=mujoco.mjtObj.mjOBJ_SITE,
+        name1=f"{name}_bolt",
+        name2=f"{name}_keep",
+        active=False,
+        solref=(0.01, 1),
+        solimp=(0.9999, 0.9999, 0.001, 0.5, 2),
+    )
+
+
+class BenchWorld(ArmWorld):
+    """Cubes are `cube0` and on, with goals `goal0` and on. Buttons and their lamps are numbered likewise.
+
+    Args:
+        starts, goals: The cubes' centres, (n, 3).
+        white: For each button, whether its lamp starts white, and not red.
+        flips: (buttons, buttons): which lamps each button flips.
+        slides: Where the drawer and the window start. A red first or second lamp then locks them.
+    """
+
+    def __init__(
+        self,
+        generator: np.random.Generator,
+        notes: str,
+        starts: Sequence[Floats] = (),
+        goals: Sequence[Floats] = (),
+        buttons: tuple[tuple[float, float], ...] = (),
+        white: Sequence[bool] = (),
+        flips: Floats | None = None,
+        slides: Sequence[float] = (),
+    ) -> None:
+        model, cameras = compiled(len(starts), buttons, bool(slides))
+        data = mujoco.MjData(model)
+        for index, (start, goal) in enumerate(zip(starts, goals, strict=True)):
+            put(data, f"cube{index}", start, rotations.from_turn((0, 0, generator.uniform(0, math.tau))))
+            put(data, f"goal{index}", goal)
+        self._locked = SLIDES[: len(slides)]
+        for name, travel in zip(self._locked, slides, strict=True):
+            data.joint(name).qpos = travel
+        self._buttons = [model.joint(f"button{index}").qposadr[0] for index in range(len(buttons))]
+        self._lamps = [model.body(f"lamp{index}").mocapid[0] for index in range(len(buttons))]
+        self._flips = np.eye(len(buttons)) if flips is None else flips
+        self.data = data
+        mujoco.mj_kinematics(model, data)
+        self._light(np.array(white, bool))
+        self.first_white = self.white()
+        arms = {"arm": ARM.scattered(generator, 0.05)}
+        super().__init__(model, data, arms, robot="ur5e", cameras=cameras, notes=f"{NOTES} {notes}")
+        if buttons:
+            self.state_notes += (
+                " A lamp is white when its `quat` is (1, 0, 0, 0), and red when it is flipped."
+            )
+            self.practice_notes += " Lamps and locks are not switched by the compiled scene."
+
+    def white(self) -> NDArray[np.bool_]:
+        return np.asarray(self.data.mocap_quat[self._lamps, 0] == 1)
+
+    def integrate(self) -> None:
+        were_up = self.data.qpos[self._buttons] > PRESSED
+        super().integrate()
+        if (pressed := were_up & (self.data.qpos[self._buttons] <= PRESSED)).any():
+            self._light(self.white() ^ (pressed @ self._flips % 2 == 1))
+
+    def _light(self, white: NDArray[np.bool_]) -> None:
+        self.data.mocap_quat[self._lamps] = np.where(white[:, None], (1, 0, 0, 0), _FLIPPED)
+        for name, free in zip(self._locked, white, strict=False):
+            self.data.eq_active[self.data.model.equality(name).id] = not free
+            put(self.data, f"{name}_lock", self.position(name))

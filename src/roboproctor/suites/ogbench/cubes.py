@@ -1,0 +1,88 @@
+"""Move, swap, stack and unstack up to eight cubes."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from roboproctor.client.robot import Robot
+from roboproctor.sim import rotations
+from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.stages import grasp, lift, one_by_one
+from roboproctor.sim.task import Stage, Task
+from roboproctor.sim.world import Floats
+from roboproctor.suites.ogbench.define import AT_GOAL, at_goal, task
+
+SIDE = 0.04
+SPOTS = np.array([(x, y, SIDE / 2) for x in (0.31, 0.43, 0.55) for y in np.linspace(-0.3, 0.3, 6)])
+JITTER = 0.01
+NOTES = (
+    "The cubes are 4 cm a side. Each one's goal is a see-through cube on a disc, both of its own colour, "
+    "with which nothing collides. A goal may lie where another cube stands, or on top of another goal."
+)
+
+
+def draw(kind: str, count: int, generator: np.random.Generator) -> dict[str, Any]:
+    spots = generator.permutation(SPOTS) + generator.uniform(-JITTER, JITTER, SPOTS.shape) * (1, 1, 0)
+    starts, goals = spots[:count], spots[count : 2 * count]
+    tower = np.outer(generator.permutation(count), (0, 0, SIDE))
+    if kind == "cycle":
+        goals = np.roll(starts, 1, axis=0)
+    elif kind == "stack":
+        goals = goals[0] + tower
+    elif kind == "unstack":
+        starts = starts[0] + tower
+    return {"notes": NOTES, "starts": list(starts), "goals": list(goals)}
+
+
+def next_move(cubes: Floats, goals: Floats) -> tuple[int, Floats] | None:
+    """A cube that can go to its goal or, when all are in each other's way, to a free spot."""
+    left = [i for i in np.argsort(-cubes[:, 2]) if np.linalg.norm(cubes[i] - goals[i]) > 0.015]
+    for i in left:
+        covered = np.linalg.norm(cubes - cubes[i] - (0, 0, SIDE), axis=1).min() < SIDE / 2
+        taken = np.linalg.norm(np.delete(cubes, i, axis=0) - goals[i], axis=1).min(initial=1) < 0.03
+        held_up = goals[i, 2] < SIDE or np.linalg.norm(cubes - goals[i] + (0, 0, SIDE), axis=1).min() < 0.015
+        if held_up and not covered and not taken:
+            return i, goals[i]
+    if not left:
+        return None
+    return left[0], max(
+        SPOTS, key=lambda spot: np.linalg.norm(np.vstack([cubes, goals]) - spot, axis=1).min()
+    )
+
+
+def arrange(count: int, robot: Robot) -> None:
+    arm = Handler(robot, height=0.12, speed=0.5)
+    goals = np.array([arm.body(f"goal{index}")[0] for index in range(count)])
+    for _ in range(count + 2):
+        cubes = np.array([arm.body(f"cube{index}")[0] for index in range(count)])
+        if not (move := next_move(cubes, goals)):
+            return
+        index, goal = move
+        arm.height = max(cubes[:, 2].max(), goal[2]) + 0.08
+        arm.pick(cubes[index], rotations.heading(arm.body(f"cube{index}")[1]), math.pi / 2, opening=0.8)
+        arm.place(f"cube{index}", goal + (0, 0, 0.002), nearest(0, arm.neutral, math.pi / 2), opening=0.8)
+
+
+def cube_task(name: str, kind: str, count: int, instruction: str) -> Task:
+    checks = [partial(at_goal, index) for index in range(count)]
+    stages: Sequence[Stage] = one_by_one("place", "cubes", AT_GOAL, checks, precise=kind == "stack")
+    if count == 1:
+        placed = Stage("place", f"The cube is {AT_GOAL}.", checks[0], category="relation", target="cube0")
+        stages = [grasp("cube", "cube0"), lift("cube", "cube0"), placed]
+    return task(f"cube-{name}", instruction, stages, partial(arrange, count), partial(draw, kind, count))
+
+
+TASKS = [
+    cube_task("single", "move", 1, "Pick up the cube, and put it down at its goal."),
+    cube_task("double-move", "move", 2, "Put each of the two cubes at its goal."),
+    cube_task("double-swap", "cycle", 2, "Make the two cubes change places."),
+    cube_task("double-stack", "stack", 2, "Stack the two cubes as their goals show."),
+    cube_task("triple-unstack", "unstack", 3, "Take the tower apart, and put each cube at its goal."),
+    cube_task("triple-cycle", "cycle", 3, "Put each of three cubes at its goal, where another now stands."),
+    cube_task("triple-stack", "stack", 3, "Stack the three cubes as their goals show."),
+    cube_task("quadruple-stack", "stack", 4, "Stack the four cubes as their goals show."),
+    cube_task("octuple-move", "move", 8, "Put each of the eight cubes at its goal."),
+]

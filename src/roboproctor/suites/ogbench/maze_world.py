@@ -1,0 +1,156 @@
+"""OGBench's ant and humanoid among walls. Upstream's maps are read from its source, and none of it is run."""
+
+import ast
+import math
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from roboproctor.sim import rotations
+from roboproctor.sim.mujoco_scenery import Camera, add_cameras, add_ghost, put, upstream_spec
+from roboproctor.sim.mujoco_state import describe
+from roboproctor.sim.mujoco_world import IMU, MujocoWorld
+from roboproctor.sim.world import Column, Floats
+
+CELL, WALL_HEIGHT, GOAL_RADIUS = 4.0, 1.0, 0.5
+MAPS = ("arena", "medium", "large")
+CONTROL_HZ = {"ant": 10, "humanoid": 40}
+Cell = tuple[int, int]
+
+
+@cache
+def walls(maze: str) -> NDArray[np.bool_]:
+    """True at [i, j] for a wall centred on (i, j) * CELL."""
+    source = metadata.distribution("ogbench").locate_file("ogbench/locomaze/maze.py").read_text()
+    assigned = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Assign)]
+    maps = sorted(
+        (node for node in assigned if ast.unparse(node.targets[0]) == "maze_map"), key=lambda n: n.lineno
+    )
+    return np.array(ast.literal_eval(maps[MAPS.index(maze)].value), bool).T
+
+
+def steps_from(goal: Cell, blocked: NDArray[np.bool_]) -> dict[Cell, int]:
+    steps, frontier = {goal: 0}, [goal]
+    for i, j in frontier:
+        for cell in ((i + 1, j), (i - 1, j), (i, j + 1), (i, j - 1)):
+            if not blocked[cell] and cell not in steps:
+                steps[cell] = steps[i, j] + 1
+                frontier.append(cell)
+    return steps
+
+
+@cache
+def compiled(walker: str, maze: str, ball: bool) -> tuple[mujoco.MjModel, dict[str, str]]:
+    spec = upstream_spec("ogbench", f"ogbench/locomaze/assets/{walker}.xml")
+    for i, j in np.argwhere(walls(maze)):
+        spec.worldbody.add_geom(
+            type=mujoco.mjtGeom.mjGEOM_BOX,
+            pos=(i * CELL, j * CELL, WALL_HEIGHT / 2),
+            size=(CELL / 2, CELL / 2, WALL_HEIGHT / 2),
+            rgba=(0.4, 0.4, 0.43, 1),
+            contype=1,
+            conaffinity=1,
+        )
+    add_ghost(spec, "goal", "cylinder", (GOAL_RADIUS, 0.02))
+    if ball:
+        body = spec.worldbody.add_body(name="ball")
+        body.add_freejoint()
+        body.add_geom(size=(0.25, 0, 0), material="ball", priority=1, conaffinity=1, condim=6)
+    x, y = (np.array(walls(maze).shape) - 1) * CELL / 2
+    spec.stat.extent, spec.visual.map.znear, spec.visual.map.zfar = 10, 0.02, 20
+    cameras = {
+        "follow": Camera(
+            "Goes along with the robot without turning, above it on the -y side: +x is right.",
+            position=(0, -3.5, 5),
+            target=(0, 0.5, 0),
+            fovy=60,
+            body="torso",
+            follows=True,
+        ),
+        "map": Camera(
+            "Fixed, looking straight down at the whole maze: +x is right and +y is up.",
+            position=(x, y, 2.45 * max(x, y)),
+            target=(x, y, 0),
+            up=(0, 1, 0),
+        ),
+    }
+    shows = add_cameras(spec, cameras)
+    return spec.compile(), shows
+
+
+class MazeWorld(MujocoWorld):
+    """The goal is `route` cells from the start, along the shortest way. A ball starts in the cell between."""
+
+    def __init__(self, walker: str, maze: str, route: int, ball: bool, seed: int) -> None:
+        model, cameras = compiled(walker, maze, ball)
+        data = mujoco.MjData(model)
+        generator = np.random.default_rng(seed)
+        starts: list[Cell] = []
+        while not starts:
+            i, j = generator.choice(np.argwhere(~walls(maze))).tolist()
+            self.steps = steps_from((i, j), walls(maze))
+            starts = [cell for cell, steps in self.steps.items() if steps == route]
+        start = starts[generator.integers(len(starts))]
+
+        def near(cell: Cell, height: float) -> Floats:
+            return np.array([*(np.multiply(cell, CELL) + generator.uniform(-0.8, 0.8, 2)), height])
+
+        put(data, "goal", near((i, j), 0))
+        put(
+            data,
+            "torso",
+            near(start, data.qpos[2]),
+            rotations.from_turn((0, 0, generator.uniform(0, math.tau))),
+        )
+        if ball:
+            put(data, "ball", near(self.onward(start), 0.25))
+        joints = [model.joint(joint) for joint in model.actuator_trnid[:, 0]]
+        for joint in joints:
+            data.qpos[joint.qposadr] = np.clip(0, *joint.range)
+        columns = [
+            Column(joint.name, "effort", -1.0, 1.0, f"Torque that raises `{joint.name}`; 1 is {gear:g} N m.")
+            for joint, gear in zip(joints, model.actuator_gear[:, 0], strict=True)
+        ]
+        super().__init__(
+            model,
+            data,
+            robot="torso",
+            control_hz=CONTROL_HZ[walker],
+            columns=columns,
+            cameras=cameras,
+            notes=f"The {walker} is driven by joint torques, and with none it goes limp. In "
+            f"the world frame +z is up, and lengths are in metres. The maze is a grid of {CELL:g} m cells, "
+            "centred on whole multiples of that. The goal is the green disc.",
+        )
+        self.senses = {**self.senses, **IMU}
+
+    def proprio(self) -> dict[str, Any]:
+        return super().proprio() | self.imu("torso")
+
+    def state(self) -> dict[str, Any]:
+        """With the torso, whose place the robot cannot feel."""
+        return describe(
+            self.model, self.data, [b for b in range(self.model.nbody) if not self.model.body_parentid[b]]
+        )
+
+    def cell(self, body: str = "torso") -> Cell:
+        x, y, _ = self.data.body(body).xpos
+        return round(x / CELL), round(y / CELL)
+
+    def cells_left(self) -> float:
+        return self.steps.get(self.cell(), math.inf)
+
+    def onward(self, cell: Cell) -> Cell:
+        """The next cell on a shortest way to the goal."""
+        i, j = cell
+        around = (cell, (i + 1, j), (i - 1, j), (i, j + 1), (i, j - 1))
+        return min(around, key=lambda other: self.steps.get(other, math.inf))
+
+    def waypoint(self) -> Floats:
+        """The middle of the next cell or, from next to it, the goal. (2,)."""
+        onward = self.onward(self.cell())
+        return np.multiply(onward, CELL) if self.steps[onward] else self.position("goal")[:2]
