@@ -1,0 +1,164 @@
+"""The Adroit hand carries a ball, turns a pen, opens a door and drives a nail."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from roboproctor.client.robot import Robot
+from roboproctor.sim import in_hand, rotations
+from roboproctor.sim.mover import Mover
+from roboproctor.sim.stages import cm
+from roboproctor.sim.task import Kind, Rehearsal, Stage, Task
+from roboproctor.sim.world import World
+
+NOTES = "The robot is the Adroit hand, with its fingers towards +y, over a table whose top is at z = 0."
+CLOSE, OPEN, DRIVEN = 0.05, 1.35, 0.08
+PAST_BALL = (0, 0.07, 0)
+"""Where the middle fingertip goes before the hand closes."""
+
+
+def arrange(kind: str, generator: np.random.Generator, data: Any) -> None:
+    """The ranges are upstream's, but that a pen's goal is never near its start."""
+    if kind == "relocate":
+        data.joint("OBJTx").qpos, data.joint("OBJTy").qpos = generator.uniform((-0.15, -0.15), (0.15, 0.25))
+        data.mocap_pos[0] = generator.uniform((-0.2, -0.2, 0.15), (0.2, 0.2, 0.28))
+        data.joint("ARTz").qpos = -0.1
+    elif kind == "door":
+        data.mocap_pos[0] = generator.uniform((-0.3, 0.25, 0.252), (-0.2, 0.35, 0.35))
+    elif kind == "hammer":
+        data.mocap_pos[0, 2] = generator.uniform(0.1, 0.25)
+    else:
+        about_x, about_y = generator.uniform((-1, -1), (1, 0.6))
+        data.mocap_quat[0] = rotations.compose(*map(rotations.from_turn, ((about_x, 0, 0), (0, about_y, 0))))
+
+
+def scene(kind: str, seed: int) -> World:
+    from roboproctor.suites.gymnasium_robotics.hand_world import (  # Only a worker has MuJoCo.
+        HandWorld,
+        adroit,
+    )
+
+    return HandWorld(adroit(kind), partial(arrange, kind, np.random.default_rng(seed)), NOTES)
+
+
+def lifted(noun: str) -> Stage:
+    return Stage(
+        "lift",
+        f"The hand touches the {noun}, which is at least 4 cm higher than it started.",
+        lambda world: world.touches("obj") and world.moved("obj")[2] >= 0.04,
+        kind="event",
+        category="relation",
+        target="obj",
+    )
+
+
+def moved(name: str, words: str, joint: str, least: float, target: str, kind: Kind = "state") -> Stage:
+    return Stage(
+        name, words, lambda w: w.joint(joint) >= least, kind=kind, category="mechanism", target=target
+    )
+
+
+CARRIED = Stage(
+    "carry",
+    f"The hand touches the ball, whose centre is within {cm(CLOSE)} of the green one's.",
+    lambda world: world.touches("obj") and math.dist(world.position("obj"), world.position("goal")) <= CLOSE,
+    category="relation",
+    target="obj",
+)
+STRUCK = Stage(
+    "strike",
+    "The hammer touches the nail, which is at least 1 cm in.",
+    lambda world: world.in_contact("obj", "nail") and world.joint("nail_dir") >= 0.01,
+    kind="event",
+    category="dynamic",
+    target="obj",
+)
+PEN_STAGES = in_hand.stages("pen", in_hand.axis_left, nearer=0.6, within=0.3)
+
+
+def fingers(*angles: float) -> dict[str, float]:
+    """Joints 2, 1 and 0 of all four."""
+    return {f"{name}FJ{2 - index}": angle for name in "FMRL" for index, angle in enumerate(angles)}
+
+
+def carry_ball(robot: Robot) -> None:
+    """Cup the ball from above, against the thumb."""
+    hand = Mover(robot)
+
+    def go(offset: Any, seconds: float) -> None:
+        now = dict(zip(robot.spec()["action"]["names"], hand.row, strict=True))
+        hand.set(
+            {
+                "ARTx": now["ARTx"] - offset[0],
+                "ARTz": now["ARTz"] + offset[1],
+                "ARTy": now["ARTy"] + offset[2],
+            },
+            seconds,
+        )
+
+    hand.set({"ARRx": 0.2, "ARTy": 0.15, "THJ4": 0.3, "THJ3": 1.3, "THJ1": -0.3, **fingers(0.2, 0.1, 0.1)}, 1)
+    fingertip = hand.sense("fingertips")[1]
+    offset = hand.body("obj")[0] + PAST_BALL - fingertip
+    go(offset * (1, 1, 0), 1)
+    go(offset * (0, 0, 1), 1)
+    hand.set({"THJ4": 0.5, "THJ1": 0.4, "THJ0": -0.7, **fingers(1.1, 0.8, 0.6)}, 1)
+    go((0, 0, 0.08), 1)
+    for seconds in (1.5, 0.5):
+        go(hand.body("goal")[0] - hand.body("obj")[0], seconds)
+
+
+def task(
+    kind: str,
+    instruction: str,
+    stages: Sequence[Stage],
+    reference: Callable[[Robot], None] | Rehearsal | None,
+) -> Task:
+    return Task(
+        id=f"gymnasium-robotics/adroit-{kind}",
+        robot="Adroit",
+        embodiment="hand",
+        instruction=instruction,
+        stages=stages,
+        scene=partial(scene, kind),
+        reference=reference,
+        horizon=60,
+    )
+
+
+TASKS = [
+    task(
+        "relocate",
+        "Pick up the blue ball, 7 cm across, and hold it at the green one.",
+        [lifted("ball"), CARRIED],
+        carry_ball,
+    ),
+    task(
+        "pen",
+        "Turn the pen in the hand until it points like the copy that floats beside it, cap to cap, and "
+        "keep it so.",
+        PEN_STAGES,
+        None,
+    ),
+    task(
+        "door",
+        "Push the door's handle down to free its latch, and pull the door wide open.",
+        [
+            moved("unlatch", "The handle is turned at least 0.8 rad.", "latch", 0.8, "latch", "event"),
+            moved("open", f"The door is at least {OPEN} rad open.", "door_hinge", OPEN, "door"),
+        ],
+        None,
+    ),
+    task(
+        "hammer",
+        "Pick up the hammer, and drive the nail into the board with it.",
+        [
+            lifted("hammer"),
+            STRUCK,
+            moved("drive", f"The nail is {cm(DRIVEN)} in, or more.", "nail_dir", DRIVEN, "obj"),
+        ],
+        None,
+    ),
+]

@@ -1,0 +1,177 @@
+"""The Shadow Hand, fixed palm up, and the Adroit hand on its moving forearm."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from roboproctor.sim.mujoco_scenery import (
+    Camera,
+    add_cameras,
+    add_ghost,
+    add_shape,
+    set_backdrop,
+    upstream_spec,
+)
+from roboproctor.sim.mujoco_servos import Drive, ServoWorld, add_servo
+from roboproctor.sim.world import Floats
+
+ASSETS = "gymnasium_robotics/envs/assets"
+PARTS = {
+    "WR": "wrist",
+    "FF": "first finger",
+    "MF": "middle finger",
+    "RF": "ring finger",
+    "LF": "little finger",
+    "TH": "thumb",
+}
+STEPS_TO_REST = 25
+_FOREARM_EFFORT = 100
+
+
+def _cameras(
+    middle: tuple[float, ...], front: tuple[float, ...], side: tuple[float, ...], ahead: int
+) -> dict[str, Camera]:
+    """`ahead` is the sign of the y axis along which the fingers point."""
+    return {
+        "front": Camera(
+            "Fixed, above the hand and beyond its fingers.", tuple(np.add(middle, front)), middle
+        ),
+        "side": Camera("Fixed, to one side of the hand.", tuple(np.add(middle, side)), middle),
+        "top": Camera(
+            "Fixed, looking straight down, with the fingers pointing up.",
+            tuple(np.add(middle, (0, 0, math.hypot(*front)))),
+            middle,
+            up=(0, ahead, 0),
+        ),
+    }
+
+
+def _finish(spec: mujoco.MjSpec, cameras: dict[str, Camera]) -> tuple[mujoco.MjModel, dict[str, str]]:
+    spec.option.timestep, spec.option.integrator = 0.005, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    for sensor in list(spec.sensors):
+        spec.delete(sensor)
+    for site in spec.sites:
+        site.rgba[3] = 0
+    set_backdrop(spec)
+    shows = add_cameras(spec, cameras)
+    spec.visual.map.znear, spec.stat.extent = 0.01, 2
+    return spec.compile(), shows
+
+
+@cache
+def shadow(shape: str) -> tuple[mujoco.MjModel, dict[str, str]]:
+    """`shape` is "block", "egg" or "pen", or "reach" for an empty hand."""
+    spec = upstream_spec(
+        "gymnasium-robotics", f"{ASSETS}/hand/{'manipulate_' * (shape != 'reach')}{shape}.xml"
+    )
+    spec.body("robot0:hand mount").name = "hand"
+    if shape == "reach":
+        add_ghost(spec, "goal", "sphere", (0.008,))
+    else:
+        spec.delete(spec.joint("target:joint"))
+        spec.joint("object:joint").armature = 2e-5  # Or a spinning pen blows the simulation up.
+        spec.body("target").mocap = True
+        spec.body("target").name, spec.body("object").name = "goal", "obj"
+        spec.material("material:target").rgba[3] = 1
+    for body in ("obj", "goal") if shape == "pen" else ():  # Upstream's two ends look alike.
+        add_shape(spec.body(body), "sphere", (0.0095,), (0.9, 0.1, 0.1, 1), (0, 0, 0.1))
+    near = 0.65 if shape == "reach" else 1
+    middle = (1.0 if shape == "reach" else 1.06, 0.88, 0.19)
+    return _finish(
+        spec, _cameras(middle, (0, -0.36 * near, 0.36 * near), (-0.4 * near, -0.2 * near, 0.2), -1)
+    )
+
+
+@cache
+def adroit(kind: str) -> tuple[mujoco.MjModel, dict[str, str]]:
+    spec = upstream_spec("gymnasium-robotics", f"{ASSETS}/adroit_hand/adroit_{kind}.xml")
+    spec.body("forearm").name = "hand"
+    spec.delete(spec.body("vive_tracker"))
+    spec.option.timestep, spec.option.noslip_iterations = 0.005, 3
+    for actuator in spec.actuators:  # As upstream's environments set them.
+        actuator.set_to_position(kp=10 if "WR" in actuator.target else 1)
+    for joint in spec.body("hand").joints:
+        add_servo(spec, joint.name, _FOREARM_EFFORT)
+    if thing := spec.body("Object"):
+        thing.name = "obj"
+    if kind == "relocate":
+        add_ghost(spec, "goal", "sphere", (0.02,))
+    else:
+        placed = spec.body({"door": "frame", "hammer": "nail_board", "pen": "target"}[kind])
+        placed.mocap = True
+    if kind == "pen":
+        placed.name = "goal"
+        spec.geom("target").contype = spec.geom("target").conaffinity = 0
+        return _finish(spec, _cameras((0.08, -0.2, 0.23), (0, 0.38, 0.38), (-0.45, 0.15, 0.2), 1))
+    far = 1.5 if kind == "door" else 1
+    cameras = _cameras(
+        (0, -0.05, 0.15 * far), (-0.6 * far, -0.7 * far, 0.6 * far), (1.0 * far, -0.2, 0.35), 1
+    )
+    return _finish(
+        spec, cameras | {"front": replace(cameras["front"], shows="Fixed, behind the hand on its left.")}
+    )
+
+
+def _meaning(data: mujoco.MjData, joint: str) -> str:
+    name = joint.removeprefix("robot0:")
+    axis = ", ".join(f"{part:g}" for part in np.round(data.joint(joint).xaxis, 2) + 0)
+    moves = "slides along" if name.startswith("ART") else "turns right-handed about"
+    part = (
+        f"Joint {name[-1]} of the {PARTS[name[:2]]}, counted from its end"
+        if name[:2] in PARTS
+        else "The forearm"
+    )
+    return f"{part}. With the hand flat, it {moves} ({axis})."
+
+
+class HandWorld(ServoWorld):
+    """`arrange` puts the objects, and any joints that do not start at 0, in their places."""
+
+    def __init__(
+        self,
+        built: tuple[mujoco.MjModel, dict[str, str]],
+        arrange: Callable[[mujoco.MjData], None],
+        notes: str,
+    ) -> None:
+        model, cameras = built
+        data = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, data)
+        joints = [model.joint(joint).name for joint in model.actuator_trnid[:, 0]]
+        drives = [
+            Drive.of_joint(
+                model, joint.removeprefix("robot0:"), model.actuator(index).name, _meaning(data, joint)
+            )
+            for index, joint in enumerate(joints)
+        ]
+        arrange(data)
+        data.ctrl = np.clip([data.joint(joint).qpos[0] for joint in joints], *model.actuator_ctrlrange.T)
+        super().__init__(
+            model,
+            data,
+            drives,
+            robot="hand",
+            control_hz=25,
+            cameras=cameras,
+            notes=f"{notes} A row holds targets for position servos. Those of the wrist and fingers are "
+            "soft, so to press, aim past the surface. The world's +z is up, and lengths are in metres.",
+        )
+        self._tips = [
+            site.name for site in map(model.site, range(model.nsite)) if re.search("S_..tip$", site.name)
+        ]
+        self.senses = {
+            **self.senses,
+            "fingertips": "(5, 3) in the world frame: first to little finger, then thumb.",
+        }
+        self.come_to_rest(STEPS_TO_REST)
+
+    def fingertips(self) -> Floats:
+        return np.array([self.site(name) for name in self._tips])
+
+    def proprio(self) -> dict[str, Any]:
+        return super().proprio() | {"fingertips": self.fingertips()}

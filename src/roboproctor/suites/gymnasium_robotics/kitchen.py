@@ -1,0 +1,204 @@
+"""A Panda works the doors, knobs, switch and kettle of a kitchen."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.client.robot import Robot
+from roboproctor.sim import rotations
+from roboproctor.sim.mover import Mover
+from roboproctor.sim.stages import LET_GO, apart, cm, let_go, one_by_one
+from roboproctor.sim.task import Category, Stage, Task
+from roboproctor.sim.world import Floats, World
+
+if TYPE_CHECKING:
+    from roboproctor.sim.mujoco_world import MujocoWorld
+
+ON_BURNER, UPRIGHT = 0.06, 10
+
+
+@dataclass(frozen=True)
+class Chore:
+    noun: str
+    body: str
+    instruction: str
+    condition: str
+    check: Callable[[Any], bool]
+    do: Callable[[Mover], None]
+    category: Category = "mechanism"
+
+
+def facing(left: float = 0.0, down: float = 0.0, roll: float = 0.0) -> Floats:
+    """A tip that points along +y with fingers that open along x, turned by three angles in radians."""
+    pitched = rotations.compose(
+        rotations.from_turn((0, 0, left)), rotations.from_turn((-math.pi / 2 - down, 0, 0))
+    )
+    return rotations.compose(pitched, rotations.from_turn((0, 0, roll)))
+
+
+def take_hold(arm: Mover, point: Any, turned: Floats, opening: float = 1.0) -> None:
+    rolls = turned, rotations.compose(turned, rotations.from_turn((0, 0, math.pi)))
+    turned = min(rolls, key=lambda roll: rotations.angle_between(roll, arm.tip()[1]))
+    arm.set({"gripper": opening}, 0.1, 0)
+    arm.move(point - 0.1 * rotations.as_matrix(turned)[:, 2], turned, rest=0.1)
+    arm.move(point)
+    arm.set({"gripper": 0}, 0.3, 0.3)
+
+
+def let_it_go(arm: Mover, opening: float = 1.0) -> None:
+    arm.set({"gripper": opening}, 0.3, 0.3)
+    arm.shift(-0.1 * rotations.as_matrix(arm.tip()[1])[:, 2])
+
+
+def work(joint: str, grip: Any, turned: Floats, travel: float, follow: float, arm: Mover) -> None:
+    take_hold(arm, np.array(grip), turned)
+    about = arm.joint(joint)
+    if about["type"] == "slide":
+        arm.shift(np.multiply(about["axis"], travel), speed=0.15)
+    else:
+        arm.swing(about["anchor"], np.multiply(about["axis"], travel), follow, speed=0.1)
+    let_it_go(arm)
+
+
+def mechanism(
+    noun: str, body: str, joint: str, verb: str, least: float, do: Callable[[Mover], None], unit: str = "rad"
+) -> Chore:
+    def check(world: "MujocoWorld") -> bool:
+        return world.joint(joint) / least >= 1
+
+    condition = f"The {noun} has moved at least {abs(least)} {unit} that way."
+    return Chore(noun, body, verb, condition, check, do)
+
+
+def flip_switch(arm: Mover) -> None:
+    """It is stiff enough to prise a grip open, so shut fingers push it."""
+    take_hold(arm, np.array([-0.315, 0.62, 2.28]), facing(0.3), opening=0)
+    arm.shift((-0.105, -0.01, 0), speed=0.08)
+    let_it_go(arm, opening=0)
+
+
+def move_kettle(arm: Mover) -> None:
+    position, turned = arm.body("kettle")
+    take_hold(arm, position + (0, 0, 0.259), facing(rotations.heading(turned), 0.5, math.pi / 2))
+    arm.shift((0, 0, 0.03))
+    arm.shift((arm.body("burner")[0] - arm.body("kettle")[0]) * (1, 1, 0))
+    arm.shift((0, 0, -0.03))
+    let_it_go(arm)
+
+
+def kettle_moved(world: "MujocoWorld") -> bool:
+    upright = world.tilt("kettle") <= math.radians(UPRIGHT) and abs(world.moved("kettle")[2]) < 0.02
+    return upright and apart(world, "kettle", "burner") <= ON_BURNER and let_go(world, "kettle")
+
+
+def knob(which: str, number: int, height: float) -> Chore:
+    joint = f"knob_Joint_{number}"
+    turn = partial(work, joint, (-0.256, 0.638, height), facing(), -1.1, 1)
+    verb = f"Turn the {which} left knob of the stove clockwise."
+    return mechanism(f"{which} left knob", f"{which}_knob", joint, verb, -0.8, turn)
+
+
+CHORES = {
+    "microwave": mechanism(
+        "microwave's door",
+        "microwave_door",
+        "microwave",
+        "Pull the microwave's door open.",
+        -0.7,
+        partial(work, "microwave", (-0.644, 0.497, 1.83), facing(0.5), -0.8, 0.3),
+    ),
+    "kettle": Chore(
+        "kettle",
+        "kettle",
+        "Move the kettle to the back left burner, at (-0.23, 0.75).",
+        f"The kettle stands on the stove within {cm(ON_BURNER)} of that point and {UPRIGHT} degrees of "
+        f"upright, {LET_GO}.",
+        kettle_moved,
+        move_kettle,
+        "relation",
+    ),
+    "bottom-burner": knob("bottom", 2, 2.226),
+    "top-burner": knob("top", 4, 2.34),
+    "light": mechanism(
+        "light switch",
+        "switch",
+        "light_switch",
+        "Flip the light switch, left of the knobs, to the left.",
+        -0.6,
+        flip_switch,
+    ),
+    "sliding-cabinet": mechanism(
+        "sliding door",
+        "sliding_door",
+        "slide_cabinet",
+        "Slide the door of the right cabinet open, towards +x.",
+        0.35,
+        partial(work, "slide_cabinet", (-0.108, 0.61, 2.56), facing(), 0.39, 0),
+        unit="m",
+    ),
+    "hinged-cabinet": mechanism(
+        "hinged door",
+        "hinged_door",
+        "right_hinge_cabinet",
+        "Swing the right door of the left cabinet open.",
+        1.2,
+        partial(work, "right_hinge_cabinet", (-0.526, 0.585, 2.55), facing(0.3), 1.35, 0.55),
+    ),
+}
+
+
+def do_all(chores: list[Chore], robot: Robot) -> None:
+    arm = Mover(robot)
+    home = dict(zip(robot.spec()["action"]["names"], arm.row, strict=True))
+    for chore in chores:
+        if chore is not chores[0]:
+            arm.set(home, 1.5)
+        chore.do(arm)
+
+
+def scene(seed: int) -> World:
+    from roboproctor.suites.gymnasium_robotics.kitchen_world import KitchenWorld  # Only a worker has MuJoCo.
+
+    return KitchenWorld(seed)
+
+
+def task(name: str, *keys: str) -> Task:
+    chores = [CHORES[key] for key in keys]
+    first = chores[0]
+    stages = [
+        Stage(
+            "touch",
+            f"The robot touches the {first.noun}.",
+            lambda world: world.touches(first.body),
+            kind="event",
+            category="pose",
+            target=first.body,
+        ),
+        Stage("work", first.condition, first.check, category=first.category, target=first.body),
+    ]
+    instruction = " ".join(chore.instruction for chore in chores)
+    if len(chores) > 1:
+        instruction = (
+            f"Do four chores, in any order. {' '.join(f'{c.instruction} {c.condition}' for c in chores)}"
+        )
+        done = "done, as the instruction says"
+        stages = one_by_one("chore", "chores", done, [chore.check for chore in chores], "mechanism")
+    return Task(
+        id=f"gymnasium-robotics/kitchen-{name}",
+        robot="Panda",
+        embodiment="arm",
+        instruction=instruction,
+        stages=stages,
+        scene=scene,
+        reference=partial(do_all, chores),
+    )
+
+
+TASKS = [
+    *(task(name, name) for name in CHORES),
+    task("four-chores", "microwave", "kettle", "light", "sliding-cabinet"),
+]

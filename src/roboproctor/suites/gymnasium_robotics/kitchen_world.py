@@ -1,0 +1,81 @@
+"""The Franka Kitchen."""
+
+from functools import cache
+
+import mujoco
+import numpy as np
+
+from roboproctor.sim.mujoco_arms import Arm, ArmWorld
+from roboproctor.sim.mujoco_scenery import Camera, add_cameras, add_ghost, put, upstream_spec, wrist_camera
+from roboproctor.sim.mujoco_servos import add_servo
+from roboproctor.sim.rotations import from_turn
+
+HOME = (0.16, -1.6, 1.84, -2.51, 0.36, 0.79, 1.55)
+ARM = Arm(
+    {f"robot:panda0_joint{index}": angle for index, angle in enumerate(HOME, 1)},
+    "tip",
+    ("panda0_leftfinger", "panda0_rightfinger"),
+    {f"{side}_gripper_finger_joint": (0, 0.04) for side in "rl"},
+)
+KETTLE, BURNER = (-0.269, 0.35, 1.62), (-0.23, 0.75, 1.62)
+NAMES = {
+    "knob 2": "bottom_knob",
+    "knob 4": "top_knob",
+    "lightswitchroot": "switch",
+    "slidelink": "sliding_door",
+    "hingerightdoor": "hinged_door",
+    "microdoorroot": "microwave_door",
+}
+NOTES = (
+    "The robot is a Franka Panda arm on a pillar at (0, 0, 1.8), facing +y, with fingers that open to a gap "
+    "of 8 cm. Before it is a stove, whose top is at z = 1.6. Above that are four knobs and a light switch, "
+    "and above those, cabinets. A microwave stands on the left (-x). The doors have upright handles, 4 cm "
+    "thick."
+)
+
+
+@cache
+def compiled() -> tuple[mujoco.MjModel, dict[str, str]]:
+    file = "gymnasium_robotics/envs/assets/kitchen_franka/kitchen_assets/kitchen_env_model.xml"
+    spec = upstream_spec("gymnasium-robotics", file)
+    spec.delete(spec.keys[0])
+    spec.option.timestep = 0.005
+    for joint, torque in zip(ARM.home, (87, 87, 87, 87, 12, 12, 12), strict=True):
+        add_servo(spec, joint, torque)
+    spec.add_exclude(bodyname1="panda0_link0", bodyname2="panda0_link1")
+    for actuator in ARM.grip:
+        spec.actuator(actuator).set_to_position(kp=2000)
+    for old, new in NAMES.items():
+        spec.body(old).name = new
+    for site in spec.sites:
+        site.rgba[3] = 0
+    spec.body("panda0_link7").add_site(
+        name="tip", pos=(0, 0, 0.245), quat=from_turn((0, 0, np.pi / 4)), group=5
+    )
+    add_ghost(spec, "burner", "sphere", (0.001,), (0, 0, 0, 0)).pos = BURNER
+    cameras = {
+        "front": Camera(
+            "Fixed, behind the robot on its left: +x is right.", (-1.0, -1.15, 2.55), (-0.4, 0.6, 2.12), 50
+        ),
+        "right": Camera(
+            "Fixed, on the robot's right, looking across the stove.",
+            (0.75, -0.35, 2.45),
+            (-0.35, 0.6, 2.12),
+            58,
+        ),
+        "wrist": wrist_camera(spec, "tip"),
+    }
+    shows = add_cameras(spec, cameras)
+    spec.visual.map.znear, spec.stat.extent = 0.005, 2
+    return spec.compile(), shows
+
+
+class KitchenWorld(ArmWorld):
+    def __init__(self, seed: int) -> None:
+        model, cameras = compiled()
+        data = mujoco.MjData(model)
+        generator = np.random.default_rng(seed)
+        place = KETTLE + generator.uniform(-0.03, 0.03, 3) * (1, 1, 0)
+        put(data, "kettle", place, from_turn((0, 0, generator.uniform(-0.2, 0.2))))
+        arms = {"arm": ARM.scattered(generator, 0.1)}
+        super().__init__(model, data, arms, robot="panda0_link0", cameras=cameras, notes=NOTES)

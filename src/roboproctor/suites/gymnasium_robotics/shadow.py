@@ -1,0 +1,131 @@
+"""The Shadow Hand pinches, and turns a block, an egg or a pen in its palm."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim import in_hand, rotations
+from roboproctor.sim.planner import Planner, until
+from roboproctor.sim.stages import cm
+from roboproctor.sim.task import Rehearsal, Stage, Task
+from roboproctor.sim.world import Floats, World
+
+if TYPE_CHECKING:
+    from roboproctor.suites.gymnasium_robotics.hand_world import HandWorld
+
+NOTES = (
+    "The robot is a Shadow Hand, fixed with its palm up and its fingers towards -y. The last joint of each "
+    "finger has no servo, and follows the one before."
+)
+MEETING, PINCH = np.array([1.0, 0.86, 0.205]), 0.015
+PALM, COPY = (1.0, 0.87, 0.19), (1.16, 0.87, 0.19)
+LEAST_TURN = 0.8
+
+
+def pinch_gaps(world: "HandWorld") -> tuple[float, float]:
+    """From the goal to the thumb's tip, and to the nearest other."""
+    gaps = np.linalg.norm(world.fingertips() - world.position("goal"), axis=1)
+    return gaps[4], gaps[:4].min()
+
+
+PINCH_STAGES = [
+    Stage(
+        "thumb",
+        f"The thumb's tip, as `fingertips` tells it, is within {cm(PINCH)} of the ball's centre.",
+        lambda world: pinch_gaps(world)[0] <= PINCH,
+        category="pose",
+        precise=True,
+    ),
+    Stage(
+        "finger",
+        "So is another finger's.",
+        lambda world: pinch_gaps(world)[1] <= PINCH,
+        category="pose",
+        precise=True,
+    ),
+]
+
+
+def pinch(world: "HandWorld") -> Iterator[Floats]:
+    planner = Planner(
+        cost=lambda w: sum(pinch_gaps(w)), horizon=5, knots=1, samples=24, spread=0.05, commit=4
+    )
+    return until(world, planner.rows(world), lambda w: max(pinch_gaps(w)) <= 0.9 * PINCH, seconds=10)
+
+
+def goal_turn(kind: str, generator: np.random.Generator) -> Floats:
+    """From the object's orientation at rest to the goal's."""
+    axis = generator.normal(size=3) if kind == "any" else np.array([0, 0, generator.choice([-1, 1])])
+    return rotations.from_turn(axis / np.linalg.norm(axis) * generator.uniform(LEAST_TURN, math.pi))
+
+
+def scene(shape: str, kind: str, seed: int) -> World:
+    from roboproctor.sim.mujoco_scenery import put  # Only a worker has the simulator.
+    from roboproctor.suites.gymnasium_robotics.hand_world import HandWorld, shadow
+
+    generator = np.random.default_rng(seed)
+
+    def arrange(data: Any) -> None:
+        if shape == "reach":
+            put(data, "goal", MEETING + generator.uniform(-0.012, 0.012, 3))
+        else:
+            lying = rotations.from_turn((0, math.pi / 2 * (shape != "block"), 0))
+            heading = generator.uniform(-0.3, 0.3) if shape == "pen" else generator.uniform(0, math.tau)
+            put(data, "obj", PALM, rotations.compose(rotations.from_turn((0, 0, heading)), lying))
+
+    world = HandWorld(shadow(shape), arrange, NOTES)
+    if shape != "reach":
+        put(world.data, "goal", COPY, rotations.compose(goal_turn(kind, generator), world.orientation("obj")))
+        world.load(world.save())
+    return world
+
+
+def task(
+    name: str,
+    instruction: str,
+    stages: Sequence[Stage],
+    build: Callable[[int], World],
+    reference: Rehearsal | None,
+) -> Task:
+    return Task(
+        id=f"gymnasium-robotics/shadow-{name}",
+        robot="Shadow Hand",
+        embodiment="hand",
+        instruction=instruction,
+        stages=stages,
+        scene=build,
+        reference=reference,
+        horizon=60,
+    )
+
+
+def turning(shape: str, kind: str) -> Task:
+    error = in_hand.axis_left if shape == "pen" else in_hand.turn_left
+    stages = in_hand.stages(shape, error, nearer=0.5, within=0.2)
+    about = "the vertical" if kind == "upright" else "some axis"
+    return task(
+        f"{'spin' if kind == 'upright' else 'turn'}-{shape}",
+        f"Turn the {shape} in the hand until it is turned like the copy that floats beside it, and keep it "
+        f"so. They differ by a turn about {about}.",
+        stages,
+        partial(scene, shape, kind),
+        in_hand.reference(error, stages[-1], 20) if kind == "upright" else None,
+    )
+
+
+TASKS = [
+    task(
+        "pinch",
+        "Bring the tips of the thumb and of any one finger to the green ball, and keep them there.",
+        PINCH_STAGES,
+        partial(scene, "reach", ""),
+        Rehearsal(pinch),
+    ),
+    turning("block", "upright"),
+    turning("block", "any"),
+    turning("egg", "any"),
+    turning("pen", "upright"),
+]
