@@ -1,0 +1,119 @@
+"""MyoSuite's models as Worlds. A row holds one excitation for each muscle."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import mujoco
+import numpy as np
+from myosuite.core.model_builder import build_from_recipe
+from myosuite.envs.myo.assets import _resolve
+from myosuite.utils.asset_path_resolver import resolve_model_xml_path
+
+from roboproctor.sim.mujoco_scenery import Camera, add_cameras, add_ghost, set_backdrop
+from roboproctor.sim.mujoco_state import describe
+from roboproctor.sim.mujoco_world import IMU, MujocoWorld
+from roboproctor.sim.world import Column, Floats
+from roboproctor.suites.myosuite.define import Body
+
+COLOURS = (
+    (0.1, 0.8, 0.1, 0.7),
+    (0.9, 0.1, 0.1, 0.7),
+    (0.1, 0.3, 1, 0.7),
+    (0.9, 0.8, 0.1, 0.7),
+    (0.8, 0.1, 0.8, 0.7),
+)
+NOTES = (
+    "A row holds each muscle's excitation, from 0 (slack) to 1 (full effort). A muscle only pulls. Its "
+    "activation follows within about 10 ms on the way up and 40 ms on the way down, and its force depends on "
+    "its length and speed. Holding still keeps the last excitations, which holds the pose only if they "
+    "balance there. In the world frame +z is up, and lengths are in metres."
+)
+
+
+@lru_cache(maxsize=2)
+def compiled(body: Body) -> tuple[mujoco.MjModel, dict[str, str]]:
+    if body.source.endswith(".xml"):
+        part = next(part for part in ("finger", "elbow", "leg") if part in body.source)
+        file = resolve_model_xml_path(getattr(_resolve, f"resolve_{part}_xml")(body.source))
+        spec = mujoco.MjSpec.from_file(str(file))
+    else:
+        spec = build_from_recipe(body.source)[1].copy()
+    spec.worldbody.first_body().name = "body"
+    for site in spec.sites:
+        site.rgba[3] = 0
+    for geom in list(spec.worldbody.geoms):  # A pedestal and a backdrop, which take long to draw.
+        if body.robot != "MyoLeg" and geom.type != mujoco.mjtGeom.mjGEOM_PLANE:
+            spec.delete(geom)
+    for index, (tip, colour) in enumerate(zip(body.tips if body.marked else (), COLOURS, strict=False)):
+        add_ghost(spec, f"goal{index}", "sphere", (body.breadth / 60,), colour)
+        spec.site(tip).rgba, spec.site(tip).size, spec.site(tip).group = (
+            (*colour[:3], 1),
+            [body.breadth / 110] * 3,
+            0,
+        )
+    if thing := spec.body("object") or spec.body("Object"):
+        thing.name = "obj"
+        if copy := spec.body("target"):
+            copy.name, copy.mocap = "goal", True
+        else:
+            add_ghost(spec, "goal", "sphere", (0.008,))
+
+    def camera(shows: str, *direction: float) -> Camera:
+        position = np.add(body.middle, np.multiply(direction, body.breadth))
+        return Camera(shows, tuple(position), body.middle)
+
+    cameras = {
+        "front": camera("Fixed, on the -y side and a little above: +x is right.", -0.45, -1, 0.5),
+        "side": camera("Fixed, on the -x side: -y is right.", -1.15, -0.1, 0.25),
+    }
+    if body.robot == "MyoFinger":  # It points along +x.
+        cameras["side"] = camera("Fixed, above and beyond the fingertip.", 0.5, -0.05, 1)
+    set_backdrop(spec)
+    spec.visual.headlight.ambient, spec.visual.headlight.diffuse = (0.35,) * 3, (0.5,) * 3
+    shows = add_cameras(spec, cameras)
+    spec.visual.map.znear, spec.stat.extent = 0.01, 2
+    return spec.compile(), shows
+
+
+class MuscleWorld(MujocoWorld):
+    """`arrange` sets the joints and goals of step 0."""
+
+    def __init__(self, body: Body, arrange: Callable[[mujoco.MjData], None]) -> None:
+        model, cameras = compiled(body)
+        data = mujoco.MjData(model)
+        arrange(data)
+        names = [model.actuator(index).name for index in range(model.nu)]
+        columns = [Column(name, "excitation", 0.0, 1.0, f"The muscle `{name}`.") for name in names]
+        super().__init__(
+            model,
+            data,
+            robot="body",
+            control_hz=50,
+            columns=columns,
+            cameras=cameras,
+            notes=f"{body.about} {NOTES}",
+        )
+        self._tips, self._walks = body.tips, body.robot == "MyoLeg"
+        self.senses = {
+            **self.senses,
+            "activation": "Each muscle's activation, from 0 to 1, in the order of the columns.",
+            "muscle_length": "Each one's length with its tendon, in metres.",
+            **(IMU if self._walks else {"tips": f"(n, 3) in the world frame: {', '.join(body.tips)}."}),
+        }
+
+    def hold(self) -> Floats:
+        return np.array(self.data.ctrl)
+
+    def tips(self) -> Floats:
+        return np.array([self.site(tip) for tip in self._tips])
+
+    def proprio(self) -> dict[str, Any]:
+        muscles = {"activation": self.data.act.copy(), "muscle_length": self.data.actuator_length.copy()}
+        return super().proprio() | muscles | (self.imu("pelvis") if self._walks else {"tips": self.tips()})
+
+    def state(self) -> dict[str, Any]:
+        """With a pelvis, whose place the legs cannot feel."""
+        if not self._walks:
+            return super().state()
+        return describe(self.model, self.data, [0, self.model.body("pelvis").id])
