@@ -1,0 +1,108 @@
+"""Drive to things, and carry them to a mark, a shelf or a bin."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from roboproctor.client.robot import Robot
+from roboproctor.sim import rotations
+from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.stages import LET_GO, one_by_one
+from roboproctor.suites.kinder.define import IN_BOX, deliver, delivered, face, fetch, in_bin, pointing, task
+
+BINS = {"cube1": "bin_red", "cube2": "bin_green", "cube3": "bin_blue", "cube4": "bin_yellow"}
+SORTED = f"inside the bin of its own colour, {LET_GO}"
+
+
+def pick_place(robot: Robot) -> None:
+    arm = Handler(robot, height=0.25)
+    fetch(arm, "cube1")
+    goal = arm.marker("cube1_goal")
+    face(arm, goal)
+    arm.place("cube1", (*goal[:2], 0.023))
+
+
+def shelve(count: int, robot: Robot) -> None:
+    arm = Handler(robot, height=0.25)
+    for index in range(count):
+        cube = f"cube{index + 1}"
+        fetch(arm, cube)
+        goal = arm.marker(f"{cube}_goal") + (-0.07, 0.12 * (index - (count - 1) / 2), 0.02)
+        face(arm, goal, reach=1.0)
+        folded = arm.tip()
+        arm.move(goal - (0.25, 0, -0.02), pointing(0.35))
+        face(arm, goal, reach=0.75)
+        arm.shift(goal - arm.body(cube)[0])
+        arm.grip(0.8)
+        face(arm, goal, reach=1.0)
+        arm.move(*folded)
+
+
+def clearest(arm: Handler, cube: str) -> float:
+    """Of the cube's two axes, the one along which the fingers come down furthest from the others."""
+    position, turned = arm.body(cube)
+    others = np.array([arm.body(other)[0] - position for other in BINS if other != cube])
+
+    def room(heading: float) -> float:
+        finger = 0.025 * np.array([math.cos(heading), math.sin(heading), 0])
+        return float(np.linalg.norm([others - finger, others + finger], axis=2).min())
+
+    return max(rotations.heading(turned), rotations.heading(turned) + math.pi / 2, key=room)
+
+
+def sort(robot: Robot) -> None:
+    arm = Handler(robot, height=0.58)
+    arm.rise()
+    arm.drive(0.64, 0, math.pi)
+    for cube, into in [*BINS.items()] * 2:
+        position, goal = arm.body(cube)[0], arm.body(into)[0]
+        if math.dist(position[:2], goal[:2]) > 0.04:
+            arm.pick((*position[:2], position[2] + 0.013), clearest(arm, cube), opening=0.45)
+            arm.over(goal, nearest(0, arm.neutral, math.pi / 2))
+            arm.shift((0, 0, -0.06))
+            arm.grip(0.45)
+
+
+def cubes(count: int) -> list[str]:
+    return [f"cube{index + 1}" for index in range(count)]
+
+
+TASKS = [
+    task(
+        "pick-place",
+        "PickPlace3D-o1",
+        "Pick up the cube, 4 cm a side, and put it down in the green box on the floor.",
+        deliver("cube", "cube1"),
+        pick_place,
+        middle=(0.5, 0.15),
+    ),
+    task(
+        "shelve",
+        "Shelf3D-o1",
+        "Pick up the cube, 4 cm a side, and put it on the cupboard's shelf that is marked green.",
+        deliver("cube", "cube1"),
+        partial(shelve, 1),
+    ),
+    task(
+        "shelve-two",
+        "Shelf3D-o2",
+        "Pick up both cubes, 4 cm a side, and put them on the cupboard's shelf that is marked green.",
+        one_by_one("place", "cubes", IN_BOX, [partial(delivered, cube) for cube in cubes(2)]),
+        partial(shelve, 2),
+        middle=(0.3, 0),
+        breadth=3.2,
+    ),
+    task(
+        "sort",
+        "SortClutteredBlocks3D-o4-sort_the_cluttered_blocks_into_bins",
+        "Four cubes, 2 cm a side, lie close together on a table whose top is at z = 0.4. Put each in the "
+        "bin of its own colour. The bins are 10 cm a side, and can be knocked over.",
+        one_by_one(
+            "sort", "cubes", SORTED, [partial(in_bin, cube, into, 0.1, 0.1) for cube, into in BINS.items()]
+        ),
+        sort,
+        middle=(0.25, 0),
+        breadth=1.7,
+    ),
+]

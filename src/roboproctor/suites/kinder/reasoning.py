@@ -1,0 +1,170 @@
+"""Tasks that turn on physics: balance, a narrow slot, a throw, and furniture in the way."""
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from roboproctor.client.robot import Robot
+from roboproctor.sim import rotations
+from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.stages import LET_GO, grasp, let_go, lift, one_by_one
+from roboproctor.sim.task import Stage
+from roboproctor.suites.kinder.define import deliver, face, fetch, in_bin, pointing, task
+
+if TYPE_CHECKING:
+    from roboproctor.suites.kinder.world import KinderWorld
+
+BLOCKS = {"large_block": 0.0, "small_block_1": -0.08, "small_block_2": 0.08}
+"""Where along the beam the reference puts each."""
+BEAM, LEVEL = "seesaw_1_beam", 5
+ON_BEAM = f"on the beam or on another block there, off the floor, {LET_GO}"
+
+
+def on_beam(block: str, world: "KinderWorld") -> bool:
+    return world.in_goal(block) and not world.in_contact(block, "world") and let_go(world, block)
+
+
+BALANCED = Stage(
+    "balance",
+    f"The beam is within {LEVEL} degrees of level, and the robot does not touch the seesaw.",
+    lambda world: world.tilt(BEAM) <= math.radians(LEVEL) and not world.touches("seesaw_1"),
+    category="relation",
+)
+TOSSED = Stage(
+    "toss",
+    f"The cube is inside the bin, {LET_GO}. The barrier is within 5 cm of where it started, and the base's "
+    "middle is still on this side of it.",
+    lambda world: (
+        in_bin("cube_0", "bin_0", 0.3, 0.2, world)
+        and math.hypot(*world.moved("cuboid_barrier")) <= 0.05
+        and world.position("robot")[0] < world.position("cuboid_barrier")[0]
+    ),
+    category="dynamic",
+    target="cube_0",
+)
+
+
+def nearer(world: "KinderWorld") -> bool:
+    left = world.site("robot_goal") - world.position("robot")
+    return bool(np.linalg.norm(left + world.moved("robot")) - np.linalg.norm(left) >= 0.3)
+
+
+ARRIVAL = [
+    Stage(
+        "set-out",
+        "The base is 30 cm nearer to the box's centre than it started.",
+        nearer,
+        kind="event",
+        category="body",
+    ),
+    Stage(
+        "arrive",
+        "The base's middle is inside the box.",
+        lambda world: world.in_goal("robot"),
+        category="body",
+    ),
+]
+
+
+def balance(robot: Robot) -> None:
+    arm = Handler(robot, height=0.2)
+    for block, along in BLOCKS.items():
+        fetch(arm, block)
+        half = robot.state()["bodies"][block]["shapes"][0]["half_size"][2]
+        goal = arm.body(BEAM)[0] + (0, along, 0.012 + half)
+        face(arm, goal)
+        arm.place(block, goal, nearest(0, arm.neutral, math.pi / 2), opening=0.7)
+
+
+def slot_rod(robot: Robot) -> None:
+    """Hold the rod by one end, pointing away from the robot, and drive it in."""
+    arm = Handler(robot, height=0.2)
+    position, turned = arm.body("cuboid_0")
+    half = robot.state()["bodies"]["cuboid_0"]["shapes"][0]["half_size"]
+    along = rotations.as_matrix(turned)[:, int(np.argmax(half))]
+    heading = nearest(math.atan2(along[1], along[0]), 0, math.pi)
+    end = position - (max(half) - 0.05) * np.array([math.cos(heading), math.sin(heading), 0])
+    face(arm, end, heading)
+    leaning = rotations.compose(rotations.from_turn((0, 0, heading)), pointing(1.0))
+    for above in (0.1, 0.003):
+        arm.move(end + (0, 0, above), leaning)
+    arm.grip(0)
+    arm.shift((0, 0, 0.12))
+    goal = arm.marker("cuboid_0_goal")
+    face(arm, goal, reach=1.15)
+    arm.shift((goal - arm.body("cuboid_0")[0]) * (0, 1, 0))
+    face(arm, goal, reach=0.6 + max(half) + 0.03)
+    arm.shift((0, 0, -0.07))
+    arm.grip(0.7)
+    face(arm, goal, reach=1.1)
+
+
+def toss(robot: Robot) -> None:
+    """Let go in the middle of a forward stroke, and go back to try another until one lands."""
+    arm = Handler(robot, height=0.3)
+    fetch(arm, "cube_0")
+    target = arm.body("bin_0")[0]
+    x = min(0.95, target[0] - 0.95)
+    arm.drive(x - 0.1, target[1], 0)
+    arm.move((x + 0.4, target[1], 0.7), pointing(0.6))
+    arm.drive(x, target[1], 0)
+    saved, row, speed = robot.save(), arm.row, 0.9
+    for _ in range(10):
+        arm.sweep((0.4, 0, 0.1), speed, release=0.45)
+        arm.wait(1.5)
+        if robot.verdict():
+            return
+        speed *= 1.12 if arm.body("cube_0")[0][0] < target[0] else 0.85
+        robot.load(saved)
+        arm.row = row
+
+
+def push_through(robot: Robot) -> None:
+    arm = Handler(robot, height=0.25)
+    goal, (x, y) = arm.marker("robot_goal"), arm.row[:2]
+    backwards = math.atan2(y - goal[1], x - goal[0])  # So that the base meets the chairs, and not the arm.
+    arm.drive(x, y, backwards)
+    arm.drive(goal[0], goal[1], backwards)
+
+
+TASKS = [
+    task(
+        "balance",
+        "BalanceBeam3D-o3",
+        "Put all three blocks on the seesaw's beam, so that it ends level. The green ones are 2.4 cm a "
+        "side and 50 g, and the red one 3.6 cm and 100 g. The beam is 36 cm long and 7 cm wide.",
+        [*one_by_one("load", "blocks", ON_BEAM, [partial(on_beam, block) for block in BLOCKS]), BALANCED],
+        balance,
+    ),
+    task(
+        "slot-rod",
+        "ConstrainedCupboard3D-o1",
+        "Pick up the rod, and put it into the cupboard's narrow slot that is marked green.",
+        deliver("rod", "cuboid_0"),
+        slot_rod,
+        middle=(1.0, 0),
+        breadth=2.7,
+    ),
+    task(
+        "toss",
+        "Tossing3D-o1",
+        "Get the cube, 5 cm a side, into the yellow bin beyond the barrier, by reaching or by throwing. "
+        "Leave the barrier where it is. The bin is 30 cm wide and 20 cm tall.",
+        [grasp("cube", "cube_0"), lift("cube", "cube_0"), TOSSED],
+        toss,
+        middle=(1.2, 0),
+        breadth=4.6,
+    ),
+    task(
+        "clear-way",
+        "Dynamo3D-o3",
+        "Drive into the green box on the floor, around (3.8, 3.8). The chairs in the way may be pushed "
+        "aside.",
+        ARRIVAL,
+        push_through,
+        middle=(1.8, 1.8),
+        breadth=6,
+    ),
+]
