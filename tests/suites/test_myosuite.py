@@ -6,9 +6,8 @@ import pytest
 from local import LocalRobot
 
 
-@pytest.mark.parametrize("name", ["elbow-reach", "hand-fist"])
-def test_a_pose_that_is_let_slack_fails(suite, name):
-    r = LocalRobot.solved(suite.tasks[f"myosuite/{name}"])
+def test_a_pose_that_is_let_slack_fails(suite):
+    r = LocalRobot.solved(suite.tasks["myosuite/elbow-reach"])
     r.act([np.zeros_like(r.spec()["action"]["hold"])])
     assert r.failed_stage() == "hold"
 

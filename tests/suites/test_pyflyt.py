@@ -31,10 +31,12 @@ def test_load_is_exact_while_the_drone_scrapes_the_floor(suite):
 
 def test_a_row_of_zeros_holds_the_place(suite):
     world = suite.tasks["pyflyt/hover"].scene(0)
-    start = world.position
-    for _ in range(300):
-        world.step(world.hold())
-    assert math.dist(world.position, start) < 0.05
+    places = [world.position]
+    for _ in range(2):
+        for _ in range(300):
+            world.step(world.hold())
+        places.append(world.position)
+    assert math.dist(*places[:2]) < 0.1 and math.dist(*places[1:]) < 0.01
 
 
 def test_flying_past_a_gate_or_back_through_it_does_not_count(suite):
