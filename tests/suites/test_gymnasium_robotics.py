@@ -32,6 +32,7 @@ def test_an_object_starts_in_the_hand_and_well_away_from_its_goal(suite, name):
 def test_adroits_forearm_goes_where_it_is_asked(suite):
     r = LocalRobot(suite.tasks["gymnasium-robotics/adroit-relocate"])
     hand = Mover(r)
+    hand.set({"ARTy": 0.05}, 1, 0.5)  # Off its end stop, which has a margin of 1 cm.
     before = hand.sense("fingertips")
-    hand.set({"ARTy": 0.1}, 1, 0.5)
+    hand.set({"ARTy": 0.15}, 1, 0.5)
     assert (hand.sense("fingertips") - before)[:, 2] == pytest.approx([0.1] * 5, abs=0.005)
