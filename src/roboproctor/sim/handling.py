@@ -38,8 +38,8 @@ class Handler(Mover):
         super().drive(x, y, heading, speed)
         self.neutral += heading - before
 
-    def grip(self, opening: float, seconds: float = 0.6) -> None:
-        self.set({"gripper": opening}, seconds / 2, seconds / 2)
+    def grip(self, opening: float) -> None:
+        self.set({"gripper": opening}, 0.3, 0.3)
 
     def sweep(self, offset: ArrayLike, speed: float, release: float) -> None:
         """A straight stroke that opens the gripper once `release` of its time has gone: a throw."""

@@ -77,9 +77,12 @@ def until(
         yield row
         if step >= next_test and done(world):
             now, next_test = world.save(), step + round(world.control_hz / 5)
-            for _ in range(round(world.control_hz)):
-                world.step(world.hold())
-            lasts = done(world)
+            try:
+                for _ in range(round(world.control_hz)):
+                    world.step(world.hold())
+                lasts = done(world)
+            except Diverged:
+                lasts = False
             world.load(now)
             if lasts:
                 return
