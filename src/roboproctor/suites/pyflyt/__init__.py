@@ -1,7 +1,5 @@
 """PyFlyt's Crazyflie, on PyBullet, with checks and solutions of our own."""
 
-import os
-
 from roboproctor.suites.pyflyt import flying
 from roboproctor.suites.suite import Origin
 
@@ -10,6 +8,5 @@ TASKS = flying.TASKS
 
 
 def warm() -> None:
-    """Import the simulator, once for many attempts."""
-    os.environ["NUMBA_DISABLE_JIT"] = "1"  # Compiling takes ten seconds, and saves a fifth of each step.
-    import roboproctor.suites.pyflyt.world  # noqa: F401
+    """Import the simulator and let numba compile its parts, once for many attempts."""
+    TASKS[0].scene(0)

@@ -1,8 +1,12 @@
 """Props and cameras in PyBullet."""
 
 import math
+import multiprocessing
+import os
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import metadata
+from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
@@ -72,3 +76,27 @@ class Studio:
         # Its software renderer samples the lower left corner of each pixel, and not the middle.
         matrix = np.array([[focal, 0, width / 2], [0, focal, height / 2 - 1], [0, 0, 1]])
         return View(rgb, None if metres is None else metres.astype(np.float32), matrix, camera)
+
+
+class StudioProcess:
+    """A `Studio` in a child process. PyBullet keeps Python's lock while it draws, which would stall a clock."""
+
+    def __init__(self, props: Iterable[Prop]) -> None:
+        self._pipe, theirs = multiprocessing.Pipe()
+        multiprocessing.get_context("fork").Process(target=_serve, args=(theirs, props), daemon=True).start()
+        theirs.close()
+
+    def render(self, *arguments: Any) -> View:
+        self._pipe.send(arguments)
+        view: View = self._pipe.recv()
+        return view
+
+
+def _serve(pipe: Connection, props: Iterable[Prop]) -> None:
+    """Until the parent has gone. Its other files are closed here, so that their peers notice that too."""
+    os.closerange(3, pipe.fileno())
+    os.closerange(pipe.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+    studio = Studio(props)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            pipe.send(studio.render(*pipe.recv()))

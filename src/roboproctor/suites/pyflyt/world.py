@@ -14,12 +14,23 @@ from PyFlyt.core import Aviary
 
 from roboproctor.sim import rotations
 from roboproctor.sim.world import Column, Floats, View, World
-from roboproctor.suites.pyflyt.bullet import DRONE, Studio, add_props, looking, xyzw
+from roboproctor.suites.pyflyt.bullet import DRONE, StudioProcess, add_props, looking, xyzw
 from roboproctor.suites.pyflyt.props import Prop
 
 VELOCITY_MODE, CONTROLLER_HZ = 6, 120
 _LEASH = 0.25
 _FAR_AWAY = (0, 0, 1000)
+_CALLED_OFTEN = (
+    "applyExternalForce",
+    "applyExternalTorque",
+    "getBasePositionAndOrientation",
+    "getBaseVelocity",
+    "getContactPoints",
+    "getEulerFromQuaternion",
+    "getLinkStates",
+    "getMatrixFromQuaternion",
+    "stepSimulation",
+)
 
 
 class FlightWorld(World):
@@ -65,6 +76,8 @@ class FlightWorld(World):
         self.props = {prop.name: prop for prop in props}
         with redirect_stdout(None):  # It prints codes that move a terminal's cursor.
             self._bullet = Aviary(np.array([[0, 0, height]]), np.zeros((1, 3)), "quadx", seed=1)
+        for name in _CALLED_OFTEN:
+            setattr(self._bullet, name, getattr(self._bullet, name))  # Or each call wraps it anew.
         self._bullet.setPhysicsEngineParameter(deterministicOverlappingPairs=1)
         self._names = add_props(self._bullet, props) | {self._bullet.planeId: "floor"}
         self._bullet.register_all_new_bodies()
@@ -157,8 +170,8 @@ class FlightWorld(World):
         return np.array(point) if body >= 0 else None
 
     @cached_property
-    def _studio(self) -> Studio:
-        return Studio(self.props.values())
+    def _studio(self) -> StudioProcess:
+        return StudioProcess(self.props.values())
 
     def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> View:
         at, axes = pose[:3], rotations.as_matrix(pose[3:])
