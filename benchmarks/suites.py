@@ -42,10 +42,12 @@ span = numpy.minimum(numpy.subtract(action["high"], action["low"]), 2)
 rows = action["hold"] + 0.02 * span * numpy.random.default_rng(0).uniform(-1, 1, (round(20 * hz), len(span)))
 """
 PAUSED = """
-began = time.perf_counter()
-for at in range(0, 200, 50):
-    r.act(rows[at : at + 50])
-rate = 200 / (time.perf_counter() - began)
+r.act(rows[:50])
+count, began = 0, time.perf_counter()
+while (spent := time.perf_counter() - began) < 1.5 and count < 1000:
+    r.act(rows[:50])
+    count += 50
+rate = count / spent
 r.observe([camera])
 began = time.perf_counter()
 for _ in range(10):

@@ -9,6 +9,7 @@ EXTRA_PINS = [
     "gymnasium==1.4.0",
     "imageio==2.39.0",
     "packaging==26.4",
+    "pettingzoo==1.28.0",
     "pillow==11.3.0",
 ]
 
