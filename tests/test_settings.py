@@ -15,6 +15,7 @@ from roboproctor.runs.plan import find_settings
         (" Realtime", ["RESETS=3"], "realtime+resets=3"),
         ("standard+state", ["state", "verdict"], "standard+state+verdict"),
         ("privileged", ["state", "resets=2"], "privileged"),
+        ("standard+state+noise", [], "standard+noise+state"),
     ],
 )
 def test_added_switches_get_a_name_of_their_own(base, allow, name):

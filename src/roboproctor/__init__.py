@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from roboproctor.sim.gymnasium_world import GymnasiumWorld as GymnasiumWorld
     from roboproctor.sim.mujoco_world import MujocoWorld as MujocoWorld
     from roboproctor.sim.task import Rehearsal as Rehearsal
+    from roboproctor.sim.task import Rule as Rule
     from roboproctor.sim.task import Stage as Stage
     from roboproctor.sim.task import Task as Task
     from roboproctor.sim.world import Column as Column
@@ -44,6 +45,7 @@ _HOMES = {
     "Record": "exam.record",
     "Rehearsal": "sim.task",
     "Robot": "client.robot",
+    "Rule": "sim.task",
     "Stage": "sim.task",
     "Task": "sim.task",
     "World": "sim.world",

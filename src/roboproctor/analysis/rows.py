@@ -33,6 +33,8 @@ class Row(msgspec.Struct, kw_only=True):
     stages_met: int | None
     failed_stage: str | None
     touched_target: bool | None
+    broken_rule: str | None
+    measures: str | None
     steps: int | None
     seconds: float | None
     ended_by: str | None
@@ -64,6 +66,8 @@ def flatten(record: Record) -> dict[str, Any]:
         "stages_met": sum(stage.step is not None for stage in record.stages) if judged else None,
         "failed_stage": failed and failed.name,
         "touched_target": failed and failed.touched,
+        "broken_rule": record.broken_rule if judged else None,
+        "measures": json.dumps(record.measures) if judged and record.measures else None,
         "steps": record.steps if judged else None,
         "packages": " ".join(f"{name}=={version}" for name, version in record.packages.items()) or None,
         "workspace": str(place_of(record) / WORKSPACE),

@@ -19,7 +19,10 @@ def run(
     ],
     out: options.Out,
     setting: Annotated[
-        list[str] | None, typer.Option(metavar="S,...", help="standard (the default), realtime, privileged.")
+        list[str] | None,
+        typer.Option(
+            metavar="S,...", help="standard (the default), realtime, privileged. Any may end in +noise."
+        ),
     ] = None,
     allow: options.Allow = None,
     seeds: options.Seeds = 1,

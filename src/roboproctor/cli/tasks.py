@@ -28,6 +28,11 @@ def tasks(
     )
     output.print_table(["task", "robot", "proven", "stages"], rows, left=range(4))
     if len(found) == 1:
-        conditions = (f"  {stage['name']}: {stage['condition']}" for stage in found[0]["stages"])
+        conditions = [
+            f"{stage['name']}{' (for {dwell:g} s)'.format(**stage) * bool(stage['dwell'])}: "
+            f"{stage['condition']}"
+            for stage in found[0]["stages"]
+        ]
+        conditions += [f"  rule {rule['name']}, broken if: {rule['condition']}" for rule in found[0]["rules"]]
         print(output.printable("\n".join(["", found[0]["instruction"], *conditions])))
     return None

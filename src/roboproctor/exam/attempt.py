@@ -47,6 +47,13 @@ class Attempt:
     slowdown: float
     run: Path
 
+    @property
+    def granted(self) -> Setting:
+        """Its setting, with what a ceiling gets, or the task allows everywhere."""
+        if self.agent.ceiling:
+            return self.setting.with_every_switch()
+        return Setting.parse(self.setting.name, ["practice"] * self.entry.task.practice)
+
 
 def unjudged(attempt: Attempt, reason: str) -> Record:
     task, suite, agent = attempt.entry.task, attempt.entry.suite, attempt.agent
@@ -126,8 +133,7 @@ def _examine(attempt: Attempt, record: Record, workers: Workers, folder: Path, c
 
 def _lay_out(attempt: Attempt, workers: Workers, folder: Path, cleanup: ExitStack) -> tuple[Worker, Desk]:
     """Start the scene's worker, and write the brief."""
-    entry, agent = attempt.entry, attempt.agent
-    setting = attempt.setting.with_every_switch() if agent.ceiling else attempt.setting
+    entry, agent, setting = attempt.entry, attempt.agent, attempt.granted
     scratch = cleanup.enter_context(scratch_folder())
     # A reference lives in the suite's environment, where it has the scene already.
     practice = scratch / "practice" if "practice" in setting.allowed and not agent.ceiling else None
@@ -202,6 +208,10 @@ def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Re
     if timing and not timing.kept:
         ending += f", after its own load had made {timing.excused_ticks} ticks late"
     failed = record.failed_stage
+    if failed and record.broken_rule:
+        return replace(
+            record, reason=f"{failed.name} was not met, since the rule {record.broken_rule} was broken"
+        )
     return replace(
         record, reason=f"{f'{failed.name} was not' if failed else 'every stage was'} met when {ending}"
     )

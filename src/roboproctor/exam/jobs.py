@@ -16,6 +16,7 @@ import numpy as np
 
 from roboproctor.client import robot
 from roboproctor.client.robot import Message, pack, receive
+from roboproctor.exam import noise
 from roboproctor.exam.server import Server
 from roboproctor.exam.session import Session
 from roboproctor.exam.settings import Setting
@@ -63,6 +64,7 @@ def session(
             "spec": hosted.spec(),
             "notes": world.notes,
             "cameras": dict(world.cameras),
+            "noise_notes": noise.notes(world),
             "state_notes": world.state_notes,
             "practice_notes": world.export(Path(practice)) if practice else None,
         }
@@ -154,6 +156,8 @@ def _judgement(timeline: Timeline) -> Message:
     return {
         "met": timeline.met,
         "diverged": timeline.diverged,
+        "broken_rule": timeline.broken_rule,
+        "measures": timeline.measures(),
         "standings": [standing._asdict() for standing in timeline.progress],
         "digest": timeline.digest(),
     }

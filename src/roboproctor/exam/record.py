@@ -61,6 +61,8 @@ class Record(Struct, frozen=True, kw_only=True):
     exit_code: int | None = None
     claim: str | None = None
     stages: list[StageRecord] = []
+    broken_rule: str | None = None
+    measures: dict[str, float] = {}
     steps: int | None = None
     simulated_steps: int | None = None
     control_hz: float | None = None

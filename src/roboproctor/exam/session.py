@@ -12,6 +12,7 @@ import numpy as np
 from roboproctor.client.robot import Ended, Message, Refused
 from roboproctor.exam import arguments
 from roboproctor.exam.clocks import Clock, PausedClock, RealtimeClock
+from roboproctor.exam.noise import Noise
 from roboproctor.exam.settings import Setting
 from roboproctor.exam.timeline import Moment, Timeline
 from roboproctor.sim.world import Floats
@@ -171,12 +172,15 @@ class Session:
         names = arguments.camera_names(cameras, self._world.cameras)
         with_depth = arguments.flag("depth", depth)
         width, height = arguments.image_size(size)
-        seen = {**self._now(), "proprio": self._world.proprio(), "images": {}, "depth": {}, "calibration": {}}
+        noise = Noise(self.timeline.seed, self.timeline.step) if self.setting.noise else None
+        felt = noise.proprio(self._world) if noise else self._world.proprio()
+        seen = {**self._now(), "proprio": felt, "images": {}, "depth": {}, "calibration": {}}
         pose = self._world.pose()
 
         def develop() -> Message:
             for name in names:
                 view = self._world.render(pose, name, width, height, with_depth)
+                view = noise.view(name, view) if noise else view
                 seen["images"][name] = view.rgb
                 seen["calibration"][name] = {"K": view.K, "world_from_camera": view.world_from_camera}
                 if with_depth:

@@ -17,10 +17,11 @@ class Setting:
     allowed: frozenset[str]
     max_resets: int | None = None
     """How many calls of `reset` and `load` are allowed in all; None for any number."""
+    noise: bool = False
 
     @classmethod
     def parse(cls, name: str, allow: Iterable[str] = ()) -> "Setting":
-        """Read a name such as "standard" or "realtime+resets=3", and add the switches in `allow`."""
+        """Read a name such as "standard" or "realtime+noise+resets=3", and add the switches in `allow`."""
         base, *added = (part.strip().lower() for part in [*name.split("+"), *allow])
         if base not in _BASES:
             raise BadInput(f"There is no setting {base!r}. Choose from: {', '.join(_BASES)}.")
@@ -30,10 +31,12 @@ class Setting:
         return setting
 
     def _with(self, switch: str) -> "Setting":
+        if switch == "noise":
+            return replace(self, noise=True)
         limited = re.fullmatch(r"resets=([1-9][0-9]{0,8})", switch)
         if not limited and switch not in SWITCHES:
             raise BadInput(
-                f"There is no switch {switch!r}. Choose from: {', '.join(SWITCHES)}, resets=N (N > 0)."
+                f"There is no switch {switch!r}. Choose from: {', '.join(SWITCHES)}, resets=N (N > 0), noise."
             )
         if not switch.startswith("resets"):
             return replace(self, allowed=self.allowed | {switch})
@@ -46,7 +49,7 @@ class Setting:
 
     @property
     def name(self) -> str:
-        added = sorted(self.allowed - _BASES[self.base].allowed)
+        added = sorted([*self.allowed - _BASES[self.base].allowed, *["noise"] * self.noise])
         return "+".join(
             [
                 self.base,

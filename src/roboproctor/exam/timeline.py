@@ -19,6 +19,7 @@ class Moment:
     step: int
     world: Floats
     progress: progress.Progress
+    broken_rule: str | None
     earlier: "Moment | None"
     rows: Floats
     poses: NDArray[np.float32]
@@ -33,11 +34,12 @@ class Timeline:
     """Steps a task's scene, follows its stages, and remembers only the path that leads to now."""
 
     def __init__(self, task: Task, seed: int) -> None:
-        self.task = task
+        self.task, self.seed = task, seed
         self.world = task.scene(seed)
         self.horizon = round(task.horizon * self.world.control_hz)
         self.step = 0
         self.diverged = False
+        self.broken_rule: str | None = None
         self.progress = progress.advance(
             task.stages, (progress.Standing(),) * len(task.stages), self.world, 0
         )
@@ -60,7 +62,18 @@ class Timeline:
             self.diverged = True
             return
         self._poses.append(self.world.pose())
-        self.progress = progress.advance(self.task.stages, self.progress, self.world, self.step)
+        if self.broken_rule is None:
+            self.broken_rule = next((rule.name for rule in self.task.rules if rule.check(self.world)), None)
+        if self.broken_rule is None:
+            self.progress = progress.advance(self.task.stages, self.progress, self.world, self.step)
+        else:
+            self.progress = progress.forfeited(self.progress)
+
+    def measures(self) -> dict[str, float]:
+        """Empty after a blow-up."""
+        if self.diverged:
+            return {}
+        return {name: float(measure(self.world)) for name, measure in self.task.measures.items()}
 
     def settle(self) -> None:
         """Hold still for the task's settling time, so that what is falling or slipping shows."""
@@ -71,13 +84,15 @@ class Timeline:
     def mark(self) -> Moment:
         rows = np.array(self._rows).reshape(-1, len(self.world.columns))
         poses = np.array(self._poses, np.float32).reshape(-1, len(self.world.pose()))
-        self._earlier = Moment(self.step, self.world.save(), self.progress, self._earlier, rows, poses)
+        self._earlier = Moment(
+            self.step, self.world.save(), self.progress, self.broken_rule, self._earlier, rows, poses
+        )
         self._rows, self._poses = [], []
         return self._earlier
 
     def rewind(self, moment: Moment) -> None:
         self.world.load(moment.world)
-        self.step, self.progress = moment.step, moment.progress
+        self.step, self.progress, self.broken_rule = moment.step, moment.progress, moment.broken_rule
         self._earlier, self._rows, self._poses = moment, [], []
 
     def path(self) -> tuple[Floats, NDArray[np.float32]]:

@@ -92,4 +92,6 @@ def _difference(record: Record, entry: Entry, folder: RunFolder, workers: Worker
         for stage, s in zip(record.stages, again["standings"], strict=True)
     ):
         return "the touches differ"
+    if (again["broken_rule"], again["measures"]) != (record.broken_rule, record.measures):
+        return "the broken rule or the measures differ"
     return None if again["met"] == (record.outcome == "passed") else "the outcome differs"

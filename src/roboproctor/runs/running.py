@@ -180,7 +180,7 @@ def _prepare(attempts: list[Attempt]) -> dict[Suite, str]:
     def prepare(suite: Suite) -> None:
         for attempt in kinds:
             if attempt.entry.suite == suite:
-                attempt.agent.prepare(attempt.entry, attempt.setting)
+                attempt.agent.prepare(attempt.entry, attempt.granted)
 
     return prepare_each((attempt.entry.suite for attempt in kinds), prepare)
 

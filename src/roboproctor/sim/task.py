@@ -1,8 +1,8 @@
 """Tasks and their stages. Defining one builds no simulator."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import islice
 from typing import Any, Literal, get_args
 
@@ -29,7 +29,7 @@ def _require_one_of(what: str, value: str, vocabulary: Any) -> None:
 
 @dataclass(frozen=True)
 class Stage:
-    """A change in the world that the task requires. It can be met only once the one before has been.
+    """A change in the world that the task requires. It can be met only once those before it have been.
 
     Attributes:
         condition: All that `check` tests, tolerances included. The brief quotes it.
@@ -37,6 +37,9 @@ class Stage:
         kind: A "state" must still hold when the world is judged; an "event" stands once it happened.
         precise: Whether it takes accuracy of about a centimetre or better.
         target: The object that the robot handles in this stage, to record whether it was ever touched.
+        after: The earlier stages that must come first, where the order is partly free. By default that is
+            the one before it in the list.
+        dwell: Seconds for which the check must hold without a break.
     """
 
     name: str
@@ -47,10 +50,31 @@ class Stage:
     kind: Kind = "state"
     precise: bool = False
     target: str | None = None
+    after: tuple[str, ...] | None = None
+    dwell: float = 0.0
 
     def __post_init__(self) -> None:
         _require_one_of(f"The category of stage {self.name!r}", self.category, Category)
         _require_one_of(f"The kind of stage {self.name!r}", self.kind, Kind)
+
+    @property
+    def terms(self) -> str:
+        """Its condition, and how long that must last."""
+        return self.condition + f" This must last {self.dwell:g} s without a break." * bool(self.dwell)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Something that must never happen, such as a fall. From then on no stage can be met.
+
+    Attributes:
+        condition: All that `check` tests. The brief quotes it.
+        check: Whether the rule is being broken now. Called after each step.
+    """
+
+    name: str
+    condition: str
+    check: Callable[[Any], bool]
 
 
 @dataclass(frozen=True)
@@ -83,6 +107,8 @@ class Task:
         reference: A solution that plays through the client, with every switch on.
         horizon: Simulated seconds after which the attempt ends.
         settle: Simulated seconds for which the robot holds still before the world is judged.
+        measures: By name, numbers to read from the world when it is judged, such as goals scored.
+        practice: Whether it allows `practice` in every setting.
     """
 
     id: str
@@ -94,6 +120,9 @@ class Task:
     reference: Callable[[Robot], None] | Rehearsal | None = None
     horizon: float = 120.0
     settle: float = 1.0
+    rules: Sequence[Rule] = ()
+    measures: Mapping[str, Callable[[Any], float]] = field(default_factory=dict)
+    practice: bool = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}/[a-z0-9][a-z0-9_-]{0,63}", self.id):
@@ -102,6 +131,12 @@ class Task:
         names = [stage.name for stage in self.stages]
         if not names or len(set(names)) < len(names):
             raise BadInput(f"{self.id} needs at least one stage, and a different name for each.")
+        for index, stage in enumerate(self.stages):
+            if not set(stage.after or ()) <= set(names[:index]):
+                raise BadInput(
+                    f"Stage {stage.name} of {self.id} comes after {stage.after}. That must be a tuple of "
+                    f"the names of earlier stages: {', '.join(names[:index]) or 'there are none'}."
+                )
         if not (0 < self.horizon <= 3600 and 0 <= self.settle <= 60):
             raise BadInput(f"{self.id} needs a horizon of up to 3600 s, and a settling time of 0 to 60 s.")
 

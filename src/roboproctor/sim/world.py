@@ -54,6 +54,23 @@ class World(ABC):
     """Markdown for the brief, where `state` is allowed: the layout of what `state` returns."""
     chains: Mapping[str, Chain] = MappingProxyType({})
     """By name, the arms that are driven by their joints, for the `kinematics` call."""
+    noise: Mapping[str, float] = MappingProxyType(
+        {
+            "joint_pos": 0.001,
+            "joint_vel": 0.02,
+            **dict.fromkeys(("tip", "left_tip", "right_tip"), 0.001),
+            "orientation": 0.003,
+            "gyro": 0.02,
+            "acceleration": 0.2,
+            "velocity": 0.03,
+            "altitude": 0.01,
+            "speed": 0.02,
+            "steering": 0.003,
+            "force": 0.2,
+            "hitch": 0.005,
+        }
+    )
+    """Standard deviations for the keys of `proprio`, each in its own unit, where a setting asks for noise."""
 
     @abstractmethod
     def step(self, row: Floats) -> None:

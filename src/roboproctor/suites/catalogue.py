@@ -77,7 +77,7 @@ def tasks(selectors: Selectors = "*") -> list[dict[str, Any]]:
 
 
 def _describe(task: Task, proven: bool) -> dict[str, Any]:
-    stage_fields = ("name", "category", "precise", "kind", "condition")
+    stage_fields = ("name", "category", "precise", "kind", "condition", "after", "dwell")
     return {
         "id": task.id,
         "suite": task.suite,
@@ -86,4 +86,5 @@ def _describe(task: Task, proven: bool) -> dict[str, Any]:
         "proven": proven,
         "instruction": task.instruction,
         "stages": [{field: getattr(stage, field) for field in stage_fields} for stage in task.stages],
+        "rules": [{"name": rule.name, "condition": rule.condition} for rule in task.rules],
     }

@@ -106,5 +106,6 @@ def _digest(suite: Suite, home: Path | None) -> str:
 
 
 def _terms(task: Task) -> str:
-    stages = [(stage.name, stage.kind, stage.condition) for stage in task.stages]
-    return json.dumps([task.instruction, stages, task.horizon, task.settle])
+    stages = [(stage.name, stage.kind, stage.terms, *(stage.after or ())) for stage in task.stages]
+    rules = [(rule.name, rule.condition) for rule in task.rules]
+    return json.dumps([task.instruction, stages, task.horizon, task.settle, *rules])
