@@ -99,7 +99,7 @@ def test_a_known_point_lands_on_its_pixel_and_depth(r):
         pose, depth = calibration["world_from_camera"], seen["depth"][camera]
         assert seen["images"][camera].std() > 5, f"{camera} shows nothing"
         errors = []
-        for x, y in np.random.default_rng(0).uniform(-0.25, 0.25, (60, 2)):
+        for x, y in np.random.default_rng(0).uniform(-0.25, 0.25, (200, 2)):
             ray = pose[:3, :3] @ [x, y, 1]
             if (point := r.timeline.world.cast_ray(pose[:3, 3], ray / np.linalg.norm(ray))) is not None:
                 local = (np.linalg.inv(pose) @ [*point, 1])[:3]

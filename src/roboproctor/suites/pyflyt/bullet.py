@@ -79,7 +79,7 @@ class Studio:
 
 
 class StudioProcess:
-    """A `Studio` in a child process. PyBullet keeps Python's lock while it draws, which would stall a clock."""
+    """A `Studio` in a child process. PyBullet keeps Python's lock while it draws, and so stalls a clock."""
 
     def __init__(self, props: Iterable[Prop]) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
