@@ -63,6 +63,7 @@ def summary(suites):
     for suite in suites:
         origin = suite.origin
         upstream = f"[{origin.title}]({origin.url}) {suite.pins[origin.packages[0].lower()]}"
+        upstream = upstream if origin.url else "Our own"
         name = f"[`{suite.source}`](suites/{suite.source}.md)"
         yield name, upstream, origin.licence, *counts(suite), ", ".join(robots(suite))
     yield "All", "", "", *counts(*suites), f"{len(robots(*suites))} robots"

@@ -79,7 +79,7 @@ class ArmWorld(ServoWorld):
             model,
             data,
             drives,
-            control_hz=CONTROL_HZ,
+            control_hz=rest.pop("control_hz", CONTROL_HZ),
             grippers=[arm.fingers for arm in arms.values()],
             notes=f"{notes}\n\n{_SERVOS}",
             **rest,

@@ -1,6 +1,7 @@
 """A sampling planner over `save` and `load`, for where a script cannot serve: hands, muscles, legs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -86,3 +87,31 @@ def until(
             world.load(now)
             if lasts:
                 return
+
+
+def trial(world: World, rows: Iterable[Floats], miss: Callable[[Any], float]) -> tuple[float, list[Floats]]:
+    """Play `rows`, see by how much they `miss`, and go back. Returns that, and the rows.
+
+    If they come from a generator, it sees the world as its own rows move it.
+    """
+    low, high = np.array([(column.low, column.high) for column in world.columns]).T
+    now, played, missed = world.save(), [], np.inf
+    with suppress(Diverged):
+        for row in rows:
+            played.append(np.clip(row, low, high))
+            world.step(played[-1])
+        missed = miss(world)
+    world.load(now)
+    return missed, played
+
+
+def best_of(
+    world: World, tries: Iterable[Iterable[Floats]], miss: Callable[[Any], float], enough: float = 0.0
+) -> list[Floats]:
+    """The rows of the first `trial` to miss by `enough` or less, or else of the best."""
+    results = []
+    for rows in tries:
+        results.append(trial(world, rows, miss))
+        if results[-1][0] <= enough:
+            break
+    return min(results, key=lambda result: result[0])[1]

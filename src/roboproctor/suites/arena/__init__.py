@@ -1,0 +1,26 @@
+"""Our own tasks: dynamics, materials, assembly, legs, flight, driving and duels."""
+
+from roboproctor.suites.arena import (
+    assembly,
+    catching,
+    conveyor,
+    driving,
+    errands,
+    flying,
+    humanoid,
+    keyboard,
+    loose_stuff,
+    quadruped,
+    racing,
+    rink,
+    soccer,
+    surfaces,
+    throwing,
+    two_handed,
+)
+from roboproctor.suites.suite import Origin
+
+ORIGIN = Origin("Arena", "", "MIT", ("mjlab", "robosuite", "gymnasium-robotics"))
+_AT_A_TABLE = (catching, throwing, conveyor, rink, surfaces, loose_stuff, assembly, keyboard, two_handed)
+_AT_LARGE = (errands, quadruped, humanoid, soccer, flying, driving, racing)
+TASKS = [task for family in (*_AT_A_TABLE, *_AT_LARGE) for task in family.TASKS]

@@ -1,0 +1,263 @@
+"""Parts that fit with a millimetre or two to spare."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim import rotations
+from roboproctor.sim.handling import nearest
+from roboproctor.sim.stages import LET_GO, apart, grasp, let_go, lift
+from roboproctor.sim.task import Rule
+from roboproctor.suites.arena.define import UR5E, Rows, event, never_touches, state
+from roboproctor.suites.arena.guide import Guide
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.arms import Cell
+
+_HOUSING, _HOUSING_HEIGHT, _SPIGOT, _COVER_PLAY = (0.05, 0.035), 0.05, 0.008, 0.002
+_PEG, _KEY, _PEG_LENGTH, _PEG_PLAY, _SOCKET_HEIGHT = 0.012, 0.004, 0.09, 0.001, 0.04
+_CAP_HEIGHT, _CAP_TRAVEL = 0.06, 0.022
+_SMOOTH = (0.3, 0.001, 0.0001)
+
+
+def _two_places(s: "Cell") -> list[tuple[float, float, float]]:
+    s.bench()
+    s.watch((0.5, 0, 0.06), 0.8)
+    s.gripper((0.36, 0, 0.3))
+    return [(s.uniform(0.45, 0.6), side * s.uniform(0.1, 0.2), 0) for side in s.random.permutation([-1, 1])]
+
+
+def _cover_scene(s: "Cell") -> None:
+    here, there = _two_places(s)
+    s.tray(
+        s.loose("housing", there, s.uniform(-0.8, 0.8)),
+        _HOUSING,
+        _HOUSING_HEIGHT,
+        "blue",
+        density=700,
+        friction=(0.15, 0.001, 0.0001),
+        priority=1,
+    )
+    cover = s.loose("cover", np.add(here, (0, 0, _SPIGOT)), s.uniform(-0.8, 0.8))
+    s.box(
+        cover, (*np.subtract(_HOUSING, _COVER_PLAY), _SPIGOT / 2), "steel", (0, 0, -_SPIGOT / 2), density=500
+    )
+    s.block(cover, (*np.add(_HOUSING, 0.006), 0.003), "orange", density=500)
+    s.block(cover, (0.018, 0.008, 0.015), "orange", (0, 0, 0.006), density=500)
+    s.notes.append(
+        f"Under the cover is a plug, {1000 * _SPIGOT:g} mm deep, that fits the housing's mouth with "
+        f"{1000 * _COVER_PLAY:g} mm to spare on each side. The housing is light and slippery, and nothing "
+        "holds it."
+    )
+
+
+def _seated(world: Any) -> bool:
+    x, y, z = world.seen_from("housing", "cover")
+    turn = world.heading("cover") - world.heading("housing")
+    angles = abs(nearest(turn, 0, math.pi)), world.tilt("cover")
+    return bool(
+        max(angles) < math.radians(5) and math.hypot(x, y) < 0.005 and abs(z - _HOUSING_HEIGHT) < 0.002
+    )
+
+
+def _seat(world: Any) -> Rows:
+    guide = Guide(world)
+    yield from guide.pick(
+        world.position("cover") + (0, 0, 0.024), guide.square_to(world.heading("cover") + math.pi / 2)
+    )
+    heading = nearest(world.heading("housing"), world.heading("cover"), math.pi)
+    goal = world.position("housing") + (0, 0, _HOUSING_HEIGHT + 0.001)
+    yield from guide.put("cover", goal, rotations.from_turn((0, 0, heading)), 0.03)
+
+
+def _peg_scene(s: "Cell") -> None:
+    here, there = _two_places(s)
+    peg = s.loose("peg", here, s.uniform(-math.pi, math.pi))
+    s.block(peg, (_PEG, _PEG, _PEG_LENGTH / 2), "orange", friction=_SMOOTH)
+    s.block(peg, (_KEY, _KEY, _PEG_LENGTH / 2), "red", (_PEG + _KEY, 0, 0), friction=_SMOOTH)
+    socket, hole, slot, edge = (
+        s.body("socket", there, s.uniform(-math.pi, math.pi)),
+        _PEG + _PEG_PLAY,
+        _KEY + _PEG_PLAY,
+        0.045,
+    )
+    walls = [(-edge, -hole, -edge, edge), (hole + 2 * _KEY, edge, -edge, edge)]
+    for side in (-1, 1):
+        walls += [(-hole, hole, side * hole, side * edge), (hole, hole + 2 * _KEY, side * slot, side * edge)]
+    for x0, x1, y0, y1 in walls:
+        half = ((x1 - x0) / 2, abs(y1 - y0) / 2, _SOCKET_HEIGHT / 2)
+        s.block(socket, half, "sky", ((x0 + x1) / 2, (y0 + y1) / 2, 0), friction=_SMOOTH)
+    s.mark("pit", (0, 0, 0), (0.03, 0.03), on=socket, colour="black")
+    s.notes.append(
+        f"The peg is {2000 * _PEG:g} mm square and {100 * _PEG_LENGTH:g} cm long, with a red key down one "
+        f"face. The socket is fixed, and its hole has {1000 * _PEG_PLAY:g} mm to spare on each side."
+    )
+
+
+def _depth(world: Any) -> float:
+    """Of the peg's foot in the hole, in metres."""
+    return float(_SOCKET_HEIGHT - world.position("peg")[2]) if apart(world, "peg", "socket") < 0.005 else 0.0
+
+
+def _insert(world: Any) -> Rows:
+    guide = Guide(world)
+    yield from guide.pick(
+        world.position("peg") + (0, 0, _PEG_LENGTH - 0.015),
+        guide.square_to(world.heading("peg") + math.pi / 2),
+    )
+    socket, facing = world.position("socket"), world.orientation("socket")
+    yield from guide.carry("peg", socket + (0, 0, 0.1), facing)
+    yield from guide.put("peg", socket + (0, 0, 0.002), facing, _SOCKET_HEIGHT + 0.005)
+
+
+def _latch_scene(s: "Cell") -> None:
+    at, way = _two_places(s)[0], s.sign()
+    mount = s.body("mount", at, s.uniform(-1, 1))
+    s.rod(mount, (0, 0, 0), (0, 0, 0.015), 0.085, "slate")
+    ledges = s.body("ledges", on=mount)
+    for side in (-1, 1):
+        s.block(ledges, (0.03, 0.006, 0.03), "green", (0, side * 0.07, 0.012))
+        s.box(ledges, (0.03, 0.015, 0.01), "green", (0, side * 0.057, _CAP_HEIGHT + 0.002))
+    cap = s.body("cap", (0, 0, _CAP_HEIGHT), on=mount)
+    s.joint(
+        cap,
+        "slide",
+        (0, 0, -1),
+        "press",
+        range=(0, _CAP_TRAVEL + 0.006),
+        stiffness=300,
+        springref=-0.01,
+        damping=10,
+        armature=0.2,
+    )
+    s.joint(
+        cap,
+        "hinge",
+        (0, 0, way),
+        "turn",
+        range=(0, math.pi / 2 + 0.1),
+        stiffness=0.01,
+        damping=0.01,
+        armature=0.001,
+    )
+    s.rod(cap, (0, 0, -0.012), (0, 0, 0.008), 0.035, "orange", mass=0.05)
+    s.block(cap, (0.02, 0.007, 0.022), "orange", (0, 0, 0.008), mass=0.02)
+    s.box(cap, (0.055, 0.008, 0.005), "red", mass=0.02)
+    s.rod(mount, (0, 0, 0), (0, 0, _CAP_HEIGHT - 0.012), 0.02, "steel", solid=False)
+    s.mark("arrow", (0.058, way * 0.03, 0.015), 0.008, on=mount, colour="yellow")
+    s.notes.append(
+        "Springs push the cap up and turn it back. It turns only one way: that which takes a red lug over "
+        "the yellow dot. The lugs pass under the green ledges only while the cap is pressed down by about "
+        "1.5 to 2.5 cm."
+    )
+
+
+def _latch(world: Any) -> Rows:
+    guide = Guide(world)
+    facing = guide.square_to(world.heading("cap") + math.pi / 2)
+    yield from guide.pick(world.position("cap") + (0, 0, 0.04), facing, -0.019)
+    quarter = rotations.from_turn(world.data.joint("turn").xaxis * math.pi / 2)
+    yield from guide.move(guide.pose()[0], rotations.compose(quarter, facing), speed=0.25)
+    yield from guide.shift((0, 0, 0.005))
+    yield from guide.grip(1)
+    yield from guide.shift((0, 0, 0.1))
+
+
+def _turned(world: Any) -> bool:
+    return bool(abs(world.joint("turn") - math.pi / 2) < math.radians(10))
+
+
+TASKS = [
+    UR5E.task(
+        "seat-cover",
+        "Seat the orange cover squarely on the blue housing, without pushing the housing away.",
+        _cover_scene,
+        _seat,
+        [
+            grasp("cover", "cover"),
+            lift("cover", "cover", 0.05),
+            state(
+                "seat",
+                "relation",
+                "The cover lies on the housing's rim to 2 mm, is centred to 5 mm, and is level and square "
+                f"to it within 5 degrees, either way round. It is {LET_GO}.",
+                lambda w: _seated(w) and let_go(w, "cover"),
+                precise=True,
+                target="cover",
+            ),
+        ],
+        [
+            Rule(
+                "pushed",
+                "The housing is over 1 cm from where it started.",
+                lambda w: math.hypot(*w.moved("housing")) > 0.01,
+            )
+        ],
+    ),
+    UR5E.task(
+        "keyed-peg",
+        "Put the peg all the way into the socket. It fits only one way round.",
+        _peg_scene,
+        _insert,
+        [
+            grasp("peg", "peg"),
+            lift("peg", "peg", 0.04),
+            event(
+                "enter",
+                "relation",
+                "The peg's foot is 5 mm into the hole.",
+                lambda w: _depth(w) > 0.005,
+                precise=True,
+                target="peg",
+            ),
+            state(
+                "insert",
+                "relation",
+                f"It is within 3 mm of the bottom, {LET_GO}.",
+                lambda w: _depth(w) > _SOCKET_HEIGHT - 0.003 and let_go(w, "peg"),
+                precise=True,
+                target="peg",
+            ),
+        ],
+        [
+            Rule(
+                "toppled",
+                "The peg touches the table while it is tilted by over 45 degrees.",
+                lambda w: w.in_contact("peg", "table") and w.tilt("peg") > math.pi / 4,
+            )
+        ],
+    ),
+    UR5E.task(
+        "turn-latch",
+        "Lock the orange bayonet cap: press it down, give it a quarter turn, and let it go.",
+        _latch_scene,
+        _latch,
+        [
+            event(
+                "press",
+                "mechanism",
+                "The cap is pressed down by 1.3 cm or more.",
+                lambda w: w.joint("press") > 0.013,
+                target="cap",
+            ),
+            event(
+                "turn",
+                "mechanism",
+                "It is turned by 90 degrees, give or take 10.",
+                _turned,
+                precise=True,
+                target="cap",
+            ),
+            state(
+                "latch",
+                "mechanism",
+                "It is still so turned, and the robot does not touch it.",
+                lambda w: _turned(w) and not w.touches("cap"),
+                dwell=0.5,
+                target="cap",
+            ),
+        ],
+        [never_touches("scrape", "The robot touches a green ledge.", "arm_base", "ledges")],
+    ),
+]

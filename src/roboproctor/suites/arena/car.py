@@ -1,0 +1,159 @@
+"""A small car of our own, with sprung wheels, Ackermann steering and rear-wheel drive."""
+
+import math
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from roboproctor.sim.mujoco_scenery import Camera
+from roboproctor.sim.world import Column, Floats
+from roboproctor.suites.arena.live import LiveWorld
+from roboproctor.suites.arena.road import BODY, HITCH, LOCK, MIDDLE, TOP_SPEED, TRAILER, WHEELBASE
+from roboproctor.suites.arena.scene import Body, Scene
+
+_WHEEL, _TRACK = 0.07, 0.15
+"""A wheel's radius, and its distance from the car's centre line."""
+_COLUMNS = (
+    Column("speed", "m/s", -1.5, TOP_SPEED, "Of the rear wheels; negative is backwards, and 0 brakes."),
+    Column("steering", "rad", -LOCK, LOCK, "Of the front wheels; positive is to the left."),
+)
+
+
+class CarWorld(LiveWorld):
+    practice_notes = (
+        f"With k = tan(steering) / {WHEELBASE} and y = {_TRACK} on the left or -{_TRACK} on the right, a row "
+        f"sets the actuators `car_steer_left` and `car_steer_right` to atan({WHEELBASE} k / (1 - k y)), and "
+        f"`car_rear_left` and `car_rear_right` to speed (1 - k y) / {_WHEEL}."
+    )
+
+    def drive(self, car: str, speed: float, steering: float) -> None:
+        bend = math.tan(steering) / WHEELBASE
+        for side, y in (("left", _TRACK), ("right", -_TRACK)):
+            self.data.actuator(f"{car}_steer_{side}").ctrl = math.atan(WHEELBASE * bend / (1 - bend * y))
+            self.data.actuator(f"{car}_rear_{side}").ctrl = speed * (1 - bend * y) / _WHEEL
+
+    def apply(self, row: Floats) -> None:
+        self.tally("steering")[0] = row[1]
+        self.drive("car", *row)
+
+    def hold(self) -> Floats:
+        return np.array([0, self.count("steering")])
+
+
+def _steering(world: CarWorld) -> float:
+    """The angle of a wheel midway between the two."""
+    left = math.tan(world.joint("car_steer_left")) / WHEELBASE
+    return math.atan(WHEELBASE * left / (1 + left * _TRACK))
+
+
+class Road(Scene):
+    """The car stands at the origin, facing +x."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self.spec.option.cone, self.spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 5
+        self.own = self.car("car", (0, 0), "blue")
+        self.tally("steering")
+        self.inertial_unit("car")
+        rear = ("car_rear_left", "car_rear_right")
+        self.feel(
+            "speed",
+            "The mean speed of its rear wheels, in metres a second.",
+            lambda w: _WHEEL * np.mean([w.data.joint(joint).qvel for joint in rear]),
+        )
+        self.feel("steering", "Its steering angle, in radians.", _steering)
+        self.cameras = {
+            "chase": Camera(
+                "Goes along with the car without turning, from -x and above.",
+                (-1.6, -0.7, 1.4),
+                (0.8, 0, 0),
+                55,
+                "car",
+                follows=True,
+            ),
+            "bonnet": Camera("On its roof, looking ahead.", (0.3, 0, 0.2), (1.3, 0, 0.0), 85, "car"),
+            "rear": Camera("On its roof, looking back.", (-0.06, 0, 0.24), (-1.06, 0, -0.1), 95, "car"),
+        }
+
+    def shell(self, body: Body, colour: str, **rest: Any) -> None:
+        """A car's bodywork, on a body whose origin is the middle of the rear axle."""
+        self.box(body, (*BODY, 0.04), colour, (MIDDLE, 0, 0.02), **rest)
+        self.box(body, (0.16, BODY[1] - 0.03, 0.035), "black", (MIDDLE - 0.04, 0, 0.095), solid=False)
+        self.box(body, (0.15, BODY[1] - 0.027, 0.006), colour, (MIDDLE - 0.045, 0, 0.135), solid=False)
+        for end, lamp in ((1, "white"), (-1, "red")):
+            for side in (-1, 1):
+                self.box(
+                    body,
+                    (0.004, 0.03, 0.012),
+                    lamp,
+                    (MIDDLE + end * BODY[0], side * 0.12, 0.035),
+                    solid=False,
+                )
+
+    def _tyre(self, body: Body, at: ArrayLike = (0, 0, 0)) -> None:
+        self.shape(body, "cylinder", (_WHEEL, 0.03), "black", at, (math.pi / 2, 0, 0), solid=False)
+        self.shape(body, "box", (0.035, 0.032, 0.035), "steel", at, solid=False)
+
+    def _wheel(self, name: str, at: ArrayLike, on: Body) -> None:
+        wheel = self.body(name, at, on=on)
+        self.joint(wheel, "slide", (0, 0, 1), f"{name}_spring", stiffness=2500, damping=90, springref=-0.007)
+        self.joint(wheel, "hinge", (0, 1, 0), armature=0.002, damping=0.0005)
+        self._tyre(wheel)
+        self.shape(wheel, "sphere", _WHEEL, None, mass=0.3, friction=(0.9, 0, 0), contype=0)
+
+    def parked(self, name: str, at: tuple[float, float], yaw: float, colour: str) -> None:
+        body = self.body(name, (*at, _WHEEL), yaw)
+        self.shell(body, colour)
+        for x in (0, WHEELBASE):
+            for y in (-_TRACK, _TRACK):
+                self._tyre(body, (x, y, 0))
+
+    def car(self, name: str, at: tuple[float, float], colour: str) -> Body:
+        car = self.loose(name, (*at, _WHEEL))
+        self.shell(car, colour, mass=7)
+        for side, y in (("left", _TRACK), ("right", -_TRACK)):
+            knuckle = self.body(f"{name}_steer_{side}", (WHEELBASE, y, 0), on=car)
+            self.joint(knuckle, "hinge", (0, 0, 1), armature=0.01, damping=1)
+            self.shape(knuckle, "sphere", 0.02, None, mass=0.1, contype=0, conaffinity=0)
+            self._wheel(f"{name}_front_{side}", (0, 0, 0), knuckle)
+            self._wheel(f"{name}_rear_{side}", (0, y, 0), car)
+            self.spec.add_exclude(bodyname1=name, bodyname2=f"{name}_front_{side}")
+            steer = self.spec.add_actuator(
+                name=knuckle.name, target=knuckle.name, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=(-4, 4)
+            )
+            steer.set_to_position(kp=20)
+            self.motor(f"{name}_rear_{side}", 0, 0.3)
+            self.spec.actuator(f"{name}_rear_{side}").forcerange = (-1.0, 1.0)
+        return car
+
+    def trailer(self, angle: float) -> None:
+        """The origin of the body `trailer` is the middle of its axle."""
+        drawbar = self.body("drawbar", (-HITCH, 0, 0), angle, on=self.own)
+        for name, axis in (("hitch", (0, 0, 1)), ("hitch_pitch", (0, 1, 0)), ("hitch_roll", (1, 0, 0))):
+            self.joint(
+                drawbar, "hinge", axis, name, armature=0.002, damping=0.01, ref=angle * (name == "hitch")
+            )
+        self.rod(drawbar, (0.05, 0, 0), (-TRAILER, 0, 0), 0.012, "steel", mass=0.3)
+        trailer = self.body("trailer", (-TRAILER, 0, 0), on=drawbar)
+        self.box(trailer, (0.27, BODY[1], 0.06), "orange", (0.03, 0, 0.05), mass=2.5)
+        for side, y in (("left", _TRACK), ("right", -_TRACK)):
+            self._wheel(f"trailer_{side}", (0, y, 0), trailer)
+        self.feel("hitch", "The trailer's heading less the car's, in radians.", lambda w: w.joint("hitch"))
+        self.notes.append(
+            f"The hitch is {100 * HITCH:g} cm behind the rear axle, and the trailer's axle {100 * TRAILER:g} "
+            "cm behind that."
+        )
+
+    def _inhabit(self, model: mujoco.MjModel, data: mujoco.MjData, **common: Any) -> LiveWorld:
+        notes = (
+            f"The robot is the blue car, of 8.5 kg, {200 * BODY[0]:g} cm long and {200 * BODY[1]:g} cm wide, "
+            f"with a wheelbase of {100 * WHEELBASE:g} cm. It faces +x, with the middle of its rear axle "
+            f"above the origin; its own middle is {100 * MIDDLE:g} cm ahead of that. It gains or loses speed "
+            "at up to about 3 m/s², and skids in a fast turn. Holding still brakes. The floor is at z = 0, "
+            "and its squares are 50 cm wide."
+        )
+        world = CarWorld(model, data, robot="car", columns=_COLUMNS, notes=notes, **common)
+        world.roaming, world.senses = ["car", *["trailer"] * bool(self.spec.body("trailer"))], {}
+        return world

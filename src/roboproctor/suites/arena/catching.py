@@ -1,0 +1,293 @@
+"""A ball in flight or rolling free, and an arm with a cup or a plate."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim import rotations
+from roboproctor.sim.mujoco_scenery import Camera
+from roboproctor.sim.stages import apart
+from roboproctor.sim.task import Stage
+from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.define import (
+    GRAVITY,
+    UR5E,
+    Rows,
+    event,
+    never_touches,
+    polar,
+    state,
+    wait,
+    within,
+)
+from roboproctor.suites.arena.guide import LEAD, Guide
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.arms import Cell
+
+RADIUS, MASS = 0.022, 0.04
+CUP_RADIUS, CUP_HEIGHT = 0.06, 0.11
+UPRIGHT = (1, 0, 0, 0)
+_CART = (0.075, 0.075)
+_DROPPED = never_touches("dropped", "The ball touches the table or the floor.", "ball", "table", "floor")
+
+
+def _cup_and_launcher(s: "Cell", start: tuple[float, ...], landing: tuple[float, ...]) -> None:
+    """The ball is thrown so that it comes down through about `landing`."""
+    s.spec.option.timestep = 0.002
+    cup = s.ladle("cup", 0.2, CUP_RADIUS, start, "The tip is the middle of the underside of the cup.")
+    s.cup(cup, CUP_RADIUS, CUP_HEIGHT, "blue", 0.01, 0.025, density=300)
+    muzzle = np.array([s.uniform(2.0, 2.3), s.uniform(-0.4, 0.4), 0.2])
+    launcher = s.body("launcher", muzzle - (0, 0, RADIUS))
+    s.rod(launcher, (0, 0, -0.18), (0, 0, 0), 0.055, "slate")
+    s.rod(launcher, (0, 0, s.floor - 0.18), (0, 0, -0.18), 0.02, "steel")
+    s.rod(launcher, (0, 0, s.floor - 0.18), (0, 0, s.floor - 0.15), 0.2, "slate")
+    s.ball("ball", muzzle, RADIUS, MASS, "orange")
+    flight = s.uniform(0.95, 1.1)
+    velocity = (landing - muzzle) / flight + (0, 0, GRAVITY * (flight / 2 + 0.01))
+    s.shove("ball", s.uniform(2.2, 3.0), MASS * velocity)
+    s.cameras["room"] = Camera(
+        "Fixed, on the -y side, seeing the whole flight: +x is right.", (1.25, -2.3, 1.0), (1.1, 0, 0.6), 58
+    )
+    s.notes.append(
+        f"The arm carries a cup, {200 * CUP_RADIUS:g} cm wide inside and {100 * CUP_HEIGHT:g} cm tall. "
+        f"Between 2 and 3 s after the start, the launcher lobs the orange ball, {200 * RADIUS:g} cm wide, "
+        "which is in the air for about a second. There is one ball, and no drag."
+    )
+
+
+def _in_cup(world: Any) -> bool:
+    x, y, z = world.seen_from("cup", "ball")
+    return bool(math.hypot(x, y) < CUP_RADIUS and 0 < z < CUP_HEIGHT)
+
+
+def _caught(name: str) -> Stage:
+    return event(name, "dynamic", "The ball's centre is inside the cup.", _in_cup, dwell=0.3, target="ball")
+
+
+def _coming_down(world: Any, height: float) -> Floats:
+    """Where the flying ball will fall through `height`."""
+    at, velocity = world.position("ball"), world.velocity("ball")
+    seconds = (velocity[2] + math.sqrt(max(0, velocity[2] ** 2 + 2 * GRAVITY * (at[2] - height)))) / GRAVITY
+    return np.append((at + velocity * seconds)[:2], height)
+
+
+def _catch(world: Any) -> Rows:
+    guide = Guide(world)
+    yield from wait(world, 4, lambda w: w.moved("ball")[2] > 0.2)
+    mouth = (0, 0, 0.08)
+    spot = _coming_down(world, guide.pose()[0][2] + mouth[2]) - mouth
+    yield from guide.chase(lambda: spot, None, 0.6)
+    yield from wait(world, 1.0)
+
+
+def _catch_scene(s: "Cell") -> None:
+    s.bench()
+    landing = (s.uniform(0.6, 0.85), s.sign() * s.uniform(0.14, 0.32), 0.4)
+    s.watch((0.6, 0, 0.3), 1.5)
+    _cup_and_launcher(s, (0.7, 0, 0.3), landing)
+    s.cameras = {"room": s.cameras["room"]} | s.cameras
+
+
+def _relay_scene(s: "Cell") -> None:
+    s.bench(1.0, 1.0)
+    s.watch((0.5, -0.1, 0.3), 1.75)
+    _cup_and_launcher(s, (0.66, 0.15, 0.55), (s.uniform(0.62, 0.8), s.uniform(-0.35, -0.1), 0.65))
+    x, end, slope = s.uniform(0.66, 0.74), s.uniform(0.06, 0.14), s.uniform(0.075, 0.095)
+    channel = s.body("channel", (x, end, 0.45), quat=rotations.from_turn((slope, 0, 0)))
+    for side in (-1, 1):  # A V, with its point along the body's y axis.
+        lean = side * math.pi / 4
+        s.box(
+            channel,
+            (0.04, 0.27, 0.004),
+            "yellow",
+            (side * 0.028, 0.27, 0.028),
+            (0, -lean, 0),
+            friction=(0.8, 0, 0),
+            priority=1,
+        )
+    s.box(channel, (0.06, 0.004, 0.035), "yellow", (0, 0.54, 0.03))
+    for y, height in ((0.1, 0.44), (0.45, 0.47)):
+        s.rod(s.body(f"leg{y}", (x, end + y, 0)), (0, 0, 0), (0, 0, height + 0.01), 0.008, "steel")
+    plate = s.body("plate", (x, end - 0.22, 0))
+    s.block(plate, (0.08, 0.11, 0.015), "purple", solref=(-40000, -14), priority=1, condim=1)
+    _circling_cart(s, (s.uniform(0.1, 0.25), -0.68))
+    s.notes.append(
+        "The yellow channel slopes down towards -y. A ball that leaves it falls on the purple plate, and "
+        "rebounds to most of its height. The green cart circles all the time."
+    )
+
+
+def _circling_cart(s: "Cell", middle: tuple[float, float]) -> None:
+    track = s.mark("track", (*middle, 0), 0.2, colour="slate")
+    s.rod(track, (0, 0, 0), (0, 0, 0.003), 0.1, "wood", solid=False)
+    crank = s.body("crank", yaw=s.uniform(0, math.tau), on=track)
+    s.joint(crank, "hinge", (0, 0, 1), armature=1)
+    s.motor("crank", s.sign() * s.uniform(0.9, 1.3), 100)
+    cart = s.body("cart", (0.15, 0, 0.025), on=crank)
+    s.tray(cart, _CART, 0.09, "green", 0.008, 0.02)
+    for x, y in np.multiply([(1, 1), (1, -1), (-1, 1), (-1, -1)], (0.085, 0.05)):
+        s.rod(cart, (x - 0.006, y, -0.005), (x + 0.006, y, -0.005), 0.018, "black", solid=False)
+
+
+def _pour_over(world: Any, target: Callable[[], Floats], heading: float, side: int, seconds: float) -> Rows:
+    """Roll the cup about its handle, keeping its lower lip on `target`."""
+    guide = Guide(world)
+
+    def pose(roll: float) -> tuple[Floats, Floats]:
+        facing = rotations.compose(
+            rotations.from_turn((0, 0, heading)), rotations.from_turn((side * roll, 0, 0))
+        )
+        return target() - rotations.as_matrix(facing) @ (0, -side * CUP_RADIUS, CUP_HEIGHT), facing
+
+    yield from guide.chase(lambda: pose(1.1)[0], pose(1.1)[1], 2.0)
+    for row in guide.follow(lambda share: pose(1.1 + 0.75 * share), seconds):
+        if world.seen_from("cup", "ball")[2] > CUP_HEIGHT + 1.5 * RADIUS:
+            return
+        yield row
+    for _ in range(50):
+        if world.seen_from("cup", "ball")[2] < CUP_HEIGHT + 1.5 * RADIUS:
+            yield guide.aim(*pose(1.85))
+
+
+def _relay(world: Any) -> Rows:
+    guide = Guide(world)
+    yield from _catch(world)
+    lip = world.position("channel") + (0, 0.46, 0.135)
+    yield from guide.move(lip + (0, -0.1, 0.05), rest=0)
+    yield from _pour_over(world, lambda: lip, 0, -1, 1.0)
+    yield from guide.chase(lambda: lip + (0, -0.15, 0.08), UPRIGHT, 0.4)
+
+    saved = world.save()  # Watch one ball go, to learn where it comes down.
+    for _ in range(250):
+        world.step(world.hold())
+        if world.position("ball")[2] < 0.3 and world.velocity("ball")[2] > 1 and not world.touching("ball"):
+            break
+    spot = _coming_down(world, 0.13) - (0, 0, 0.1)
+    world.load(saved)
+    yield from guide.chase(lambda: spot + (-0.05, 0, 0.55), None, 0.8)
+    yield from guide.chase(lambda: spot, None, 0.45)
+    yield from wait(world, 3, _in_cup)
+    yield from wait(world, 0.6)
+
+    def over_cart() -> Floats:
+        return np.asarray(world.position("cart") + LEAD * world.velocity("cart") + (0, 0, 0.13))
+
+    yield from guide.shift((0, 0, 0.22), rest=0)
+    yield from _pour_over(world, over_cart, -1.0, 1, 1.0)
+    yield from guide.shift((0, 0, 0.15), rest=1)
+
+
+def _plate_scene(s: "Cell") -> None:
+    s.bench()
+    s.watch((0.6, 0, 0.25), 0.85)
+    plate = s.ladle("plate", 0.24, 0.16, (0.68, 0, 0.3), "The tip is the middle of the plate's face.")
+    s.box(plate, (0.16, 0.16, 0.006), "white", (0, 0, -0.006), density=500)
+    angle = s.uniform(0, math.tau)
+    s.mark("spot", polar(s.uniform(0.08, 0.11), angle), 0.02, on=plate)
+    s.ball(
+        "ball", (0.68, 0, 0.3 + RADIUS), RADIUS, MASS, "orange", friction=(0.8, 0.001, 0.00002), priority=1
+    )
+    s.shove("ball", s.uniform(2.2, 3), polar(MASS * s.uniform(0.2, 0.3), angle + s.uniform(1.5, 4.8)))
+    s.notes.append(
+        "Between 2 and 3 s after the start, a puff of air sets the ball rolling. The plate has no rim."
+    )
+
+
+def _balance(world: Any) -> Rows:
+    guide = Guide(world)
+    tip = guide.pose()[0]
+    yield from wait(world, 4, lambda w: w.speed("ball") > 0.1)
+    for _ in range(350):
+        x, y, _ = (6 * (world.position("spot") - world.position("ball")) - 4 * world.velocity("ball")) / 7
+        yield guide.aim(tip, rotations.from_turn(np.clip((-y, x, 0), -0.2, 0.2)))
+    yield guide.aim(tip, UPRIGHT)
+
+
+TASKS = [
+    UR5E.task(
+        "catch-ball",
+        "Catch the thrown ball in the cup, and keep it there.",
+        _catch_scene,
+        _catch,
+        [
+            event(
+                "intercept",
+                "dynamic",
+                "The ball's centre comes within 12 cm of the middle of the cup's mouth, or touches the cup.",
+                lambda w: (
+                    w.in_contact("ball", "cup")
+                    or math.dist(w.seen_from("cup", "ball"), (0, 0, CUP_HEIGHT)) < 0.12
+                ),
+                target="ball",
+            ),
+            state(
+                "catch", "dynamic", "The ball's centre is inside the cup.", _in_cup, dwell=0.5, target="ball"
+            ),
+        ],
+        [_DROPPED],
+        horizon=60,
+    ),
+    UR5E.task(
+        "catch-relay",
+        "Catch the thrown ball in the cup. Pour it into the yellow channel, catch it again after it "
+        "rebounds from the purple plate, and deliver it to the moving green cart.",
+        _relay_scene,
+        _relay,
+        [
+            _caught("catch"),
+            event(
+                "pour",
+                "material",
+                "The ball touches the channel, and is outside the cup.",
+                lambda w: w.in_contact("ball", "channel") and not _in_cup(w),
+                target="ball",
+            ),
+            event(
+                "rebound",
+                "dynamic",
+                "The ball touches the plate.",
+                lambda w: w.in_contact("ball", "plate"),
+                target="ball",
+            ),
+            _caught("catch-again"),
+            state(
+                "deliver",
+                "relation",
+                "The ball's centre is inside the cart, and the robot does not touch the ball.",
+                lambda w: within(w, "ball", "cart", _CART, 0.09) and not w.touches("ball"),
+                dwell=0.5,
+                target="ball",
+            ),
+        ],
+        [_DROPPED],
+    ),
+    UR5E.task(
+        "balance-ball",
+        "Keep the rolling ball on the plate, and bring it to rest on the green spot.",
+        _plate_scene,
+        _balance,
+        [
+            event(
+                "save",
+                "dynamic",
+                "After 5 s, the ball touches the plate.",
+                lambda w: w.time > 5 and w.in_contact("ball", "plate"),
+                target="ball",
+            ),
+            event(
+                "steer",
+                "dynamic",
+                "The ball is on the plate, within 1.5 cm of the spot's centre, measured horizontally.",
+                lambda w: w.in_contact("ball", "plate") and apart(w, "ball", "spot") < 0.015,
+                dwell=2,
+                precise=True,
+                target="ball",
+            ),
+        ],
+        [_DROPPED],
+        horizon=60,
+    ),
+]

@@ -1,0 +1,94 @@
+"""Parts that go by on a belt."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim.stages import LET_GO, grasp, let_go, lift
+from roboproctor.sim.task import Rule
+from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.define import UR5E, Rows, never_touches, state, wait, within
+from roboproctor.suites.arena.guide import LEAD, Guide
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.arms import Cell
+
+_X, _TOP, _HALF, _TRAY = 0.55, 0.06, 0.018, (0.07, 0.07)
+_OTHERS = ("grey0", "grey1", "grey2")
+
+
+def _wind_back(world: Any) -> None:
+    world.data.joint("belt").qpos = 0
+
+
+def _scene(s: "Cell") -> None:
+    s.bench(0.9, 1.1)
+    s.watch((0.45, 0.15, 0.05), 1.55)
+    s.gripper((0.5, 0, 0.25))
+    frame = s.body("conveyor", (_X, 0.1, 0))
+    for side in (-1, 1):
+        s.block(frame, (0.01, 0.86, 0.028), "yellow", (side * 0.125, 0, 0))
+    belt = s.body("belt", (0, 0, 0.005), on=frame)
+    s.block(belt, (0.11, 0.85, _TOP / 2 - 0.0025), "black", mass=20)
+    s.joint(belt, "slide", (0, -1, 0))
+    s.motor("belt", s.uniform(0.14, 0.2))
+    s.after.append(_wind_back)
+    s.machinery.append("After each control step, `qpos` of the joint `belt` is set back to 0.")
+    s.tray(s.body("tote", (_X, -0.89, 0)), (0.13, 0.12), 0.025, "slate")
+    s.tray(s.body("tray", (s.uniform(0.22, 0.3), s.uniform(-0.5, -0.35), 0)), _TRAY, 0.04, "green")
+    for slot, name in enumerate(s.random.permutation(["part", *_OTHERS])):
+        at = (_X + s.uniform(-0.06, 0.06), 0.9 - 0.17 * slot, _TOP + _HALF)
+        s.box(
+            s.loose(name, at, s.uniform(-0.35, 0.35)),
+            (_HALF,) * 3,
+            "red" if name == "part" else "steel",
+            mass=0.05,
+        )
+    s.notes.append(f"The belt runs towards -y and never stops. The parts are cubes of {200 * _HALF:g} cm.")
+
+
+def _pick(world: Any) -> Rows:
+    guide = Guide(world)
+
+    def part(above: float = 0) -> Floats:
+        return np.asarray(world.position("part") + LEAD * world.velocity("part") + (0, 0, above))
+
+    facing = guide.square_to(world.heading("part"))
+    yield from wait(world, 6, lambda w: w.position("part")[1] < 0.45)
+    yield from guide.chase(lambda: part(0.1), facing, 1.2)
+    yield from guide.chase(part, None, 0.6)
+    for step in range(15):
+        yield np.append(guide.aim(part(), facing)[:-1], max(0, 1 - step / 8))
+    yield from guide.shift((0, -0.02, 0.12), speed=0.6)
+    yield from guide.put("part", world.position("tray") + (0, 0, 0.012 + _HALF), above=0.15)
+
+
+TASKS = [
+    UR5E.task(
+        "conveyor-pick",
+        "Pick the red part off the moving belt and put it in the green tray. Let the grey ones go by.",
+        _scene,
+        _pick,
+        [
+            replace(grasp("red part", "part"), category="dynamic"),
+            lift("red part", "part"),
+            state(
+                "place",
+                "relation",
+                f"The red part is inside the tray, {LET_GO}.",
+                lambda w: within(w, "part", "tray", _TRAY, 0.04) and let_go(w, "part"),
+                target="part",
+            ),
+        ],
+        [
+            never_touches("missed", "The red part touches the tote at the end of the belt.", "part", "tote"),
+            Rule(
+                "wrong-part",
+                "A grey part touches the tray.",
+                lambda w: any(w.in_contact(other, "tray") for other in _OTHERS),
+            ),
+        ],
+        horizon=60,
+    )
+]

@@ -1,0 +1,131 @@
+"""An arm on a base that drives, in a room."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim import rotations
+from roboproctor.sim.mujoco_scenery import Camera
+from roboproctor.sim.stages import LET_GO, apart, grasp, let_go
+from roboproctor.sim.task import Rule
+from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.define import Rig, Rows, eased, event, never_touches, polar, state
+from roboproctor.suites.arena.guide import Guide, forward
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.arms import Rover
+
+_SHELF, _CAN, _SWING = 0.6, (0.022, 0.022, 0.055), 1.5
+_FURNITURE = ("cupboard", "table", "walls")
+
+
+def _scene(s: "Rover") -> None:
+    s.room((1, 0), (2.6, 2.8), 2.6)
+    s.cameras = {
+        "room": Camera("Fixed, high in the corner at -x and -y.", (-0.9, -2.2, 2.3), (1.2, 0.3, 0.45), 52)
+    } | s.cameras
+    s.gripper((0.55, 0, 0.85), forward(), at=(0, 0, 0.45))
+    cupboard = s.body("cupboard", (s.uniform(2.2, 2.6), s.uniform(-0.6, 0.3), 0), s.uniform(-0.3, 0.3))
+    s.block(cupboard, (0.18, 0.25, _SHELF / 2), "wood")
+    s.block(cupboard, (0.18, 0.25, 0.01), "wood", (0, 0, _SHELF + 0.45))
+    s.block(cupboard, (0.01, 0.25, 0.225), "wood", (0.17, 0, _SHELF))
+    for side in (-1, 1):
+        s.block(cupboard, (0.17, 0.01, 0.225), "wood", (-0.01, side * 0.24, _SHELF))
+    door = s.body("door", (-0.195, 0.25, _SHELF + 0.23), on=cupboard)
+    s.joint(door, "hinge", (0, 0, -1), range=(0, 2.0), damping=0.5, frictionloss=0.3, armature=0.01)
+    s.box(door, (0.009, 0.25, 0.235), "sky", (0, -0.25, 0), mass=2)
+    handle = s.body("handle", (-0.06, -0.44, 0), on=door)
+    s.rod(handle, (0, 0, -0.08), (0, 0, 0.08), 0.009, "steel", mass=0.05)
+    for z in (-0.07, 0.07):
+        s.rod(handle, (0, 0, z), (0.055, 0, z), 0.006, "steel", mass=0.01)
+    inside = rotations.as_matrix(cupboard.quat) @ (s.uniform(-0.1, -0.03), s.uniform(-0.08, 0.05), _SHELF)
+    s.block(
+        s.loose("carton", cupboard.pos + inside, rotations.heading(cupboard.quat)), _CAN, "red", mass=0.15
+    )
+    table = s.table("table", (s.uniform(0, 0.7), s.uniform(1.5, 1.8), 0.62), (0.4, 0.3))
+    s.mark("mat", (s.uniform(-0.2, 0.2), -0.14, 0), 0.07, on=table)
+
+
+def _fetch(world: Any) -> Rows:
+    guide, heading = Guide(world), world.heading("cupboard")
+    handle, hinge = world.position("handle"), world.position("door")
+    yield from guide.drive(world.position("cupboard"), heading, 1.08)
+    yield from guide.move(handle - polar(0.08, heading), forward(heading))
+    yield from guide.move(handle, speed=0.2)
+    yield from guide.grip(0.2)
+
+    def swung(share: float) -> tuple[Floats, Floats]:
+        angle = _SWING * eased(share)
+        return hinge + rotations.as_matrix(rotations.from_turn((0, 0, -angle))) @ (handle - hinge), forward(
+            heading - 0.45 * angle
+        )
+
+    base = world.hold()[:3]
+    for step in range(200):  # The base backs away as the door comes towards it.
+        row = guide.aim(*swung(step / 199))
+        row[:3] = base + eased(step / 199) * (polar(-0.35, heading) + polar(0.3, heading + math.pi / 2))
+        yield row
+    yield from guide.grip(1)
+    yield from guide.shift(polar(-0.1, heading - 0.45 * _SWING))
+    carton = world.position("carton") + (0, 0, 0.08)
+    yield from guide.drive(carton, heading, 1.45)
+    yield from guide.move(carton - polar(0.85, heading), forward(heading))
+    yield from guide.drive(carton, heading, 0.7)
+    yield from guide.move(carton, speed=0.2)
+    yield from guide.grip(0)
+    yield from guide.shift(polar(-0.1, heading, 0.06))
+    yield from guide.drive(carton, heading, 1.45)
+    mat = world.position("mat")
+    yield from guide.drive(mat, math.pi / 2, 1.1)
+    yield from guide.drive(mat, math.pi / 2, 0.68)
+    yield from guide.put("carton", mat + np.array([0, 0, 0.001]), above=0.05)
+
+
+TASKS = [
+    Rig("UR5e on a base", "mobile", "arms.Rover").task(
+        "door-fetch",
+        "Drive to the cupboard, open its door, take out the red carton, and stand it on the green mat on "
+        "the table.",
+        _scene,
+        _fetch,
+        [
+            event(
+                "arrive",
+                "body",
+                "The middle of the base is within 1.3 m of the cupboard's.",
+                lambda w: apart(w, "rover", "cupboard") < 1.3,
+            ),
+            event(
+                "open",
+                "mechanism",
+                "The door is 60 degrees open.",
+                lambda w: w.joint("door") > math.pi / 3,
+                target="door",
+            ),
+            grasp("carton", "carton"),
+            state(
+                "deliver",
+                "relation",
+                "The carton stands on the table, tilted under 5 degrees, with its centre over the mat, "
+                f"{LET_GO}.",
+                lambda w: (
+                    w.in_contact("carton", "table")
+                    and apart(w, "carton", "mat") < 0.07
+                    and w.tilt("carton") < math.radians(5)
+                    and let_go(w, "carton")
+                ),
+                target="carton",
+            ),
+        ],
+        [
+            Rule(
+                "crash",
+                "The base itself touches the cupboard, the table or a wall.",
+                lambda w: any("rover" in w.touching(thing) for thing in _FURNITURE),
+            ),
+            never_touches("dropped", "The carton touches the floor.", "carton", "floor"),
+        ],
+        horizon=180,
+    )
+]

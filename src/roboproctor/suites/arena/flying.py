@@ -1,0 +1,273 @@
+"""A quadrotor flown by attitude: gates, a pad that moves, and a load that swings."""
+
+import math
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim import rotations
+from roboproctor.sim.stages import apart
+from roboproctor.sim.task import Rule, Stage
+from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.define import (
+    GRAVITY,
+    Rig,
+    Rows,
+    Vector,
+    eased,
+    event,
+    limited,
+    never_touches,
+    polar,
+    state,
+    wait,
+    within,
+)
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.drone import Hangar
+
+DRONE = Rig("Quadrotor", "aerial", "drone.Hangar")
+_GATES, _OPENING = ("red", "yellow", "blue"), 0.45
+_PAD, _DECK = (0.35, 0.35), 0.3
+_CORD, _LOAD, _SPOT = 0.8, 0.05, 0.12
+_AIRBORNE = event(
+    "take-off", "body", "The drone's centre is over 60 cm high.", lambda w: w.position("drone")[2] > 0.6
+)
+_TUMBLE = Rule("tumble", "The drone tilts by over 70 degrees.", lambda w: w.tilt("drone") > math.radians(70))
+
+
+def _fly(
+    world: Any,
+    place: Vector,
+    along: Vector = (0, 0, 0),
+    push: Vector = (0, 0, 0),
+    speed: float = 1.3,
+) -> Floats:
+    """The row that heads for a `place` which moves at `along`, with the acceleration `push` added."""
+    velocity = along + limited(1.5 * (place - world.position("drone")), speed)
+    wanted = 3.5 * (velocity - world.velocity("drone")) + 0.35 * world.velocity("drone") + push
+    ahead, left, _ = (
+        wanted @ rotations.as_matrix(rotations.from_turn((0, 0, world.heading("drone")))) / GRAVITY
+    )
+    return np.array([-left, ahead, -2 * world.heading("drone"), velocity[2], 1])
+
+
+def _go(world: Any, place: Vector, near: float = 0.12) -> Rows:
+    while math.dist(world.position("drone"), np.asarray(place)) > near:
+        yield _fly(world, place)
+
+
+def _gates_scene(s: "Hangar") -> None:
+    s.overlook((4.1, 0), 10)
+    side = s.sign()
+    for index, colour in enumerate(_GATES):
+        height = s.uniform(1, 2)
+        gate = s.body(
+            colour, (2 + 2 * index, (side := -side) * s.uniform(0.4, 1), height), s.uniform(-0.4, 0.4)
+        )
+        for edge in (-_OPENING - 0.04, _OPENING + 0.04):
+            s.box(gate, (0.03, _OPENING + 0.08, 0.04), colour, (0, 0, edge))
+            s.box(gate, (0.03, 0.04, _OPENING), colour, (0, edge, 0))
+            s.rod(gate, (0, edge, -height), (0, edge, -_OPENING), 0.02, "steel")
+    s.mark("pad", (8, s.uniform(-1, 1), 0), 0.4)
+
+
+def _through(colour: str) -> Stage:
+    def inside(world: Any) -> bool:
+        x, y, z = world.seen_from(colour, "drone")
+        return bool(abs(x) < 0.1 and max(abs(y), abs(z)) < _OPENING)
+
+    return event(
+        f"{colour}-gate",
+        "body",
+        f"Its centre is in the {colour} gate's opening, within 10 cm of its plane.",
+        inside,
+    )
+
+
+def _parked(world: Any, ground: str) -> bool:
+    return bool(
+        world.in_contact("drone", ground)
+        and not world.count("autopilot")
+        and world.tilt("drone") < math.radians(10)
+    )
+
+
+def _race(world: Any) -> Rows:
+    yield from _go(world, (0, 0, 0.9), 0.3)
+    for colour in _GATES:
+        for ahead in (-0.6, 0.55):
+            yield from _go(world, world.position(colour) + polar(ahead, world.heading(colour)))
+    yield from _go(world, world.position("pad") + (0, 0, 0.5))
+    yield from _go(world, world.position("pad") + (0, 0, 0.05), 0.06)
+    yield from [np.zeros(5)] * 25
+
+
+def _pad_scene(s: "Hangar") -> None:
+    radius = s.uniform(1.2, 1.6)
+    middle = (radius + s.uniform(1.3, 1.7), s.uniform(-1, 1), 0)
+    s.overlook((2.3, 0), 6.5)
+    track = s.body("track", middle)
+    for angle in np.arange(36) * math.tau / 36:
+        s.box(track, (0.02, 0.07, 0.003), "yellow", polar(radius, angle), (0, 0, angle), solid=False)
+    crank = s.body("crank", yaw=s.uniform(0, math.tau), on=track)
+    s.joint(crank, "hinge", (0, 0, 1), armature=10)
+    s.motor("crank", s.sign() * s.uniform(0.6, 0.9) / radius)
+    pad = s.body("pad", (radius, 0, _DECK), on=crank)
+    s.box(pad, (*_PAD, 0.02), "green", (0, 0, -0.02))
+    s.box(pad, (0.22, 0.3, 0.09), "slate", (0, 0, -0.13))
+    for half, x in (((0.025, 0.16), -0.11), ((0.025, 0.16), 0.11), ((0.11, 0.025), 0)):
+        s.box(pad, (*half, 0.002), "white", (x, 0, 0), solid=False)
+    for x, y in np.multiply([(1, 1), (1, -1), (-1, 1), (-1, -1)], (0.25, 0.2)):
+        s.rod(pad, (x - 0.03, y, 0.1 - _DECK), (x + 0.03, y, 0.1 - _DECK), 0.1, "black", solid=False)
+    s.notes.append("The pad is 70 cm square, and drives round a circle at a steady 0.6 to 0.9 m/s.")
+
+
+def _land(world: Any) -> Rows:
+    yield from _go(world, (0, 0, 1.1), 0.3)
+    height = 0.8
+    while not world.in_contact("drone", "pad"):
+        height -= 0.008 * (apart(world, "drone", "pad") < 0.12)
+        inward = (
+            (world.position("track") - world.position("pad"))
+            * (1, 1, 0)
+            * world.data.joint("crank").qvel ** 2
+        )
+        yield _fly(world, world.position("pad") + (0, 0, height), world.velocity("pad"), inward)
+    yield from [np.zeros(5)] * 75
+
+
+def _sling_scene(s: "Hangar") -> None:
+    s.overlook((1.7, 0), 5.5)
+    load = s.loose("load", polar(0.45, s.uniform(0, math.tau), _LOAD))
+    s.box(load, (_LOAD,) * 3, "red", mass=0.25)
+    load.add_site(name="eye", pos=(0, 0, _LOAD), group=5)
+    s.spec.joint("load").damping[0] = 0.002
+    s.drone.add_site(name="hook", pos=(0, 0, -0.022), group=5)
+    cord = s.spec.add_tendon(
+        name="cord", range=(0, _CORD), limited=True, width=0.004, rgba=(0.95, 0.8, 0.1, 1)
+    )
+    for site in ("hook", "eye"):
+        cord.wrap_site(site)
+    heading, height = s.uniform(-0.6, 0.6), s.uniform(0.4, 0.8)
+    s.block(s.body("fence", polar(1.6, heading), heading), (0.04, 1.5, s.uniform(0.4, 0.55)), "wood")
+    plinth = s.body("plinth", polar(s.uniform(3, 3.6), heading + s.uniform(-0.2, 0.2), height))
+    s.box(plinth, (0.2, 0.2, height / 2), "white", (0, 0, -height / 2))
+    s.mark("spot", (0, 0, 0), _SPOT, on=plinth)
+    s.notes.append(
+        f"The red load, a cube of 10 cm and 250 g, hangs from the drone on a cord of {100 * _CORD:g} cm, "
+        "which cannot be released."
+    )
+
+
+def _deliver(world: Any) -> Rows:
+    def carry(goal: Floats, seconds: float, rest: float) -> Rows:
+        start = world.position("drone")
+        for step in range(round((seconds + rest) * world.control_hz)):
+            swing = (
+                (world.position("load") - world.position("drone")) * (1, 1, 0) * (not world.touching("load"))
+            )
+            yield _fly(
+                world, start + eased(step / seconds / world.control_hz) * (goal - start), push=5 * swing
+            )
+
+    under, spot = world.position("load") * (1, 1, 0), world.position("spot")
+    yield from carry(under + (0, 0, 0.7), 1.5, 0.5)
+    yield from carry(under + (0, 0, 2.3), 2.5, 0)
+    yield from carry(np.append(spot[:2], 2.3), 5, 1)
+    yield from carry(spot + (0, 0, _CORD + 0.25), 1.5, 2)
+    yield from carry(spot + (0, 0, _CORD - 0.1), 2, 1.5)
+    yield from wait(world, 0.1)
+
+
+TASKS = [
+    DRONE.task(
+        "drone-gates",
+        "Fly through the red, yellow and blue gates in that order, land on the green disc, and stop the "
+        "motors.",
+        _gates_scene,
+        _race,
+        [
+            _AIRBORNE,
+            *map(_through, _GATES),
+            state(
+                "land",
+                "body",
+                "It stands on the floor, level to 10 degrees, with its centre over the disc and its motors "
+                "off.",
+                lambda w: _parked(w, "floor") and apart(w, "drone", "pad") < 0.4,
+            ),
+        ],
+        [never_touches("crash", "The drone touches a gate or a wall.", "drone", *_GATES, "walls"), _TUMBLE],
+    ),
+    DRONE.task(
+        "drone-moving-pad",
+        "Take off, land on the moving green pad, and stop the motors.",
+        _pad_scene,
+        _land,
+        [
+            _AIRBORNE,
+            event(
+                "match",
+                "dynamic",
+                "Its centre is above the pad.",
+                partial(within, body="drone", frame="pad", half=_PAD),
+                dwell=1,
+            ),
+            state(
+                "land",
+                "dynamic",
+                "It rides on the pad, level to 10 degrees, with its motors off.",
+                lambda w: _parked(w, "pad") and within(w, "drone", "pad", _PAD),
+                dwell=1,
+                target="pad",
+            ),
+        ],
+        [never_touches("crash", "The drone touches a wall.", "drone", "walls"), _TUMBLE],
+    ),
+    DRONE.task(
+        "drone-slung-load",
+        "Fly the red load over the fence, and set it down on the green spot on the plinth. Keep hovering, "
+        "with the cord slack.",
+        _sling_scene,
+        _deliver,
+        [
+            event(
+                "lift",
+                "body",
+                "The load is 30 cm higher than it started.",
+                lambda w: w.moved("load")[2] > 0.3,
+            ),
+            event(
+                "carry",
+                "dynamic",
+                "It is within 30 cm of the spot's centre, measured horizontally.",
+                lambda w: apart(w, "load", "spot") < 0.3,
+            ),
+            state(
+                "set-down",
+                "relation",
+                "It lies on the plinth with its centre over the spot, slower than 2 cm/s, and the cord is "
+                "slack by 2 cm. The drone touches nothing.",
+                lambda w: (
+                    w.in_contact("load", "plinth")
+                    and apart(w, "load", "spot") < _SPOT
+                    and w.speed("load") < 0.02
+                    and w.data.ten_length[0] < _CORD - 0.02
+                    and not w.touching("drone")
+                ),
+                dwell=0.5,
+            ),
+        ],
+        [
+            Rule(
+                "crash",
+                "The drone or the load touches the fence or a wall.",
+                lambda w: not {"fence", "walls"}.isdisjoint(w.touching("drone") | w.touching("load")),
+            ),
+            _TUMBLE,
+        ],
+    ),
+]

@@ -1,0 +1,91 @@
+"""A world in which things happen of their own accord: launchers, belts, referees, opponents."""
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+
+from roboproctor.sim import mujoco_state, rotations
+from roboproctor.sim.mujoco_world import MujocoWorld
+from roboproctor.sim.world import Floats
+
+Hook = Callable[[Any], None]
+
+
+class LiveWorld(MujocoWorld):
+    """Two bodies count as in contact if they touched at any time in the last step, so no bounce is missed.
+
+    Hooks keep what they must remember in tallies, which are part of the saved state.
+    """
+
+    before: Sequence[Hook] = ()
+    """Called before each step's physics. They must not ask about contacts, which `load` forgets."""
+    after: Sequence[Hook] = ()
+    tallies: Mapping[str, slice] = MappingProxyType({})
+    feelers: Mapping[str, Callable[[Any], ArrayLike]] = MappingProxyType({})
+    roaming: Sequence[str] = ()
+    """Bodies of the robot that `state` lists too, since nothing else tells where it is."""
+    _brushed: set[tuple[int, int]] | None = None
+
+    @property
+    def time(self) -> float:
+        """Seconds since step 0."""
+        return round(float(self.data.time), 6)
+
+    def tally(self, name: str) -> Floats:
+        """A view, to read or to write."""
+        view: Floats = self.data.userdata[self.tallies[name]]
+        return view
+
+    def count(self, name: str) -> float:
+        return float(self.tally(name)[0])
+
+    def integrate(self) -> None:
+        for hook in self.before:
+            hook(self)
+        met = []
+        for _ in range(self.substeps):
+            mujoco.mj_step(self.model, self.data)
+            met.append(self.model.geom_bodyid[self.data.contact.geom])
+        self._contacts = self._brushed = set(map(tuple, np.concatenate(met).tolist()))
+        for hook in self.after:
+            hook(self)
+
+    def step(self, row: Floats) -> None:
+        super().step(row)
+        self._contacts = self._brushed
+
+    def proprio(self) -> dict[str, Any]:
+        felt = super().proprio() | {
+            name: np.array(read(self), ndmin=1) for name, read in self.feelers.items()
+        }
+        return {name: felt[name] for name in self.senses}
+
+    def state(self) -> dict[str, Any]:
+        listed = set(range(self.model.nbody)) - self._robot | {self.model.body(b).id for b in self.roaming}
+        return mujoco_state.describe(self.model, self.data, sorted(listed))
+
+    def velocity(self, body: str) -> Floats:
+        """Of its origin, (3,) in metres per second in the world frame."""
+        return mujoco_state.twist(self.model, self.data, self.model.body(body).id)[3:]
+
+    def heading(self, body: str) -> float:
+        return rotations.heading(self.orientation(body))
+
+    def seen_from(self, frame: str, body: str | Floats) -> Floats:
+        """A body's origin, or a point of the world, (3,) along the axes of the body `frame`."""
+        point, origin = self.position(body) if isinstance(body, str) else body, self.data.body(frame)
+        return np.asarray((point - origin.xpos) @ origin.xmat.reshape(3, 3))
+
+    def on_robot(self, body: str) -> bool:
+        return self.model.body(body).id in self._robot
+
+    def touching(self, body: str) -> set[str]:
+        """The names of the other bodies that it, or what hangs from it, is in contact with."""
+        own = self._subtree(body)
+        self._meet(own, own)  # Fills the contacts, after a load.
+        pairs = (pair for pair in self._contacts or () if (pair[0] in own) != (pair[1] in own))
+        return {self.model.body(b if a in own else a).name for a, b in pairs}

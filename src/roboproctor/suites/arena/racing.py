@@ -1,0 +1,142 @@
+"""A race against another car."""
+
+import math
+from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim.planner import best_of
+from roboproctor.sim.task import Rule
+from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.define import (
+    Rows,
+    bearing,
+    event,
+    polar,
+    wrapped,
+)
+from roboproctor.suites.arena.road import CAR, steer_at
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.car import Road
+
+_LANE, _GRID, _LAPS = 0.65, 0.3, 2
+
+
+def _on_track(world: Any, body: str) -> float:
+    """How far round the circuit a car is, in radians from the start line."""
+    (long, wide), (x, y, _) = world.tally("circuit"), world.seen_from("circuit", body)
+    angle = math.atan2(x / long, -y / wide)
+    for _ in range(4):  # Towards the nearest point of the ellipse.
+        tangent = np.array([long * math.cos(angle), wide * math.sin(angle)])
+        offset = np.array([x - long * math.sin(angle), y + wide * math.cos(angle)])
+        angle += offset @ tangent / (tangent @ tangent)
+    return angle
+
+
+def _line(long: float, wide: float, angle: float, outwards: float) -> Floats:
+    """A point beside the circuit's middle line, from its centre."""
+    along = bearing((long * math.cos(angle), wide * math.sin(angle)))
+    return np.asarray(
+        polar(outwards, along - math.pi / 2) + (long * math.sin(angle), -wide * math.cos(angle), 0)
+    )
+
+
+def _lap(world: Any, car: str, outwards: float, speed: float) -> tuple[float, float]:
+    (long, wide), ahead = world.tally("circuit"), _on_track(world, car) + 0.3
+    return speed, steer_at(world, world.position("circuit") + _line(long, wide, ahead, outwards), car)
+
+
+def _marshal(world: Any) -> None:
+    for car in ("car", "rival"):
+        turned = world.tally(f"{car}_turned")
+        turned[0] += wrapped(_on_track(world, car) - turned[0])
+
+
+def _laps(world: Any, car: str) -> float:
+    return float(world.count(f"{car}_turned") / math.tau)
+
+
+def _circuit(s: "Road") -> None:
+    long, wide = s.uniform(3.2, 4), s.uniform(2.1, 2.6)
+    s.room((0, wide), (9, 9), 2)
+    s.overlook((0, wide), 9, first=True)
+    circuit = s.body("circuit", (0, wide + _GRID, 0))
+    kerbs = s.body("kerbs", on=circuit)
+    for index, edge in product(range(40), (-_LANE - 0.05, _LANE + 0.05)):
+        start, end = (
+            _line(long, wide, (index + step) * math.tau / 40, edge) + (0, 0, 0.05) for step in (0, 1)
+        )
+        s.rod(kerbs, start, end, 0.05, "red" if index % 2 else "white", "capsule")
+    s.mark("start", (0, -wide, 0), (0.04, _LANE), on=circuit, colour="white")
+    s.car("rival", (0.9, 2 * _GRID), "yellow")
+    s.tally("circuit", 2, (long, wide))
+    s.tally("car_turned")
+    s.tally("rival_turned")
+    s.before.append(partial(_drive_rival, speed=s.uniform(1.9, 2.2)))
+    s.after.append(_marshal)
+    s.notes.append(
+        f"The circuit is an oval, {2 * _LANE:g} m wide, driven anticlockwise. The yellow rival starts ahead, "
+        "sets off at once, and drives at about 2 m/s. It keeps to the inside. Laps are counted at the white "
+        "line, by the rear axle."
+    )
+    s.machinery.append("The rival has no driver in the copy.")
+
+
+def _drive_rival(world: Any, speed: float) -> None:
+    world.drive("rival", *_lap(world, "rival", -_GRID, speed))
+
+
+def _race(world: Any) -> Rows:
+    def attempt(speed: float, outwards: float, wait_for: float) -> Rows:
+        while _laps(world, "car") < _LAPS + 0.01 and not world.touching("car") - {"floor"}:
+            passed = _laps(world, "car") > _laps(world, "rival") + 0.07
+            yield np.array(
+                _lap(world, "car", 0 if passed else outwards, speed if world.time > wait_for else 1.2)
+            )
+
+    tries = (attempt(*style) for style in product((2.9, 2.75, 3.05), (0.25, 0.15), (0.8, 1.5)))
+    yield from best_of(world, tries, lambda w: not _LAPS <= _laps(w, "car") > _laps(w, "rival"))
+
+
+def _flagged(world: Any) -> bool:
+    return max(_laps(world, "car"), _laps(world, "rival")) >= _LAPS
+
+
+TASKS = [
+    CAR.task(
+        "car-race",
+        f"Race the yellow car for {_LAPS} laps, and cross the line first, without touching it or a kerb.",
+        _circuit,
+        _race,
+        [
+            event("half-lap", "body", "You are half way round.", lambda w: _laps(w, "car") >= 0.5),
+            event(
+                "overtake",
+                "competition",
+                "You are farther round than the rival.",
+                lambda w: _laps(w, "car") > _laps(w, "rival"),
+            ),
+            event("win", "competition", f"You have driven {_LAPS} laps.", lambda w: _laps(w, "car") >= _LAPS),
+        ],
+        [
+            Rule(
+                "contact",
+                "Before the race is over, your car touches the rival or a kerb.",
+                lambda w: not _flagged(w) and bool(w.touching("car") - {"floor"}),
+            ),
+            Rule(
+                "beaten",
+                f"The rival has driven {_LAPS} laps before you.",
+                lambda w: _laps(w, "rival") >= _LAPS > _laps(w, "car"),
+            ),
+        ],
+        horizon=60,
+        measures={
+            "laps": lambda w: round(_laps(w, "car"), 3),
+            "rival_laps": lambda w: round(_laps(w, "rival"), 3),
+        },
+    ),
+]

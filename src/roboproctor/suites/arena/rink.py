@@ -1,0 +1,251 @@
+"""A puck on an air table: one clean shot, and a match against a machine."""
+
+from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim.planner import best_of
+from roboproctor.sim.task import Rule
+from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.define import UR5E, Rows, event, limited, never_touches, wait
+from roboproctor.suites.arena.guide import LEAD, Guide
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.arms import Cell
+
+NEAR, FAR, SIDE, MOUTH = 0.25, 1.45, 0.36, 0.12
+"""The rink's ends along x, its half width, and half the width of a goal."""
+MIDDLE = (NEAR + FAR) / 2
+PUCK, MALLET = 0.03, 0.04
+_MASS, _HOVER, _HOME = 0.03, 0.004, np.array([0.38, 0, 0.004])
+_TO_WIN, _STALL = 3, 4.0
+_MACHINE_SPEED = 0.7
+
+
+def _rink(s: "Cell", puck: tuple[float, float]) -> None:
+    s.spec.option.timestep = 0.002
+    s.bench(FAR + 0.15, 0.55)
+    s.watch((0.85, 0, 0), 1.6)
+    mallet = s.tool("mallet", 0.2, _HOME + (0, 0, 0.002), "The tip is the middle of the mallet's underside.")
+    s.rod(mallet, (0, 0, -0.03), (0, 0, 0), MALLET, "blue", density=500)
+    s.mark("ice", (MIDDLE, 0, -0.0018), (MIDDLE - NEAR, SIDE), colour="white")
+    s.mark("line", (MIDDLE, 0, 0), (0.004, SIDE), colour="sky")
+    rails = s.body("rails")
+    for side in (-1, 1):
+        s.block(rails, (MIDDLE - NEAR + 0.05, 0.025, 0.015), "slate", (MIDDLE, side * (SIDE + 0.025), 0))
+        for x in (NEAR - 0.025, FAR + 0.025):
+            s.block(rails, (0.025, (SIDE - MOUTH) / 2, 0.015), "slate", (x, side * (SIDE + MOUTH) / 2, 0))
+    s.mark("goal", (FAR + 0.05, 0, 0), (0.05, MOUTH))
+    for x in (NEAR - 0.11, FAR + 0.11):
+        s.block(s.body(f"pocket{x:.1f}"), (0.01, MOUTH, 0.015), "slate", (x, 0, 0), priority=2)
+    body = s.body("puck", (*puck, 0.01))
+    for axis, name in zip(np.eye(3), "xy", strict=False):
+        s.joint(body, "slide", axis, f"puck_{name}", damping=0.08 * _MASS, ref=puck["xy".index(name)])
+    s.rod(body, (0, 0, -0.008), (0, 0, 0), PUCK, "red", solid=False)
+    s.shape(body, "sphere", PUCK, None, mass=_MASS, condim=1, priority=1, solref=(-40000, -25))
+    s.spec.add_exclude(bodyname1="puck", bodyname2="table")
+    s.notes.append(
+        f"The rink runs from x = {NEAR} to {FAR}, between rails at y = ±{SIDE}, and each goal is "
+        f"{200 * MOUTH:g} cm wide. The red puck, {200 * PUCK:g} cm wide and 1 cm thick, floats with hardly "
+        f"any friction, and is springy. The arm carries a blue mallet, {200 * MALLET:g} cm wide."
+    )
+
+
+def _shot_scene(s: "Cell") -> None:
+    side = s.sign()
+    _rink(s, (s.uniform(0.56, 0.7), -side * 0.3))
+    s.shove(
+        "puck", s.uniform(2.2, 3), _MASS * np.array([s.uniform(-0.04, 0.04), side * s.uniform(0.3, 0.42), 0])
+    )
+    s.latch("in", _past_far_end)
+    s.notes.append("Between 2 and 3 s after the start, a jet of air sends the puck across the rink.")
+
+
+def _strike(world: Any, delay: float, aim: float, speed: float) -> Rows:
+    """Meet the puck in `delay` seconds, moving at `speed` towards y = `aim` on the far end."""
+    guide, stroke = Guide(world), 0.2
+    facing, puck = guide.pose()[1], world.position("puck") + delay * world.velocity("puck")
+    along = limited(np.array([FAR - puck[0], aim - puck[1], 0]) * 100, 1)
+    contact = np.append((puck - (PUCK + MALLET) * along)[:2], _HOVER)
+
+    def place(travel: float) -> Floats:
+        return np.asarray(
+            np.clip(contact + travel * along, (NEAR + 0.05, 0.05 - SIDE, 0), (MIDDLE - 0.05, SIDE - 0.05, 1))
+        )
+
+    yield from guide.chase(lambda: place(-speed * stroke / 2), None, delay - stroke - LEAD)
+    yield from guide.follow(lambda t: (place(speed * stroke / 2 * (t * t - 1)), facing), stroke)
+    yield from guide.follow(lambda t: (place(speed * 0.06 * (2 * t - t * t)), facing), 0.12)
+    yield from guide.chase(lambda: _HOME, None, 0.45)
+
+
+def _shoot(world: Any) -> Rows:
+    def attempt(aim: float) -> Rows:
+        yield from _strike(world, 0.8, aim, 1.0)
+        yield from wait(world, 1.5, lambda w: w.in_contact("puck", "rails") or _past_far_end(w))
+
+    yield from wait(world, 4, lambda w: w.speed("puck") > 0.1)
+    aims = sorted(np.arange(-0.6, 0.6, 0.03), key=lambda aim: abs(aim + world.velocity("puck")[1] / 2))
+    yield from best_of(world, map(attempt, aims), lambda w: not _past_far_end(w))
+
+
+def _past_far_end(world: Any) -> bool:
+    return bool(world.position("puck")[0] > FAR + PUCK)
+
+
+def _referee(world: Any, serves: Floats) -> None:
+    """Count a goal, and serve again after one, or after the puck has stayed too long in one half."""
+    x, y = world.data.joint("puck_x"), world.data.joint("puck_y")
+    stay, at = world.tally("stay"), x.qpos[0]
+    if _decided(world):
+        return
+    if (at > MIDDLE) != stay[0]:
+        stay[:] = at > MIDDLE, world.time
+    goal = "goals" if at > FAR + PUCK else "conceded" if at < NEAR - PUCK else None
+    if goal:
+        world.tally(goal)[0] += 1
+    first = not world.count("serves")
+    if not _decided(world) and (goal or world.time - stay[1] > (2.2 if first else _STALL)):
+        x.qpos = MIDDLE + 0.1
+        y.qpos, x.qvel, y.qvel = serves[int(world.count("serves")) % len(serves)]
+        world.tally("serves")[0] += 1
+        stay[:] = True, world.time
+
+
+def _decided(world: Any) -> bool:
+    return bool(max(world.count("goals"), world.count("conceded")) >= _TO_WIN)
+
+
+def _machine(world: Any) -> None:
+    """Guard the goal, and hit a slow puck in its own half towards the other."""
+    puck, velocity = world.position("puck")[:2], world.velocity("puck")[:2]
+    now = world.position("machine")[:2]
+    goal = np.array([FAR - 0.08, np.clip(0.6 * puck[1], -MOUTH, MOUTH)])
+    if world.count("serves") and MIDDLE + 0.15 < puck[0] < now[0] and -0.1 < velocity[0] < 0.5:
+        goal = puck + 0.15 * velocity + limited(puck - (NEAR, 0), 0.03)
+    goal = np.clip(goal, (MIDDLE + 0.1, 0.05 - SIDE), (FAR - 0.05, SIDE - 0.05))
+    world.data.actuator("machine_x").ctrl, world.data.actuator("machine_y").ctrl = limited(
+        12 * (goal - now), _MACHINE_SPEED
+    )
+
+
+def _match_scene(s: "Cell") -> None:
+    _rink(s, (MIDDLE + 0.1, 0))
+    home = (FAR - 0.08, 0.0)
+    machine = s.body("machine", (*home, _HOVER))
+    s.rod(machine, (0, 0, 0), (0, 0, 0.03), MALLET, "yellow", mass=1)
+    s.rod(machine, (0, 0, 0.03), (0, 0, 0.07), 0.016, "yellow", solid=False)
+    for axis, name, start in zip(np.eye(3), ("machine_x", "machine_y"), home, strict=False):
+        s.joint(machine, "slide", axis, name, ref=start)
+        s.motor(name, 0, 50)
+    for name, size in (("goals", 1), ("conceded", 1), ("serves", 1), ("stay", 2)):
+        s.tally(name, size)
+    serves = s.random.uniform((-0.2, -0.5, -0.15), (0.2, -0.35, 0.15), (16, 3))
+    s.before.append(_machine)
+    s.after.append(partial(_referee, serves=serves))
+    s.notes.append(
+        f"The yellow mallet is the opponent's, and moves at up to {_MACHINE_SPEED} m/s. The puck is served "
+        f"towards you from x = {MIDDLE + 0.1:g} after 2 s, after each goal, and whenever it has stayed "
+        f"{_STALL:g} s in one half."
+    )
+    s.machinery.append("The opponent's play and the serves are not in the copy.")
+
+
+def _play(world: Any) -> Rows:
+    def rally(delay: float, aim: float, speed: float) -> Rows:
+        served = world.count("serves")
+        yield from _strike(world, delay, aim, speed)
+        yield from wait(world, 0.6, lambda w: w.count("serves") > served or _decided(w))
+
+    while not _decided(world):
+        yield world.hold()
+        at, velocity = world.position("puck"), world.velocity("puck")
+        if at[0] < MIDDLE + 0.05 and velocity[0] < 0 and 0.35 < (delay := (0.62 - at[0]) / velocity[0]) < 0.8:
+            lead = world.count("goals") - world.count("conceded")
+            shots = product(
+                (1.4, 1.8), (0.7, -0.7, 0.12, -0.12, 0.6, -0.6, 0.8, -0.8, 0.95, -0.95, 0.5, -0.5)
+            )
+            tries = (rally(delay, aim, speed) for speed, aim in shots)
+            yield from best_of(world, tries, partial(_short_of, lead + 1))
+
+
+def _short_of(lead: float, world: Any) -> float:
+    return float(lead - world.count("goals") + world.count("conceded"))
+
+
+TASKS = [
+    UR5E.task(
+        "strike-puck",
+        "Strike the puck as it crosses the rink, so that it goes into the green goal without touching a "
+        "rail.",
+        _shot_scene,
+        _shoot,
+        [
+            event(
+                "strike",
+                "dynamic",
+                "The mallet touches the puck.",
+                lambda w: w.in_contact("mallet", "puck"),
+                target="puck",
+            ),
+            event(
+                "score",
+                "dynamic",
+                "The whole puck is past the far end of the rink.",
+                _past_far_end,
+                target="puck",
+            ),
+        ],
+        [
+            Rule(
+                "rail",
+                "The puck touches a rail before it has gone in.",
+                lambda w: w.in_contact("puck", "rails") and not w.count("in"),
+            ),
+            Rule(
+                "wide",
+                "The robot touches the puck while that is over 20 cm from the line y = 0.",
+                lambda w: w.touches("puck") and abs(w.position("puck")[1]) > 0.2,
+            ),
+        ],
+        horizon=60,
+        settle=2,
+    ),
+    UR5E.task(
+        "air-hockey",
+        f"Play air hockey against the machine, and be the first to score {_TO_WIN} goals. You attack the "
+        "green goal.",
+        _match_scene,
+        _play,
+        [
+            event(
+                "return",
+                "dynamic",
+                "Your mallet touches the puck, which leaves towards +x at over 80 cm/s.",
+                lambda w: w.in_contact("mallet", "puck") and w.velocity("puck")[0] > 0.8,
+                target="puck",
+            ),
+            event(
+                "score",
+                "competition",
+                "You have a goal: the whole puck has gone past the far end.",
+                lambda w: w.count("goals") >= 1,
+                target="puck",
+            ),
+            event(
+                "win",
+                "competition",
+                f"You have {_TO_WIN} goals.",
+                lambda w: w.count("goals") >= _TO_WIN,
+                target="puck",
+            ),
+        ],
+        [
+            Rule("lost", f"The opponent has {_TO_WIN} goals.", lambda w: w.count("conceded") >= _TO_WIN),
+            never_touches("foul", "Your mallet touches the opponent's.", "mallet", "machine"),
+        ],
+        measures={"goals": lambda w: w.count("goals"), "conceded": lambda w: w.count("conceded")},
+    ),
+]

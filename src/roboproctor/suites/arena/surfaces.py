@@ -1,0 +1,262 @@
+"""Tools that must be pressed on a surface, firmly enough and no more: a sponge and a pen."""
+
+import math
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim import rotations
+from roboproctor.sim.task import Rule
+from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.define import UR5E, Rows, event, polar, state
+from roboproctor.suites.arena.guide import Guide
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.arms import Cell
+
+_AWAY = (0, 0, -3)
+_SPONGE, _SPONGE_STIFFNESS, _LEAST_PRESS, _MOST_PRESS = 0.03, 1000, 0.005, 0.025
+_SPOTS, _RUBBING = 14, 0.03
+_STAINS = {"coffee": "brown", "ink": "purple"}
+_DOTS, _DOT_SPACING, _ON_LINE, _OFF_LINE, _NIB_TRAVEL = 150, 0.005, 0.006, 0.012, 0.012
+
+
+def _mocaps(world: Any, first: str, count: int) -> Floats:
+    """A view of where `count` movable marks are, (count, 3), from the one named."""
+    view: Floats = world.data.mocap_pos[world.model.body(first).mocapid[0] :][:count]
+    return view
+
+
+def _wipe_scene(s: "Cell") -> None:
+    s.bench()
+    s.watch((0.52, 0, 0.08))
+    notes = "The tip is the middle of the sponge's face, when that is not pressed."
+    sponge = s.tool("sponge", 0.14, (0.4, 0, 0.3), notes, 0.03, _SPONGE_STIFFNESS)
+    s.rod(
+        sponge,
+        (0, 0, -0.02),
+        (0, 0, 0),
+        _SPONGE,
+        "yellow",
+        mass=0.05,
+        friction=(0.3, 0.001, 0.0001),
+        priority=1,
+    )
+    tilt = rotations.from_turn((s.uniform(-0.12, 0.12), -s.uniform(0.15, 0.3), 0))
+    board = s.body("board", (0.56, 0, 0.1), quat=tilt)
+    s.box(board, (0.17, 0.25, 0.01), "white", (0, 0, -0.01))
+    s.block(s.body("stand", (0.58, 0, 0)), (0.05, 0.1, 0.03), "slate")
+    for side, (stain, colour) in zip(s.random.permutation([-1, 1]), _STAINS.items(), strict=True):
+        middle, along = (
+            np.array([s.uniform(-0.06, 0.06), side * s.uniform(0.09, 0.15), 0]),
+            s.uniform(0, math.pi),
+        )
+        for index, travel in enumerate(np.linspace(-0.06, 0.06, _SPOTS)):
+            local = middle + polar(travel, along) + polar(s.uniform(0, 0.018), s.uniform(0, math.tau))
+            spot = s.body(
+                f"{stain}{index}", board.pos + rotations.as_matrix(tilt) @ local, quat=tilt, mocap=True
+            )
+            s.shape(spot, "cylinder", (s.uniform(0.008, 0.014), 0.0008), colour, solid=False)
+    s.tally("rubbed", _SPOTS * len(_STAINS))
+    s.tally("sponge_was", 3)
+    s.after.append(_rub)
+    s.machinery.append("Spots do not vanish in the copy.")
+    s.notes.append(
+        f"The arm carries a round sponge, {200 * _SPONGE:g} cm wide, on a spring that gives 1 mm to the "
+        f"newton. A spot vanishes once the sponge has slid {100 * _RUBBING:g} cm in all with the spot's "
+        f"centre under it, pressed on the board with at least {_SPONGE_STIFFNESS * _LEAST_PRESS:g} N. "
+        "`force` tells how hard it presses."
+    )
+    s.feel(
+        "force",
+        "How hard the tool is pressed along its shaft, in newtons.",
+        lambda w: _SPONGE_STIFFNESS * w.joint("sponge"),
+    )
+
+
+def _rub(world: Any) -> None:
+    spots, rubbed, was = (
+        _mocaps(world, "coffee0", _SPOTS * len(_STAINS)),
+        world.tally("rubbed"),
+        world.tally("sponge_was"),
+    )
+    at = world.position("sponge")
+    if world.in_contact("sponge", "board") and world.joint("sponge") >= _LEAST_PRESS:
+        rubbed += math.dist(at, was) * (np.linalg.norm(spots - at, axis=1) < _SPONGE)
+        spots[rubbed >= _RUBBING] = _AWAY
+    was[:] = at
+
+
+def _left_of(world: Any, stain: str) -> Floats:
+    spots = _mocaps(world, f"{stain}0", _SPOTS)
+    return np.asarray(spots[spots[:, 2] > 0])
+
+
+def _wipe(world: Any) -> Rows:
+    guide, axes = Guide(world), world.data.body("board").xmat.reshape(3, 3).copy()
+    facing, normal = rotations.compose(world.orientation("board"), guide.pose()[1]), axes[:, 2]
+    for stain in _STAINS:
+        yield from guide.move(_left_of(world, stain)[0] + 0.04 * normal, facing)
+        while len(left := _left_of(world, stain)):
+            for spot, side in ((left[0], -1), (left[-1], 1)):
+                yield from guide.move(spot + side * 0.015 * axes[:, 0] - 0.012 * normal, speed=0.12, rest=0)
+        yield from guide.shift(0.05 * normal)
+
+
+def _draw_scene(s: "Cell") -> None:
+    s.bench()
+    s.watch((0.5, 0, 0.05), 0.75)
+    pen = s.tool(
+        "pen", 0.2, (0.33, 0, 0.2), "The tip is the pen's point, when that is not pressed.", _NIB_TRAVEL, 300
+    )
+    s.rod(
+        pen,
+        (0, 0, -0.06),
+        (0, 0, -0.003),
+        0.003,
+        "blue",
+        "capsule",
+        mass=0.02,
+        friction=(0.15, 0, 0),
+        priority=1,
+    )
+    thickness = s.uniform(0.01, 0.04)
+    s.box(s.body("paper", (0.52, 0, thickness)), (0.14, 0.18, thickness / 2), "white", (0, 0, -thickness / 2))
+    middle, count, turned = (
+        (s.uniform(0.49, 0.55), s.uniform(-0.06, 0.06), thickness),
+        int(s.random.integers(3, 6)),
+        s.uniform(0, math.tau),
+    )
+    for index in range(count):
+        corner = middle + polar(
+            s.uniform(0.06, 0.085), turned + (index + s.uniform(-0.1, 0.1)) * math.tau / count
+        )
+        s.mark(f"corner{index}", corner, 0.005, colour="red")
+    for index in range(_DOTS):
+        s.shape(
+            s.body(f"dot{index}", _AWAY, mocap=True), "box", (0.0025, 0.0025, 0.0007), "blue", solid=False
+        )
+    s.tally("dots")
+    s.tally("corners", start=count)
+    s.after.append(_ink)
+    s.machinery.append("The pen leaves no ink in the copy.")
+    s.notes.append(
+        f"The arm carries a pen, on a spring that gives up to {1000 * _NIB_TRAVEL:g} mm. While it touches "
+        f"the pad, it leaves a dot wherever there is none within {1000 * _DOT_SPACING:g} mm. It has ink for "
+        f"{_DOTS} dots. The outline is the convex polygon whose corners are the red dots."
+    )
+    s.feel(
+        "force", "How hard the tool is pressed along its shaft, in newtons.", lambda w: 300 * w.joint("pen")
+    )
+
+
+def _ink(world: Any) -> None:
+    dots, used = _mocaps(world, "dot0", _DOTS), int(world.count("dots"))
+    if used < _DOTS and world.in_contact("pen", "paper"):
+        at = np.append(world.position("pen")[:2], world.position("paper")[2])
+        if np.linalg.norm(dots - at, axis=1).min() >= _DOT_SPACING:
+            dots[used], world.tally("dots")[0] = at, used + 1
+
+
+def _corners(world: Any) -> list[Floats]:
+    """Round the outline, with the first again at the end."""
+    count = int(world.count("corners"))
+    return [world.position(f"corner{index % count}") for index in range(count + 1)]
+
+
+def _gaps(world: Any) -> Floats:
+    """From points 2 mm apart on the outline to each dot, (points, dots) in metres."""
+    edges = pairwise(_corners(world))
+    line = np.concatenate([np.linspace(a, b, round(500 * math.dist(a, b)), endpoint=False) for a, b in edges])
+    dots = _mocaps(world, "dot0", int(world.count("dots")))
+    return np.asarray(np.abs((line @ (1, 1j, 0))[:, None] - dots @ (1, 1j, 0)))
+
+
+def _drawn(world: Any) -> float:
+    return float((_gaps(world).min(axis=1, initial=1) < _ON_LINE).mean())
+
+
+def _draw(world: Any) -> Rows:
+    guide, corners = Guide(world), _corners(world)
+    yield from guide.move(corners[0] + (0, 0, 0.03))
+    for corner in corners:
+        yield from guide.move(corner - (0, 0, 0.004), speed=0.08)
+    yield from guide.shift((-0.05, 0, 0.08))
+
+
+TASKS = [
+    UR5E.task(
+        "wipe-stains",
+        "Wipe the brown stain and the purple one off the sloping board, without pressing too hard.",
+        _wipe_scene,
+        _wipe,
+        [
+            event(
+                "press",
+                "pose",
+                f"The sponge is pressed on the board with at least {_SPONGE_STIFFNESS * _LEAST_PRESS:g} N.",
+                lambda w: w.in_contact("sponge", "board") and w.joint("sponge") >= _LEAST_PRESS,
+                precise=True,
+                target="board",
+            ),
+            *(
+                state(
+                    f"wipe-{colour}",
+                    "material",
+                    f"No {colour} spot is left.",
+                    lambda w, stain=stain: not len(_left_of(w, stain)),
+                    after=("press",),
+                    target="board",
+                )
+                for stain, colour in _STAINS.items()
+            ),
+        ],
+        [
+            Rule(
+                "too-hard",
+                f"The sponge is pressed with over {_SPONGE_STIFFNESS * _MOST_PRESS:g} N.",
+                lambda w: w.joint("sponge") > _MOST_PRESS,
+            )
+        ],
+    ),
+    UR5E.task(
+        "draw-shape",
+        "Join the red dots on the pad with straight lines, into a closed shape.",
+        _draw_scene,
+        _draw,
+        [
+            event(
+                "touch",
+                "pose",
+                "The pen touches the pad.",
+                lambda w: w.in_contact("pen", "paper"),
+                precise=True,
+                target="paper",
+            ),
+            *(
+                event(
+                    name,
+                    "material",
+                    f"At least {share:.0%} of the outline is within {1000 * _ON_LINE:g} mm of a dot of ink.",
+                    lambda w, share=share: _drawn(w) >= share,
+                    precise=True,
+                    target="paper",
+                )
+                for name, share in (("draw-half", 0.5), ("draw-all", 0.97))
+            ),
+        ],
+        [
+            Rule(
+                "stray",
+                f"There is ink over {1000 * _OFF_LINE:g} mm from the outline.",
+                lambda w: w.in_contact("pen", "paper") and _gaps(w).min(axis=0).max(initial=0) > _OFF_LINE,
+            ),
+            Rule(
+                "crushed",
+                f"The pen's spring is pushed in by over {1000 * _NIB_TRAVEL - 1:g} mm.",
+                lambda w: w.joint("pen") > _NIB_TRAVEL - 0.001,
+            ),
+        ],
+    ),
+]

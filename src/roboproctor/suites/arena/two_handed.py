@@ -1,0 +1,279 @@
+"""Work that takes two arms."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim import rotations
+from roboproctor.sim.stages import LET_GO, grasp, let_go
+from roboproctor.sim.task import Rule
+from roboproctor.suites.arena.define import Rig, Rows, event, never_touches, polar, state, within
+from roboproctor.suites.arena.guide import Guide, together
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.arms import Pair
+
+PAIR = Rig("Two UR5e", "dual-arm", "arms.Pair")
+_BATON, _CRADLE = (0.013, 0.17, 0.013), (0.05, 0.2)
+_HANDLE, _SHELF = 0.24, (0.13, 0.17)
+_DISH = (0.06, 0.06)
+_SIDES = {"left": 1, "right": -1}
+
+
+def _guides(world: Any) -> tuple[Guide, Guide]:
+    return Guide(world, "left"), Guide(world, "right")
+
+
+def _baton_scene(s: "Pair") -> None:
+    s.watch((0.45, 0, 0.1), 2.0)
+    at, yaw = (s.uniform(0.45, 0.58), s.uniform(0.68, 0.76), 0), s.uniform(-0.3, 0.3)
+    s.block(s.body("rest", at, yaw), (0.04, 0.13, 0.015), "slate")
+    s.box(s.loose("baton", np.add(at, (0, 0, 0.03 + _BATON[2])), yaw), _BATON, "red", mass=0.06)
+    s.tray(
+        s.body("cradle", (s.uniform(0.45, 0.58), -s.uniform(0.66, 0.74), 0), s.uniform(-0.3, 0.3)),
+        _CRADLE,
+        0.02,
+        "green",
+    )
+
+
+def _only(world: Any, arm: str, body: str) -> bool:
+    other = "left" if arm == "right" else "right"
+    return bool(world.held_by(arm, body) and not world.in_contact(f"{other}_base", body))
+
+
+def _hand_over(world: Any) -> Rows:
+    left, right = _guides(world)
+
+    def end(side: int) -> Any:
+        return world.position("baton") + side * 0.085 * world.data.body("baton").xmat.reshape(3, 3)[:, 1]
+
+    yield from left.pick(end(1), left.square_to(world.heading("baton")))
+    yield from left.carry("baton", (0.5, 0, 0.2), (1, 0, 0, 0))
+    yield from right.pick(end(-1), right.square_to(0), 0)
+    yield from left.grip(1)
+    yield from left.shift((0, 0, 0.1))
+    yield from together(
+        world,
+        left.shift((0, 0.3, 0)),
+        right.put("baton", world.position("cradle") + (0, 0, 0.012 + _BATON[2]), world.orientation("cradle")),
+    )
+
+
+def _tray_scene(s: "Pair") -> None:
+    s.watch((0.5, 0, 0.15), 1.6)
+    at = np.array([s.uniform(0.33, 0.38), s.uniform(-0.08, 0.08), 0])
+    tray = s.loose("tray", at, s.uniform(-0.2, 0.2))
+    s.tray(tray, (0.1, 0.15), 0.02, "brown", density=1200)
+    for side in _SIDES.values():
+        s.box(tray, (0.01, 0.06, 0.01), "steel", (0, side * (_HANDLE - 0.025), 0.03), density=1000)
+    for name, side in (("glass0", -1), ("glass1", 1)):
+        glass = s.loose(name, at + (s.uniform(-0.04, 0.04), side * s.uniform(0.03, 0.08), 0.01))
+        s.block(glass, (0.011, 0.011, 0.07), "sky", mass=0.06)
+    height = s.uniform(0.12, 0.2)
+    shelf = s.body("shelf", (s.uniform(0.64, 0.68), s.uniform(-0.1, 0.1), height), s.uniform(-0.15, 0.15))
+    s.box(shelf, (*_SHELF, 0.008), "green", (0, 0, -0.008))
+    s.block(shelf, (0.06, 0.1, height / 2 - 0.008), "slate", (0, 0, -height))
+
+
+def _carry(world: Any) -> Rows:
+    guides = dict(zip(_SIDES.values(), _guides(world), strict=True))
+
+    def handles(at: Any, yaw: float, up: float) -> list[tuple[Guide, Any, Any]]:
+        return [
+            (g, at + polar(side * _HANDLE, yaw + math.pi / 2, 0.03 + up), g.square_to(yaw))
+            for side, g in guides.items()
+        ]
+
+    def bring(body: Any, yaw: float, up: float, seconds: float) -> Rows:
+        yield from together(
+            world, *(g.chase(lambda at=at: at, facing, seconds) for g, at, facing in handles(body, yaw, up))
+        )
+
+    start, shelf = (
+        (world.position("tray"), world.heading("tray")),
+        (world.position("shelf"), world.heading("shelf")),
+    )
+    yield from bring(*start, 0.12, 1.5)
+    yield from bring(*start, 0, 0.8)
+    yield from together(world, *(guide.grip(0) for guide in guides.values()))
+    yield from bring(*start, shelf[0][2] + 0.03, 2)
+    yield from bring(*shelf, 0.03, 3)
+    yield from bring(*shelf, 0.001, 1)
+    yield from together(world, *(guide.grip(1) for guide in guides.values()))
+    yield from bring(*shelf, 0.1, 0.8)
+
+
+def _drawer_scene(s: "Pair") -> None:
+    s.watch((0.5, 0, 0.1), 1.6)
+    side = s.sign()
+    chest = s.body(
+        "chest",
+        (s.uniform(0.48, 0.56), -side * s.uniform(0.18, 0.24), 0),
+        side * math.pi / 2 + s.uniform(-0.15, 0.15),
+    )
+    s.box(chest, (0.12, 0.125, 0.005), "wall", (0, 0, 0.06))
+    s.block(chest, (0.005, 0.125, 0.028), "wall", (-0.125, 0, 0))
+    for edge in (-1, 1):
+        s.block(chest, (0.12, 0.005, 0.028), "wall", (0, edge * 0.12, 0))
+    drawer = s.body("drawer", (0, 0, 0.003), on=chest)
+    s.joint(
+        drawer, "slide", (1, 0, 0), range=(0, 0.21), stiffness=40, springref=-0.05, damping=12, armature=0.5
+    )
+    s.tray(drawer, (0.11, 0.105), 0.045, "blue", density=300)
+    s.box(drawer, (0.06, 0.01, 0.01), "steel", (0.175, 0, 0.03), density=300)
+    at = chest.pos + rotations.as_matrix(chest.quat) @ (s.uniform(0, 0.03), s.uniform(-0.03, 0.03), 0.028)
+    s.box(s.loose("block", at, rotations.heading(chest.quat)), (0.015,) * 3, "red", mass=0.04)
+    s.tray(s.body("dish", (s.uniform(0.42, 0.55), -side * s.uniform(0.55, 0.65), 0)), _DISH, 0.03, "green")
+    s.notes.append("A spring shuts the drawer as soon as it is let go.")
+
+
+def _hold_and_fetch(world: Any) -> Rows:
+    holder, taker = _guides(world)[:: 1 if world.position("chest")[1] < 0 else -1]
+    heading = world.heading("drawer")
+    yield from holder.pick(
+        world.position("drawer") + polar(0.215, heading, 0.03), holder.square_to(heading + math.pi / 2), 0
+    )
+    yield from holder.shift(polar(0.2, heading), speed=0.15)
+    yield from taker.pick(world.position("block") + (0, 0, 0.003), taker.square_to(heading + math.pi / 2))
+    yield from taker.put("block", world.position("dish") + (0, 0, 0.027), above=0.12)
+    yield from holder.shift(polar(-0.198, heading), speed=0.15)
+    yield from holder.grip(1)
+    yield from holder.shift((0, 0, 0.12))
+
+
+_ARMS_APART = never_touches("collision", "The two arms touch each other.", "left_base", "right_base")
+
+TASKS = [
+    PAIR.task(
+        "hand-over",
+        "Pick up the red baton with the left arm, pass it to the right arm in the air, and lay it in the "
+        "green cradle.",
+        _baton_scene,
+        _hand_over,
+        [
+            event(
+                "pick",
+                "relation",
+                "The left gripper alone holds the baton, 3 cm higher than it started.",
+                lambda w: _only(w, "left", "baton") and w.moved("baton")[2] > 0.03,
+                target="baton",
+            ),
+            event(
+                "share",
+                "relation",
+                "Both fingers of each gripper touch it at once.",
+                lambda w: all(w.held_by(arm, "baton") for arm in _SIDES),
+                precise=True,
+                target="baton",
+            ),
+            event(
+                "pass",
+                "relation",
+                "The right gripper holds it, and the left arm does not touch it.",
+                lambda w: _only(w, "right", "baton"),
+                dwell=0.3,
+                target="baton",
+            ),
+            state(
+                "place",
+                "relation",
+                f"Its centre is inside the cradle, under 3 cm above the table, {LET_GO}.",
+                lambda w: within(w, "baton", "cradle", _CRADLE, 0.03) and let_go(w, "baton"),
+                target="baton",
+            ),
+        ],
+        [
+            never_touches("dropped", "The baton touches the table or the floor.", "baton", "table", "floor"),
+            _ARMS_APART,
+        ],
+    ),
+    PAIR.task(
+        "carry-tray",
+        "Carry the tray by its two handles to the green shelf, keeping it level and the glasses standing.",
+        _tray_scene,
+        _carry,
+        [
+            *(
+                event(
+                    f"grasp-{arm}",
+                    "relation",
+                    f"Both fingers of the {arm} gripper touch the tray.",
+                    lambda w, arm=arm: w.held_by(arm, "tray"),
+                    after=(),
+                    precise=True,
+                    target="tray",
+                )
+                for arm in _SIDES
+            ),
+            event(
+                "lift",
+                "relation",
+                "Both grippers hold it, 5 cm higher than it started.",
+                lambda w: w.moved("tray")[2] > 0.05 and all(w.held_by(arm, "tray") for arm in _SIDES),
+                after=("grasp-left", "grasp-right"),
+                target="tray",
+            ),
+            state(
+                "place",
+                "relation",
+                f"It lies on the shelf, within 5 cm of its middle, {LET_GO}.",
+                lambda w: (
+                    w.in_contact("tray", "shelf")
+                    and math.dist(w.position("tray"), w.position("shelf")) < 0.05
+                    and let_go(w, "tray")
+                ),
+                target="tray",
+            ),
+        ],
+        [
+            Rule("tilted", "The tray tilts by over 6 degrees.", lambda w: w.tilt("tray") > math.radians(6)),
+            Rule(
+                "toppled",
+                "A glass tilts by over 20 degrees.",
+                lambda w: max(w.tilt("glass0"), w.tilt("glass1")) > math.radians(20),
+            ),
+        ],
+    ),
+    PAIR.task(
+        "hold-and-fetch",
+        "Hold the sprung drawer open with one arm, and with the other move the red block from it to the "
+        "green dish. Let the drawer shut gently.",
+        _drawer_scene,
+        _hold_and_fetch,
+        [
+            event(
+                "open",
+                "mechanism",
+                "The drawer is 15 cm open.",
+                lambda w: w.joint("drawer") > 0.15,
+                target="drawer",
+            ),
+            grasp("block", "block"),
+            state(
+                "place",
+                "relation",
+                f"The block is inside the dish, {LET_GO}.",
+                lambda w: within(w, "block", "dish", _DISH, 0.03) and let_go(w, "block"),
+                target="block",
+            ),
+            state(
+                "shut",
+                "mechanism",
+                "The drawer is under 1 cm open.",
+                lambda w: w.joint("drawer") < 0.01,
+                after=("grasp",),
+                target="drawer",
+            ),
+        ],
+        [
+            Rule(
+                "slammed",
+                "The drawer shuts faster than 35 cm/s.",
+                lambda w: w.data.joint("drawer").qvel[0] < -0.35,
+            ),
+            _ARMS_APART,
+        ],
+    ),
+]

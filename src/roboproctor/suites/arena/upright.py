@@ -1,0 +1,36 @@
+"""What the G1's tasks share: what standing and falling mean, and a controller for the references."""
+
+from typing import TYPE_CHECKING, Any
+
+from roboproctor.sim.task import Rule
+from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.define import Rig
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.biped import Biped
+
+G1 = Rig("Unitree G1", "humanoid", "legged.Gym")
+MEMORY = 10
+"""How many numbers a `Biped` keeps from step to step."""
+FEET = ("left_ankle_roll_link", "right_ankle_roll_link")
+STANDING = (
+    "standing: both feet touch the floor, and the pelvis is over 70 cm above it and slower than 10 cm/s"
+)
+
+
+def standing(world: Any) -> bool:
+    planted = all(world.in_contact(foot, "floor") for foot in FEET)
+    return bool(planted and world.position("pelvis")[2] > 0.7 and world.speed("pelvis") < 0.1)
+
+
+def fallen(world: Any) -> bool:
+    return any(world.on_robot(body) and body not in FEET for body in world.touching("floor"))
+
+
+FALL = Rule("fall", "Any part of the robot but its feet touches the floor.", fallen)
+
+
+def biped_of(world: Any, prefix: str = "", memory: Floats | None = None) -> "Biped":
+    from roboproctor.suites.arena.biped import Biped  # Only now, since it imports the simulator.
+
+    return Biped(world, prefix, memory)
