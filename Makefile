@@ -10,12 +10,13 @@ demo: $(READY)
 
 # Tests of the real-time clock need the cores to themselves.
 test: $(READY)
-	$(BIN)/pytest -q -n 2 -m "not clock and not hf and not cli"
+	$(BIN)/pytest -q -n 2 -m "not clock and not arena and not hf and not cli"
 	$(BIN)/pytest -q -m clock
 
 # Apart, since it builds every suite's environment, which takes gigabytes.
 test-suites: $(READY)
 	echo $(SUITES) | xargs -n 1 -P 2 $(BIN)/python tests/suites/inside.py
+	$(if $(filter arena,$(SUITES)),$(BIN)/pytest -q -m arena)
 
 # Apart, since it installs the five makers' CLIs, and needs Node.js.
 test-agents: .venv-harbor/ready

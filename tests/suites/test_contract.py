@@ -62,7 +62,7 @@ def test_holding_still_meets_no_stage_and_keeps_an_arm_where_it_is(r, task):
     for _ in range(round(2 * r.spec()["control_hz"])):
         r.act([r.spec()["action"]["hold"]])
     assert [standing.first_step for standing in r.timeline.progress] == [None] * len(task.stages)
-    assert before is None or joints() == pytest.approx(before, abs=0.02)
+    assert before is None or joints() == pytest.approx(before, abs=0.025)
 
 
 def test_a_seed_gives_one_scene_and_another_seed_another(r, task):

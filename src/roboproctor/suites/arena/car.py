@@ -74,7 +74,9 @@ class Road(Scene):
                 follows=True,
             ),
             "bonnet": Camera("On its roof, looking ahead.", (0.3, 0, 0.2), (1.3, 0, 0.0), 85, "car"),
-            "rear": Camera("On its roof, looking back.", (-0.06, 0, 0.24), (-1.06, 0, -0.1), 95, "car"),
+            "rear": Camera(
+                "On a mast at its tail, looking back and down.", (-0.1, 0, 0.3), (-1.1, 0, -0.25), 95, "car"
+            ),
         }
 
     def shell(self, body: Body, colour: str, **rest: Any) -> None:

@@ -107,8 +107,8 @@ def _race(world: Any) -> Rows:
 
 def _pad_scene(s: "Hangar") -> None:
     radius = s.uniform(1.2, 1.6)
-    middle = (radius + s.uniform(1.3, 1.7), s.uniform(-1, 1), 0)
-    s.overlook((2.3, 0), 6.5)
+    middle = polar(radius + s.uniform(1.1, 1.9), s.uniform(-0.7, 0.7))
+    s.overlook((2.3, 0), 8)
     track = s.body("track", middle)
     for angle in np.arange(36) * math.tau / 36:
         s.box(track, (0.02, 0.07, 0.003), "yellow", polar(radius, angle), (0, 0, angle), solid=False)

@@ -118,7 +118,8 @@ class Scene(ABC):
             objtype=mujoco.mjtObj.mjOBJ_SITE,
             objname="imu",
         )
-        self.feel("orientation", IMU["orientation"], lambda world: world.orientation(body))
+        meaning = f"The quaternion (w, x, y, z) of the {body} in the world frame."
+        self.feel("orientation", meaning, lambda world: world.orientation(body))
         self.feel("gyro", IMU["gyro"], lambda world: world.imu(body)["gyro"])
         meaning = "Its accelerometer, along its own axes, in m/s². At rest that reads 9.81 upwards."
         self.feel("acceleration", meaning, lambda world: world.data.sensor("imu").data)

@@ -302,7 +302,12 @@ TASKS = [
         _match_scene,
         _play_match,
         [
-            event("walk", "body", "You have walked 1 m.", lambda w: w.count("distance") >= 1),
+            event(
+                "walk",
+                "body",
+                "Your pelvis has travelled 1 m over the floor, counted in straight stretches of 25 cm.",
+                lambda w: w.count("distance") >= 1,
+            ),
             event(
                 "touch",
                 "dynamic",

@@ -37,7 +37,7 @@ def _throw_scene(s: "Cell") -> None:
     tee = np.array([s.uniform(0.4, 0.55), s.uniform(-0.25, 0.25), 0])
     s.rod(s.body("tee", tee), (0, 0, 0), (0, 0, 0.03), 0.014, "white")
     s.ball("ball", tee + (0, 0, 0.03 + RADIUS), RADIUS, MASS, "orange")
-    bin_ = s.body("bin", polar(s.uniform(1.45, 1.8), s.uniform(-0.35, 0.35), s.floor))
+    bin_ = s.body("bin", polar(s.uniform(1.4, 1.7), s.uniform(-0.35, 0.35), s.floor))
     s.tray(bin_, _BIN, 0.3, "green", 0.015, 0.04)
 
 
@@ -45,7 +45,7 @@ def _throw(world: Any) -> Rows:
     guide, target = Guide(world), world.position("bin")
     heading = math.atan2(target[1], target[0])
     yield from guide.pick(world.position("ball"))
-    facing, start, stroke = guide.square_to(heading + math.pi / 2), polar(0.28, heading, 0.3), 0.3
+    facing, start, stroke = guide.square_to(heading + math.pi / 2), polar(0.28, heading, 0.48), 0.3
     yield from guide.move(start, facing, rest=0.3)
 
     def throw(speed: float) -> Rows:
@@ -57,7 +57,7 @@ def _throw(world: Any) -> Rows:
             yield np.append(row[:-1], 1)
         yield from wait(world, 1.5)
 
-    speeds = sorted(np.arange(1.6, 3.6, 0.06), key=lambda v: abs(v * 0.4 + 0.6 - math.hypot(*target[:2])))
+    speeds = sorted(np.arange(1.4, 3.6, 0.06), key=lambda v: abs(v * 0.42 + 0.6 - math.hypot(*target[:2])))
     yield from best_of(world, map(throw, speeds), lambda w: not within(w, "ball", "bin", _BIN, 0.3))
     yield from wait(world, 5, lambda w: w.speed("ball") < 0.005)
 
