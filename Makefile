@@ -3,15 +3,19 @@ BIN := .venv/bin
 READY := .venv/ready
 SUITES ?= $(subst _,-,$(notdir $(patsubst %/requirements.txt,%,$(wildcard src/roboproctor/suites/*/requirements.txt))))
 
-.PHONY: demo test test-suites test-agents test-hf lint sweep catalogue bench pins
+.PHONY: demo test test-viewer test-suites test-agents test-hf lint sweep catalogue bench pins
 
 demo: $(READY)
 	$(BIN)/roboproctor demo
 
 # Tests of the real-time clock need the cores to themselves.
 test: $(READY)
-	$(BIN)/pytest -q -n 2 -m "not clock and not arena and not hf and not cli"
+	$(BIN)/pytest -q -n 2 -m "not clock and not arena and not browser and not hf and not cli"
 	$(BIN)/pytest -q -m clock
+
+# Apart, since it needs Chromium.
+test-viewer: $(READY)
+	$(BIN)/pytest -q -m browser
 
 # Apart, since it builds every suite's environment, which takes gigabytes.
 test-suites: $(READY)

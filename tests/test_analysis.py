@@ -43,6 +43,8 @@ def test_report_gives_counts_fractions_and_marks_the_ceiling(run):
             "no_verdict": 0,
             "tasks": 1,
             "mean_cost_usd": None,
+            "limits": "",
+            "coverage": 1.0,
         },
         **{"rate": 1.0, "low": pytest.approx(0.3424, abs=1e-4), "high": 1.0, "ceiling": True},
     }

@@ -14,7 +14,8 @@ from support import COMMAND, PUCK_FILE, cli, eventually, variant
 
 def test_the_public_api():
     names = "BadInput Column Critic Episode HostError MujocoWorld Record Robot Stage Task World"
-    names += " GymnasiumWorld Origin Rehearsal check export report run tasks verify video"
+    names += " GymnasiumWorld Origin Rehearsal Rule check compare export report run tasks verify"
+    names += " video write_report"
     assert set(roboproctor.__all__) >= set(names.split())
     assert all(getattr(roboproctor, name).__name__ == name for name in names.split())
 

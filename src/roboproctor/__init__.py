@@ -8,7 +8,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from roboproctor.analysis.rates import report as report
+    from roboproctor.analysis.comparison import compare as compare
+    from roboproctor.analysis.reporting import report as report
     from roboproctor.analysis.rows import export as export
     from roboproctor.client.robot import Robot as Robot
     from roboproctor.critic import Critic as Critic
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from roboproctor.sim.world import World as World
     from roboproctor.suites.catalogue import tasks as tasks
     from roboproctor.suites.suite import Origin as Origin
+    from roboproctor.viewer.publishing import write_report as write_report
 
 __version__ = "0.1.0"
 
@@ -50,12 +52,14 @@ _HOMES = {
     "Task": "sim.task",
     "World": "sim.world",
     "check": "runs.checking",
+    "compare": "analysis.comparison",
     "export": "analysis.rows",
-    "report": "analysis.rates",
+    "report": "analysis.reporting",
     "run": "runs.running",
     "tasks": "suites.catalogue",
     "verify": "runs.replay",
     "video": "runs.videos",
+    "write_report": "viewer.publishing",
 }
 __all__ = list(_HOMES)
 

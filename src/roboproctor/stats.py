@@ -5,7 +5,7 @@ import math
 Z_95 = 1.959963984540054
 
 
-def wilson(hits: int, total: int) -> tuple[float, float] | tuple[None, None]:
+def wilson(hits: float, total: float) -> tuple[float, float] | tuple[None, None]:
     """The 95% Wilson score interval of a share. Unlike the normal one, it has width at 0% and 100%."""
     if not total:
         return None, None

@@ -21,14 +21,13 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
+def write_whole(path: Path, chunks: Iterable[bytes], draft: str = DRAFT) -> None:
     """Replace `path` by one rename, so that readers find the old content or the new."""
-    draft = path.with_name(DRAFT)
-    with draft.open("wb") as file:
+    with path.with_name(draft).open("wb") as file:
         file.writelines(chunks)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(path)
+    path.with_name(draft).replace(path)
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,4 +1,4 @@
-"""Rows from files as people save them: JSON Lines, a JSON list, or CSV with any usual separator."""
+"""Rows from files as people save them: JSON Lines, a JSON list, Parquet, or CSV with any usual separator."""
 
 import csv
 import io
@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -16,7 +17,7 @@ from roboproctor.errors import BadInput
 from roboproctor.paths import PathLike, user_path
 
 MAX_BYTES = 256 * 2**20
-MAX_ROWS_ABOVE_HEADER = 50
+MAX_ROWS_ABOVE_HEADER, MAX_PARQUET_ROWS = 50, 1_000_000
 
 _NOTHING = {"", "null", "none", "nan", "na", "n/a", "#n/a", "-"}
 _FLAGS = dict.fromkeys(["true", "yes", "y", "x", "1", "1.0"], True)
@@ -50,7 +51,7 @@ class Row:
 
     def _given(self, column: str) -> Any:
         value = self.cells.get(column)
-        return None if _plain(value) in _NOTHING else value
+        return None if value is None or _plain(value) in _NOTHING else value
 
     def text(self, column: str) -> str | None:
         value = self.cells.get(column)
@@ -59,6 +60,10 @@ class Row:
         if value is None or not str(value).strip():
             return None
         return str(value).encode(errors="replace").decode()  # JSON can carry lone surrogates.
+
+    def word(self, column: str) -> str | None:
+        """Text, for a column in which "NA" or "null" means nothing."""
+        return None if self._given(column) is None else (self.text(column) or "").strip()
 
     def needed(self, column: str) -> str:
         return self.text(column) or self.refuse(f"{column} is empty. Fill it in, or delete the row.")
@@ -118,10 +123,9 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 def read_table(path: PathLike, columns: Sequence[str]) -> list[Row]:
     """The rows of a file with at least `columns`. Empty rows, titles and totals are skipped."""
     path = user_path(path)
-    text, suffix = _FENCE.sub("", read_text(path)), path.suffix.lower()
-    is_json = "json" in suffix or (suffix not in (".csv", ".tsv") and text.lstrip().startswith(("{", "[")))
-    found = _json_rows(path, text, columns) if is_json else _csv_rows(path, text, columns)
-    rows = [Row(path, place, position, cells) for position, (place, cells) in enumerate(found, 1)]
+    rows = [
+        Row(path, place, position, cells) for position, (place, cells) in enumerate(_placed(path, columns), 1)
+    ]
     if not rows:
         raise BadInput(f"{path} has no rows.")
     if missing := [column for column in columns if not any(column in row.cells for row in rows)]:
@@ -129,6 +133,30 @@ def read_table(path: PathLike, columns: Sequence[str]) -> list[Row]:
     return rows
 
 
+def _placed(path: Path, columns: Sequence[str]) -> _Placed:
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        return _parquet_rows(path)
+    text = _FENCE.sub("", read_text(path))
+    is_json = "json" in suffix or (suffix not in (".csv", ".tsv") and text.lstrip().startswith(("{", "[")))
+    return _json_rows(path, text, columns) if is_json else _csv_rows(path, text, columns)
+
+
+def _parquet_rows(path: Path) -> _Placed:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        if (count := pq.read_metadata(path).num_rows) > MAX_PARQUET_ROWS:
+            raise BadInput(f"{path} has {count:,} rows, and the limit is {MAX_PARQUET_ROWS:,}.")
+        rows = pq.read_table(path).to_pylist()
+    except pa.ArrowException as error:
+        raise BadInput(f"{path} is not valid Parquet ({error}). Write it again.") from None
+    for number, row in enumerate(rows, 1):
+        yield f"row {number}", {_column(name): cell for name, cell in row.items()}
+
+
+@lru_cache(maxsize=1000)  # So that rows share their keys.
 def _column(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 

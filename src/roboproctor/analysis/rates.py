@@ -1,72 +1,117 @@
 """Success rates, with counts and intervals. An attempt with no verdict is counted, and enters no rate."""
 
-import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from math import comb
+from statistics import fmean
 from typing import Any
 
+from roboproctor.analysis.attempts import Attempt, by_entrant, grouped, judged, of_record
+from roboproctor.analysis.inference import clustered, variance_components
 from roboproctor.exam.attempt import OUTPUT
 from roboproctor.exam.record import Record
-from roboproctor.runs.folder import RunFolder, place_of
-from roboproctor.stats import wilson
+from roboproctor.runs.folder import place_of
+
+Json = dict[str, Any]
+MAX_K = 10
 
 
-def report(run: str | os.PathLike[str]) -> dict[str, Any]:
-    """What `roboproctor report --json` prints, for the run folder `run`."""
-    return summarise(RunFolder(run).records())
+def summarise(records: Iterable[Record]) -> Json:
+    return overview([of_record(record, place=str(place_of(record))) for record in records])
 
 
-def summarise(records: Sequence[Record]) -> dict[str, Any]:
+def overview(attempts: Sequence[Attempt]) -> Json:
     """`rates` by agent and setting; `by_task`, the same by task; crashes; and why there is no verdict."""
-    reasons = Counter(record.reason for record in records if record.outcome == "no_verdict")
+    reasons = Counter(a.reason or "no reason is given" for a in attempts if a.outcome == "no_verdict")
+    crashed = grouped((a for a in attempts if a.outcome == "failed" and a.exit_code), lambda a: a.agent)
     return {
-        "rates": [
-            keys | _rate(group) | {"tasks": len({record.task for record in group})}
-            for keys, group in _groups(records, "setting", "agent")
-        ],
+        "rates": leaderboard(attempts),
         "by_task": [
-            keys | _rate(group) | {"failed_stages": _failed_stages(group)}
-            for keys, group in _groups(records, "task", "setting", "agent")
+            {"task": task} | keys | _rate(group) | {"failed_stages": _failed_stages(group)}
+            for task, same in grouped(attempts, lambda a: a.task).items()
+            for keys, group in by_entrant(same)
         ],
         "crashes": [
-            keys | {"attempts": len(group), "output": str(place_of(group[0]) / OUTPUT)}
-            for keys, group in _groups((r for r in records if r.outcome == "failed" and r.exit_code), "agent")
+            {"agent": agent, "attempts": len(group), "output": f"{group[0].place}/{OUTPUT}"}
+            for agent, group in crashed.items()
         ],
         "no_verdict": [{"reason": reason, "attempts": count} for reason, count in reasons.most_common()],
     }
 
 
-def _groups(records: Iterable[Record], *fields: str) -> list[tuple[dict[str, Any], list[Record]]]:
-    """Grouped and sorted by `fields`, except that a ceiling follows the contestants."""
-    groups = defaultdict(list)
-    for record in records:
-        *outer, agent = (getattr(record, field) for field in fields)
-        groups[*outer, record.ceiling, agent].append(record)
-    return [
-        ({f: getattr(group[0], f) for f in reversed(fields)}, group) for _, group in sorted(groups.items())
-    ]
+def leaderboard(attempts: Sequence[Attempt]) -> list[Json]:
+    """Best first within each setting. `coverage` is the share of the setting's scenes that have a verdict."""
+    rows = []
+    for same in grouped(attempts, lambda a: a.condition).values():
+        scenes = len({attempt.scene for attempt in same})
+        found = [
+            keys | _rate(group) | {"coverage": len({a.scene for a in judged(group)}) / scenes}
+            for keys, group in by_entrant(same)
+        ]
+        rows += sorted(
+            found, key=lambda row: (row["ceiling"], -1 * (row["rate"] if row["rate"] is not None else -1))
+        )
+    return rows
 
 
-def _rate(group: Sequence[Record]) -> dict[str, Any]:
-    outcomes = Counter(record.outcome for record in group)
-    passed, judged = outcomes["passed"], outcomes["passed"] + outcomes["failed"]
-    low, high = wilson(passed, judged)
+def leaderboards_by(attempts: Sequence[Attempt], field: str) -> list[Json]:
+    groups = grouped((a for a in attempts if getattr(a, field)), lambda a: getattr(a, field))
+    return [{field: value} | row for value, group in groups.items() for row in leaderboard(group)]
+
+
+def _rate(group: Sequence[Attempt]) -> Json:
+    scored = judged(group)
+    estimate, passed = clustered((a.task, a.passed) for a in scored), sum(a.passed for a in scored)
     return {
         "passed": passed,
-        "failed": outcomes["failed"],
-        "no_verdict": outcomes["no_verdict"],
-        "rate": passed / judged if judged else None,
-        "low": low,
-        "high": high,
+        "failed": len(scored) - passed,
+        "no_verdict": len(group) - len(scored),
+        **{name: estimate[name] for name in ("rate", "low", "high", "tasks")},
         "ceiling": group[0].ceiling,
-        "mean_cost_usd": _mean_cost([record for record in group if record.outcome != "no_verdict"]),
+        "mean_cost_usd": mean_of(scored, "cost_usd"),
     }
 
 
-def _mean_cost(judged: Sequence[Record]) -> float | None:
-    costs = [record.cost_usd for record in judged if record.cost_usd is not None]
-    return sum(costs) / len(costs) if costs and len(costs) == len(judged) else None
+def mean_of(attempts: Sequence[Attempt], field: str) -> float | None:
+    """Unknown if it is unknown for any."""
+    values = [getattr(attempt, field) for attempt in attempts]
+    return fmean(values) if values and None not in values else None
 
 
-def _failed_stages(group: Sequence[Record]) -> dict[str, int]:
-    return dict(Counter(stage.name for record in group if (stage := record.failed_stage)).most_common())
+def _failed_stages(group: Sequence[Attempt]) -> dict[str, int]:
+    return dict(Counter(a.failed_stage for a in group if a.failed_stage).most_common())
+
+
+def repeats(attempts: Sequence[Attempt]) -> list[Json]:
+    """pass@k and pass^k, on scenes with the commonest number of repeats or more; and the variance."""
+    rows = []
+    for keys, group in by_entrant(judged(attempts)):
+        scenes = {
+            scene: [float(a.passed) for a in same]
+            for scene, same in grouped(group, lambda a: a.scene).items()
+        }
+        counts = Counter(len(values) for values in scenes.values() if len(values) > 1)
+        if not counts:
+            continue
+        most = min(counts.most_common(1)[0][0], MAX_K)
+        tried = [
+            (task, len(values), int(sum(values)))
+            for (task, _), values in scenes.items()
+            if len(values) >= most
+        ]
+        by_task: dict[str, list[list[float]]] = {}
+        for (task, _), values in scenes.items():
+            by_task.setdefault(task, []).append(values)
+        curve = [
+            {
+                "k": k,
+                "pass_at_k": clustered((task, 1 - comb(n - c, k) / comb(n, k)) for task, n, c in tried),
+                "pass_hat_k": clustered((task, comb(c, k) / comb(n, k)) for task, n, c in tried),
+            }
+            for k in range(1, most + 1)
+        ]
+        rows.append(
+            keys
+            | {"scenes": len(tried), "by_k": curve, "variance": variance_components(list(by_task.values()))}
+        )
+    return rows

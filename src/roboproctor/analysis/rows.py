@@ -32,6 +32,7 @@ class Row(msgspec.Struct, kw_only=True):
     stages_total: int | None
     stages_met: int | None
     failed_stage: str | None
+    failed_stage_index: int | None
     touched_target: bool | None
     broken_rule: str | None
     measures: str | None
@@ -65,6 +66,7 @@ def flatten(record: Record) -> dict[str, Any]:
         "stages_total": len(record.stages) or None,
         "stages_met": sum(stage.step is not None for stage in record.stages) if judged else None,
         "failed_stage": failed and failed.name,
+        "failed_stage_index": record.stages.index(failed) if failed else None,
         "touched_target": failed and failed.touched,
         "broken_rule": record.broken_rule if judged else None,
         "measures": json.dumps(record.measures) if judged and record.measures else None,
@@ -90,14 +92,14 @@ def encode(rows: Sequence[dict[str, Any]], format: str) -> bytes:
             text = io.StringIO()
             table = csv.writer(text)
             table.writerow(Row.__struct_fields__)
-            table.writerows([_defused(value) for value in row.values()] for row in rows)
+            table.writerows([defused(value) for value in row.values()] for row in rows)
             return text.getvalue().encode()
         case "parquet":
             return _parquet(rows)
     raise BadInput(f"There is no format {format!r}. Choose from: {', '.join(FORMATS)}.")
 
 
-def _defused(value: Any) -> Any:
+def defused(value: Any) -> Any:
     """A spreadsheet would run an agent's text as a formula; an apostrophe keeps it text."""
     risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if risky else value

@@ -1,69 +1,78 @@
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from roboproctor.cli import options, output
 
+if TYPE_CHECKING:
+    from roboproctor.viewer.table import Table
+
+MAX_ROWS = 40
+
 
 def report(
-    run: options.Run,
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="RUN|TABLE...", help="Run folders, or files of rows as `export` writes them."),
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "-o",
+            "--out",
+            metavar="FILE.html|FOLDER",
+            help="Write the page; in a folder, also each table and chart.",
+        ),
+    ] = None,
     by_task: Annotated[
         bool, typer.Option("--by-task", help="Also list each task, and where it failed.")
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Print success rates, with intervals."""
-    from roboproctor.analysis import rates
+    """Analyse attempts: rates, repeats, settings, failures, methods and cost."""
+    from roboproctor.analysis import reporting
+    from roboproctor.viewer import publishing, sections
 
-    summary = rates.report(run)
-    output.print_json(summary) if json else show(summary, by_task)
+    found = reporting.report(sources)
+    if out:
+        written = publishing.write_report(
+            found, out, f"Exam report: {', '.join(s.resolve().name for s in sources[:3])}"
+        )
+        output.note(
+            f"Wrote {written[0]}"
+            + f", with {len(written) - 1} more files beside it" * (len(written) > 1)
+            + "."
+        )
+    if json:
+        return output.print_json(found)
+    show(found, by_task)
+    for table in [] if out else sections.tables(found):
+        if table.name not in ("leaderboard", "by-task"):
+            print(f"\n\n{table.title.upper()}\n")
+            _print(table, MAX_ROWS)
+    left_out = (
+        f"Left out: {one['analysis'].replace('_', ' ')}. {one['reason']}" for one in found["left_out"]
+    )
+    print(output.printable("\n".join(["", *found["notes"], *left_out])))
+    return None
+
+
+def _print(table: "Table", most: int | None = None) -> None:
+    left = [index for index, column in enumerate(table.columns) if column.kind == "text"]
+    output.print_table(table.headers, map(table.cells, table.records[:most]), left)
+    if most and len(table.records) > most:
+        print(f"... and {len(table.records) - most} more rows, which -o FOLDER or --json gives.")
+    print(f"\n{table.note}")
 
 
 def show(summary: dict[str, Any], by_task: bool = False) -> None:
+    from roboproctor.viewer import sections
+
     if by_task:
-        rows = (
-            [
-                row["task"],
-                row["setting"],
-                _agent(row),
-                f"{row['passed']}/{row['passed'] + row['failed']}",
-                ", ".join(f"{stage} ({count})" for stage, count in row["failed_stages"].items()),
-            ]
-            for row in summary["by_task"]
-        )
-        output.print_table(["task", "setting", "agent", "passed", "failed at"], rows, left=(0, 1, 2, 4))
+        _print(sections.by_task(summary))
         print()
-    priced = any(row["mean_cost_usd"] is not None for row in summary["rates"])
-    rows = (
-        [
-            row["setting"],
-            _agent(row),
-            row["tasks"],
-            f"{row['passed']}/{row['passed'] + row['failed']}",
-            output.percent(row["rate"]),
-            output.interval(row["low"], row["high"]),
-            row["no_verdict"],
-            *[output.dollars(row["mean_cost_usd"])] * priced,
-        ]
-        for row in summary["rates"]
-    )
-    output.print_table(
-        [
-            "setting",
-            "agent",
-            "tasks",
-            "passed",
-            "rate",
-            "95% interval",
-            "no verdict",
-            *["cost each"] * priced,
-        ],
-        rows,
-        left=(0, 1),
-    )
-    print("\nIntervals are Wilson's, over attempts. Those with no verdict are in no rate.")
-    if any(row["ceiling"] for row in summary["rates"]):
-        print("* A ceiling, not a contestant: it gets every switch in every setting.")
+    _print(sections.leaderboard(summary))
     for crash in summary["crashes"][:5]:
         said = f"{crash['agent'][:60]} exited with an error in {crash['attempts']} failed attempts"
         print(output.printable(f"{said}. See {crash['output']}"))
@@ -71,9 +80,3 @@ def show(summary: dict[str, Any], by_task: bool = False) -> None:
         print(output.printable(f"No verdict ({lost['attempts']}): {lost['reason']}"))
     if summary["no_verdict"]:
         print("Repeat the run's command to try those again.")
-
-
-def _agent(row: dict[str, Any]) -> str:
-    name = " ".join(row["agent"].split())
-    short = name if len(name) <= 60 else f"{name[:37]}...{name[-20:]}"
-    return f"{short} *" if row["ceiling"] else short

@@ -54,7 +54,8 @@ def calibrate(
     A miss is a bad episode that the critic passes, and a false alarm a good one that it does not.
 
     Args:
-        labels: A file with rows of `episode` (or `video`) and `label`, in place of the source's labels.
+        labels: A file with rows of `episode` (or `video`) and `label`, in place of the source's labels
+            and those given in the viewer.
         max_miss_rate: Take the lowest threshold that misses no more. By default both errors weigh the same.
     """
     if max_miss_rate is not None:
@@ -62,7 +63,7 @@ def calibrate(
     folder = CriticFolder(out)
     verdicts = episode_verdicts(folder)
     known = (
-        {v.episode: v.label for v in verdicts if v.label}
+        {v.episode: v.label for v in verdicts if v.label} | folder.labels()
         if labels is None
         else _read_labels(labels, verdicts)
     )
@@ -74,7 +75,8 @@ def calibrate(
     if good.all() or not good.any():
         raise BadInput(
             f"Calibration needs verdicts on good and on bad episodes, and there are {good.sum()} and "
-            f"{(~good).sum()}. Add a `label` column to the manifest, or give --labels FILE."
+            f"{(~good).sum()}. Add a `label` column to the manifest, give --labels FILE, or label them in "
+            "`roboproctor view`."
         )
     binary = isinstance(verdicts[0], Diagnosis)
     if binary and max_miss_rate is not None:

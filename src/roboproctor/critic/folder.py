@@ -11,15 +11,18 @@ from msgspec import Struct
 
 from roboproctor import __version__
 from roboproctor.critic.verdicts import AnyVerdict, Verdict
+from roboproctor.episodes.episode import SPELLINGS, Label
 from roboproctor.errors import BadInput
 from roboproctor.paths import PathLike, user_path
 from roboproctor.storage import read_json, sole_writer, write_json, write_whole
+from roboproctor.tables import read_table
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
 TERMS, REPLIES, VERDICTS, SUMMARY = "critic.json", "replies.jsonl", "verdicts.jsonl", "summary.json"
 CALIBRATION, SELECTION, EARLIER = "calibration.json", "selection", "earlier"
+LABELS_FILE = "labels.jsonl"
 
 
 class Terms(Struct, frozen=True, kw_only=True):
@@ -73,6 +76,22 @@ class CriticFolder:
             return msgspec.json.Decoder(AnyVerdict).decode_lines((self.path / VERDICTS).read_bytes())
         except (FileNotFoundError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise BadInput(f"{self.path / VERDICTS} cannot be read ({error}). {fix}") from None
+
+    def labels(self) -> dict[str, Label]:
+        """Those given in the viewer, by episode."""
+        if not (self.path / LABELS_FILE).exists():
+            return {}
+        rows = read_table(self.path / LABELS_FILE, ["episode", "label"])
+        return {row.needed("episode"): label for row in rows if (label := row.choice("label", SPELLINGS))}
+
+    def store_label(self, episode: str, label: Label) -> None:
+        rows = (
+            {"episode": name, "label": given} for name, given in (self.labels() | {episode: label}).items()
+        )
+        # It has a draft of its own, since a command may be writing verdicts meanwhile.
+        write_whole(
+            self.path / LABELS_FILE, [msgspec.json.Encoder().encode_lines(rows)], draft=".labels-draft"
+        )
 
     def calls(self) -> Iterator[Call]:
         if not (self.path / REPLIES).exists():

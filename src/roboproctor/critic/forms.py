@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from roboproctor.analysis.methods import METHODS
 from roboproctor.critic import yes_no
 
 MAX_REASON_LENGTH = 4000
@@ -14,7 +15,7 @@ class NoVerdict(Exception):
 
 class Answer(NamedTuple):
     value: Any
-    """A float from 0 to 1, "A" or "B", or a bool, by the form's kind."""
+    """A float from 0 to 1, "A" or "B", a bool or a method, by the form's kind."""
     reason: str
     object: str | None = None
     text: str | None = None
@@ -25,13 +26,14 @@ _KINDS: dict[str, tuple[dict[str, Any], str]] = {
     "fraction": ({"type": "number", "minimum": 0, "maximum": 1}, "a number from 0 to 1"),
     "letter": ({"type": "string", "enum": ["A", "B"]}, '"A" or "B"'),
     "flag": ({"type": "boolean"}, "true or false"),
+    "method": ({"type": "string", "enum": list(METHODS)}, f"one of: {', '.join(METHODS)}"),
 }
 
 
 @dataclass(frozen=True)
 class Form:
     field: str
-    kind: Literal["fraction", "letter", "flag"]
+    kind: Literal["fraction", "letter", "flag", "method"]
     question: str
     names_object: bool = False
     free_text: bool = False
@@ -70,6 +72,8 @@ class Form:
                 value = float(value)
             case "letter", str(letter) if letter.upper() in ("A", "B"):
                 value = letter.upper()
+            case "method", str(value) if value in METHODS:
+                pass
             case _, wrong:
                 raise NoVerdict(
                     f"the reply's {self.field} is {str(wrong)[:40]!r}, not {_KINDS[self.kind][1]}"
@@ -91,3 +95,4 @@ PROGRESS = Form("progress", "fraction", "How much of the task is done in the las
 WINNER = Form("winner", "letter", "Which video shows the better attempt?")
 SUCCESS = Form("success", "flag", "Did the robot succeed?", names_object=True)
 MET = Form("met", "flag", "Is the criterion met?")
+METHOD = Form("method", "method", "Which control method did the agent use?")

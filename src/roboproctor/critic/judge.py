@@ -70,11 +70,11 @@ class Critic:
         require("--retries", self.retries, 0, 100)
         if self.budget is not None:
             require("--budget", self.budget, 0, 1_000_000)
-        if self._price is None and self.budget is not None:
+        if self.tariff is None and self.budget is not None:
             raise no_price(self.model)
 
     @cached_property
-    def _model(self) -> Model:
+    def judge(self) -> Model:
         if self.model.partition(":")[0] == "hf":
             if self.base_url or self.effort or not self.structured:
                 raise BadInput("--base-url, --effort and --no-structured do not apply to hf: models.")
@@ -85,8 +85,8 @@ class Critic:
         )
 
     @cached_property
-    def _price(self) -> Price | None:
-        listed = listed_price(self._model.endpoint) if isinstance(self._model, HostedModel) else None
+    def tariff(self) -> Price | None:
+        listed = listed_price(self.judge.endpoint) if isinstance(self.judge, HostedModel) else None
         return listed if self.price is None else stated_price(self.price)
 
     async def ascore(
@@ -216,19 +216,20 @@ class Critic:
             command=ready.command,
             source=ready.source.name,
             source_kind=ready.source.kind,
-            model=self._model.identity,
+            model=self.judge.identity,
             view=asdict(self.view),
             options=ready.options,
         )
-        jobs = min(self.jobs, self._model.max_jobs or self.jobs)
+        jobs = min(self.jobs, self.judge.max_jobs or self.jobs)
         verdicts = [question.blank for question in asked]
         keep = None if self.dry_run else folder
         with keep.claim(terms) if keep else nullcontext(lambda call: None) as store:
+            ready.keep_frames_in = keep.path if keep else None
             caller = (DryCaller if self.dry_run else Caller)(
-                self._model,
+                self.judge,
                 jobs=jobs,
                 retries=self.retries,
-                price=self._price,
+                price=self.tariff,
                 budget=self.budget,
                 own=folder.calls() if folder else (),
                 borrowed=chain.from_iterable(cache.calls() for cache in caches),

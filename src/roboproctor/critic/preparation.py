@@ -2,18 +2,20 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from roboproctor.critic.examples import Examples
 from roboproctor.critic.prompts import load_prompt
 from roboproctor.critic.questions import Framing, Question
 from roboproctor.critic.rubric import read_rubric
+from roboproctor.critic.shown import keep_frames, place_of_frames
 from roboproctor.critic.sitting import OnProgress
 from roboproctor.critic.verdicts import Verdict
-from roboproctor.critic.view import Part, View
+from roboproctor.critic.view import Part, Picture, View
 from roboproctor.episodes.episode import Source
 from roboproctor.episodes.sources import SourceLike, open_source
 from roboproctor.errors import BadInput
@@ -30,6 +32,7 @@ class Preparation:
         self, command: str, source: Source, view: View, examples: SourceLike | None, prompt: PathLike | None
     ) -> None:
         self.command, self.source = command, source
+        self.keep_frames_in: Path | None = None
         self._view, self._prompt = view, prompt
         self._examples = None if examples is None else Examples(open_source(examples).episodes, view)
         self.options: dict[str, Any] = {"examples": self._examples and self._examples.digest}
@@ -51,10 +54,14 @@ class Preparation:
         prompt = load_prompt("criterion" if criteria else name, self._prompt)
         self.note(**{f"{name}_prompt": hashlib.sha256(prompt.encode()).hexdigest()[:16]})
         if not self._examples:
-            return Framing(prompt, self._view, criteria=criteria)
+            return Framing(prompt, self._view, self._keep, criteria=criteria)
         for task in {episode.task for episode in self.source.episodes}:
             show(self._examples, task)  # Raises now if they are not enough.
-        return Framing(prompt, self._view, partial(show, self._examples))
+        return Framing(prompt, self._view, self._keep, partial(show, self._examples))
+
+    def _keep(self, episode: str, length: int, pictures: Mapping[int, Picture]) -> None:
+        if self.keep_frames_in:
+            keep_frames(place_of_frames(self.keep_frames_in, asdict(self._view), episode), length, pictures)
 
     async def check(self, questions: Sequence[Question[Verdict]], progress: OnProgress | None) -> None:
         """Refuse examples that overlap what is judged."""

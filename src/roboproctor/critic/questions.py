@@ -40,14 +40,27 @@ class Framing:
 
     prompt: str
     view: View
+    keep: Callable[[str, int, dict[int, Picture]], None]
+    """Told of each episode that is read: its id, its length, and the frames by index."""
     examples: Callable[[str], Sequence[Part]] = lambda task: ()
     criteria: Sequence[Criterion] = ()
 
     def opening(self, task: str) -> list[Part]:
         return [self.prompt, *self.examples(task), f"Task: {quoted(task)}"]
 
+    async def read(
+        self, episode: Episode, choose: Callable[[int], Sequence[int]]
+    ) -> tuple[int, dict[int, Picture]]:
+        def read_and_keep() -> tuple[int, dict[int, Picture]]:
+            seen = self.view.read(episode, choose)
+            self.keep(episode.id, *seen)
+            return seen
+
+        return await _look(episode, read_and_keep)
+
     async def frames(self, episode: Episode, first: int | None) -> list[Picture]:
-        frames = await _look(episode, lambda: self.view.sample(episode))
+        _, pictures = await self.read(episode, lambda length: evenly_spaced(length, self.view.frames))
+        frames = list(pictures.values())
         if first and len(frames) == 1 < self.view.frames:
             raise NoVerdict(f"{episode.id} is a single picture, so --first-frames has nothing to mask")
         return frames[:first]
@@ -118,7 +131,7 @@ def progress(episode: Episode, framing: Framing, steps: int) -> Question[Progres
         return [index for end in prefix_ends(length, steps)[1:] for index in shown(end)]
 
     async def put(ask: Ask) -> Fields:
-        length, pictures = await _look(episode, lambda: framing.view.read(episode, wanted))
+        length, pictures = await framing.read(episode, wanted)
         if length < 2:
             raise NoVerdict(f"{episode.id} is a single picture, and progress needs a video")
         positions, values, reasons = prefix_ends(length, steps), [0.0], []

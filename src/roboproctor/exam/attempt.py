@@ -98,8 +98,8 @@ def _examine(attempt: Attempt, record: Record, workers: Workers, folder: Path, c
     own_workspace = os.open(desk.workspace, os.O_RDONLY)  # Now, since the agent may move or replace it.
     cleanup.callback(os.close, own_workspace)
 
-    worker.send(begin=True)
-    started_at = time.time()
+    started_at, epoch = time.time(), time.monotonic()  # Robot calls and the transcript count from one moment.
+    worker.send(begin=epoch)
     running = agent.start(dataclasses.replace(desk, started_at=started_at))
     if running.workspace is not None:
         cleanup.callback(os.close, running.workspace)

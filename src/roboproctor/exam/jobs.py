@@ -69,8 +69,7 @@ def session(
             "practice_notes": world.export(Path(practice)) if practice else None,
         }
     )
-    receive(channel)
-    server.start_timing()
+    server.start_timing(receive(channel)["begin"])
     hosted.end(receive(channel)["end"])
     receive(channel)
 

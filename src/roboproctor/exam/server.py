@@ -54,9 +54,9 @@ class Server:
             time.clock_gettime, time.pthread_getcpuclockid(thread.ident or 0)
         )
 
-    def start_timing(self) -> None:
-        """Count the log's times from now, when the agent starts."""
-        self._epoch = time.monotonic()
+    def start_timing(self, epoch: float) -> None:
+        """Count the log's times from when the agent starts, on the machine's monotonic clock."""
+        self._epoch = epoch
 
     def close_log(self) -> None:
         with self._logging:

@@ -13,6 +13,7 @@ MAX_ENTRIES = 5000
 MAX_DEPTH = 20
 MAX_PATH_BYTES = 1000
 MAX_NOTES = 100
+MAX_SHOWN_FILES, MAX_SHOWN_BYTES = 50, 100_000
 
 _NO_SURPRISES = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
@@ -76,3 +77,27 @@ def keep(source: int, destination: Path) -> list[str]:
     copy = _Copy(destination)
     copy.folder(source, Path())
     return copy.left_out
+
+
+def start_of(file: Path, limit: int = MAX_SHOWN_BYTES) -> str:
+    """Its text, cut short if need be. Empty if it is missing, a link, or not text."""
+    if file.is_symlink() or not file.is_file():
+        return ""
+    with file.open("rb") as opened:
+        content = opened.read(limit + 1)
+    return (
+        ""
+        if b"\0" in content
+        else content[:limit].decode(errors="replace") + "\n[...]" * (len(content) > limit)
+    )
+
+
+def texts_in(workspace: Path) -> dict[str, str]:
+    """By path, the start of each text file that the agent left in a stored workspace."""
+    files = (Path(parent, name) for parent, _, names in os.walk(workspace) for name in sorted(names))
+    texts = ((str(file.relative_to(workspace)), start_of(file)) for file in files)
+    return dict(
+        itertools.islice(
+            ((name, text) for name, text in texts if text and name != "TASK.md"), MAX_SHOWN_FILES
+        )
+    )

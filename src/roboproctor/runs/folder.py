@@ -36,14 +36,24 @@ class RunFolder:
 
     def records(self) -> list[Record]:
         """Every stored attempt, by task, agent, setting, seed and repeat. Safe while a run goes on."""
+        records = (record for _, record in self.stream())
+        return sorted(records, key=lambda r: (r.task, r.agent, r.setting, r.seed, r.repeat))
+
+    def stream(self) -> Iterator[tuple[str, Record]]:
+        """Each stored attempt's place and record, one at a time."""
+        self.require_manifest()
+        for parent in sorted(self.path.glob(f"{ATTEMPTS}/*/*/*/*/")):
+            above = parent.relative_to(self.path)
+            for where in (above / name for name in sorted(child.name for child in parent.iterdir())):
+                if record := self.record(where):
+                    yield str(where), record
+
+    def require_manifest(self) -> None:
         if not (self.path / MANIFEST).is_file():
             raise BadInput(
                 f"{self.path} is not a run folder: it has no {MANIFEST}. Give the folder that -o named."
             )
         self._manifest()
-        places = (folder.relative_to(self.path) for folder in self.path.glob(f"{ATTEMPTS}/*/*/*/*/*"))
-        records = filter(None, map(self.record, places))
-        return sorted(records, key=lambda r: (r.task, r.agent, r.setting, r.seed, r.repeat))
 
     def record(self, where: Path) -> Record | None:
         fix = "Delete that attempt's folder; the run's command then makes it again."

@@ -17,7 +17,7 @@ from roboproctor.runs.folder import RunFolder, place_of
 from roboproctor.runs.replay import entries_of
 from roboproctor.suites.catalogue import Entry
 
-FPS = 20
+FPS, SIZE, DRAFT = 20, 480, ".part"
 
 
 def video(
@@ -29,7 +29,7 @@ def video(
     seed: int | None = None,
     outcome: str | None = None,
     camera: str | None = None,
-    size: int = 480,
+    size: int = SIZE,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> list[Path]:
@@ -52,24 +52,39 @@ def video(
             f"No attempt with a verdict in {folder.path} matches. `roboproctor export` lists them."
         )
 
-    def path_of(record: Record) -> Path:
-        _, suite, name, *rest = place_of(record).parts
-        parts = [*rest, *([camera] if camera else []), *([str(size)] if size != 480 else [])]
-        return folder.path / "videos" / suite / name / f"{'-'.join(parts)}.mp4"
-
-    # One that is older than its attempt is of an earlier attempt in the same place.
-    due = [r for r in records if not path_of(r).exists() or path_of(r).stat().st_mtime < r.started_at]
+    paths = [place_of_video(folder, record, camera, size) for record in records]
+    due = [record for record, path in zip(records, paths, strict=True) if is_due(path, record)]
     entries = entries_of(due)
 
-    def film(record: Record, workers: Workers) -> None:
-        attempt = folder.path / place_of(record)
-        _encode(
-            frames(workers, entries[record.task], attempt, record.seed, camera, size), path_of(record), size
-        )
+    def make(record: Record, workers: Workers) -> None:
+        film(folder, record, entries[record.task], workers, camera, size)
 
     suites = (entry.suite for entry in entries.values())
-    for_each(due, film, suites=suites, cameras=True, jobs=job_count(jobs), label="Videos", progress=progress)
-    return [path_of(record) for record in records]
+    for_each(due, make, suites=suites, cameras=True, jobs=job_count(jobs), label="Videos", progress=progress)
+    return paths
+
+
+def place_of_video(folder: RunFolder, record: Record, camera: str | None = None, size: int = SIZE) -> Path:
+    _, suite, name, *rest = place_of(record).parts
+    parts = [*rest, *([camera] if camera else []), *([str(size)] if size != SIZE else [])]
+    return folder.path / "videos" / suite / name / f"{'-'.join(parts)}.mp4"
+
+
+def is_due(path: Path, record: Record) -> bool:
+    """A video that is older than its attempt is of an earlier attempt in the same place."""
+    return not path.exists() or path.stat().st_mtime < record.started_at
+
+
+def film(
+    folder: RunFolder,
+    record: Record,
+    entry: Entry,
+    workers: Workers,
+    camera: str | None = None,
+    size: int = SIZE,
+) -> None:
+    pictures = frames(workers, entry, folder.path / place_of(record), record.seed, camera, size)
+    encode(pictures, place_of_video(folder, record, camera, size))
 
 
 def frames(
@@ -90,13 +105,14 @@ def frames(
         raise BadInput(f"The task has no such camera. It has: {', '.join(message['cameras']) or 'none'}.")
 
 
-def _encode(pictures: Iterator[NDArray[np.uint8]], path: Path, size: int) -> None:
+def encode(pictures: Iterator[NDArray[np.uint8]], path: Path) -> None:
+    """As H.264 at `FPS`. The pictures are (H, W, 3), with even sides."""
     first = next(pictures)  # Before any file is made, since it may show that there is no such camera.
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".part")
+    draft = path.with_suffix(DRAFT)
     with av.open(draft, "w", "mp4", options={"movflags": "+faststart"}) as container:
         stream = container.add_stream("libx264", FPS, {"crf": "20", "preset": "veryfast"})
-        stream.width, stream.height, stream.pix_fmt = size, size, "yuv420p"
+        (stream.height, stream.width, _), stream.pix_fmt = first.shape, "yuv420p"
         for picture in chain([first], pictures):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())

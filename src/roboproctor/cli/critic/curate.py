@@ -25,7 +25,8 @@ def calibrate(
     ],
     out: options.Out = None,
     labels: Annotated[
-        Path | None, Option(metavar="FILE", help="Rows of episode and label. [default: the source's]")
+        Path | None,
+        Option(metavar="FILE", help="Rows of episode and label. [default: the source's and the viewer's]"),
     ] = None,
     accept_suboptimal: Annotated[bool, Option("--accept-suboptimal", help="Count those as good.")] = False,
     max_miss_rate: Annotated[

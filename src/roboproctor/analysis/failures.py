@@ -1,0 +1,139 @@
+"""Where attempts fail: whether agents fail alike, which kinds of stage stop them, and how early."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from roboproctor.analysis.attempts import Attempt, by_entrant, grouped
+from roboproctor.analysis.inference import clustered
+from roboproctor.sim.world import Floats
+
+Json = dict[str, Any]
+_SUCCESS_CLAIM = re.compile(
+    r"\W*(done|success|succeeded|pass|complete|solved|finished|yes|true)", re.IGNORECASE
+)
+
+
+def _staged_failures(attempts: Sequence[Attempt]) -> list[Attempt]:
+    return [a for a in attempts if a.outcome == "failed" and a.failed_stage and (a.stages_total or 0) >= 2]
+
+
+def _same_stage_share(failures: Sequence[Attempt]) -> float | None:
+    """Of the pairs of failures by different agents."""
+
+    def pairs(group: Sequence[Attempt]) -> int:
+        return len(group) ** 2 - sum(count**2 for count in Counter(a.agent for a in group).values())
+
+    alike = sum(map(pairs, grouped(failures, lambda a: a.failed_stage).values()))
+    return alike / total if (total := pairs(failures)) else None
+
+
+def _rebinned(shares: Floats, stages: int) -> Floats:
+    """Shares of failures by stage, laid evenly along the task and cut into other `stages`."""
+    so_far = np.interp(
+        np.linspace(0, 1, stages + 1), np.linspace(0, 1, len(shares) + 1), [0, *shares.cumsum()]
+    )
+    return np.asarray(np.diff(so_far))
+
+
+def concentration(contestants: Sequence[Attempt]) -> Json:
+    """A test is a task in a setting.
+
+    The baseline draws each failure's stage as they fall on the other tasks.
+    """
+    failures = _staged_failures(contestants)
+    profiles: dict[str, Floats] = {}
+    pooled: dict[int, Floats] = {}
+    for task, group in grouped((a for a in failures if a.failed_at is not None), lambda a: a.task).items():
+        stages = max(a.stages_total or 0 for a in group)
+        profiles[task] = np.bincount([a.failed_at or 0 for a in group], minlength=stages) / len(group)
+        pooled[stages] = pooled.get(stages, 0) + profiles[task]
+    observed, expected = [], []
+    for (task, _), group in grouped(failures, lambda a: (a.task, a.condition)).items():
+        if (share := _same_stage_share(group)) is not None:
+            stages = group[0].stages_total or 0
+            others = sum((_rebinned(shares, stages) for shares in pooled.values()), np.zeros(stages))
+            others -= _rebinned(profiles[task], stages) if task in profiles else 0
+            chances = others / others.sum() if others.sum() > 0.5 else np.full(stages, 1 / stages)
+            observed.append((task, share))
+            expected.append(float(chances @ chances))
+    estimate = clustered(observed)
+    return {
+        "observed": estimate["rate"],
+        "low": estimate["low"],
+        "high": estimate["high"],
+        "baseline": fmean(expected) if expected else None,
+        "tests": len(observed),
+    }
+
+
+def agreement(contestants: Sequence[Attempt]) -> Iterator[Json]:
+    """For each two settings, how often a task's commonest failed stage is the same.
+
+    Ties share their weight.
+    """
+    commonest: dict[tuple[str, str], dict[str, set[str | None]]] = defaultdict(dict)
+    lengths = {}
+    for (condition, task), group in grouped(
+        _staged_failures(contestants), lambda a: (a.condition, a.task)
+    ).items():
+        counts, lengths[task] = Counter(a.failed_stage for a in group), group[0].stages_total or 1
+        commonest[condition][task] = {
+            stage for stage, count in counts.items() if count == max(counts.values())
+        }
+    for (one, ones), (other, others) in combinations(commonest.items(), 2):
+        if tasks := sorted(ones.keys() & others.keys()):
+            same = ((t, len(ones[t] & others[t]) / (len(ones[t]) * len(others[t]))) for t in tasks)
+            yield {
+                "settings": [{"setting": setting, "limits": limits} for setting, limits in (one, other)],
+                "agreement": clustered(same),
+                "baseline": fmean(1 / lengths[task] for task in tasks),
+            }
+
+
+def hazards(contestants: Sequence[Attempt]) -> Iterator[Json]:
+    """How often a kind of stage is failed once reached.
+
+    An attempt reaches every stage up to its failed one.
+    """
+    for (setting, limits), group in grouped(contestants, lambda a: a.condition).items():
+        trials = defaultdict(list)
+        for attempt in group:
+            if attempt.stages and (attempt.passed or attempt.failed_at is not None):
+                reached = (
+                    attempt.stages if attempt.failed_at is None else attempt.stages[: attempt.failed_at + 1]
+                )
+                for index, stage in enumerate(reached):
+                    trial = attempt.task, index == attempt.failed_at
+                    trials["category", stage.category].append(trial)
+                    trials["precision", "precise" if stage.precise else "coarse"].append(trial)
+        for (by, kind), found in sorted(trials.items()):
+            yield {"setting": setting, "limits": limits, "by": by, "kind": kind, "failure": clustered(found)}
+
+
+def habits(contestants: Sequence[Attempt]) -> Iterator[Json]:
+    """Shares of each agent's failed attempts, among those for which the fact is known."""
+    claims_known = {attempt.agent for attempt in contestants if attempt.claim or attempt.place}
+    for keys, group in by_entrant(contestants):
+        failed = [attempt for attempt in group if not attempt.passed]
+        if failed:
+            told = failed * (keys["agent"] in claims_known)
+            yield keys | {
+                "failed": len(failed),
+                "zero_progress": clustered(
+                    (a.task, not a.progressed) for a in failed if a.progressed is not None
+                ),
+                "never_stage_two": clustered(
+                    (a.task, a.failed_at == 0) for a in _staged_failures(failed) if a.failed_at is not None
+                ),
+                "before_touching": clustered(
+                    (a.task, not a.touched_target) for a in failed if a.touched_target is not None
+                ),
+                "false_claims": clustered((a.task, bool(_SUCCESS_CLAIM.match(a.claim or ""))) for a in told),
+                "broken_rules": dict(Counter(a.broken_rule for a in failed if a.broken_rule).most_common()),
+            }

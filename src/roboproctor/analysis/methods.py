@@ -1,0 +1,171 @@
+"""How an agent controlled the robot, from the log of its calls, or else from a model's stored label."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from roboproctor.analysis.attempts import Attempt, by_entrant
+from roboproctor.exam.attempt import BRIEF, WORKSPACE
+from roboproctor.exam.jobs import CALLS
+from roboproctor.exam.workspace import texts_in
+from roboproctor.gateway.transcript import FILE as TRANSCRIPT
+from roboproctor.storage import read_json
+
+CHUNKS, OPEN_LOOP, CLOSED_LOOP = "direct action chunks", "open-loop program", "closed-loop program"
+SEARCH, POLICY, MIXED, IDLE, UNKNOWN = "search", "trained policy", "mixed", "no action", "unknown"
+METHODS = (CHUNKS, OPEN_LOOP, CLOSED_LOOP, SEARCH, POLICY, MIXED)
+LABELS, FORMAT = Path("methods", "labels.json"), 1
+
+_QUICK_SECONDS, _LOOP_TURNS, _SEARCH_REWINDS, _MAIN_SHARE = 1.0, 3, 5, 0.8
+_PRACTICE = b"ROBOT_PRACTICE"
+
+
+class Call(msgspec.Struct, gc=False):
+    """A line of an attempt's call log. `time` is from the agent's start."""
+
+    time: float
+    seconds: float
+    connection: int
+    verb: str | None
+    step: int | None = None
+    rows: int = 0
+    handle: int | None = None
+    cameras: list[str] = []
+    refused: str | None = None
+
+
+class Label(msgspec.Struct, frozen=True):
+    method: str
+    reason: str
+    model: str
+    shares_maker: bool
+    started_at: float | None
+    """Of the attempt, so that the label of an earlier try in the same place is not used."""
+
+
+class Labels(msgspec.Struct):
+    format: int = FORMAT
+    labels: dict[str, Label] = {}
+    """By the attempt's folder, relative to the run."""
+
+
+_DECODER = msgspec.json.Decoder(Call)
+
+
+def read_calls(file: str | Path) -> list[Call] | None:
+    """None if the log is missing or damaged."""
+    with suppress(OSError, msgspec.DecodeError, UnicodeError), Path(file).open("rb") as lines:
+        return _DECODER.decode_lines(lines.read())
+    return None
+
+
+def from_calls(calls: Iterable[Call]) -> str:
+    """A program is calls on one connection with under a second between them: too quick for a model."""
+    programs: list[list[Call]] = []
+    latest: dict[int, list[Call]] = {}
+    for call in calls:
+        if not call.refused:
+            own = latest.get(call.connection)
+            if not own or call.time - own[-1].time - own[-1].seconds > _QUICK_SECONDS:
+                programs.append(own := [])
+                latest[call.connection] = own
+            own.append(call)
+    acting = [program for program in programs if any(call.verb == "act" for call in program)]
+    rows: dict[str, int] = defaultdict(int)
+    for program in acting:
+        verbs = "".join(
+            {"act": "a", "observe": "s", "state": "s", "load": "r", "reset": "r"}.get(c.verb or "", "")
+            for c in program
+        )
+        if verbs.count("r") >= _SEARCH_REWINDS:
+            return SEARCH
+        turns = verbs.lstrip("s").count("sa")
+        lone = verbs.count("a") == 1 and len(acting) > 1
+        rows[CLOSED_LOOP if turns >= _LOOP_TURNS else CHUNKS if lone else OPEN_LOOP] += sum(
+            call.rows for call in program
+        )
+    if not rows:
+        return IDLE
+    main = max(rows, key=rows.__getitem__)
+    return main if rows[main] >= _MAIN_SHARE * sum(rows.values()) else MIXED
+
+
+def _practised(folder: Path) -> bool:
+    """Whether its own files or commands name the practice scene. What it did there left no calls."""
+    with suppress(OSError):
+        if _PRACTICE not in (folder / BRIEF).read_bytes():
+            return False
+    if any(_PRACTICE.decode() in text for text in texts_in(folder / WORKSPACE).values()):
+        return True
+    with suppress(OSError, msgspec.DecodeError):
+        steps = msgspec.json.decode((folder / TRANSCRIPT).read_bytes())["steps"]
+        return _PRACTICE in msgspec.json.encode([step.get("tool_calls") for step in steps])
+    return False
+
+
+def derived(folder: Path) -> str:
+    """The method of the attempt stored in `folder`, or `UNKNOWN` where the log cannot tell."""
+    calls = read_calls(folder / CALLS)
+    method = UNKNOWN if calls is None else from_calls(calls)
+    return UNKNOWN if method not in (SEARCH, IDLE, UNKNOWN) and _practised(folder) else method
+
+
+def stored_labels(run: str | Path) -> Labels:
+    file = Path(run, LABELS)
+    return (
+        read_json(file, Labels, FORMAT, "Delete it, and run `roboproctor label` again.")
+        if file.exists()
+        else Labels()
+    )
+
+
+def methods(contestants: Sequence[Attempt]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Counts by agent, setting and method; and each attempt's own.
+
+    `labelled_by` names a model, or is None.
+    """
+    labels_of = cache(stored_labels)
+    counts: list[dict[str, Any]] = []
+    each: list[dict[str, Any]] = []
+    for keys, group in by_entrant(a for a in contestants if a.run):
+        tried, passed = Counter[tuple[str, str, bool]](), Counter[tuple[str, str, bool]]()
+        for attempt, method, label in _classified(group, labels_of):
+            kind = (method, label.model, label.shares_maker) if label else (method, "", False)
+            tried[kind] += 1
+            passed[kind] += attempt.passed
+            each.append(
+                {
+                    "run": attempt.run,
+                    "attempt": attempt.place,
+                    "method": method,
+                    "labelled_by": kind[1] or None,
+                }
+            )
+        counts += [
+            keys
+            | {
+                "method": kind[0],
+                "labelled_by": kind[1] or None,
+                "shares_maker": kind[2],
+                "attempts": count,
+                "share": count / len(group),
+                "passed": passed[kind],
+            }
+            for kind, count in tried.most_common()
+        ]
+    return counts, each
+
+
+def _classified(attempts: Iterable[Attempt], labels_of: Any) -> Iterator[tuple[Attempt, str, Label | None]]:
+    for attempt in attempts:
+        method, label = (
+            derived(Path(attempt.run or "", attempt.place or "")),
+            labels_of(attempt.run).labels.get(attempt.place),
+        )
+        fits = method == UNKNOWN and label and label.started_at == attempt.started_at
+        yield (attempt, label.method, label) if fits else (attempt, method, None)

@@ -1,0 +1,75 @@
+"""Every analysis, as one piece of JSON. What the data cannot support is left out, with the reason."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from roboproctor.analysis import costs, failures, ladder, methods, overlap, rates
+from roboproctor.analysis.attempts import Attempt, judged
+from roboproctor.analysis.sources import Sources, read_attempts
+
+_NEEDS = {
+    "by_embodiment": "an `embodiment` for the attempts",
+    "repeats": "two or more attempts at one scene: run with --repeats",
+    "ladder": f"one agent on the same scenes in standard and in another of: {', '.join(ladder.RUNGS[1:])}",
+    "concentration": (
+        "two agents that failed the same task of two or more stages, with `failed_stage` and `stages_total`"
+    ),
+    "stage_agreement": "failures at one task of two or more stages in two settings",
+    "stage_failures": "the stages' categories, which a table has only for the tasks that roboproctor ships",
+    "failure_habits": "a contestant's failed attempt",
+    "overlap": "two contestants in one setting",
+    "methods": "a contestant's call logs, which are in run folders and not in tables",
+    "costs": "a contestant's cost, tokens or seconds",
+}
+
+
+def report(run: Sources) -> dict[str, Any]:
+    """What `roboproctor report --json` prints, for one or several run folders or tables of rows."""
+    return analyse(*read_attempts(run))
+
+
+def analyse(attempts: Sequence[Attempt], notes: Sequence[str] = ()) -> dict[str, Any]:
+    """Ceilings are in the rates, and in no analysis that compares agents or counts failures."""
+    contestants = [attempt for attempt in judged(attempts) if not attempt.ceiling]
+    counts, each = methods.methods(contestants)
+    found: dict[str, Any] = {
+        "attempts": len(attempts),
+        "tasks": len({attempt.task for attempt in attempts}),
+        **rates.overview(attempts),
+        "by_suite": rates.leaderboards_by(attempts, "suite"),
+        "by_embodiment": rates.leaderboards_by(attempts, "embodiment"),
+        "repeats": rates.repeats(attempts),
+        "ladder": list(ladder.ladder(contestants)),
+        "concentration": failures.concentration(contestants),
+        "stage_agreement": list(failures.agreement(contestants)),
+        "stage_failures": list(failures.hazards(contestants)),
+        "failure_habits": list(failures.habits(contestants)),
+        "overlap": list(overlap.overlap(contestants)),
+        "unpassed": list(overlap.unpassed(contestants)),
+        "methods": counts,
+        "method_by_attempt": each,
+        "costs": costs.costs(contestants),
+    }
+    present = found | {"concentration": found["concentration"]["tests"]}
+    found["left_out"] = [
+        {"analysis": name, "reason": f"It needs {need}."}
+        for name, need in _NEEDS.items()
+        if not present[name]
+    ]
+    return found | {"notes": [*notes, *_warnings(found)]}
+
+
+def _warnings(found: dict[str, Any]) -> list[str]:
+    partial = sorted({row["agent"] for row in found["rates"] if row["coverage"] < 1})
+    kin = sorted({(row["labelled_by"], row["agent"]) for row in found["methods"] if row["shares_maker"]})
+    return [
+        *[
+            f"Not every scene has a verdict for {', '.join(partial[:10])}. `compare` pairs agents on the "
+            "scenes that they share."
+        ]
+        * bool(partial),
+        *(
+            f"{model} labelled the methods of {agent}, and shares its maker, so it may be partial."
+            for model, agent in kin
+        ),
+    ]

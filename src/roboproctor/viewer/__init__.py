@@ -1,0 +1,1 @@
+"""Reports as tables, charts and pages; and the server behind `roboproctor view`."""

@@ -1,0 +1,146 @@
+"""The pages of a run folder: leaderboard, task by agent, analyses, and attempts."""
+
+import threading
+from itertools import groupby
+from pathlib import Path
+
+from roboproctor.analysis import methods, rates
+from roboproctor.analysis.attempts import Attempt, grouped
+from roboproctor.analysis.reporting import analyse
+from roboproctor.errors import BadInput
+from roboproctor.exam.record import Record
+from roboproctor.exam.workers import Workers
+from roboproctor.gateway.transcript import IMAGES
+from roboproctor.runs import videos
+from roboproctor.runs.folder import RunFolder, place_of
+from roboproctor.runs.replay import entries_of
+from roboproctor.suites.suite import Suite
+from roboproctor.viewer import charts, sections
+from roboproctor.viewer.index import RunIndex
+from roboproctor.viewer.site import Visit
+from roboproctor.viewer.story import story
+
+MARKS_A_CELL, MAX_OTHERS = 12, 200
+
+
+def _setting(attempt: Attempt) -> str:
+    return sections.setting_of({"setting": attempt.setting, "limits": attempt.limits})
+
+
+class ExamPages:
+    def __init__(self) -> None:
+        self._indices: dict[Path, RunIndex] = {}
+        self._workers = Workers(cameras=True)
+        self._closed, self._indexing, self._filming = threading.Event(), threading.Lock(), threading.Lock()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._workers.close()
+
+    def index(self, visit: Visit) -> RunIndex:
+        with self._indexing:
+            if (folder := visit.folder) not in self._indices:
+                self._indices[folder] = RunIndex(visit.site, folder, self._closed)
+            return self._indices[folder]
+
+    def run(self, visit: Visit) -> str:
+        version, attempts, notes, reading = self.index(visit).snapshot()
+        table = sections.leaderboard({"rates": rates.leaderboard(attempts)})
+        boards = [(setting, list(rows)) for setting, rows in groupby(table.records, sections.setting_of)]
+        return visit.page(
+            "run.html",
+            version,
+            boards=boards,
+            note=table.note,
+            notes=notes,
+            count=len(attempts),
+            reading=reading,
+        )
+
+    def grid(self, visit: Visit) -> str:
+        version, attempts, _, _ = self.index(visit).snapshot()
+        settings = grouped(attempts, _setting)
+        setting = visit.query.get("setting") or (
+            "standard" if "standard" in settings else next(iter(settings), "")
+        )
+        shown, only = settings.get(setting, []), visit.query.get("task")
+        agents = rates.leaderboard(shown)
+        tasks = grouped((a for a in shown if only in (None, a.task)), lambda a: a.task)
+        names, paging = visit.paged(
+            sorted(tasks, key=lambda task: sum(a.passed for a in tasks[task]) / len(tasks[task]))
+        )
+        rows = []
+        for task in names:
+            cells = grouped(sorted(tasks[task], key=lambda a: (a.seed, a.repeat)), lambda a: a.agent)
+            rows.append((task, [cells.get(row["agent"], []) for row in agents]))
+        most = 100 * MARKS_A_CELL if only else MARKS_A_CELL
+        return visit.page(
+            "grid.html",
+            version,
+            settings=settings,
+            setting=setting,
+            agents=agents,
+            rows=rows,
+            most=most,
+            **paging,
+        )
+
+    def analyses(self, visit: Visit) -> str:
+        _, attempts, notes, _ = self.index(visit).snapshot()
+        visit.site.inside(visit.folder / methods.LABELS)
+        found = analyse(attempts, notes)
+        return visit.page(
+            "analyses.html", found=found, tables=sections.tables(found), charts=list(charts.charts(found))
+        )
+
+    def _attempt(self, visit: Visit, name: str = "at") -> tuple[Record, Path]:
+        place = Path(visit.query.get(name, ""))
+        folder = visit.site.sealed(visit.folder / place)
+        if not (record := RunFolder(visit.folder).record(place)):
+            raise BadInput("There is no such attempt.")
+        return record, folder
+
+    def attempt(self, visit: Visit) -> str:
+        visit.site.inside(visit.folder / methods.LABELS)
+        shown = [
+            self._attempt(visit, name) for name in ("at", "beside") if name == "at" or visit.query.get(name)
+        ]
+        stories = [story(record, folder, str(place_of(record))) for record, folder in shown]
+        first = shown[0][0]
+        others = [
+            a
+            for a in self.index(visit).snapshot().attempts
+            if a.task == first.task and a.place != stories[0]["place"]
+        ]
+        others.sort(
+            key=lambda a: (
+                a.seed != first.seed,
+                a.setting != first.setting,
+                a.seed,
+                a.agent,
+                a.setting,
+                a.repeat,
+            )
+        )
+        return visit.page("attempt.html", stories=stories, others=others[:MAX_OTHERS])
+
+    def video(self, visit: Visit) -> Path:
+        record, _ = self._attempt(visit)
+        run = RunFolder(visit.folder)
+        path = visit.site.inside(videos.place_of_video(run, record))
+        visit.site.inside(path.with_suffix(videos.DRAFT))
+        with self._filming:
+            if videos.is_due(path, record):
+                if not (Suite(record.source).folder or visit.site.may_read(record.source)):
+                    raise BadInput(
+                        "To render this, the viewer would run a task file from outside its folder. "
+                        "Start it with --read-sources, or run `roboproctor video` first."
+                    )
+                videos.film(run, record, entries_of([record])[record.task], self._workers)
+        return path
+
+    def picture(self, visit: Visit) -> Path:
+        file = self._attempt(visit)[1] / IMAGES / Path(visit.query.get("file", "")).name
+        if file.suffix not in (".png", ".jpg", ".gif", ".webp"):
+            raise BadInput("That is not a picture.")
+        return visit.site.inside(file)

@@ -1,0 +1,277 @@
+"""The report's tables: which columns each analysis has, and the words that explain it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from roboproctor.viewer.table import Column, Table
+
+Json = Mapping[str, Any]
+_MEASURES = {"cost_usd": "cost", "tokens": "tokens", "seconds": "time"}
+
+
+def setting_of(row: Json) -> str:
+    return f"{row['setting']} [{row['limits']}]" if row["limits"] else str(row["setting"])
+
+
+def agent_of(row: Json) -> str:
+    name = " ".join(row["agent"].split())
+    short = name if len(name) <= 60 else f"{name[:37]}...{name[-20:]}"
+    return f"{short} *" if row.get("ceiling") else short
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} ({count})" for name, count in counts.items())
+
+
+def _whole(row: Json) -> Json:
+    return row
+
+
+_SETTING, _AGENT = Column("setting", setting_of), Column("agent", agent_of)
+_PASSED = Column("passed", lambda row: f"{row['passed']} of {row['passed'] + row['failed']}", "count")
+_RATE = Column("rate (95%)", _whole, "estimate")
+
+
+def leaderboard(found: Json) -> Table:
+    rows = found["rates"]
+    columns = [_SETTING, _AGENT, Column("tasks", "tasks", "count"), _PASSED, _RATE]
+    columns += [Column("coverage", "coverage", "share"), Column("no verdict", "no_verdict", "count")]
+    columns += [Column("cost each", "mean_cost_usd", "dollars")] * any(
+        r["mean_cost_usd"] is not None for r in rows
+    )
+    note = "Intervals are clustered by task. Attempts with no verdict are in no rate."
+    note += " With one task, the interval is about that task alone." * any(row["tasks"] == 1 for row in rows)
+    note += " * A ceiling, not a contestant: it gets every switch in every setting." * any(
+        r["ceiling"] for r in rows
+    )
+    return Table("leaderboard", "Leaderboard", note, columns, rows)
+
+
+def by_task(found: Json) -> Table:
+    columns = [
+        Column("task", "task"),
+        _SETTING,
+        _AGENT,
+        _PASSED,
+        Column("failed at", lambda r: _counts(r["failed_stages"])),
+    ]
+    return Table(
+        "by-task",
+        "By task",
+        "With the stage at which each failed attempt stopped.",
+        columns,
+        found["by_task"],
+    )
+
+
+def tables(found: Json) -> list[Table]:
+    """Those that have rows, in the report's order."""
+    parts = (
+        *_breakdowns(found),
+        *_repeats(found),
+        *_failures(found),
+        *_overlap(found),
+        *_ways_and_means(found),
+    )
+    return [table for table in (leaderboard(found), *parts, by_task(found)) if table.records]
+
+
+def _breakdowns(found: Json) -> Iterator[Table]:
+    for field in ("suite", "embodiment"):
+        rows = found[f"by_{field}"]
+        columns = [
+            Column(field, field),
+            _SETTING,
+            _AGENT,
+            Column("tasks", "tasks", "count"),
+            _PASSED,
+            _RATE,
+            Column("coverage", "coverage", "share"),
+        ]
+        note = "Coverage is the share of the scenes sat by any agent on which this one has a verdict."
+        yield Table(
+            f"by-{field}", f"By {field}", note, columns, rows * (len({row[field] for row in rows}) > 1)
+        )
+
+
+def _repeats(found: Json) -> Iterator[Table]:
+    yield Table(
+        "repeats",
+        "Repeats",
+        "pass@k is the chance that one of k attempts at a scene passes, and pass^k that all do.",
+        [
+            _SETTING,
+            _AGENT,
+            Column("scenes", "scenes", "count"),
+            Column("k", "k", "count"),
+            Column("pass@k", "pass_at_k", "estimate"),
+            Column("pass^k", "pass_hat_k", "estimate"),
+        ],
+        [row | at_k for row in found["repeats"] for at_k in row["by_k"]],
+    )
+    yield Table(
+        "variance",
+        "Where the variance comes from",
+        "Shares of the variance of the outcome: between tasks, between scenes of a task, and between "
+        "repeats of a scene.",
+        [_SETTING, _AGENT, *(Column(part, part, "share") for part in ("task", "scene", "chance"))],
+        [row | row["variance"] for row in found["repeats"] if row["variance"]],
+    )
+    yield Table(
+        "ladder",
+        "Privilege ladder",
+        "On shared scenes. Of the failures in standard, at a precise stage or a coarse one, the share that "
+        "pass on the rung; in standard itself, on a second try.",
+        [
+            _AGENT,
+            Column("rung", setting_of),
+            Column("scenes", "scenes", "count"),
+            Column("success", "success", "estimate"),
+            Column("recovered by", "recovered_by"),
+            *(Column(f"{kind} failures", kind, "estimate") for kind in ("all", "precise", "coarse")),
+        ],
+        [row | row["recovered"] | {"setting": row["rung"]} for row in found["ladder"]],
+    )
+
+
+def _failures(found: Json) -> Iterator[Table]:
+    concentration = found["concentration"]
+    yield Table(
+        "concentration",
+        "Do agents fail at the same stage?",
+        "The share of pairs of failures by different agents, on one task in one setting, that are at the "
+        "same stage. The baseline places failures at random, favouring early stages as the other tasks do.",
+        [
+            Column("tests", "tests", "count"),
+            Column("observed", _whole, "estimate"),
+            Column("baseline", "baseline", "share"),
+        ],
+        [concentration | {"rate": concentration["observed"]}] * bool(concentration["tests"]),
+    )
+    yield Table(
+        "stage-agreement",
+        "Does the failed stage depend on the setting?",
+        "The share of tasks whose commonest failed stage is the same in both. The baseline picks stages "
+        "evenly.",
+        [
+            Column("settings", lambda row: " and ".join(map(setting_of, row["settings"]))),
+            Column("tasks", lambda row: row["agreement"]["tasks"], "count"),
+            Column("agreement", "agreement", "estimate"),
+            Column("baseline", "baseline", "share"),
+        ],
+        found["stage_agreement"],
+    )
+    yield Table(
+        "stage-failures",
+        "Failure rate once a stage is reached",
+        "Over all contestants, by the stage's category, and by whether it takes a centimetre's precision.",
+        [
+            _SETTING,
+            Column("stage", "kind"),
+            Column("reached", lambda row: row["failure"]["of"], "count"),
+            Column("failed", "failure", "estimate"),
+        ],
+        found["stage_failures"],
+    )
+    names = {
+        "zero_progress": "zero progress",
+        "never_stage_two": "never at stage two",
+        "before_touching": "target untouched",
+        "false_claims": "claimed success",
+    }
+    ruled = any(row["broken_rules"] for row in found["failure_habits"])
+    yield Table(
+        "failure-habits",
+        "How each agent fails",
+        "Shares of its failed attempts, among those to which the question applies.",
+        [
+            _SETTING,
+            _AGENT,
+            Column("failed", "failed", "count"),
+            *(Column(header, key, "estimate") for key, header in names.items()),
+            *[Column("rules broken", lambda row: _counts(row["broken_rules"]))] * ruled,
+        ],
+        found["failure_habits"],
+    )
+
+
+def _overlap(found: Json) -> Iterator[Table]:
+    yield Table(
+        "overlap",
+        "Overlap",
+        "Of the scenes that A passed at its first attempt, the share that B did too.",
+        [
+            _SETTING,
+            Column("A", "a"),
+            Column("B", "b"),
+            Column("A's passes", "of", "count"),
+            Column("B passed too", _whole, "estimate"),
+        ],
+        [group | pair for group in found["overlap"] for pair in group["pairs"] if pair["of"]],
+    )
+    yield Table(
+        "union",
+        "The best k together",
+        "On the scenes that all sat. Unique passes are those that no other agent has.",
+        [
+            _SETTING,
+            Column("k", "k", "count"),
+            _AGENT,
+            Column("passes", "passes", "count"),
+            Column("unique", "unique", "count"),
+            Column("any of the k", "union", "estimate"),
+        ],
+        [group | row for group in found["overlap"] for row in group["best"]],
+    )
+    columns = [_SETTING, Column("task", "task"), Column("attempts", "attempts", "count")]
+    yield Table("unpassed", "Tests that no agent passed", "Ceilings aside.", columns, found["unpassed"])
+
+
+def _ways_and_means(found: Json) -> Iterator[Table]:
+    def origin(row: Json) -> str:
+        return (
+            f"model-labelled by {row['labelled_by']}{', same maker' * row['shares_maker']}"
+            if row["labelled_by"]
+            else "call log"
+        )
+
+    unknown = any(row["method"] == "unknown" for row in found["methods"])
+    yield Table(
+        "methods",
+        "Control method",
+        "How the actions were produced."
+        + " `roboproctor label` has a model read the unknown ones." * unknown,
+        [
+            _SETTING,
+            _AGENT,
+            Column("method", "method"),
+            Column("from", origin),
+            Column("attempts", "attempts", "count"),
+            Column("share", "share", "share"),
+            Column("passed", "passed", "count"),
+        ],
+        found["methods"],
+    )
+    rows = found["costs"]
+    means = [
+        Column("cost", "cost_usd", "dollars"),
+        Column("cost a pass", "usd_per_pass", "dollars"),
+        Column("tokens", "tokens", "number"),
+        Column("seconds", "seconds", "number"),
+    ]
+    yield Table(
+        "costs",
+        "Cost against success",
+        "Means for an attempt. An agent is on a frontier if none in its setting does as well for less, or "
+        "better for the same.",
+        [
+            _SETTING,
+            _AGENT,
+            Column("success", "success", "estimate"),
+            *(column for column in means if any(row[column.read] is not None for row in rows)),
+            Column(
+                "on the frontier of", lambda row: ", ".join(_MEASURES[measure] for measure in row["frontier"])
+            ),
+        ],
+        rows,
+    )

@@ -1,0 +1,137 @@
+"""Serve the pages on loopback, to this machine's browser and to no other site."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from aiohttp import web
+
+from roboproctor.errors import BadInput, HostError, require
+from roboproctor.paths import PathLike, user_path
+from roboproctor.runs.folder import MANIFEST
+from roboproctor.viewer import critic_pages
+from roboproctor.viewer.critic_pages import CriticPages
+from roboproctor.viewer.exam_pages import ExamPages
+from roboproctor.viewer.rendering import STATIC
+from roboproctor.viewer.site import Site, Visit
+
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; form-action 'self'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+_DAMAGE = (OSError, ValueError, LookupError, TypeError)
+"""What reading a folder that has been edited or cut short may raise."""
+
+
+@web.middleware
+async def _own_pages_only(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Another site may point a name of its own at this address, or make the browser post a form here."""
+    if request.host.partition(":")[0] not in _LOOPBACK_NAMES:
+        raise web.HTTPForbidden(text="The viewer answers only at 127.0.0.1 or localhost.")
+    if request.method == "POST" and (
+        request.headers.get("Origin") != f"http://{request.host}"
+        or request.content_type != "application/json"
+    ):
+        raise web.HTTPForbidden(text="Only the viewer's own pages may post labels.")
+    return await handler(request)
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+def _handler(
+    site: Site, kind: str, respond: Callable[[Visit], str | Path], content_type: str = "text/html"
+) -> Handler:
+    async def handle(request: web.Request) -> web.StreamResponse:
+        visit, status = Visit(site, kind, request.path, request.query), 200
+        try:
+            body = await asyncio.to_thread(respond, visit)
+        except (BadInput, HostError, *_DAMAGE) as error:
+            problem = (
+                str(error)
+                if isinstance(error, BadInput | HostError)
+                else f"It is missing or damaged: {error}"
+            )
+            body, status = (
+                visit.page("problem.html", problem=problem) if content_type == "text/html" else problem,
+                404,
+            )
+        if isinstance(body, Path):
+            return web.FileResponse(body)
+        return web.Response(
+            body=body.encode(errors="replace"), status=status, content_type=content_type, charset="utf-8"
+        )
+
+    return handle
+
+
+def application(site: Site) -> web.Application:
+    exam, critic = ExamPages(), CriticPages()
+
+    def home(visit: Visit) -> str:
+        folders = site.folders()
+        if kind := folders.get("."):
+            return {"run": exam.run, "critic": critic.critic}[kind](Visit(site, kind, f"/{kind}", {}))
+        return visit.page("folders.html", folders=folders)
+
+    def version(visit: Visit) -> str:
+        return (
+            exam.index(visit).version if (visit.folder / MANIFEST).exists() else critic_pages.version(visit)
+        )
+
+    async def post_label(request: web.Request) -> web.StreamResponse:
+        try:
+            label = (await request.json())["label"]
+            await asyncio.to_thread(
+                critic.store_label, Visit(site, "critic", request.path, request.query), label
+            )
+        except (BadInput, *_DAMAGE) as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
+        return web.Response(status=204)
+
+    async def close(app: web.Application) -> None:
+        exam.close()
+        critic.close()
+
+    app = web.Application(middlewares=[_own_pages_only], client_max_size=1024)
+    app.router.add_get("/", _handler(site, "", home))
+    for kind, pages, files in (
+        ("run", (exam.run, exam.grid, exam.analyses, exam.attempt), (exam.video, exam.picture, version)),
+        ("critic", (critic.critic, critic.verdict, critic.label), (critic.frame, critic.clip)),
+    ):
+        for respond in (*pages, *files):
+            content_type = "text/html" if respond in pages else "text/plain"
+            app.router.add_get(f"/{respond.__name__}", _handler(site, kind, respond, content_type))
+    app.router.add_post("/labels", post_label)
+    app.router.add_static("/static", STATIC)
+    app.on_response_prepare.append(_add_headers)
+    app.on_shutdown.append(close)
+    return app
+
+
+def serve(path: PathLike, port: int, read_sources: bool, on_ready: Callable[[str], None]) -> None:
+    """Until interrupted. With `port` 0, the system picks one. `on_ready` gets the address."""
+    require("--port", port, 0, 65535)
+    site = Site(user_path(path).resolve(), read_sources)
+    if not site.folders():
+        raise BadInput(
+            f"{site.root} is not a run folder or a critic's output, and holds none. Give the folder that -o "
+            "named."
+        )
+    try:
+        listener = socket.create_server((_LOOPBACK_NAMES[0], port))
+    except OSError as error:
+        raise BadInput(
+            f"Port {port} cannot be used ({error.strerror}). Choose another, or leave out --port."
+        ) from None
+    on_ready(f"http://{_LOOPBACK_NAMES[0]}:{listener.getsockname()[1]}/")
+    web.run_app(application(site), sock=listener, print=None, access_log=None, shutdown_timeout=1)
