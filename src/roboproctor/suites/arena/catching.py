@@ -8,6 +8,7 @@ import numpy as np
 
 from roboproctor.sim import rotations
 from roboproctor.sim.mujoco_scenery import Camera
+from roboproctor.sim.planner import best_of
 from roboproctor.sim.stages import apart
 from roboproctor.sim.task import Stage
 from roboproctor.sim.world import Floats
@@ -113,7 +114,7 @@ def _relay_scene(s: "Cell") -> None:
         s.rod(s.body(f"leg{y}", (x, end + y, 0)), (0, 0, 0), (0, 0, height + 0.01), 0.008, "steel")
     plate = s.body("plate", (x, end - 0.22, 0))
     s.block(plate, (0.08, 0.11, 0.015), "purple", solref=(-40000, -14), priority=1, condim=1)
-    _circling_cart(s, (s.uniform(0.1, 0.25), -0.68))
+    _circling_cart(s, (s.uniform(0.01, 0.08), -s.uniform(0.66, 0.76)))
     s.notes.append(
         "The yellow channel slopes down towards -y. A ball that leaves it falls on the purple plate, and "
         "rebounds to most of its height. The green cart circles all the time."
@@ -175,9 +176,13 @@ def _relay(world: Any) -> Rows:
     def over_cart() -> Floats:
         return np.asarray(world.position("cart") + LEAD * world.velocity("cart") + (0, 0, 0.13))
 
-    yield from guide.shift((0, 0, 0.22), rest=0)
-    yield from _pour_over(world, over_cart, -1.0, 1, 1.0)
-    yield from guide.shift((0, 0, 0.15), rest=1)
+    def deliver(delay: float) -> Rows:
+        yield from wait(world, delay)
+        yield from _pour_over(world, over_cart, -1.3, 1, 1.0)
+        yield from guide.shift((0, 0, 0.15), rest=1)
+
+    yield from guide.shift((0, 0, 0.25), rest=0)
+    yield from best_of(world, map(deliver, range(5)), lambda w: not within(w, "ball", "cart", _CART, 0.09))
 
 
 def _plate_scene(s: "Cell") -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim import rotations
+from roboproctor.sim.planner import best_of
 from roboproctor.sim.stages import LET_GO, apart, grasp, let_go
 from roboproctor.sim.task import Rule
 from roboproctor.sim.world import Floats
@@ -214,9 +215,14 @@ def _route(world: Any) -> Rows:
     yield from guide.move(laying(0)[0] + (0, 0.1, 0), speed=0.25)
     yield from guide.move(laying(0)[0], speed=0.1, rest=1)
     yield from guide.follow(laying, 6)
-    yield from guide.move(spot + (0, 0, 0.019))
-    yield from guide.grip(1)
-    yield from guide.shift((0, 0, 0.1))
+
+    def leave(short: float) -> Rows:
+        """Slack that has bunched up pushes the knob on once it is let go."""
+        yield from guide.move(spot + (0, -short, 0.019))
+        yield from guide.grip(1)
+        yield from guide.shift((0, 0, 0.1))
+
+    yield from best_of(world, map(leave, (0, 0.025)), lambda w: apart(w, "knob", "spot"), 0.025)
 
 
 TASKS = [

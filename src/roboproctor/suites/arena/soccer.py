@@ -245,7 +245,7 @@ def _play_match(world: Any) -> Rows:
     ]
     memory = np.zeros(MEMORY)
     while world.time <= _MATCH:
-        tried, ahead = [], 10 + 3 * world.count("falls") - 20
+        tried, ahead = [], 3 * world.count("falls") - 20 + 3.5  # A goal up, with the ball in the other half.
         for style in styles:
             after = memory.copy()
             tried.append((*trial(world, spell(after, *style), trouble), after))
