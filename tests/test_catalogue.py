@@ -3,7 +3,9 @@
 import re
 import runpy
 from collections import Counter
+from typing import get_args
 
+from roboproctor.sim.task import Category, Embodiment
 from roboproctor.suites import proofs
 from roboproctor.suites.suite import SHIPPED, Suite
 from support import ROOT
@@ -26,10 +28,24 @@ def test_every_link_in_the_manual_leads_somewhere():
             assert (page.parent / link).exists(), f"{page.name}: {link}"
 
 
-def test_the_suites_are_broad_and_mostly_proven():
-    suites = [Suite(name) for name in SHIPPED]
+def test_the_imported_suites_are_broad_and_mostly_proven():
+    suites = [Suite(name) for name in SHIPPED if name != "arena"]
     tasks = [task for suite in suites for task in suite.tasks.values()]
     assert max(Counter((task.suite, task.instruction) for task in tasks).values()) <= 3
     assert len(tasks) >= 150
     assert len({task.robot for task in tasks}) >= 20
     assert sum(len(proofs.proven(suite)) for suite in suites) >= 110
+
+
+def test_every_embodiment_and_category_has_proven_tasks():
+    proven = [suite.tasks[id] for suite in map(Suite, SHIPPED) for id in proofs.proven(suite)]
+    embodiments = Counter(task.embodiment for task in proven)
+    categories = Counter(category for task in proven for category in {s.category for s in task.stages})
+    assert min(embodiments[name] for name in get_args(Embodiment)) >= 3
+    assert min(categories[name] for name in get_args(Category)) >= 2
+
+
+def test_the_arena_is_mostly_proven_and_every_task_has_a_rule():
+    arena = Suite("arena")
+    assert len(arena.tasks) >= 36 and all(task.rules for task in arena.tasks.values())
+    assert len(proofs.proven(arena)) >= 30 and "arena/catch-relay" in proofs.proven(arena)

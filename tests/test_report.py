@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -194,6 +195,13 @@ def test_a_runs_export_gives_the_runs_analyses_and_is_not_counted_twice(tmp_path
     for analysis in ("rates", "by_embodiment", "concentration", "stage_failures", "costs"):
         assert flat[analysis] == whole[analysis]
     assert roboproctor.report([STORED, file])["rates"] == whole["rates"]
+
+
+def test_a_run_with_no_attempt_yet_gives_an_empty_report_and_a_missing_table_is_named(tmp_path):
+    shutil.copy(STORED / "run.json", tmp_path)
+    assert "Left out" in cli("report", tmp_path, "-o", tmp_path / "page.html").stdout
+    with pytest.raises(BadInput, match="There is no file"):
+        roboproctor.report(tmp_path / "rows.csv")
 
 
 def test_a_spreadsheets_csv_reads_as_a_clean_one(tmp_path, report):

@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -127,6 +127,11 @@ def by_entrant(attempts: Iterable[Attempt]) -> Iterator[tuple[dict[str, str], li
         attempts, lambda a: (*a.condition, a.ceiling, a.agent)
     ).items():
         yield {"agent": agent, "setting": setting, "limits": limits}, group
+
+
+def in_order_of_settings(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """From the fewest privileges to the most, and otherwise as they are."""
+    return sorted(rows, key=lambda row: (row["setting"].startswith("privileged"), row["setting"].count("+")))
 
 
 def judged(attempts: Iterable[Attempt]) -> list[Attempt]:

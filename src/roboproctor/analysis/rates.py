@@ -6,7 +6,14 @@ from math import comb
 from statistics import fmean
 from typing import Any
 
-from roboproctor.analysis.attempts import Attempt, by_entrant, grouped, judged, of_record
+from roboproctor.analysis.attempts import (
+    Attempt,
+    by_entrant,
+    grouped,
+    in_order_of_settings,
+    judged,
+    of_record,
+)
 from roboproctor.analysis.inference import clustered, variance_components
 from roboproctor.exam.attempt import OUTPUT
 from roboproctor.exam.record import Record
@@ -51,7 +58,7 @@ def leaderboard(attempts: Sequence[Attempt]) -> list[Json]:
         rows += sorted(
             found, key=lambda row: (row["ceiling"], -1 * (row["rate"] if row["rate"] is not None else -1))
         )
-    return rows
+    return in_order_of_settings(rows)
 
 
 def leaderboards_by(attempts: Sequence[Attempt], field: str) -> list[Json]:
@@ -112,6 +119,11 @@ def repeats(attempts: Sequence[Attempt]) -> list[Json]:
         ]
         rows.append(
             keys
-            | {"scenes": len(tried), "by_k": curve, "variance": variance_components(list(by_task.values()))}
+            | {
+                "ceiling": group[0].ceiling,
+                "scenes": len(tried),
+                "by_k": curve,
+                "variance": variance_components(list(by_task.values())),
+            }
         )
     return rows

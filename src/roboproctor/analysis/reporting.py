@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from roboproctor.analysis import costs, failures, ladder, methods, overlap, rates
-from roboproctor.analysis.attempts import Attempt, judged
+from roboproctor.analysis.attempts import Attempt, in_order_of_settings, judged
 from roboproctor.analysis.sources import Sources, read_attempts
 
 _NEEDS = {
@@ -50,6 +50,8 @@ def analyse(attempts: Sequence[Attempt], notes: Sequence[str] = ()) -> dict[str,
         "method_by_attempt": each,
         "costs": costs.costs(contestants),
     }
+    for name in ("repeats", "stage_failures", "failure_habits", "overlap", "unpassed", "methods", "costs"):
+        found[name] = in_order_of_settings(found[name])
     present = found | {"concentration": found["concentration"]["tests"]}
     found["left_out"] = [
         {"analysis": name, "reason": f"It needs {need}."}

@@ -28,9 +28,7 @@ def read_attempts(sources: Sources) -> tuple[list[Attempt], list[str]]:
     """All attempts, and notes on how they were put together."""
     given = [sources] if isinstance(sources, str | os.PathLike) else sources
     paths = list(dict.fromkeys(user_path(source).resolve() for source in given))
-    read = [list(_of_table(path) if path.is_file() else _of_run(path)) for path in paths]
-    if not any(read):
-        raise BadInput("There are no attempts yet. Give a run that has stored some, or a table of rows.")
+    read = [list(_of_table(path) if _is_table(path) else _of_run(path)) for path in paths]
     notes = set_apart([attempt for part in read for attempt in part])
     attempts, repeats, copies, shifted = [], dict[Any, dict[int, Attempt]](), 0, 0
     for path, part in zip(paths, read, strict=True):
@@ -57,6 +55,12 @@ def read_attempts(sources: Sources) -> tuple[list[Attempt], list[str]]:
             f"{shifted} attempts are at a scene that an earlier source has too, and count as repeats."
         )
     return attempts, notes
+
+
+def _is_table(path: Path) -> bool:
+    return path.is_file() or (
+        not path.exists() and path.suffix.lower() in (".csv", ".json", ".jsonl", ".parquet")
+    )
 
 
 def _of_run(path: Path) -> Iterator[Attempt]:

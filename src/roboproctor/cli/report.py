@@ -8,7 +8,7 @@ from roboproctor.cli import options, output
 if TYPE_CHECKING:
     from roboproctor.viewer.table import Table
 
-MAX_ROWS = 40
+MAX_ROWS = 20
 
 
 def report(

@@ -11,7 +11,7 @@ from typing import Any
 from roboproctor.errors import BadInput
 from roboproctor.paths import user_path
 from roboproctor.sim.task import Task
-from roboproctor.suites import proofs
+from roboproctor.suites import core, proofs
 from roboproctor.suites.suite import Suite, named_suites
 
 log = logging.getLogger(__name__)
@@ -49,9 +49,8 @@ def _matches(selector: str) -> list[Entry]:
     suites = [suite for suite in named_suites() if suite.source == pattern.partition("/")[0]]
     suites = suites or list(filter(_loads, named_suites()))
     known = [Entry(task, suite) for suite in suites for task in suite.tasks.values()]
-    if pattern == "core":
-        proven = {task for suite in suites if suite.shipped for task in proofs.proven(suite)}
-        return [entry for entry in known if entry.task.id in proven]
+    if ids := core.versions().get(pattern):
+        return [entry for entry in known if entry.task.id in ids]
     if found := [e for e in known if e.task.suite == pattern or fnmatchcase(e.task.id, pattern)]:
         return found
     names = {e.task.id: e.task.id for e in known} | {e.task.suite: e.task.suite for e in known}

@@ -25,7 +25,7 @@ from roboproctor.runs import videos
 from roboproctor.viewer.site import Visit
 from roboproctor.viewer.verdict_rows import Row, disordered_pairs, row_of
 
-MAX_PAIRS, CLIP_SIDE, MOST_CLIP_FRAMES, SLIDESHOW_FRAMES = 50, 480, 400, 80
+MAX_PAIRS, CLIP_SIDE, MOST_CLIP_FRAMES, LEAST_CLIP_FRAMES = 50, 480, 400, 80
 
 
 @lru_cache(maxsize=4)
@@ -189,7 +189,10 @@ def _pictures(visit: Visit, episode: str) -> Iterator[NDArray[np.uint8]]:
     if whole := _whole(visit, episode):
         cameras = CriticFolder(visit.folder).terms().view["cameras"]
         clip = whole.open(cameras[0] if cameras else None)
-        images = clip.read(sorted(set(evenly_spaced(len(clip), min(len(clip), MOST_CLIP_FRAMES)))))
+        indices = sorted(set(evenly_spaced(len(clip), min(len(clip), MOST_CLIP_FRAMES))))
+        images = (
+            image for image in clip.read(indices) for _ in range(max(1, LEAST_CLIP_FRAMES // len(indices)))
+        )
     else:
         length, files = _frames(visit, episode)
         if not files:
@@ -198,7 +201,7 @@ def _pictures(visit: Visit, episode: str) -> Iterator[NDArray[np.uint8]]:
         halfway = (np.add(indices[1:], indices[:-1]) / 2).tolist()
         images = (
             Image.open(paths[bisect_right(halfway, at)])
-            for at in np.linspace(0, length - 1, SLIDESHOW_FRAMES)
+            for at in np.linspace(0, length - 1, LEAST_CLIP_FRAMES)
         )
     size = None
     for image in images:

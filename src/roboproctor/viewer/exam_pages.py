@@ -131,9 +131,9 @@ class ExamPages:
         visit.site.inside(path.with_suffix(videos.DRAFT))
         with self._filming:
             if videos.is_due(path, record):
-                if not (Suite(record.source).folder or visit.site.may_read(record.source)):
+                if not (Suite(record.source).folder or visit.site.read_sources):
                     raise BadInput(
-                        "To render this, the viewer would run a task file from outside its folder. "
+                        "To render this, the viewer would have to run the task's own file. "
                         "Start it with --read-sources, or run `roboproctor video` first."
                     )
                 videos.film(run, record, entries_of([record])[record.task], self._workers)

@@ -127,7 +127,10 @@ def _repeats(found: Json) -> Iterator[Table]:
             Column("rung", setting_of),
             Column("scenes", "scenes", "count"),
             Column("success", "success", "estimate"),
-            Column("recovered by", "recovered_by"),
+            Column(
+                "recovered by",
+                lambda row: "this rung" if row["recovered_by"] == row["rung"] else row["recovered_by"],
+            ),
             *(Column(f"{kind} failures", kind, "estimate") for kind in ("all", "precise", "coarse")),
         ],
         [row | row["recovered"] | {"setting": row["rung"]} for row in found["ladder"]],

@@ -33,9 +33,6 @@ class Site:
     def holds(self, path: str | Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
-    def may_read(self, source: str) -> bool:
-        return self.read_sources or (Path(source).is_absolute() and self.holds(source))
-
     def inside(self, path: Path) -> Path:
         if "\0" in str(path) or not self.holds(path):
             raise BadInput("That lies outside the folder that the viewer was started on.")
