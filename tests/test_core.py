@@ -13,7 +13,7 @@ from roboproctor.sim.task import Category, Embodiment
 from roboproctor.suites import core
 from roboproctor.suites.catalogue import select
 
-RELEASED = {"core-1": "DIGEST"}
+RELEASED = {"core-1": "3969005d8170"}
 
 
 def test_released_versions_never_change():
