@@ -10,7 +10,7 @@ demo: $(READY)
 
 # Tests of the real-time clock need the cores to themselves.
 test: $(READY)
-	$(BIN)/pytest -q -n 2 -m "not clock and not arena and not browser and not hf and not cli"
+	$(BIN)/pytest -q -n 2 -m "not (clock or arena or browser or environments or hf or cli)"
 	$(BIN)/pytest -q -m clock
 
 # Apart, since it needs Chromium.
@@ -20,6 +20,7 @@ test-viewer: $(READY)
 # Apart, since it builds every suite's environment, which takes gigabytes.
 test-suites: $(READY)
 	echo $(SUITES) | xargs -n 1 -P 2 $(BIN)/python tests/suites/inside.py
+	$(BIN)/pytest -q -n 2 -m environments
 	$(if $(filter arena,$(SUITES)),$(BIN)/pytest -q -m arena)
 
 # Apart, since it installs the five makers' CLIs, and needs Node.js.

@@ -105,7 +105,8 @@ def measure(suite):
 def main():
     print("| Task | Steps/s | Times real time | Upstream's | Ratio | Frame, ms | Lowest slowdown |")
     print("|---" * 7 + "|")
-    missed = [name for name in sys.argv[1:] or SHIPPED if measure(Suite(name)) < TARGET]
+    imported = [name for name in SHIPPED if Suite(name).origin.url]
+    missed = [name for name in sys.argv[1:] or imported if measure(Suite(name)) < TARGET]
     return f"MISSED a ratio of {TARGET}: {', '.join(missed)}" if missed else 0
 
 

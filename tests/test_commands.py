@@ -24,7 +24,7 @@ def test_demo_prints_the_table_and_leaves_a_video_of_the_success(tmp_path):
     printed = cli("demo", cwd=tmp_path).stdout
     rates = {row["agent"]: row["passed"] for row in roboproctor.report(tmp_path / "runs/demo")["rates"]}
     assert rates == {"example": 4, "noop": 0, "reference": 6}
-    assert "4/6" in printed
+    assert "4 of 6" in printed
     with av.open(printed.splitlines()[-1]) as video:
         frames = [frame.to_ndarray(format="rgb24").astype(int) for frame in video.decode()]
     assert len(frames) > 60 and frames[0].shape == (480, 480, 3)

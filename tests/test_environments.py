@@ -15,6 +15,8 @@ from roboproctor.suites.environments import Environment
 from roboproctor.suites.suite import SHIPPED
 from support import cli
 
+pytestmark = pytest.mark.environments
+
 BUILD = """
 import logging
 from roboproctor.suites.environments import Environment

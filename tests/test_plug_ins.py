@@ -12,6 +12,8 @@ import uv
 import roboproctor
 from support import PUCK_FILE, ROOT, cli
 
+pytestmark = pytest.mark.environments
+
 DETOUR = """
 import numpy, robot
 r, rows = robot.connect(), numpy.random.default_rng(0).uniform(-1, 1, (3, 10, 2))

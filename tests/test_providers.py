@@ -98,7 +98,7 @@ def test_a_bad_key_stops_the_run_and_is_never_stored(provider, name, tmp_path):
     assert provider.count <= 2
     assert "key was rejected" in result.summary["stopped"]
     assert [verdict.outcome for verdict in result] == ["no_verdict"] * len(MANY)
-    assert not any(KEY in path.read_text() for path in tmp_path.iterdir())
+    assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
 
 def test_gemini_rejects_a_key_with_a_plain_400(provider):

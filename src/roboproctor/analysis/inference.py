@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from roboproctor.stats import Z_95, wilson
 
@@ -17,6 +16,12 @@ ALPHA = 0.05
 _Z_POWER = 0.8416212335729143
 """For a power of 80%."""
 _EXACT_UP_TO, _FLIPS = 20, 20_000
+
+
+def _t_95(tasks: int) -> float:
+    from scipy.special import stdtrit  # Slow to import, and many a run's summary does without it.
+
+    return float(stdtrit(tasks - 1, 1 - ALPHA / 2))
 
 
 def clustered(trials: Iterable[tuple[str, float]]) -> dict[str, Any]:
@@ -38,7 +43,7 @@ def clustered(trials: Iterable[tuple[str, float]]) -> dict[str, Any]:
     if tasks > 1 and 0 < rate < 1:
         variance = tasks / (tasks - 1) * ((hits - rate * sizes) ** 2).sum() / count**2
         seen = min(count, rate * (1 - rate) / variance) if variance else count
-        worth = max(worth, seen * (Z_95 / special.stdtrit(tasks - 1, 1 - ALPHA / 2)) ** 2)
+        worth = max(worth, seen * (Z_95 / _t_95(tasks)) ** 2)
     low, high = wilson(float(rate * worth), float(worth))
     return {"rate": float(rate), "low": low, "high": high, "of": int(count), "tasks": tasks}
 
@@ -53,9 +58,8 @@ def sign_flip_p(differences: Sequence[float]) -> float:
     if not len(values):
         return 1.0
     if np.ptp(sizes) < 1e-12:
-        return min(
-            1.0, 2 * float(special.bdtr(min((values > 0).sum(), (values < 0).sum()), len(values), 0.5))
-        )
+        fewer = min((values > 0).sum(), (values < 0).sum())
+        return min(1.0, sum(math.comb(len(values), k) for k in range(fewer + 1)) / (1 << len(values) - 1))
     if len(values) <= _EXACT_UP_TO:
         sums = np.zeros(1)
         for size in sizes:
@@ -80,7 +84,7 @@ def paired(differences: Sequence[float], grain: float) -> dict[str, Any]:
     tasks, mean = len(differences), float(np.mean(differences))
     scatter = float(np.sum((np.array(differences) - mean) ** 2))
     spread = math.sqrt((scatter + (grain if scatter > 1e-12 else 1) ** 2) / max(1, tasks - 1))
-    half = float(special.stdtrit(tasks - 1, 1 - ALPHA / 2)) * spread / math.sqrt(tasks) if tasks > 1 else 2.0
+    half = _t_95(tasks) * spread / math.sqrt(tasks) if tasks > 1 else 2.0
     p = sign_flip_p(differences)
     settled, more = p < ALPHA and abs(mean) > half, None
     if not settled and abs(mean) > 1e-12:

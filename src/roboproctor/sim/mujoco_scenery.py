@@ -1,7 +1,6 @@
 """What we add to an upstream model before it is compiled: cameras, and markers for goals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
@@ -10,28 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from roboproctor.sim import rotations
+from roboproctor.sim.camera import Camera as Camera
+from roboproctor.sim.camera import Point as Point
 from roboproctor.sim.mujoco_cameras import look_at
 
-Point = tuple[float, ...]
 GREEN = (0.0, 0.8, 0.1, 1.0)
-
-
-@dataclass(frozen=True)
-class Camera:
-    """`position`, `target` and `up` are in the frame of `body`. `shows` goes into the brief.
-
-    Attributes:
-        fovy: The vertical field of view, in degrees.
-        follows: Whether it goes along with `body` without turning, as for a robot that walks.
-    """
-
-    shows: str
-    position: Point
-    target: Point
-    fovy: float = 45.0
-    body: str = "world"
-    up: Point = (0, 0, 1)
-    follows: bool = False
 
 
 def add_cameras(spec: mujoco.MjSpec, cameras: Mapping[str, Camera]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.mujoco_scenery import Camera
+from roboproctor.sim.camera import Camera
 from roboproctor.sim.planner import best_of
 from roboproctor.sim.stages import apart
 from roboproctor.sim.task import Stage

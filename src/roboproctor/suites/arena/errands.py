@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.mujoco_scenery import Camera
+from roboproctor.sim.camera import Camera
 from roboproctor.sim.stages import LET_GO, apart, grasp, let_go
 from roboproctor.sim.task import Rule
 from roboproctor.sim.world import Floats

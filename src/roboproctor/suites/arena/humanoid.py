@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from roboproctor.sim.mujoco_scenery import Camera
+from roboproctor.sim.camera import Camera
 from roboproctor.sim.planner import best_of
 from roboproctor.sim.stages import apart
 from roboproctor.sim.task import Stage

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from roboproctor.sim.mujoco_scenery import Camera
+from roboproctor.sim.camera import Camera
 from roboproctor.sim.planner import best_of
 from roboproctor.sim.stages import LET_GO, grasp, let_go
 from roboproctor.suites.arena.define import (
