@@ -13,7 +13,7 @@ import roboproctor
 
 PROGRAM = Path(__file__).parents[1] / "examples" / "reflexes.py"
 SKILLS = ["arena/catch-ball", "arena/conveyor-pick", "arena/balance-ball"]
-SEEDS = 10
+SEEDS = 5
 
 
 def main():

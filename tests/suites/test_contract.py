@@ -94,7 +94,7 @@ def test_load_goes_back_to_the_bit(r):
 def test_a_known_point_lands_on_its_pixel_and_depth(r):
     """The engine's ray caster finds points on solid surfaces, knowing nothing of the renderer."""
     r.act(wiggle(r, 5, 0))
-    seen = r.observe(depth=True, size=[200, 160])
+    seen = r.observe(depth=True, size=[400, 320])
     for camera, calibration in seen["calibration"].items():
         pose, depth = calibration["world_from_camera"], seen["depth"][camera]
         assert seen["images"][camera].std() > 5, f"{camera} shows nothing"
@@ -104,7 +104,7 @@ def test_a_known_point_lands_on_its_pixel_and_depth(r):
             if (point := r.timeline.world.cast_ray(pose[:3, 3], ray / np.linalg.norm(ray))) is not None:
                 local = (np.linalg.inv(pose) @ [*point, 1])[:3]
                 u, v = np.round(calibration["K"] @ local / local[2])[:2].astype(int)
-                if 0 <= u < 200 and 0 <= v < 160:
+                if 0 <= u < 400 and 0 <= v < 320:
                     errors.append(abs(depth[v, u] / local[2] - 1))
         # Some points lie at an edge, or behind a marker.
         assert len(errors) >= 10 and np.median(errors) < 0.01, camera
