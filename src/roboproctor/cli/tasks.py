@@ -29,7 +29,7 @@ def tasks(
     output.print_table(["task", "robot", "proven", "stages"], rows, left=range(4))
     if len(found) == 1:
         conditions = [
-            f"{stage['name']}{' (for {dwell:g} s)'.format(**stage) * bool(stage['dwell'])}: "
+            f"  {stage['name']}{' (for {dwell:g} s)'.format(**stage) * bool(stage['dwell'])}: "
             f"{stage['condition']}"
             for stage in found[0]["stages"]
         ]
