@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from roboproctor.figures import dollars as dollars
+from roboproctor.figures import percent as percent
+
 
 def printable(text: str) -> str:
     """Without control characters, with which an agent could rewrite the terminal."""
@@ -40,14 +43,6 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], left: Seq
     for row in rows:
         table.add_row(*(Text(printable(str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
-
-
-def dollars(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 1 else f"${cost:.2f}"
 
 
 def interval(low: float | None, high: float | None) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from roboproctor import __version__
+from roboproctor import __version__, figures
 from roboproctor.viewer import sections, table
 
 STATIC = Path(__file__).with_name("static")
@@ -29,7 +29,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"percent": table.percent, "dollars": table.dollars, "shown": table.shown}
+    templates.filters |= {"percent": figures.percent, "dollars": figures.dollars, "shown": table.shown}
     templates.filters |= {"setting": sections.setting_of, "agent": sections.agent_of}
     templates.globals["version"] = __version__
     return templates

@@ -17,8 +17,8 @@ from roboproctor.exam.attempt import BRIEF, OUTPUT, WORKER_LOG, WORKSPACE
 from roboproctor.exam.jobs import ACTIONS, CALLS
 from roboproctor.exam.record import Record
 from roboproctor.exam.workspace import start_of, texts_in
+from roboproctor.figures import dollars
 from roboproctor.gateway.transcript import FILE as TRANSCRIPT
-from roboproctor.viewer.table import dollars
 
 MAX_CALL_ROWS, MAX_MESSAGES, MAX_TEXT, TICKS = 150, 2000, 20_000, 300
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from roboproctor.analysis.rows import defused
+from roboproctor.figures import dollars, percent
 
 Kind = Literal["text", "count", "share", "estimate", "dollars", "number"]
 _MARKDOWN = re.compile(r"[][\\`*_<>|&$~]")
@@ -32,14 +33,6 @@ class Column(NamedTuple):
     header: str
     read: str | Callable[[Any], Any]
     kind: Kind = "text"
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
-
-
-def dollars(cost: float | None) -> str:
-    return "unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 1 else f"${cost:.2f}"
 
 
 def shown(value: Any, kind: Kind) -> str:
