@@ -3,9 +3,11 @@
 import mujoco
 import numpy as np
 
+from roboproctor.sim.mujoco_meshes import for_drawing
 from roboproctor.sim.world import Floats, View
 
 OPENCV_FROM_OPENGL = np.diag([1.0, -1.0, -1.0])
+LARGEST_TEXTURE = 512
 
 
 def read_pose(data: mujoco.MjData) -> Floats:
@@ -24,7 +26,9 @@ class Cameras:
         self._data = mujoco.MjData(model)
         self._gl = mujoco.GLContext(1, 1)
         self._gl.make_current()
-        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+        drawn = for_drawing(model)
+        _shrink_textures(drawn)
+        self._context = mujoco.MjrContext(drawn, mujoco.mjtFontScale.mjFONTSCALE_50)
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + model.nsite + 1000)
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
@@ -92,6 +96,22 @@ class Cameras:
         pose[:3, :3] = camera.xmat.reshape(3, 3) @ OPENCV_FROM_OPENGL
         pose[:3, 3] = camera.xpos
         return pose
+
+
+def _shrink_textures(model: mujoco.MjModel) -> None:
+    """Halve large ones in place. Making their mipmaps takes most of a software renderer's start."""
+    for index, channels in enumerate(model.tex_nchannel):
+        data = model.tex_data[model.tex_adr[index] :]
+        while (width := model.tex_width[index]) > LARGEST_TEXTURE:
+            height = model.tex_height[index]
+            sides = 6 if height == 6 * width else 1  # A cube's are stacked, and must stay square.
+            pixels = data[: height * width * channels].reshape(sides, -1, width, channels)
+            if (rows := pixels.shape[1] // 2) == 0:
+                break
+            quarters = [pixels[:, y : 2 * rows : 2, x : width // 2 * 2 : 2] for y in (0, 1) for x in (0, 1)]
+            halved = (np.sum(quarters, axis=0, dtype=np.uint16) + 2) // 4
+            data[: halved.size] = halved.ravel()
+            model.tex_height[index], model.tex_width[index] = sides * rows, width // 2
 
 
 def look_at(
