@@ -1,23 +1,17 @@
 """Sit a task inside the test's own process. It imports only what a suite's Python can."""
 
-from concurrent.futures import Future
-
-from roboproctor.client import robot
+from roboproctor.exam.local import SessionRobot
 from roboproctor.exam.session import Session
 from roboproctor.exam.settings import Setting
 from roboproctor.exam.timeline import Timeline
 
 
-class LocalRobot(robot.Robot):
+class LocalRobot(SessionRobot):
     """The real client's verbs on a session of its own, without the socket."""
 
     def __init__(self, task, seed=0, setting="privileged", slowdown=1.0):
         self.timeline = Timeline(task, seed)
-        self.session = Session(self.timeline, Setting.parse(setting), slowdown, lambda cause: None)
-
-    def _call(self, verb, **arguments):
-        reply = self.session.handle({"verb": verb, **arguments})
-        return reply.result() if isinstance(reply, Future) else reply
+        super().__init__(Session(self.timeline, Setting.parse(setting), slowdown, lambda cause: None))
 
     @classmethod
     def solved(cls, task, seed=0):

@@ -25,7 +25,9 @@ def test_a_coarse_mesh_has_fewer_faces_and_stays_where_it_was():
 def test_a_model_for_drawing_has_fewer_faces_on_the_same_surface_and_leaves_physics_alone():
     points = np.random.default_rng(0).normal(size=(8000, 3))
     spec = mujoco.MjSpec()
-    spec.add_mesh(name="ball", uservert=(0.1 * points / np.linalg.norm(points, axis=1, keepdims=True)).ravel())
+    spec.add_mesh(
+        name="ball", uservert=(0.1 * points / np.linalg.norm(points, axis=1, keepdims=True)).ravel()
+    )
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="ball")
     model = spec.compile()
     before = model.mesh_vert.copy(), model.mesh_face.copy()

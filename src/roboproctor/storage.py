@@ -30,8 +30,8 @@ def write_whole(path: Path, chunks: Iterable[bytes], draft: str = DRAFT) -> None
     path.with_name(draft).replace(path)
 
 
-def write_json(path: Path, content: Any) -> None:
-    write_whole(path, [msgspec.json.format(msgspec.json.encode(content)), b"\n"])
+def write_json(path: Path, content: Any, draft: str = DRAFT) -> None:
+    write_whole(path, [msgspec.json.format(msgspec.json.encode(content)), b"\n"], draft)
 
 
 def read_json(path: Path, kind: type[T], newest: int, fix: str) -> T:

@@ -10,6 +10,7 @@ from roboproctor.critic.comparison import compare
 from roboproctor.critic.frames import write_frames
 from roboproctor.critic.judge import Critic
 from roboproctor.critic.metrics import measure
+from roboproctor.critic.probing.asking import aprobe, probe
 from roboproctor.critic.results import Result
 from roboproctor.critic.selection import select
 from roboproctor.critic.verdicts import Diagnosis, Preference, ProgressCurve, Score, Verdict
@@ -29,11 +30,13 @@ __all__ = [
     "View",
     "abench_rbm",
     "abench_robofail",
+    "aprobe",
     "bench_rbm",
     "bench_robofail",
     "calibrate",
     "compare",
     "measure",
+    "probe",
     "read_episodes",
     "select",
     "write_frames",

@@ -24,10 +24,10 @@ Flags = NDArray[np.bool_]
 
 def episode_verdicts(folder: CriticFolder) -> list[Verdict]:
     """One verdict for each episode, from all its frames. Of a benchmark's, the scores."""
-    whole = [v for v in folder.verdicts() if v.first_frames is None and not isinstance(v, Preference)]
+    whole = [v for v in folder.verdicts() if not (v.first_frames or v.variant or isinstance(v, Preference))]
     if not whole:
         raise BadInput(f"{folder.path} has no verdict on a whole episode. Use score, diagnose or progress.")
-    return [verdict for verdict in whole if type(verdict) is type(whole[0])]
+    return [v for v in whole if isinstance(v, Score)] or [v for v in whole if type(v) is type(whole[0])]
 
 
 def quality(verdict: Verdict) -> float | None:

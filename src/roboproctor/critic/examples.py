@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
-from roboproctor.critic.view import Part, Picture, View
+from roboproctor.critic.view import Part, Picture, View, quoted
 from roboproctor.episodes.episode import Episode, Unreadable
 from roboproctor.episodes.sampling import prefix_ends
 from roboproctor.errors import BadInput
@@ -13,12 +13,7 @@ from roboproctor.errors import BadInput
 MAX_POOL = 1000
 LABEL_SCORES = {"failure": 0.0, "suboptimal": 0.5, "successful": 1.0}
 LABEL_ANSWERS = {"failure": "No, it failed.", "successful": "Yes, it succeeded."}
-DIAGNOSIS_EXAMPLES = 5
-
-
-def quoted(text: str) -> str:
-    """Marked off as data, whatever it holds."""
-    return json.dumps(text, ensure_ascii=False)
+DIAGNOSIS_EXAMPLES, MOST_PROGRESS_STEPS = 5, 16
 
 
 class Examples:
@@ -99,12 +94,13 @@ class Examples:
         return [*shown, f"Did the robot succeed? {_answer(example)}"]
 
     def _with_progress(self, example: Episode) -> list[Part]:
-        steps = len(example.progress) - 1 if example.progress else 4
+        steps = min(len(example.progress) - 1, MOST_PROGRESS_STEPS) if example.progress else 4
         length, pictures = self._view.read(example, lambda length: prefix_ends(length, steps))
         shown = self._view.show({"": [pictures[end] for end in prefix_ends(length, steps)]})
         if not example.progress:  # Not a ramp, which would teach the model to count frames.
             return [*shown, "Its progress is 0 in the first frame, and 1 in the last."]
-        return [*shown, f"Its progress in those frames is {', '.join(f'{v:g}' for v in example.progress)}."]
+        values = (example.progress[at] for at in prefix_ends(len(example.progress), steps))
+        return [*shown, f"Its progress in those frames is {', '.join(f'{v:g}' for v in values)}."]
 
 
 def _fingerprint(pictures: Sequence[Picture]) -> str:

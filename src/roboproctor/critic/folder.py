@@ -23,6 +23,8 @@ FORMAT = 1
 TERMS, REPLIES, VERDICTS, SUMMARY = "critic.json", "replies.jsonl", "verdicts.jsonl", "summary.json"
 CALIBRATION, SELECTION, EARLIER = "calibration.json", "selection", "earlier"
 LABELS_FILE = "labels.jsonl"
+PROBE_FILES = ("manifest.jsonl", "examples.jsonl", "scenes", "videos")
+"""A probe writes these before any model is asked."""
 
 
 class Terms(Struct, frozen=True, kw_only=True):
@@ -107,7 +109,9 @@ class CriticFolder:
     @contextmanager
     def claim(self, terms: Terms) -> Iterator[Callable[[Call], None]]:
         """Become the folder's only writer. Gives the function that stores a call."""
-        with sole_writer(self.path, TERMS, "a critic's output"):
+        with sole_writer(
+            self.path, TERMS, "a critic's output", PROBE_FILES if terms.command == "probe" else ()
+        ):
             if (self.path / TERMS).exists():
                 self.terms()  # Refuses a newer format.
             if not self.has_verdicts:

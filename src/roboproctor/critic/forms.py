@@ -1,5 +1,6 @@
 """The forms that an answer takes: how to ask for each, and how to check what comes back."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -7,6 +8,7 @@ from roboproctor.analysis.methods import METHODS
 from roboproctor.critic import yes_no
 
 MAX_REASON_LENGTH = 4000
+NO_STAGE = "none"
 
 
 class NoVerdict(Exception):
@@ -20,6 +22,7 @@ class Answer(NamedTuple):
     object: str | None = None
     text: str | None = None
     """The model's own words, where it answered in free text."""
+    stage: str | None = None
 
 
 _KINDS: dict[str, tuple[dict[str, Any], str]] = {
@@ -38,6 +41,8 @@ class Form:
     names_object: bool = False
     free_text: bool = False
     """Answered "Yes, ..." or "No, ...", as RoboFail asks, and not in JSON."""
+    stages: tuple[str, ...] = ()
+    """Of these, the answer is to name the first that was not met."""
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -45,13 +50,22 @@ class Form:
         fields = {"reason": {"type": "string"}, self.field: _KINDS[self.kind][0]}
         if self.names_object:
             fields["object"] = {"type": "string"}
+        if self.stages:
+            fields["stage"] = {"type": "string", "enum": [*self.stages, NO_STAGE]}
         return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
+
+    @property
+    def naming(self) -> str:
+        """Asks for the stage, where the answer is in words."""
+        return " If it failed, name the first stage that was not met." * bool(self.stages)
 
     @property
     def request(self) -> str:
         if self.free_text:
-            return f'{self.question} Begin with "Yes," or "No," and give the reason in one sentence.'
+            how = 'Begin with "Yes," or "No," and give the reason in one sentence.'
+            return f"{self.question} {how}{self.naming}"
         extra = ', and "object" (the object that it went wrong with, or "")' if self.names_object else ""
+        extra += f', and "stage" (the first stage that was not met, or "{NO_STAGE}")' * bool(self.stages)
         return (
             f'{self.question} Reply with only a JSON object that has "reason" (one or two sentences) '
             f'and "{self.field}" ({_KINDS[self.kind][1]}){extra}.'
@@ -62,7 +76,7 @@ class Form:
         fields = yes_no.json_object(text) or {}
         if self.field not in fields:
             if self.free_text and (reading := yes_no.lenient(text)):
-                return Answer(reading[0], _tidy(reading[1]), text=text)
+                return Answer(reading[0], _tidy(reading[1]), text=text, stage=self._stage_in(reading[1]))
             raise NoVerdict(f"the reply has no {self.field} in the form asked for: {text[:80]!r}")
         value: Any
         match self.kind, fields[self.field]:
@@ -78,7 +92,16 @@ class Form:
                 raise NoVerdict(
                     f"the reply's {self.field} is {str(wrong)[:40]!r}, not {_KINDS[self.kind][1]}"
                 )
-        return Answer(value, _tidy(fields.get("reason")), _tidy(fields.get("object")) or None)
+        reason, stage = _tidy(fields.get("reason")), _tidy(fields.get("stage"))
+        named = stage if stage in self.stages else self._stage_in(stage or reason)
+        return Answer(value, reason, _tidy(fields.get("object")) or None, stage=named)
+
+    def _stage_in(self, text: str) -> str | None:
+        """The one stage that `text` names. With several there is no telling which is meant."""
+        named = [
+            name for name in self.stages if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text, re.I)
+        ]
+        return named[0] if len(named) == 1 else None
 
     @property
     def stand_in(self) -> Answer:

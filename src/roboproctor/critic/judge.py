@@ -207,6 +207,10 @@ class Critic:
     ) -> Result[V]:
         """Ask the questions that `prepare` makes, and store all in `out`. `assess` adds to the summary."""
         ready, asked = await asyncio.to_thread(prepare)
+        if ready.has_words and not self.judge.reads_text:
+            raise BadInput(
+                f"{self.model} reads no text, so --prompt, --examples and --rubric would do nothing."
+            )
         await ready.check(asked, self.on_progress)
         folder = None if out is None else CriticFolder(out)
         caches = [CriticFolder(path) for path in _listed(self.cache)]

@@ -12,13 +12,13 @@ from roboproctor.analysis.attempts import Attempt, judged
 from roboproctor.analysis.sources import read_attempts
 from roboproctor.critic.blocking import blocking
 from roboproctor.critic.caller import Caller
-from roboproctor.critic.examples import quoted
 from roboproctor.critic.folder import Call, CriticFolder, Terms
 from roboproctor.critic.forms import METHOD, NoVerdict
 from roboproctor.critic.judge import Critic
-from roboproctor.critic.models.local import LocalModel
+from roboproctor.critic.models.hosted import HostedModel
 from roboproctor.critic.prompts import load_prompt
 from roboproctor.critic.sitting import spending
+from roboproctor.critic.view import quoted
 from roboproctor.errors import BadInput
 from roboproctor.exam.attempt import WORKSPACE
 from roboproctor.exam.workspace import texts_in
@@ -67,8 +67,10 @@ async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
 
     Replies are cached, as a critic's are.
     """
-    if isinstance(critic.judge, LocalModel):
-        raise BadInput("hf: models answer only the critic's questions. Serve it, and use openai-chat:NAME.")
+    if not isinstance(critic.judge, HostedModel):
+        raise BadInput(
+            "hf: and fit: models answer only the critic's questions. Serve one as openai-chat:NAME."
+        )
     root, prompt = RunFolder(run).path, load_prompt("method", None)
     contestants = (attempt for attempt in judged(read_attempts(root)[0]) if not attempt.ceiling)
     due = [a for a in contestants if methods.derived(root / (a.place or "")) == methods.UNKNOWN]

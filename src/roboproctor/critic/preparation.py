@@ -34,6 +34,8 @@ class Preparation:
         self.command, self.source = command, source
         self.keep_frames_in: Path | None = None
         self._view, self._prompt = view, prompt
+        self.has_words = examples is not None or prompt is not None
+        """Whether the user gave any for the model: a prompt, examples or a rubric."""
         self._examples = None if examples is None else Examples(open_source(examples).episodes, view)
         self.options: dict[str, Any] = {"examples": self._examples and self._examples.digest}
         if source.task:
@@ -43,25 +45,33 @@ class Preparation:
         self.options |= options
 
     def framing(
-        self, name: str, show: Callable[[Examples, str], list[Part]], rubric: PathLike | None = None
+        self,
+        name: str,
+        show: Callable[[Examples, str], list[Part]] | None = None,
+        rubric: PathLike | None = None,
+        *,
+        view: View | None = None,
     ) -> Framing:
-        """For the question whose prompt is `name`. `show` picks its kind of examples."""
+        """For the question whose prompt is `name`. `show` picks its kind of examples, if any."""
+        view = view or self._view
+        keep = partial(self._keep, view)
         criteria = [] if rubric is None else read_rubric(rubric)
         if criteria and self._examples:
             raise BadInput("Examples hold no answers to a rubric's criteria. Use --rubric or --examples.")
         if criteria:
+            self.has_words = True
             self.note(rubric=[asdict(criterion) for criterion in criteria])
         prompt = load_prompt("criterion" if criteria else name, self._prompt)
         self.note(**{f"{name}_prompt": hashlib.sha256(prompt.encode()).hexdigest()[:16]})
-        if not self._examples:
-            return Framing(prompt, self._view, self._keep, criteria=criteria)
+        if not (self._examples and show):
+            return Framing(prompt, view, keep, criteria=criteria)
         for task in {episode.task for episode in self.source.episodes}:
             show(self._examples, task)  # Raises now if they are not enough.
-        return Framing(prompt, self._view, self._keep, partial(show, self._examples))
+        return Framing(prompt, view, keep, partial(show, self._examples))
 
-    def _keep(self, episode: str, length: int, pictures: Mapping[int, Picture]) -> None:
+    def _keep(self, view: View, episode: str, length: int, pictures: Mapping[int, Picture]) -> None:
         if self.keep_frames_in:
-            keep_frames(place_of_frames(self.keep_frames_in, asdict(self._view), episode), length, pictures)
+            keep_frames(place_of_frames(self.keep_frames_in, asdict(view), episode), length, pictures)
 
     async def check(self, questions: Sequence[Question[Verdict]], progress: OnProgress | None) -> None:
         """Refuse examples that overlap what is judged."""

@@ -5,17 +5,20 @@ go only into the verdict.
 """
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
+from msgspec import structs
+
 from roboproctor.critic import forms, rubric
-from roboproctor.critic.examples import LABEL_ANSWERS, quoted
+from roboproctor.critic.examples import LABEL_ANSWERS
 from roboproctor.critic.forms import Answer, Form, NoVerdict
 from roboproctor.critic.pairs import Pair, a_goes_first
 from roboproctor.critic.rubric import Criterion
 from roboproctor.critic.verdicts import Check, Diagnosis, Preference, ProgressCurve, Score, Verdict
-from roboproctor.critic.view import Part, Picture, View
+from roboproctor.critic.view import Part, Picture, TaskLine, View, quoted
 from roboproctor.episodes.episode import LABELS, Episode, Unreadable
 from roboproctor.episodes.sampling import evenly_spaced, prefix_ends
 
@@ -33,6 +36,9 @@ class Question(Generic[V]):
     put: Callable[[Ask], Awaitable[Fields]]
     """Asks, and returns the fields to fill in."""
 
+    def as_variant(self, name: str) -> "Question[V]":
+        return replace(self, blank=structs.replace(self.blank, variant=name))
+
 
 @dataclass(frozen=True)
 class Framing:
@@ -46,7 +52,7 @@ class Framing:
     criteria: Sequence[Criterion] = ()
 
     def opening(self, task: str) -> list[Part]:
-        return [self.prompt, *self.examples(task), f"Task: {quoted(task)}"]
+        return [self.prompt, *self.examples(task), TaskLine.of(task)]
 
     async def read(
         self, episode: Episode, choose: Callable[[int], Sequence[int]]
@@ -150,22 +156,33 @@ def progress(episode: Episode, framing: Framing, steps: int) -> Question[Progres
 def diagnose(
     episode: Episode, framing: Framing, free_text: bool, first: int | None = None
 ) -> Question[Diagnosis]:
+    stages = episode.stages if len(episode.stages) > 1 else {}
+    form = replace(forms.SUCCESS, free_text=free_text, stages=tuple(stages))
+    listed = [f"Its stages, in order, and when each is met: {json.dumps(stages, ensure_ascii=False)}"]
+
     async def put(ask: Ask) -> Fields:
         parts = await framing.presented(episode.task, {"": await framing.frames(episode, first)})
         if checks := await framing.checks(parts, ask):
             answer = Answer(all(check.met for check in checks if check.required), rubric.explain(checks))
         else:
-            answer = await ask(parts, replace(forms.SUCCESS, free_text=free_text))
+            answer = await ask([*parts, *(listed if stages else ())], form)
         return {
             "success": answer.value,
             "reason": answer.reason,
             "object": None if answer.value else answer.object,
+            "stage": None if answer.value else answer.stage,
             "answer": answer.text or f"{'Yes' if answer.value else 'No'}, {answer.reason}",
             "criteria": checks or None,
         }
 
     reference = episode.answer or LABEL_ANSWERS.get(episode.label or "")
-    blank = Diagnosis(**_about(episode), first_frames=first, reference=reference, recording=episode.recording)
+    blank = Diagnosis(
+        **_about(episode),
+        first_frames=first,
+        reference=reference,
+        recording=episode.recording,
+        failed_stage=episode.failed_stage if stages else None,
+    )
     return Question(blank, [episode], put)
 
 

@@ -20,6 +20,8 @@ class Verdict(Struct, frozen=True, kw_only=True, tag_field="question"):
     label: Label | None = None
     first_frames: int | None = None
     """How many of the sampled frames were shown, where the later ones were masked."""
+    variant: str | None = None
+    """How a probe changed what was shown, where it asked again to measure the effect of that."""
     requests: tuple[str, ...] = ()
     """The keys of its replies in replies.jsonl."""
     input_tokens: int | None = None
@@ -68,6 +70,10 @@ class Diagnosis(Verdict, frozen=True, kw_only=True, tag="diagnose"):
     success: bool | None = None
     object: str | None = None
     """What it went wrong with."""
+    stage: str | None = None
+    """The stage at which the critic says it failed, where the episode lists its stages."""
+    failed_stage: str | None = None
+    """The stage at which it really failed, where that is known."""
     answer: str | None = None
     """As text, for RoboFail's scorers."""
     reference: str | None = None

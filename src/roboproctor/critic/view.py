@@ -1,6 +1,7 @@
 """How an episode is shown to a model: which frames, from which cameras, how large, and in what layout."""
 
 import io
+import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -38,7 +39,28 @@ class Picture(NamedTuple):
         return Image.open(io.BytesIO(self.jpeg))
 
 
+class TaskLine(str):
+    """The text that gives the task. A model that reads no text finds it by its type."""
+
+    task: str
+
+    @classmethod
+    def of(cls, task: str) -> "TaskLine":
+        line = cls(f"Task: {quoted(task)}")
+        line.task = task
+        return line
+
+
+class VideoLine(str):
+    """The caption after which a video's frames begin."""
+
+
 Part = str | Picture
+
+
+def quoted(text: str) -> str:
+    """Marked off as data, whatever it holds."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +122,9 @@ class View:
             return [f"The frames are on one sheet, numbered in time order.{named}", self._sheet(videos)]
         parts: list[Part] = []
         for letter, frames in videos.items():
-            parts.append(f"Video {letter}, in time order:" if letter else "The video, in time order:")
+            parts.append(
+                VideoLine(f"Video {letter}, in time order:" if letter else "The video, in time order:")
+            )
             for number, frame in enumerate(frames, 1):
                 parts += [f"Frame {letter}{number}:", frame]
         return parts

@@ -38,6 +38,8 @@ def read_run(path: Path) -> list[Episode]:
             open=partial(_Track, studio, entries[record.task], record.seed, folder.path / place_of(record)),
             label="successful" if record.outcome == "passed" else "failure",
             source=entries[record.task].task.suite,
+            stages={stage.name: stage.terms for stage in entries[record.task].task.stages},
+            failed_stage=record.failed_stage.name if record.failed_stage else None,
         )
         for record in judged
     ]

@@ -5,7 +5,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
@@ -24,6 +24,7 @@ SPELLINGS: dict[str, Label] = {
 }
 DEFAULT_SOURCE = "default"
 MAX_TASK_LENGTH = 10_000
+MAX_STAGES, MAX_STAGES_LENGTH = 100, 50_000
 
 T = TypeVar("T")
 
@@ -70,6 +71,8 @@ class Episode:
         progress: As an example: its known progress at evenly spaced moments, both ends included.
         answer: The known diagnosis, as "Yes, ..." or "No, ...".
         recording: Shared by episodes that were cut from one recording, and so are not independent.
+        stages: By name and in order, what must happen. A diagnosis then names the one that did not.
+        failed_stage: The one of them at which it is known to have failed.
     """
 
     id: str
@@ -81,12 +84,23 @@ class Episode:
     progress: Sequence[float] | None = None
     answer: str | None = None
     recording: str | None = None
+    stages: Mapping[str, str] = field(default_factory=dict)
+    failed_stage: str | None = None
 
     def __post_init__(self) -> None:
         if self.label not in (None, *LABELS):
             raise BadInput(f"The label of {self.id} is {self.label!r}. Choose from: {', '.join(LABELS)}.")
         if len(self.task) > MAX_TASK_LENGTH:
             raise BadInput(f"The task of {self.id} is over the limit of {MAX_TASK_LENGTH} characters.")
+        if (
+            len(self.stages) > MAX_STAGES
+            or sum(map(len, (*self.stages, *self.stages.values()))) > MAX_STAGES_LENGTH
+        ):
+            raise BadInput(
+                f"{self.id} may have {MAX_STAGES} stages, of {MAX_STAGES_LENGTH} characters in all."
+            )
+        if self.stages and self.failed_stage not in (None, *self.stages):
+            raise BadInput(f"The failed stage of {self.id} must be one of: {', '.join(self.stages)}.")
 
     @classmethod
     def from_frames(cls, frames: Any, task: str, *, id: str = "episode", **known: Any) -> "Episode":

@@ -4,14 +4,22 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from pathlib import Path
 
 from roboproctor.episodes import images, video
-from roboproctor.episodes.episode import DEFAULT_SOURCE, SPELLINGS, Clip, Episode, Unreadable, one_camera
+from roboproctor.episodes.episode import (
+    DEFAULT_SOURCE,
+    SPELLINGS,
+    Clip,
+    Episode,
+    Unreadable,
+    choose_camera,
+    one_camera,
+)
 from roboproctor.paths import user_path
-from roboproctor.tables import read_table
+from roboproctor.tables import Row, read_table
 
 log = logging.getLogger(__name__)
 
@@ -89,18 +97,49 @@ def read_manifest(path: Path, task: str | None) -> list[Episode]:
     for row in read_table(path, ["video"] if task else ["video", "task"]):
         if row.flag("is_robot") is False:  # RBM's tables also list human demonstrations.
             continue
-        name = row.needed("video").strip().replace("\\", "/")
+        name = _file_name(row.needed("video"))
         episodes.append(
             Episode(
                 id=row.text("id") or name,
                 task=task or row.needed("task"),
-                open=one_camera(open_file, path.parent / user_path(name)),
+                open=_views(path.parent, name, row),
                 label=row.choice("label", SPELLINGS),
                 source=row.text("source") or DEFAULT_SOURCE,
                 score=row.number("score"),
                 progress=row.numbers("progress"),
                 answer=row.text("answer"),
                 recording=row.text("recording") or images.recording_of(Path(name)),
+                stages=_stages(row),
+                failed_stage=row.word("failed_stage"),
             )
         )
     return episodes
+
+
+def _file_name(cell: str) -> str:
+    return cell.strip().replace("\\", "/")
+
+
+def _views(folder: Path, main: str, row: Row) -> Callable[[str | None], Clip]:
+    """A column `video.NAME` holds the same episode from the camera NAME."""
+    cells = {
+        column.removeprefix("video."): row.text(column) for column in row.cells if column.startswith("video.")
+    }
+    if not (others := {camera: _file_name(cell) for camera, cell in cells.items() if cell}):
+        return one_camera(open_file, folder / user_path(main))
+    return lambda camera: open_file(
+        folder / user_path(choose_camera(others, camera.lower()) if camera else main)
+    )
+
+
+def _stages(row: Row) -> dict[str, str]:
+    """A JSON object of names and conditions, or names alone: as a list, or as "grasp > lift > place"."""
+    match row.cells.get("stages"):
+        case dict(described):
+            return {
+                row.but(stages=name).needed("stages"): row.but(stages=described[name]).text("stages") or ""
+                for name in described
+            }
+        case list(names):
+            return {row.but(stages=name).needed("stages"): "" for name in names}
+    return {name.strip(): "" for name in (row.word("stages") or "").split(">") if name.strip()}

@@ -17,6 +17,8 @@ import numpy as np
 from roboproctor.client import robot
 from roboproctor.client.robot import Message, pack, receive
 from roboproctor.exam import noise
+from roboproctor.exam.probing.disturbances import Spoiler
+from roboproctor.exam.probing.studio import Studio
 from roboproctor.exam.server import Server
 from roboproctor.exam.session import Session
 from roboproctor.exam.settings import Setting
@@ -151,6 +153,35 @@ def film(
     return {}
 
 
+def probe(task: Task, channel: socket.socket, *, seed: int, size: int, frames: int) -> Message:
+    """Send each disturbed episode of a scene: what happened, its distinct pictures, and their order.
+
+    On the channel: we say which cameras there are, and the runner says which to use.
+    """
+    studio = Studio(task, seed)
+    channel.sendall(pack({"cameras": list(studio.world.cameras)}))
+    cameras, spoiler = receive(channel)["cameras"], Spoiler(studio, seed)
+    for disturbance, kind, label, take in spoiler.episodes() if spoiler.usable else ():
+        # All are equally long: once a world has been judged, its last picture stands.
+        steps = np.linspace(0, spoiler.steps, frames).round().astype(int).clip(max=len(take.poses) - 1)
+        distinct, order = np.unique(steps, return_inverse=True)
+        facts: Message = {
+            "disturbance": disturbance,
+            "kind": kind,
+            "label": label,
+            "failed_stage": take.failed_stage,
+        }
+        facts["progress"] = [round(take.progress[step], 4) for step in steps]
+        pictures = {
+            camera: np.array(
+                [studio.world.render(take.poses[s], camera, size, size, False).rgb for s in distinct]
+            )
+            for camera in cameras
+        }
+        channel.sendall(pack({"facts": facts, "pictures": pictures, "order": order}))
+    return {}
+
+
 def _judgement(timeline: Timeline) -> Message:
     return {
         "met": timeline.met,
@@ -163,5 +194,5 @@ def _judgement(timeline: Timeline) -> Message:
 
 
 JOBS: dict[str, Callable[..., Message]] = {
-    job.__name__: job for job in (session, reference, replay, idle, film)
+    job.__name__: job for job in (session, reference, replay, idle, film, probe)
 }

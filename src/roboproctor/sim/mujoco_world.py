@@ -1,7 +1,8 @@
 """A World on MuJoCo, and the questions that stage checks ask of it."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -167,6 +168,30 @@ class MujocoWorld(World):
             "```\n\n"
             f"{self.practice_notes} One control step is then `mujoco.mj_step(model, data, {self.substeps})`."
         )
+
+    def loose_bodies(self) -> list[str]:
+        """The named bodies that move freely, other than the robot."""
+        free = self.model.jnt_bodyid[self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
+        return [name for body in free if body not in self._robot and (name := self.model.body(body).name)]
+
+    @contextmanager
+    def displaced(self, shifts: Mapping[str, Floats]) -> Iterator[None]:
+        """For a while, each body stands (3,) metres away, with all that it is mounted on.
+
+        Fixed things go back afterwards, and loose ones at the next `load`.
+        """
+        model, places = self.model, self.model.body_pos.copy()
+        for name, shift in shifts.items():
+            root = model.body(model.body(name).rootid[0])
+            if root.jntnum[0] and model.jnt_type[root.jntadr[0]] == mujoco.mjtJoint.mjJNT_FREE:
+                self.data.joint(root.jntadr[0]).qpos[:3] += shift
+            else:
+                root.pos += shift
+        self._refresh()
+        try:
+            yield
+        finally:
+            model.body_pos[:] = places
 
     # Questions for stage checks. A body's name stands for it and all that hangs from it.
 

@@ -30,7 +30,8 @@ MAX_PAIRS, CLIP_SIDE, MOST_CLIP_FRAMES, LEAST_CLIP_FRAMES = 50, 480, 400, 80
 
 @lru_cache(maxsize=4)
 def _verdicts(folder: Path, version: str) -> list[AnyVerdict]:
-    return CriticFolder(folder).verdicts() if (folder / VERDICTS).exists() else []
+    stored = CriticFolder(folder).verdicts() if (folder / VERDICTS).exists() else []
+    return [verdict for verdict in stored if not verdict.variant]
 
 
 @lru_cache(maxsize=4)

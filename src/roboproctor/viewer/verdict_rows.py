@@ -41,6 +41,8 @@ def row_of(number: int, verdict: Verdict, labels: Mapping[str, Label]) -> Row:
     elif isinstance(verdict, Diagnosis) and verdict.success is not None:
         answer = "success" if verdict.success else "failure"
         flag = "against its label" if label == ("failure" if verdict.success else "successful") else None
+        if verdict.failed_stage and not verdict.success and verdict.stage != verdict.failed_stage:
+            flag = "wrong stage"
     return Row(
         number,
         verdict,

@@ -29,14 +29,14 @@ class Metric:
     needs: str
 
     def own(self, rows: Sequence[Row]) -> list[Row]:
-        """From a file of our verdicts: those of this question that saw all frames."""
+        """From a file of our verdicts: those of this question that saw all frames, in the usual way."""
         return [
             row
             for row in rows
             if "outcome" not in row.cells
             or (
                 row.cells.get("question", self.question) == self.question
-                and not row.cells.get("first_frames")
+                and not (row.cells.get("first_frames") or row.cells.get("variant"))
             )
         ]
 

@@ -44,7 +44,7 @@ class LocalModel(Model):
         self._turn = threading.Lock()
 
     def closing(self, form: Form) -> str:
-        return f"{form.question} Answer with {_CHOICES[form.kind][0]}, and then give the reason."
+        return f"{form.question} Answer with {_CHOICES[form.kind][0]}, and then give the reason.{form.naming}"
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Send]:

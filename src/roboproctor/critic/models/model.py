@@ -46,6 +46,8 @@ class Model(ABC):
     """All settings that could change an answer. Part of the cache key, and stored, so it holds no secret."""
     max_tokens: int
     max_jobs: int | None = None
+    reads_text = True
+    """Whether prompts, examples and rubrics mean anything to it."""
 
     def closing(self, form: Form) -> str:
         """The last words of a request, which ask for the answer."""

@@ -1,0 +1,1 @@
+"""Examine a critic on episodes whose truth the simulator knows."""
