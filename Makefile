@@ -10,7 +10,7 @@ demo: $(READY)
 
 # Tests of the real-time clock need the cores to themselves.
 test: $(READY)
-	$(BIN)/pytest -q -n 2 -m "not (clock or arena or browser or environments or hf or cli)"
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m "not (clock or arena or browser or environments or hf or cli)"
 	$(BIN)/pytest -q -m clock
 
 # Apart, since it needs Chromium.
@@ -30,7 +30,7 @@ test-agents: .venv-harbor/ready
 
 # Apart, since it takes gigabytes of torch, and downloads a small open model.
 test-hf: .venv-hf/ready
-	.venv-hf/bin/pytest -q tests/test_open_model.py
+	.venv-hf/bin/pytest -q tests/test_open_model.py tests/test_fitted.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -34,6 +34,13 @@ def write_json(path: Path, content: Any, draft: str = DRAFT) -> None:
     write_whole(path, [msgspec.json.format(msgspec.json.encode(content)), b"\n"], draft)
 
 
+def append_line(path: Path, line: str) -> None:
+    """On a line of its own, even after one that a kill or a full disk cut short."""
+    with path.open("a+b") as file:
+        file.seek(max(0, file.tell() - 1))
+        file.write(b"\n" * (file.read(1) not in (b"", b"\n")) + line.encode() + b"\n")
+
+
 def read_json(path: Path, kind: type[T], newest: int, fix: str) -> T:
     """Read a file of ours whose `format` is at most `newest`. `fix` says what to do if it is damaged."""
     if path.stat().st_size > MAX_JSON_BYTES:

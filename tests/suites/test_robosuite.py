@@ -62,3 +62,14 @@ def test_the_mobile_bases_kinematics_are_in_its_own_frame(suite):
     arm.drive(-1.2, 0.4, 1.0)
     assert np.array_equal(r.kinematics()["position"], before)
     assert arm.sense("tip") == pytest.approx(arm.tip()[0], abs=0.005)
+
+
+def test_a_probe_has_the_robot_stack_the_wrong_cube():
+    from roboproctor.exam.probing.disturbances import Spoiler
+    from roboproctor.exam.probing.studio import Studio
+    from roboproctor.suites.suite import Suite
+
+    studio = Studio(Suite("robosuite").tasks["robosuite/stack-sawyer"], 0)
+    wrong = next(one for one in Spoiler(studio, 0).episodes() if one.disturbance == "wrong object")
+    assert (wrong.kind, wrong.label, wrong.take.failed_stage) == ("wrong object", "failure", "grasp")
+    assert studio.world.position("green")[2] > studio.world.position("red")[2] + 0.02

@@ -163,9 +163,15 @@ def methods(contestants: Sequence[Attempt]) -> tuple[list[dict[str, Any]], list[
 
 def _classified(attempts: Iterable[Attempt], labels_of: Any) -> Iterator[tuple[Attempt, str, Label | None]]:
     for attempt in attempts:
-        method, label = (
-            derived(Path(attempt.run or "", attempt.place or "")),
-            labels_of(attempt.run).labels.get(attempt.place),
-        )
-        fits = method == UNKNOWN and label and label.started_at == attempt.started_at
-        yield (attempt, label.method, label) if fits else (attempt, method, None)
+        label = labels_of(attempt.run).labels.get(attempt.place)
+        yield attempt, *method_of(Path(attempt.run or "", attempt.place or ""), label, attempt.started_at)
+
+
+def method_of(folder: Path, label: Label | None, started_at: float | None) -> tuple[str, Label | None]:
+    """With the label that it rests on, where the log cannot tell."""
+    method = derived(folder)
+    return (
+        (label.method, label)
+        if method == UNKNOWN and label and label.started_at == started_at
+        else (method, None)
+    )

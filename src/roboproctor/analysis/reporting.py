@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from roboproctor.analysis import costs, failures, ladder, methods, overlap, rates
+from roboproctor.analysis import costs, diagnoses, failures, ladder, methods, overlap, rates
 from roboproctor.analysis.attempts import Attempt, in_order_of_settings, judged
 from roboproctor.analysis.sources import Sources, read_attempts
 
@@ -17,6 +17,7 @@ _NEEDS = {
     "stage_agreement": "failures at one task of two or more stages in two settings",
     "stage_failures": "the stages' categories, which a table has only for the tasks that roboproctor ships",
     "failure_habits": "a contestant's failed attempt",
+    "diagnoses": "a critic's explanations of the failed attempts: run `roboproctor critic diagnose RUN`",
     "overlap": "two contestants in one setting",
     "methods": "a contestant's call logs, which are in run folders and not in tables",
     "costs": "a contestant's cost, tokens or seconds",
@@ -44,6 +45,7 @@ def analyse(attempts: Sequence[Attempt], notes: Sequence[str] = ()) -> dict[str,
         "stage_agreement": list(failures.agreement(contestants)),
         "stage_failures": list(failures.hazards(contestants)),
         "failure_habits": list(failures.habits(contestants)),
+        "diagnoses": diagnoses.agreement(attempts),
         "overlap": list(overlap.overlap(contestants)),
         "unpassed": list(overlap.unpassed(contestants)),
         "methods": counts,

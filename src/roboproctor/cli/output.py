@@ -6,10 +6,13 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from roboproctor.figures import dollars as dollars
 from roboproctor.figures import percent as percent
+
+if TYPE_CHECKING:
+    from roboproctor.viewer.table import Table
 
 
 def printable(text: str) -> str:
@@ -45,12 +48,20 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], left: Seq
     Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 
+def print_section(table: "Table", most: int | None = None) -> None:
+    left = [index for index, column in enumerate(table.columns) if column.kind == "text"]
+    print_table(table.headers, map(table.cells, table.records[:most]), left)
+    if most and len(table.records) > most:
+        print(f"... and {len(table.records) - most} more rows, which -o FOLDER or --json gives.")
+    print(f"\n{table.note}")
+
+
 def interval(low: float | None, high: float | None) -> str:
     return "-" if low is None or high is None else f"{100 * low:.1f}–{high:.1%}"
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str, int, int], None]]:
+def progress(resumes: bool = True) -> Iterator[Callable[[str, int, int], None]]:
     """A bar on a terminal; elsewhere, such as in a job's log, a line now and then."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeRemainingColumn
@@ -79,7 +90,7 @@ def progress() -> Iterator[Callable[[str, int, int], None]]:
     try:
         yield update
     except KeyboardInterrupt:
-        note("Stopped. What was stored is kept, and the same command goes on from there.")
+        note("Stopped." + " What was stored is kept, and the same command goes on from there." * resumes)
         raise
     finally:
         if bars:

@@ -1,12 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from roboproctor.cli import options, output
-
-if TYPE_CHECKING:
-    from roboproctor.viewer.table import Table
 
 MAX_ROWS = 20
 
@@ -50,7 +47,7 @@ def report(
     for table in [] if out else sections.tables(found):
         if table.name not in ("leaderboard", "by-task"):
             print(f"\n\n{table.title.upper()}\n")
-            _print(table, MAX_ROWS)
+            output.print_section(table, MAX_ROWS)
     left_out = (
         f"Left out: {one['analysis'].replace('_', ' ')}. {one['reason']}" for one in found["left_out"]
     )
@@ -58,21 +55,13 @@ def report(
     return None
 
 
-def _print(table: "Table", most: int | None = None) -> None:
-    left = [index for index, column in enumerate(table.columns) if column.kind == "text"]
-    output.print_table(table.headers, map(table.cells, table.records[:most]), left)
-    if most and len(table.records) > most:
-        print(f"... and {len(table.records) - most} more rows, which -o FOLDER or --json gives.")
-    print(f"\n{table.note}")
-
-
 def show(summary: dict[str, Any], by_task: bool = False) -> None:
     from roboproctor.viewer import sections
 
     if by_task:
-        _print(sections.by_task(summary))
+        output.print_section(sections.by_task(summary))
         print()
-    _print(sections.leaderboard(summary))
+    output.print_section(sections.leaderboard(summary))
     for crash in summary["crashes"][:5]:
         said = f"{crash['agent'][:60]} exited with an error in {crash['attempts']} failed attempts"
         print(output.printable(f"{said}. See {crash['output']}"))

@@ -7,6 +7,7 @@ from roboproctor.critic.bench.rbm import abench_rbm, bench_rbm
 from roboproctor.critic.bench.robofail import abench_robofail, bench_robofail
 from roboproctor.critic.calibration import calibrate
 from roboproctor.critic.comparison import compare
+from roboproctor.critic.fitted.fitting import fit
 from roboproctor.critic.frames import write_frames
 from roboproctor.critic.judge import Critic
 from roboproctor.critic.metrics import measure
@@ -35,6 +36,7 @@ __all__ = [
     "bench_robofail",
     "calibrate",
     "compare",
+    "fit",
     "measure",
     "probe",
     "read_episodes",

@@ -42,6 +42,7 @@ class Caller:
     Args:
         own: Calls that the output folder holds already.
         borrowed: Calls from other folders. Those that are used are stored again, as free.
+        gives_up: Whether many failures in a row stop it. A training run must outlast an outage.
     """
 
     def __init__(
@@ -55,8 +56,9 @@ class Caller:
         own: Iterable[Call],
         borrowed: Iterable[Call],
         store: Callable[[Call], None],
+        gives_up: bool = True,
     ) -> None:
-        self.model, self.price = model, price
+        self.model, self.price, self._gives_up = model, price, gives_up
         self.made: list[Call] = []
         self.reused = 0
         self.stopped: str | None = None
@@ -91,6 +93,7 @@ class Caller:
 
     async def ask(self, episode: str, parts: Sequence[Part], form: Form, used: list[Call]) -> Answer:
         """Raises `NoVerdict` if there is no answer. Appends the call that it rests on to `used`."""
+        self.model.vet(parts, form)
         parts = [*parts, self.model.closing(form)]
         content = [
             part if isinstance(part, str) else [hashlib.sha256(part.jpeg).hexdigest()] for part in parts
@@ -127,14 +130,14 @@ class Caller:
             raise NoVerdict(str(error)) from None
         except (Outage, Rejected) as error:
             self._errors += fresh or isinstance(error, Outage)
-            if self._errors >= ERRORS_IN_A_ROW:
+            if self._gives_up and self._errors >= ERRORS_IN_A_ROW:
                 self._stop(f"{self._errors} requests in a row failed, the last because {error}")
             raise NoVerdict(str(error)) from None
         used.append(call)
         self._errors = 0
         if call.problem:
             self._unusable += fresh
-            if self._unusable >= UNUSABLE_REPLIES_IN_A_ROW:
+            if self._gives_up and self._unusable >= UNUSABLE_REPLIES_IN_A_ROW:
                 self._stop(
                     f"{self._unusable} replies in a row were unusable, the last because {call.problem}"
                 )

@@ -14,7 +14,7 @@ from roboproctor.critic.verdicts import AnyVerdict, Verdict
 from roboproctor.episodes.episode import SPELLINGS, Label
 from roboproctor.errors import BadInput
 from roboproctor.paths import PathLike, user_path
-from roboproctor.storage import read_json, sole_writer, write_json, write_whole
+from roboproctor.storage import append_line, read_json, sole_writer, write_json, write_whole
 from roboproctor.tables import read_table
 
 log = logging.getLogger(__name__)
@@ -116,16 +116,8 @@ class CriticFolder:
                 self.terms()  # Refuses a newer format.
             if not self.has_verdicts:
                 write_json(self.path / TERMS, terms)
-            with (self.path / REPLIES).open("a+b") as file:
-                if file.tell():
-                    file.seek(-1, 2)
-                    file.write(b"" if file.read(1) == b"\n" else b"\n")  # After a line that a kill cut short.
-
-                def store(call: Call) -> None:
-                    file.write(msgspec.json.encode(call) + b"\n")
-                    file.flush()
-
-                yield store
+            (self.path / REPLIES).touch()
+            yield lambda call: append_line(self.path / REPLIES, msgspec.json.encode(call).decode())
 
     def _set_aside(self) -> None:
         """Verdicts under other terms are never mixed with the new ones, and never lost."""

@@ -8,11 +8,12 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
-from roboproctor.critic import pairs, questions
+from roboproctor.critic import explaining, pairs, questions
 from roboproctor.critic.blocking import blocking
 from roboproctor.critic.caller import Caller, DryCaller
 from roboproctor.critic.examples import Examples
-from roboproctor.critic.folder import SUMMARY, CriticFolder, Terms
+from roboproctor.critic.folder import SUMMARY, Call, CriticFolder, Terms
+from roboproctor.critic.models.fitted import FittedModel
 from roboproctor.critic.models.hosted import HostedModel
 from roboproctor.critic.models.local import LocalModel
 from roboproctor.critic.models.model import Model
@@ -75,10 +76,14 @@ class Critic:
 
     @cached_property
     def judge(self) -> Model:
-        if self.model.partition(":")[0] == "hf":
+        if (kind := self.model.partition(":")[0]) in ("hf", "fit"):
             if self.base_url or self.effort or not self.structured:
-                raise BadInput("--base-url, --effort and --no-structured do not apply to hf: models.")
-            return LocalModel(self.model, self.max_tokens)
+                raise BadInput(f"--base-url, --effort and --no-structured do not apply to {kind}: models.")
+            return (
+                LocalModel(self.model, self.max_tokens)
+                if kind == "hf"
+                else FittedModel(self.model, self.view)
+            )
         endpoint = Endpoint.find(self.model, self.base_url, self.effort)
         return HostedModel(
             self.model, endpoint, max_tokens=self.max_tokens, structured=self.structured, timeout=self.timeout
@@ -177,11 +182,21 @@ class Critic:
         rubric: PathLike | None = None,
         prompt: PathLike | None = None,
         first_frames: Cuts = None,
+        passed_too: bool = False,
     ) -> Result[Diagnosis]:
-        """Whether each episode succeeded, and if not, why. A `rubric`'s required criteria decide it."""
+        """Whether each episode succeeded, and if not, why. A `rubric`'s required criteria decide it.
+
+        Of a run folder, only the failed attempts are asked about, unless `passed_too`. The answers are also
+        left in the run, and the summary has their `agreement` with the true stages.
+        """
+        opened = explaining.to_explain(await asyncio.to_thread(open_source, source, task), passed_too)
+
+        def assess(verdicts: Sequence[Diagnosis]) -> dict[str, Any]:
+            run = opened.path if opened.kind == "run" and out is not None else None
+            return explaining.file_with_run(run, self.judge.name, verdicts) if run else {}
 
         def prepare() -> tuple[Preparation, list[Question[Diagnosis]]]:
-            ready = Preparation("diagnose", open_source(source, task), self.view, examples, prompt)
+            ready = Preparation("diagnose", opened, self.view, examples, prompt)
             cuts = read_cuts(first_frames, self.view)
             ready.note(first_frames=cuts)
             framing = ready.framing("diagnose", Examples.diagnosed, rubric)
@@ -192,12 +207,32 @@ class Critic:
             ask = partial(questions.diagnose, framing=framing, free_text=not self.structured)
             return ready, [ask(episode, first=cut) for episode in ready.source.episodes for cut in cuts]
 
-        return await self.put(prepare, out)
+        return await self.put(prepare, out, assess)
 
     score = blocking(ascore)
     prefer = blocking(aprefer)
     progress = blocking(aprogress)
     diagnose = blocking(adiagnose)
+
+    @property
+    def _jobs(self) -> int:
+        return min(self.jobs, self.judge.max_jobs or self.jobs)
+
+    def caller(
+        self, folder: CriticFolder | None, store: Callable[[Call], None] | None, gives_up: bool = True
+    ) -> Caller:
+        """With the replies that `folder` and the caches hold. New ones go to `store`."""
+        return (DryCaller if self.dry_run else Caller)(
+            self.judge,
+            jobs=self._jobs,
+            retries=self.retries,
+            price=self.tariff,
+            budget=self.budget,
+            own=folder.calls() if folder else (),
+            borrowed=chain.from_iterable(CriticFolder(path).calls() for path in _listed(self.cache)),
+            store=store or (lambda call: None),
+            gives_up=gives_up,
+        )
 
     async def put(
         self,
@@ -213,9 +248,8 @@ class Critic:
             )
         await ready.check(asked, self.on_progress)
         folder = None if out is None else CriticFolder(out)
-        caches = [CriticFolder(path) for path in _listed(self.cache)]
-        for cache in caches:
-            cache.terms()
+        for path in _listed(self.cache):
+            CriticFolder(path).terms()
         terms = Terms(
             command=ready.command,
             source=ready.source.name,
@@ -224,24 +258,14 @@ class Critic:
             view=asdict(self.view),
             options=ready.options,
         )
-        jobs = min(self.jobs, self.judge.max_jobs or self.jobs)
         verdicts = [question.blank for question in asked]
         keep = None if self.dry_run else folder
-        with keep.claim(terms) if keep else nullcontext(lambda call: None) as store:
+        with keep.claim(terms) if keep else nullcontext() as store:
             ready.keep_frames_in = keep.path if keep else None
-            caller = (DryCaller if self.dry_run else Caller)(
-                self.judge,
-                jobs=jobs,
-                retries=self.retries,
-                price=self.tariff,
-                budget=self.budget,
-                own=folder.calls() if folder else (),
-                borrowed=chain.from_iterable(cache.calls() for cache in caches),
-                store=store,
-            )
+            caller = self.caller(folder, store)
             try:
                 async with aclosing(caller):
-                    await put_all(asked, caller, jobs, verdicts, self.on_progress)
+                    await put_all(asked, caller, self._jobs, verdicts, self.on_progress)
             except asyncio.CancelledError:
                 if keep and not keep.has_verdicts:  # Those of a finished pass are worth more.
                     keep.store_verdicts(terms, verdicts)

@@ -99,16 +99,7 @@ async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
             await label(caller, attempt, attempt.place or "")
 
     with folder.claim(terms) as store:
-        caller = Caller(
-            critic.judge,
-            jobs=critic.jobs,
-            retries=critic.retries,
-            price=critic.tariff,
-            budget=critic.budget,
-            own=folder.calls(),
-            borrowed=(),
-            store=store,
-        )
+        caller = critic.caller(folder, store)
         async with aclosing(caller):
             await asyncio.gather(*(work(caller) for _ in range(critic.jobs)))
         write_json(root / methods.LABELS, stored)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from roboproctor.exam.probing.studio import Studio
 from roboproctor.exam.server import Server
 from roboproctor.exam.session import Session
 from roboproctor.exam.settings import Setting
+from roboproctor.exam.stepping import Stepper
 from roboproctor.exam.timeline import Timeline
 from roboproctor.sim.task import Task
 
@@ -182,6 +184,14 @@ def probe(task: Task, channel: socket.socket, *, seed: int, size: int, frames: i
     return {}
 
 
+def environment(task: Task, channel: socket.socket, *, seed: int, **terms: Any) -> NoReturn:
+    """Answer each message with the `Stepper` method that it names, until the worker is killed."""
+    stepper = Stepper(Timeline(task, seed), **terms)
+    while True:
+        order = receive(channel)
+        channel.sendall(pack(getattr(stepper, order.pop("verb"))(**order)))
+
+
 def _judgement(timeline: Timeline) -> Message:
     return {
         "met": timeline.met,
@@ -194,5 +204,5 @@ def _judgement(timeline: Timeline) -> Message:
 
 
 JOBS: dict[str, Callable[..., Message]] = {
-    job.__name__: job for job in (session, reference, replay, idle, film, probe)
+    job.__name__: job for job in (session, reference, replay, idle, film, probe, environment)
 }

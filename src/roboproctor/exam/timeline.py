@@ -45,7 +45,9 @@ class Timeline:
         )
         self._earlier: Moment | None = None
         self._rows: list[Floats] = []
-        self._poses = [self.world.pose()]
+        self.last_pose = self.world.pose()
+        """The latest that means anything: after a blow-up, the one before."""
+        self._poses = [self.last_pose]
         self.start = self.mark()
 
     @property
@@ -61,7 +63,8 @@ class Timeline:
         except Diverged:
             self.diverged = True
             return
-        self._poses.append(self.world.pose())
+        self.last_pose = self.world.pose()
+        self._poses.append(self.last_pose)
         if self.broken_rule is None:
             self.broken_rule = next((rule.name for rule in self.task.rules if rule.check(self.world)), None)
         if self.broken_rule is None:
@@ -94,6 +97,7 @@ class Timeline:
         self.world.load(moment.world)
         self.step, self.progress, self.broken_rule = moment.step, moment.progress, moment.broken_rule
         self._earlier, self._rows, self._poses = moment, [], []
+        self.diverged, self.last_pose = False, self.world.pose()
 
     def path(self) -> tuple[Floats, NDArray[np.float32]]:
         """The rows (steps, columns) from step 0 to now, and the poses (steps + 1, n) around them."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from roboproctor.gateway.listening import MALFORMED
 from roboproctor.prices import Usage
+from roboproctor.storage import append_line
 
 LEDGER = "spending.jsonl"
 
@@ -39,8 +40,7 @@ class Purse:
         with self._lock:
             _ = self._earlier
             self._added += cost or 0.0
-            with self._path.open("a") as ledger:
-                ledger.write(f"\n{json.dumps(row)}")  # The line end first, in case a kill cut the last line.
+            append_line(self._path, json.dumps(row))
 
 
 def spent_in(run: Path) -> float:

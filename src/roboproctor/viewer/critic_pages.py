@@ -1,6 +1,7 @@
 """The pages of a critic's output: its verdicts, one verdict with its frames, and blind labelling."""
 
 import hashlib
+import json
 import tempfile
 import threading
 from bisect import bisect_right
@@ -14,15 +15,18 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from roboproctor.critic.folder import LABELS_FILE, VERDICTS, CriticFolder
+from roboproctor.critic.folder import LABELS_FILE, SUMMARY, VERDICTS, CriticFolder
 from roboproctor.critic.shown import kept_frames, place_of_frames
 from roboproctor.critic.verdicts import AnyVerdict, ProgressCurve
 from roboproctor.episodes.episode import LABELS, Episode, Unreadable, reading
 from roboproctor.episodes.sampling import evenly_spaced
 from roboproctor.episodes.sources import open_source
 from roboproctor.errors import BadInput
+from roboproctor.gateway.listening import MALFORMED
 from roboproctor.runs import videos
+from roboproctor.viewer.card import card_tables
 from roboproctor.viewer.site import Visit
+from roboproctor.viewer.table import Table
 from roboproctor.viewer.verdict_rows import Row, disordered_pairs, row_of
 
 MAX_PAIRS, CLIP_SIDE, MOST_CLIP_FRAMES, LEAST_CLIP_FRAMES = 50, 480, 400, 80
@@ -42,7 +46,7 @@ def _episodes(source: str) -> dict[str, Episode]:
 
 
 def version(visit: Visit) -> str:
-    files = (visit.folder / name for name in (VERDICTS, LABELS_FILE))
+    files = (visit.folder / name for name in (VERDICTS, SUMMARY, LABELS_FILE))
     return "-".join(str(file.stat().st_mtime_ns) if file.exists() else "none" for file in files)
 
 
@@ -52,6 +56,13 @@ def _rows(visit: Visit) -> list[Row]:
         row_of(number, verdict, labels)
         for number, verdict in enumerate(_verdicts(visit.folder, version(visit)))
     ]
+
+
+def _card(folder: Path) -> list[Table]:
+    """A probe's, if it has been drawn up."""
+    with suppress(OSError, *MALFORMED):
+        return card_tables(json.loads((folder / SUMMARY).read_bytes()).get("card", {}))
+    return []
 
 
 def _frames(visit: Visit, episode: str) -> tuple[int, dict[int, Path]]:
@@ -101,6 +112,7 @@ class CriticPages:
             "critic.html",
             live,
             terms=terms,
+            card=_card(visit.folder),
             rows=shown,
             pairs=pairs[:MAX_PAIRS],
             pair_count=len(pairs),

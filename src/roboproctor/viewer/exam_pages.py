@@ -4,7 +4,7 @@ import threading
 from itertools import groupby
 from pathlib import Path
 
-from roboproctor.analysis import methods, rates
+from roboproctor.analysis import diagnoses, methods, rates
 from roboproctor.analysis.attempts import Attempt, grouped
 from roboproctor.analysis.reporting import analyse
 from roboproctor.errors import BadInput
@@ -25,6 +25,12 @@ MARKS_A_CELL, MAX_OTHERS = 12, 200
 
 def _setting(attempt: Attempt) -> str:
     return sections.setting_of({"setting": attempt.setting, "limits": attempt.limits})
+
+
+def _check_notes(visit: Visit) -> None:
+    """What models have said of the run's attempts must lie inside too."""
+    for file in (visit.folder / methods.LABELS, *diagnoses.files_in(visit.folder)):
+        visit.site.inside(file)
 
 
 class ExamPages:
@@ -87,7 +93,7 @@ class ExamPages:
 
     def analyses(self, visit: Visit) -> str:
         _, attempts, notes, _ = self.index(visit).snapshot()
-        visit.site.inside(visit.folder / methods.LABELS)
+        _check_notes(visit)
         found = analyse(attempts, notes)
         return visit.page(
             "analyses.html", found=found, tables=sections.tables(found), charts=list(charts.charts(found))
@@ -101,7 +107,7 @@ class ExamPages:
         return record, folder
 
     def attempt(self, visit: Visit) -> str:
-        visit.site.inside(visit.folder / methods.LABELS)
+        _check_notes(visit)
         shown = [
             self._attempt(visit, name) for name in ("at", "beside") if name == "at" or visit.query.get(name)
         ]

@@ -64,12 +64,29 @@ def by_task(found: Json) -> Table:
     )
 
 
+def diagnoses(found: Json) -> Table:
+    columns = [
+        Column("critic", "model"),
+        Column("failures diagnosed", lambda row: f"{row['diagnosed']} of {row['failed']}", "count"),
+        Column("called a failure", "called_failure", "estimate"),
+        Column("named the true stage", "same_stage", "estimate"),
+        Column("blind baseline", "baseline", "share"),
+    ]
+    note = (
+        "A critic saw only the video. The true stage is checked in code, and counts at tasks that have "
+        "several. "
+        "The baseline names each task's commonest failed stage."
+    )
+    return Table("diagnoses", "A critic's diagnoses", note, columns, found["diagnoses"])
+
+
 def tables(found: Json) -> list[Table]:
     """Those that have rows, in the report's order."""
     parts = (
         *_breakdowns(found),
         *_repeats(found),
         *_failures(found),
+        diagnoses(found),
         *_overlap(found),
         *_ways_and_means(found),
     )

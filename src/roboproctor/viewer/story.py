@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from roboproctor.analysis import methods
+from roboproctor.analysis import diagnoses, methods
 from roboproctor.analysis.methods import Call
 from roboproctor.exam.attempt import BRIEF, OUTPUT, WORKER_LOG, WORKSPACE
 from roboproctor.exam.jobs import ACTIONS, CALLS
@@ -149,10 +149,10 @@ def story(record: Record, folder: Path, place: str) -> dict[str, Any]:
         _events(record, folder),
         {name: start_of(folder / name) for name in (OUTPUT, WORKER_LOG, BRIEF)},
     )
-    label = methods.stored_labels(folder.parents[5]).labels.get(place)
-    method = None if record.ceiling else methods.derived(folder)
-    if method == methods.UNKNOWN and label and label.started_at == record.started_at:
-        method = f"{label.method} (model-labelled by {label.model}{', same maker' * label.shares_maker})"
+    run = folder.parents[5]
+    method, label = methods.method_of(folder, methods.stored_labels(run).labels.get(place), record.started_at)
+    if label:
+        method += f" (model-labelled by {label.model}{', same maker' * label.shares_maker})"
     lanes = {"calls": "calls", "model": "message", "code": "code"}
     return {
         "record": record,
@@ -160,6 +160,7 @@ def story(record: Record, folder: Path, place: str) -> dict[str, Any]:
         "instruction": own[BRIEF].split("\n\n")[1] if "\n\n" in own[BRIEF] else "",
         "steps": steps,
         "events": events,
+        "diagnoses": diagnoses.of_attempt(diagnoses.stored(run), place, record.started_at),
         "spans": list(_spans(record, steps)),
         "lanes": {
             lane: sorted(
@@ -175,7 +176,7 @@ def story(record: Record, folder: Path, place: str) -> dict[str, Any]:
         "facts": {
             "steps": record.steps,
             "seconds": record.seconds and f"{record.seconds:.1f}",
-            "method": method,
+            "method": None if record.ceiling else method,
             "claim": record.claim,
             "cost": None if record.cost_usd is None else dollars(record.cost_usd),
             "tokens in, out": record.input_tokens

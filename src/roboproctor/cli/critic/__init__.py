@@ -2,12 +2,12 @@
 
 import typer
 
-from roboproctor.cli.critic import ask, bench, curate, inputs, metrics
+from roboproctor.cli.critic import ask, bench, curate, fit, inputs, metrics, probe
 
 app = typer.Typer(no_args_is_help=True, help="Have a vision-language model judge robot videos.")
 for command in (ask.score, ask.prefer, ask.progress, ask.diagnose, inputs.frames, inputs.prompts):
     app.command()(command)
-for command in (metrics.metrics, metrics.compare, curate.calibrate, curate.select):
+for command in (metrics.metrics, metrics.compare, curate.calibrate, curate.select, probe.probe, fit.fit):
     app.command()(command)
 
 benchmarks = typer.Typer(no_args_is_help=True, help="Run a public benchmark.")

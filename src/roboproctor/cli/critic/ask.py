@@ -1,5 +1,6 @@
 """The four questions."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -92,11 +93,23 @@ def diagnose(
     rubric: options.Rubric = None,
     prompt: options.Prompt = None,
     first_frames: options.FirstFrames = None,
+    passed_too: Annotated[
+        bool, typer.Option("--all", help="Of a run, also the attempts that passed.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Say whether each succeeded, and if not, why."""
+    if out is None and Path(source, "run.json").is_file():
+        out = Path(source, "diagnoses", "verdicts")
     with show.at_work(critic, out) as critic:
         result = critic.diagnose(
-            source, out, task=task, examples=examples, rubric=rubric, prompt=prompt, first_frames=first_frames
+            source,
+            out,
+            task=task,
+            examples=examples,
+            rubric=rubric,
+            prompt=prompt,
+            first_frames=first_frames,
+            passed_too=passed_too,
         )
     show.finish(result, out, json, show.verdicts)

@@ -39,17 +39,17 @@ Seed = Annotated[int, Option(metavar="N", help="For the slot order and the draws
 Swap = Annotated[bool, Option("--swap", help="Ask each pair both ways, and report the flip rate.")]
 
 
-def provides(name: str, build: Command) -> Callable[[Command], Command]:
-    """Give a command the flags of `build`, and pass it what `build` makes of them as `name`."""
+def provides(build: Command, *names: str) -> Callable[[Command], Command]:
+    """Give a command the flags of `build`, and pass it those of `names` that `build` makes of them."""
     shared = inspect.signature(build).parameters
 
     def decorate(command: Command) -> Command:
         @wraps(command)
         def wrapper(**given: Any) -> Any:
             made = build(**{flag: given.pop(flag) for flag in shared})
-            return command(**given, **{name: made})
+            return command(**given, **{name: made[name] for name in names})
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != name]
+        own = [p for p in inspect.signature(command).parameters.values() if p.name not in names]
         every = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared.values())]
         wrapper.__signature__ = inspect.Signature(every)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {p.name: p.annotation for p in every}
@@ -74,13 +74,14 @@ def _view(
         str, Option(metavar="frames|montage", help="Separate images, or one sheet.")
     ] = "frames",
     columns: Annotated[int, Option(metavar="N", help="Frames in each row of a montage.")] = 4,
-) -> "View":
+) -> "dict[str, View]":
     from roboproctor.critic import View
 
-    return View(cameras=",".join(cameras or ()), frames=frames, size=size, layout=layout, columns=columns)  # type: ignore[arg-type]
+    view = View(cameras=",".join(cameras or ()), frames=frames, size=size, layout=layout, columns=columns)  # type: ignore[arg-type]
+    return {"view": view}
 
 
-with_view = provides("view", _view)
+with_view = provides(_view, "view")
 
 
 @with_view
@@ -92,7 +93,7 @@ def _critic(
             "-m",
             "--model",
             metavar="MODEL",
-            help="openai:, openai-chat:, anthropic:, google: or hf:, and a name.",
+            help="openai:, openai-chat:, anthropic:, google: or hf:, and a name; or fit:PATH.",
         ),
     ] = None,
     base_url: BaseUrl = None,
@@ -116,12 +117,13 @@ def _critic(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Count calls and estimate the cost; make none.")
     ] = False,
-) -> "Critic | None":
+) -> "dict[str, View | Critic | None]":
     given = dict(locals())
     from roboproctor.critic import Critic
 
     given["cache"] = cache or ()
-    return None if model is None else Critic(**given)
+    return {"view": view, "critic": None if model is None else Critic(**given)}
 
 
-with_critic = provides("critic", _critic)
+with_critic = provides(_critic, "critic")
+with_view_and_critic = provides(_critic, "view", "critic")

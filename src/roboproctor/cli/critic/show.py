@@ -59,11 +59,19 @@ def verdicts(result: "Result[Verdict]") -> None:
         output.print_table(headers, rows[:MAX_LISTED], left=(0, len(cuts) + 1))
     else:
         answered = (verdict for verdict in result if verdict.outcome == "answered")
-        rows = [[v.episode, _winner(v) or _answer(answer_of(v)), _clipped(v.reason)] for v in answered]
+        rows = [
+            [v.episode, _winner(v) or _answer(answer_of(v)) + _stages(v), _clipped(v.reason)]
+            for v in answered
+        ]
         if rows:
             output.print_table(["episode", "answer", "reason"], rows[:MAX_LISTED], left=(0, 2))
     if len(rows) > MAX_LISTED:
         print(f"... and {len(rows) - MAX_LISTED} more.")
+    if agreement := result.summary.get("agreement"):
+        from roboproctor.viewer.sections import diagnoses
+
+        print()
+        output.print_section(diagnoses({"diagnoses": [agreement]}))
 
 
 def account(result: "Result[Verdict]", out: Path | None) -> None:
@@ -143,6 +151,11 @@ def _winner(verdict: "Verdict") -> str | None:
     side = "first" if verdict.winner == "a" else "second"
     slot = "A" if verdict.winner == verdict.shown_first else "B"
     return f"{side}, shown as {slot}{'; flips' if verdict.flipped else ''}"
+
+
+def _stages(verdict: "Verdict") -> str:
+    said, true = getattr(verdict, "stage", None), getattr(verdict, "failed_stage", None)
+    return f" at {said}" * bool(said) + f" (truly at {true})" * bool(true and true != said)
 
 
 def _clipped(text: str) -> str:

@@ -53,6 +53,9 @@ class Model(ABC):
         """The last words of a request, which ask for the answer."""
         return form.request
 
+    def vet(self, parts: Sequence[Part], form: Form) -> None:  # noqa: B027
+        """Raise `NoVerdict` for a request that it knows it cannot answer. That is no outage, and no call."""
+
     def picture_tokens(self, width: int, height: int) -> int:
         """An estimate, for dry runs and budgets."""
         return width * height // 750

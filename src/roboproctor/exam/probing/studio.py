@@ -96,7 +96,6 @@ class Studio:
 
     def _restart(self) -> None:
         self.timeline.rewind(self.timeline.start)
-        self.timeline.diverged = False
 
     def play(self, rows: Rows) -> Take:
         """From the true start, and then judged as an attempt is."""
@@ -118,7 +117,7 @@ class Studio:
 
     def _note(self, take: Take) -> None:
         progress, bodies = self.timeline.progress, self._bodies
-        take.poses.append(self.world.pose())
+        take.poses.append(self.timeline.last_pose)
         take.progress.append(sum(standing.step is not None for standing in progress) / len(progress))
         take.holds.append(self.world.hold())
         if not self.handled:

@@ -1,0 +1,86 @@
+"""What critics made of failed attempts from their video, against the stage at which they really failed."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from roboproctor.analysis.attempts import Attempt, grouped
+from roboproctor.analysis.inference import clustered
+from roboproctor.storage import read_json, write_json
+
+FOLDER, FORMAT = "diagnoses", 1
+
+
+class Explanation(msgspec.Struct, frozen=True):
+    success: bool
+    stage: str | None
+    reason: str
+    started_at: float
+    """Of the attempt, so that the explanation of an earlier one in the same place is not used."""
+
+
+class Explanations(msgspec.Struct):
+    format: int
+    model: str
+    attempts: dict[str, Explanation]
+    """By the attempt's folder, relative to the run."""
+
+
+def files_in(run: str | Path) -> list[Path]:
+    return sorted(Path(run, FOLDER).glob("*.json"))
+
+
+def stored(run: str | Path) -> list[Explanations]:
+    """One for each model."""
+    fix = "Delete it, and run `roboproctor critic diagnose` again."
+    return [read_json(file, Explanations, FORMAT, fix) for file in files_in(run)]
+
+
+def store(run: Path, model: str, attempts: dict[str, Explanation]) -> None:
+    """They join that model's earlier ones, and replace those of the same attempts."""
+    earlier = next((one.attempts for one in stored(run) if one.model == model), {})
+    name = hashlib.sha256(model.encode(errors="replace")).hexdigest()[:16]
+    (run / FOLDER).mkdir(exist_ok=True)
+    write_json(run / FOLDER / f"{name}.json", Explanations(FORMAT, model, earlier | attempts), f".{name}")
+
+
+def of_attempt(
+    known: Sequence[Explanations], place: str | None, started_at: float | None
+) -> dict[str, Explanation]:
+    """By model."""
+    found = ((one.model, one.attempts.get(place or "")) for one in known)
+    return {model: said for model, said in found if said and said.started_at == started_at}
+
+
+def agreement(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
+    """By model.
+
+    The stage counts only at tasks with several; a failure that is called a success names none.
+    """
+    known = cache(stored)
+    failed = [attempt for attempt in attempts if attempt.run and attempt.outcome == "failed"]
+    by_model: dict[str, list[tuple[Attempt, Explanation]]] = {}
+    for attempt in failed:
+        for model, said in of_attempt(known(attempt.run), attempt.place, attempt.started_at).items():
+            by_model.setdefault(model, []).append((attempt, said))
+    rows = []
+    for model, pairs in sorted(by_model.items()):
+        staged = [(attempt, said) for attempt, said in pairs if (attempt.stages_total or 0) > 1]
+        tasks = grouped((attempt for attempt, _ in staged), lambda attempt: attempt.task).values()
+        commonest = sum(max(Counter(a.failed_stage for a in group).values()) for group in tasks)
+        rows.append(
+            {
+                "model": model,
+                "failed": len(failed),
+                "diagnosed": len(pairs),
+                "called_failure": clustered((attempt.task, not said.success) for attempt, said in pairs),
+                "same_stage": clustered((a.task, said.stage == a.failed_stage) for a, said in staged),
+                "baseline": commonest / len(staged) if staged else None,
+            }
+        )
+    return rows

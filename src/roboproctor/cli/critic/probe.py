@@ -1,0 +1,75 @@
+"""Examine a critic with the simulator."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from roboproctor.cli import options as shared
+from roboproctor.cli import output
+from roboproctor.cli.critic import options, show
+
+if TYPE_CHECKING:
+    from roboproctor.critic import Critic, View
+
+
+@options.with_view_and_critic
+def probe(
+    view: "View",
+    critic: "Critic | None",
+    selectors: shared.Selectors,
+    out: Annotated[
+        Path, Option("-o", "--out", metavar="DIR", help="The output folder, new or to be resumed.")
+    ],
+    seeds: shared.Seeds = 3,
+    first_seed: shared.FirstSeed = 0,
+    only: Annotated[
+        str | None,
+        Option(
+            metavar="PART,...",
+            help="success, ranking, preference, progress, camera, frames, examples. [default: all]",
+        ),
+    ] = None,
+    examples: Annotated[
+        str | None, Option(metavar="SOURCE", help="For the part `examples`. [default: from the next seed]")
+    ] = None,
+    prompt: options.Prompt = None,
+    simulators: Annotated[
+        int | None, Option(metavar="N", help="Scenes to make at once. [default: half the cores]")
+    ] = None,
+    json: shared.Json = False,
+) -> None:
+    """Make labelled episodes in the simulator, and grade a model on them."""
+    from dataclasses import replace
+
+    from roboproctor.critic import probe
+
+    with output.progress() as progress:
+        result = probe(
+            selectors,
+            out,
+            critic and replace(critic, on_progress=progress),
+            seeds=seeds,
+            first_seed=first_seed,
+            only=only,
+            view=view,
+            examples=examples,
+            prompt=prompt,
+            simulators=simulators,
+            progress=progress,
+        )
+    if critic:
+        show.finish(result, out, json, lambda _: _show(result.summary))
+    output.print_json(result.summary) if json else _show(result.summary)
+
+
+def _show(summary: dict[str, Any]) -> None:
+    from roboproctor.viewer.card import card_tables
+
+    kinds = summary["episodes"]
+    counts = ", ".join(f"{kind} {count}" for kind, count in sorted(kinds.items()))
+    where = f"{summary['scenes']} scenes of {summary['tasks']} tasks are in {summary['manifest']}"
+    print(output.printable(f"{sum(kinds.values())} episodes from {where}\n{counts}."))
+    for table in card_tables(summary.get("card", {})):
+        print(f"\n{table.title.upper()}\n")
+        output.print_section(table)

@@ -1,0 +1,165 @@
+"""An exam task as a Gymnasium environment. Its simulator runs in a worker, with the suite's own pins."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from roboproctor.client.robot import Message
+from roboproctor.errors import BadInput, require
+from roboproctor.exam.arguments import MAX_COORDINATE, MAX_SIDE, MIN_SIDE
+from roboproctor.exam.workers import Worker, Workers
+from roboproctor.runs.plan import MAX_SEED
+from roboproctor.suites.catalogue import Selector, select
+
+Observation = dict[str, NDArray[Any]]
+
+
+class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
+    """An action is one row of the task's. The reward is 1 at the end of an episode that passed, and else 0.
+
+    `reset(seed=K)` gives the exam's scene K. An episode is judged as an attempt is, after the world has
+    settled, and `info["is_success"]` then holds the verdict.
+
+    Args:
+        cameras: Those to observe, as `camera_NAME`. Proprioception is always there.
+        state: Whether to observe the poses and velocities of the objects too, as one vector.
+        scenes: The seeds to draw scenes from. By default, any.
+        repeat: Control steps for which each action is played.
+        seconds: Simulated time after which an episode is truncated, if before the task's horizon.
+        end_on_success: Whether a pass ends the episode, which tells the learner the truth.
+        render_camera: For `render`. By default, the task's first.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"]}  # type: ignore[misc]
+
+    def __init__(
+        self,
+        task: Selector,
+        *,
+        cameras: Sequence[str] = (),
+        state: bool = False,
+        size: int = 224,
+        scenes: Sequence[int] | None = None,
+        repeat: int = 1,
+        seconds: float | None = None,
+        end_on_success: bool = True,
+        render_mode: str | None = None,
+        render_camera: str | None = None,
+    ) -> None:
+        self._entry, *others = select(task)
+        if others:
+            raise BadInput(f"An environment is one task, such as {self._entry.task.id}.")
+        if render_mode not in (None, "rgb_array"):
+            raise BadInput(f"There is no render mode {render_mode!r}. Use rgb_array.")
+        require("size", size, MIN_SIDE, MAX_SIDE)
+        require("repeat", repeat, 1, 10_000)
+        require("seconds", 1 if seconds is None else seconds, 0.001, 3600)
+        require("The number of scenes", 1 if scenes is None else len(scenes), 1, MAX_SEED + 1)
+        cameras = [cameras] if isinstance(cameras, str) else list(cameras)
+        self.instruction, self.end_on_success = self._entry.task.instruction, end_on_success
+        self.render_mode, self._scenes = render_mode, scenes
+        self._terms = {"cameras": cameras, "size": size, "state": state, "repeat": repeat, "seconds": seconds}
+        self._workers = Workers(cameras=bool(cameras or render_mode))
+        self._finalizer = weakref.finalize(self, self._workers.close)
+        self._worker: Worker | None = None
+        self._scene, self._running = -1, False
+        self._enter(0 if scenes is None else int(scenes[0]))
+        about = self._call("describe")
+        if unknown := {*cameras, *filter(None, [render_camera])} - {*about["cameras"]}:
+            self.close()
+            raise BadInput(f"The task has no camera {min(unknown)!r}. It has: {', '.join(about['cameras'])}.")
+        self._render_camera = render_camera or next(iter(about["cameras"]), None)
+        self.metadata = {**self.metadata, "render_fps": about["control_hz"] / repeat}  # type: ignore[misc]
+        self._range = np.array(about["low"]), np.array(about["high"])
+        self.action_space = spaces.Box(
+            np.array(about["low"], np.float32), np.array(about["high"], np.float32)
+        )
+        seen = self._call("reset")["seen"]
+        self._shapes = {name: value.shape for name, value in seen.items()}
+        self.observation_space: Any = spaces.Dict({name: _space_of(value) for name, value in seen.items()})
+
+    def _enter(self, scene: int) -> None:
+        """Each scene gets a fresh worker, as each attempt does. The same one again is only rewound."""
+        require("The scene's seed", scene, 0, MAX_SEED)
+        if scene != self._scene:
+            if self._worker:
+                self._worker.close()
+            terms = {**self._terms, "end_on_success": self.end_on_success}
+            self._worker, self._scene = (
+                self._workers.start(self._entry, "environment", seed=scene, **terms),
+                scene,
+            )
+
+    def _call(self, verb: str, **arguments: Any) -> Message:
+        assert self._worker
+        try:
+            self._worker.send(verb=verb, **arguments)
+            return self._worker.receive()
+        except BaseException:  # Its next reply may be this one's, so the next reset starts another.
+            self._scene, self._running = -1, False
+            raise
+
+    def _observation(self, seen: Observation) -> Observation:
+        if changed := [name for name, value in seen.items() if value.shape != self._shapes[name]]:
+            raise BadInput(
+                f"{changed[0]} has another size in scene {self._scene}. Give `scenes` that are alike."
+            )
+        return {
+            name: value
+            if value.dtype == np.uint8
+            else np.nan_to_num(value).clip(-MAX_COORDINATE, MAX_COORDINATE).astype(np.float32)
+            for name, value in seen.items()
+        }
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, Message]:
+        """`options={"scene": K}` picks the scene whatever the seed."""
+        super().reset(seed=seed)
+        if self._scenes is not None:
+            drawn = self._scenes[int(self.np_random.integers(len(self._scenes)))]
+        else:
+            drawn = int(self.np_random.integers(MAX_SEED + 1)) if seed is None else seed % (MAX_SEED + 1)
+        self._enter(int((options or {}).get("scene", drawn)))
+        reply = self._call("reset")
+        self._running = True
+        return self._observation(reply["seen"]), reply["info"]
+
+    def step(self, action: NDArray[np.float32]) -> tuple[Observation, float, bool, bool, Message]:
+        if not self._running:
+            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset first.")
+        row = np.asarray(action, float)
+        if row.shape != self._range[0].shape or not np.isfinite(row).all():
+            raise BadInput(
+                f"An action is {len(self._range[0])} finite numbers, and this is {str(action)[:80]}."
+            )
+        reply = self._call("step", row=row.clip(*self._range))
+        self._running = not (reply["terminated"] or reply["truncated"])
+        reward = float(not self._running and reply["info"]["is_success"])
+        return (
+            self._observation(reply["seen"]),
+            reward,
+            reply["terminated"],
+            reply["truncated"],
+            reply["info"],
+        )
+
+    def render(self) -> Any:
+        """(size, size, 3) uint8 RGB."""
+        return self._call("picture", camera=self._render_camera)["rgb"] if self.render_mode else None
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.close()
+        self._finalizer()
+
+
+def _space_of(value: NDArray[Any]) -> spaces.Box:
+    if value.dtype == np.uint8:
+        return spaces.Box(0, 255, value.shape, np.uint8)
+    return spaces.Box(-MAX_COORDINATE, MAX_COORDINATE, value.shape, np.float32)

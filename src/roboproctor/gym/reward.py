@@ -1,0 +1,212 @@
+"""A critic's judgement of the rendered frames, in place of an environment's reward."""
+
+import logging
+import math
+from collections import deque
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, SupportsFloat
+
+import gymnasium
+import numpy as np
+from gymnasium.utils import RecordConstructorArgs
+from numpy.typing import NDArray
+
+from roboproctor.critic.folder import CriticFolder
+from roboproctor.critic.forms import Answer, NoVerdict
+from roboproctor.critic.judge import Critic
+from roboproctor.critic.standby import Standby
+from roboproctor.episodes.episode import Episode
+from roboproctor.errors import BadInput, require
+from roboproctor.gym.monitor import Monitor, Outcome
+from roboproctor.paths import PathLike
+
+log = logging.getLogger(__name__)
+
+MAX_FRAMES, MAX_PENDING = 128, 64
+_QUESTIONS = {"terminal": "score", "progress": "progress"}
+
+
+class NoReward(RuntimeError):
+    """The critic gave no verdict.
+
+    `transition` is what `step` would have returned, with NaN for the reward.
+    """
+
+    def __init__(self, reason: str, transition: tuple[Any, ...] = ()) -> None:
+        super().__init__(reason)
+        self.transition = transition
+
+
+class Relabel(NamedTuple):
+    """The reward for one step, both counted from 0. It is None if the critic gave no verdict."""
+
+    episode: int
+    step: int
+    reward: float | None
+    value: float | None
+    """The critic's own score or progress, from 0 to 1."""
+    reason: str
+
+
+@dataclass
+class _Asked:
+    episode: int
+    step: int
+    answer: "Future[Answer]"
+    frames: list[NDArray[np.uint8]]
+    last: bool
+    true_success: bool | None
+
+
+class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
+    """A reward rests only on frames up to its step, and is never rescaled: an episode's sum is 0 to 1.
+
+    Steps at which the critic is not asked get 0. At the others, `info["critic"]` has its `value` and
+    `reason`, and `true_success`, which is the environment's `info["is_success"]` or `info["success"]`.
+
+    Args:
+        env: Made with `render_mode="rgb_array"`.
+        task: The instruction. A `TaskEnv` has its own.
+        reward: "terminal" is the score, at an episode's end. "progress" is the change in progress.
+        every: Steps between frames, and between questions about progress.
+        background: Do not wait. A step that is asked about gets NaN, and `relabelled` gives its reward later.
+        on_outage: While blocking, whether no verdict is to "raise" `NoReward`, or to give "nan".
+        threshold: From which value on the critic counts an episode as a success.
+        window: Episodes over which the critic's success rate is set against the true one.
+        margin: By how much it must be higher for a `RewardDrift` warning.
+        out: A folder for the critic's replies, the log of episodes, and the clips that fooled it.
+    """
+
+    def __init__(
+        self,
+        env: gymnasium.Env[Any, Any],
+        critic: Critic | str,
+        task: str | None = None,
+        *,
+        reward: Literal["terminal", "progress"] = "terminal",
+        every: int = 10,
+        background: bool = False,
+        on_outage: Literal["raise", "nan"] = "raise",
+        threshold: float = 0.5,
+        window: int = 20,
+        margin: float = 0.25,
+        out: PathLike | None = None,
+    ) -> None:
+        given = {name: value for name, value in locals().items() if name not in ("self", "env", "__class__")}
+        RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **given)
+        super().__init__(env)
+        if env.render_mode != "rgb_array":
+            raise BadInput('The critic needs pictures. Make the environment with render_mode="rgb_array".')
+        if not (task := task or getattr(env.unwrapped, "instruction", None)):
+            raise BadInput("Give the task: what the robot is asked to do, in words.")
+        if reward not in _QUESTIONS or on_outage not in ("raise", "nan"):
+            raise BadInput('reward is "terminal" or "progress", and on_outage is "raise" or "nan".')
+        require("every", every, 1, 1_000_000)
+        require("threshold", threshold, 0, 1)
+        require("window", window, 1, 1_000_000)
+        require("margin", margin, 0.001, 1)
+        if getattr(env.unwrapped, "end_on_success", False):
+            log.warning(
+                "Episodes end on true success, which tells the learner more than the critic does. Pass "
+                "end_on_success=False."
+            )
+        self._critic, self._task = Critic(critic) if isinstance(critic, str) else critic, task
+        self._question, self._every, self._threshold = _QUESTIONS[reward], every, threshold
+        self._background, self._raises = background, on_outage == "raise"
+        self._folder = None if out is None else CriticFolder(out)
+        self._monitor = Monitor(self._folder.path if self._folder else None, window, margin)
+        self.outcomes, self.fooled = self._monitor.outcomes, self._monitor.fooled
+        self.episode, self.calls = -1, 0
+        """The present episode's number, and how many calls have gone to the model."""
+        self._standby: Standby | None = None
+        self._pending: deque[_Asked] = deque()
+        self._ready: list[Relabel] = []
+        self._paid = (-1, 0.0)
+        """An episode, and the sum of its rewards so far."""
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        started = self.env.reset(seed=seed, options=options)
+        self.episode, self._steps, self._stride = self.episode + 1, 0, self._every
+        self._frames = [self._picture()]
+        return started
+
+    def _picture(self) -> NDArray[np.uint8]:
+        return np.array(self.env.render())  # A copy, since some environments draw into one buffer.
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        seen, _, terminated, truncated, info = self.env.step(action)
+        self._steps += 1
+        last = bool(terminated or truncated)
+        due, kept = (
+            last or (self._question == "progress" and self._steps % self._every == 0),
+            self._steps % self._stride == 0,
+        )
+        frames = [*self._frames, self._picture()] if due or kept else self._frames
+        if kept:  # A long episode is thinned out evenly.
+            self._frames, self._stride = (
+                (frames[::2], 2 * self._stride) if len(frames) > MAX_FRAMES else (frames, self._stride)
+            )
+        if not due:
+            return seen, 0.0, terminated, truncated, info
+        truth = info.get("is_success", info.get("success"))
+        self._ask(frames, last, None if truth is None else bool(truth))
+        said: dict[str, Any] = {
+            "value": None,
+            "reason": "pending",
+            "true_success": self._pending[-1].true_success,
+        }
+        self._collect(leave=MAX_PENDING if self._background else 0)
+        found = None if self._background else self._ready.pop()
+        said |= {"value": found.value, "reason": found.reason} if found else {}
+        reward = math.nan if found is None or found.reward is None else found.reward
+        transition = seen, reward, terminated, truncated, {**info, "critic": said}
+        if found and found.reward is None and self._raises:
+            raise NoReward(f"The critic gave no verdict: {found.reason}.", transition)
+        return transition
+
+    def _ask(self, frames: list[NDArray[np.uint8]], last: bool, true_success: bool | None) -> None:
+        # Not before, since Gymnasium makes copies of an environment, and a folder has one writer.
+        self._standby = self._standby or Standby(self._critic, self._question, self._folder)
+        clip = Episode.from_frames(frames, self._task, id=f"episode {self.episode}, step {self._steps - 1}")
+        self._pending.append(
+            _Asked(self.episode, self._steps - 1, self._standby.ask(clip), frames, last, true_success)
+        )
+
+    def _collect(self, leave: int) -> None:
+        """Take in the answers that have come, in order, and wait until at most `leave` are pending."""
+        while (
+            self._standby and self._pending and (len(self._pending) > leave or self._pending[0].answer.done())
+        ):
+            asked = self._pending.popleft()
+            try:
+                value, reason = asked.answer.result()[:2]
+            except NoVerdict as error:
+                value, reason = None, str(error)
+            self.calls, reward = len(self._standby.caller.made), None
+            if value is not None:  # A change that an outage hid is paid with the next one.
+                reward = value - (self._paid[1] if self._paid[0] == asked.episode else 0.0)
+                self._paid = asked.episode, value
+            self._ready.append(Relabel(asked.episode, asked.step, reward, value, reason))
+            if asked.last:
+                passed = None if value is None else value >= self._threshold
+                outcome = Outcome(asked.episode, asked.step + 1, value, passed, asked.true_success, reason)
+                self._monitor.note(outcome, self._task, asked.frames)
+
+    def relabelled(self, wait: bool = False) -> list[Relabel]:
+        """The rewards that have come since the last call, in order. With `wait`, all that were asked for."""
+        self._collect(leave=0 if wait else len(self._pending))
+        ready, self._ready = self._ready, []
+        return ready
+
+    def close(self) -> None:
+        """It waits for what was asked, so `relabelled` and `outcomes` are complete afterwards."""
+        try:
+            self._collect(leave=0)
+        finally:
+            if self._standby:
+                self._standby.close()
+                self._standby = None
+            super().close()
