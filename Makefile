@@ -1,16 +1,18 @@
 PYTHON ?= python3
+PYTHON_3_12 ?= python3.12
 BIN := .venv/bin
 READY := .venv/ready
 SUITES ?= $(subst _,-,$(notdir $(patsubst %/requirements.txt,%,$(wildcard src/roboproctor/suites/*/requirements.txt))))
 
-.PHONY: demo test test-viewer test-suites test-agents test-hf lint sweep catalogue bench pins
+.PHONY: demo test test-viewer test-suites test-agents test-hf test-faults test-ecosystem
+.PHONY: faults lint sweep catalogue bench bench-learning pins
 
 demo: $(READY)
 	$(BIN)/roboproctor demo
 
 # Tests of the real-time clock need the cores to themselves.
 test: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadgroup -m "not (clock or arena or browser or environments or hf or cli)"
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m "not (clock or arena or browser or cluster or environments or hf or cli)"
 	$(BIN)/pytest -q -m clock
 
 # Apart, since it needs Chromium.
@@ -32,6 +34,20 @@ test-agents: .venv-harbor/ready
 test-hf: .venv-hf/ready
 	.venv-hf/bin/pytest -q tests/test_open_model.py tests/test_fitted.py
 
+# The quick form: each kind of fault once, a little fuzzing, and a Ray node's death.
+test-faults: $(READY)
+	$(BIN)/python tests/faults/campaign.py --faults 1
+	$(BIN)/python tests/faults/fuzz.py --cases 30
+	$(BIN)/pytest -q -m cluster
+
+faults: $(READY)
+	$(BIN)/python tests/faults/campaign.py --faults 200
+	$(BIN)/python tests/faults/fuzz.py --cases 300
+
+# Apart, since it needs root, Python 3.12, and LeRobot's gigabytes.
+test-ecosystem: .venv-ecosystem/ready
+	$(BIN)/pytest -q tests/ecosystem
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -49,6 +65,9 @@ catalogue: $(READY)
 
 bench: $(READY)
 	for benchmark in benchmarks/*.py; do $(BIN)/python $$benchmark || exit 1; done
+
+bench-learning: .venv-hf/ready
+	for benchmark in benchmarks/learning/*.py; do .venv-hf/bin/python $$benchmark || exit 1; done
 
 # With Meta-World's own pins, so that tests can step its scenes in their own process.
 pins: $(READY)
@@ -72,4 +91,11 @@ $(READY): pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv .venv-harbor
 	.venv-harbor/bin/python -m pip install --quiet "$$(grep '^pydantic==' requirements-dev.txt)"
 	.venv-harbor/bin/python -m pip install --quiet --no-deps --no-compile --ignore-requires-python harbor==0.26.0
+	touch $@
+
+.venv-ecosystem/ready: $(READY)
+	$(BIN)/uv venv --quiet --allow-existing --python $(PYTHON_3_12) .venv-ecosystem/harbor
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv-ecosystem/harbor harbor==0.26.0
+	$(BIN)/uv venv --quiet --allow-existing --python $(PYTHON_3_12) .venv-ecosystem/lerobot
+	$(BIN)/uv pip install --quiet --python .venv-ecosystem/lerobot 'lerobot[dataset]==0.7.1'
 	touch $@

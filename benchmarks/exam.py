@@ -6,6 +6,7 @@ Our side is measured by a sandboxed examinee, through the client and the socket,
 import json
 import os
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -14,6 +15,8 @@ from pathlib import Path
 import roboproctor
 from roboproctor.exam.graphics import working_backend
 from roboproctor.runs.folder import place_of
+from roboproctor.suites.environments import python_for
+from roboproctor.suites.suite import Suite
 
 os.environ["MUJOCO_GL"] = working_backend(sys.executable, "-P")
 
@@ -23,6 +26,7 @@ import numpy as np
 from roboproctor.suites.metaworld.world import upstream_scene
 
 TASK, CAMERA, ROUNDS = "pick-place", "right", 5
+ROBOSUITE = "robosuite/lift-panda"
 # A slow circle in free space. Upstream allows 500 steps an episode.
 ROWS = [[0.2 * np.cos(step / 30), 0.2 * np.sin(step / 30), 0, -1] for step in range(500)]
 
@@ -54,11 +58,51 @@ print(300 / (time.monotonic() - began))
 """
 
 
-def examine(program, **options):
+FRAMES = """
+import time, robot
+r = robot.connect()
+camera = r.spec()["cameras"][:1]
+r.observe(camera)
+began = time.perf_counter()
+for _ in range(30):
+    r.observe(camera)
+print(30 / (time.perf_counter() - began))
+"""
+
+# In the suite's own Python, on our scene and camera.
+STOCK_FRAMES = """
+import os, sys, time, mujoco
+sys.path.append(sys.argv[1])
+from roboproctor.suites.suite import Suite
+world = Suite("robosuite").tasks[sys.argv[2]].scene(0)
+renderer, camera = mujoco.Renderer(world.model, 480, 480), next(iter(world.cameras))
+renderer.update_scene(world.data, camera)
+renderer.render()
+began = time.perf_counter()
+for _ in range(8):
+    renderer.update_scene(world.data, camera)
+    renderer.render()
+print(8 / (time.perf_counter() - began), flush=True)
+os._exit(0)
+"""
+
+
+def stock_robosuite_frames():
+    command = [
+        *python_for(Suite("robosuite")),
+        "-c",
+        STOCK_FRAMES,
+        Path(roboproctor.__file__).parents[1],
+        ROBOSUITE,
+    ]
+    return float(subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).split()[-1])
+
+
+def examine(program, task=f"metaworld/{TASK}", **options):
     with tempfile.TemporaryDirectory() as folder:
         agent = Path(folder, "timed.py")
         agent.write_text(program.format(rows=json.dumps(ROWS), camera=CAMERA))
-        (record,) = roboproctor.run(f"metaworld/{TASK}", agent, Path(folder, "run"), **options)
+        (record,) = roboproctor.run(task, agent, Path(folder, "run"), **options)
         return record, json.loads(Path(folder, "run", place_of(record), "output.txt").read_text())
 
 
@@ -84,12 +128,18 @@ def main():
         steps, stock = upstream_rates()
         record, (chunks, single, frames) = examine(PAUSED, allow="resets")
         rounds.append([(chunks, steps), (single, steps), (frames, stock)])
+        rounds[-1].append((examine(FRAMES, ROBOSUITE)[1], stock_robosuite_frames()))
         peak = max(peak, record.worker_peak_mb)
     record, camera_hz = examine(REALTIME, settings="realtime")
     peak, timing = max(peak, record.worker_peak_mb), record.timing
 
     results = []
-    targets = {"steps in 50-row chunks": 0.8, "steps one at a time": None, "480x480 frames": 5}
+    targets = {
+        "steps in 50-row chunks": 1,
+        "steps one at a time": 0.7,
+        "480x480 frames": 10,
+        "the same in robosuite": 4,
+    }
     for (name, target), pairs in zip(targets.items(), zip(*rounds, strict=True), strict=True):
         ratio = statistics.median(ours / theirs for ours, theirs in pairs)
         ours, theirs = map(statistics.median, zip(*pairs, strict=True))
@@ -99,8 +149,8 @@ def main():
     results.append((f"ticks under a period late: {said}", punctual if camera_hz > 9.9 else 0, 0.99))
     results.append((f"worker's peak memory: {peak} MB, of 600", 600 / peak, 1))
     for text, value, target in results:
-        print(f"{'      ' if target is None else 'met   ' if value >= target else 'MISSED'} {text}")
-    return any(target is not None and value < target for _, value, target in results)
+        print(f"{'met   ' if value >= target else 'MISSED'} {text}")
+    return any(value < target for _, value, target in results)
 
 
 if __name__ == "__main__":

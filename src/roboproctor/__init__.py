@@ -1,6 +1,6 @@
 """Examine coding agents on simulated robots, and judge robot videos.
 
-The names in `__all__`, here and in `roboproctor.critic`, are the public API. Each is imported on first
+The names in `__all__`, here and in `critic` and `gym`, are the public API. Each is imported on first
 use, because workers import this package in environments that hold little more than numpy.
 """
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from roboproctor.errors import BadInput as BadInput
     from roboproctor.errors import HostError as HostError
     from roboproctor.exam.record import Record as Record
+    from roboproctor.exports.harbor import export_harbor as export_harbor
+    from roboproctor.exports.lerobot import export_lerobot as export_lerobot
     from roboproctor.runs.checking import check as check
     from roboproctor.runs.replay import verify as verify
     from roboproctor.runs.running import run as run
@@ -54,6 +56,8 @@ _HOMES = {
     "check": "runs.checking",
     "compare": "analysis.comparison",
     "export": "analysis.rows",
+    "export_harbor": "exports.harbor",
+    "export_lerobot": "exports.lerobot",
     "report": "analysis.reporting",
     "run": "runs.running",
     "tasks": "suites.catalogue",

@@ -1,5 +1,7 @@
 """Files that survive a kill: written whole, read by format version, in folders with one writer."""
 
+import ctypes
+import errno
 import fcntl
 import os
 from collections.abc import Iterable, Iterator
@@ -15,6 +17,10 @@ LOCK, DRAFT = ".lock", ".draft"
 MAX_JSON_BYTES = 64 * 2**20
 
 T = TypeVar("T")
+
+
+class Damaged(BadInput):
+    """A file of ours that cannot be decoded, and is not merely of a newer format."""
 
 
 class _Versioned(msgspec.Struct):
@@ -41,6 +47,19 @@ def append_line(path: Path, line: str) -> None:
         file.write(b"\n" * (file.read(1) not in (b"", b"\n")) + line.encode() + b"\n")
 
 
+def make_room(path: Path, size: int) -> None:
+    """Set `size` bytes aside past the end of `path`, so that what is about to be paid for can be kept.
+
+    Raises OSError if the disk is full. Where a file system cannot do it, nothing is set aside.
+    """
+    with path.open("ab") as file:
+        keep_size, libc = 1, ctypes.CDLL(None, use_errno=True)
+        span = ctypes.c_int64(file.tell()), ctypes.c_int64(size)
+        failed = hasattr(libc, "fallocate") and libc.fallocate(file.fileno(), keep_size, *span)
+        if failed and (cause := ctypes.get_errno()) in (errno.ENOSPC, errno.EDQUOT):
+            raise OSError(cause, os.strerror(cause), str(path))
+
+
 def read_json(path: Path, kind: type[T], newest: int, fix: str) -> T:
     """Read a file of ours whose `format` is at most `newest`. `fix` says what to do if it is damaged."""
     if path.stat().st_size > MAX_JSON_BYTES:
@@ -53,7 +72,7 @@ def read_json(path: Path, kind: type[T], newest: int, fix: str) -> T:
             )
         return msgspec.json.decode(content, type=kind)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise BadInput(f"{path} cannot be read: {error}. {fix}") from None
+        raise Damaged(f"{path} cannot be read: {error}. {fix}") from None
 
 
 @contextmanager

@@ -1,10 +1,13 @@
 """A program at work behind its warden."""
 
 import json
+import re
+import signal
 import socket
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from roboproctor.agents.isolation import Limits, Room
@@ -22,6 +25,7 @@ class Guarded(Running):
     def __init__(
         self, command: list[str], variables: dict[str, str], desk: Desk, limits: Limits, room: Room
     ) -> None:
+        self._walled, self._oom_kills = room.own_user, _oom_kills()
         doorbell, theirs = socket.socketpair()
         with doorbell:
             with theirs:
@@ -69,9 +73,25 @@ class Guarded(Running):
     def stop(self) -> Exit:
         report = self._warden.communicate()[0]
         try:
-            return Exit(**json.loads(report))
+            exit_ = Exit(**json.loads(report))
         except ValueError:
             raise HostError(f"the agent's warden died: {last_line(report)}") from None
+        if (
+            code := exit_.code or 0
+        ) < 0 and self._walled:  # The agent cannot reach its sandbox's own process.
+            raise HostError(f"the agent's sandbox was killed from outside, by signal {-code}")
+        exit_ = replace(exit_, code=128 - code) if code < 0 else exit_
+        if exit_.code == 128 + signal.SIGKILL and not exit_.broke and _oom_kills() > self._oom_kills:
+            raise HostError("the host ran out of memory, and killed the agent within its limit. Lower -j")
+        return exit_
+
+
+def _oom_kills() -> int:
+    """How many processes the kernel has killed for lack of memory since it started."""
+    with suppress(OSError):
+        if found := re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE):
+            return int(found[1])
+    return 0
 
 
 def last_line(output: bytes) -> str:

@@ -1,9 +1,8 @@
 """Watch over one agent's processes, and see that none outlives the attempt: `python -I -S warden.py`.
 
-It reads its order, one line of JSON, from standard input, and kills everything at a second
-line or when that closes. So it
-also cleans up after a runner that was killed. Its report is one line of JSON on standard output.
-It is the reaper of all that the agent starts, so a daemon cannot slip away.
+It reads its order, one line of JSON, from standard input, and kills everything at a second line or when that
+closes. So it also cleans up after a runner that was killed. Its report is one line of JSON on standard
+output. It is the reaper of all that the agent starts, so a daemon cannot slip away.
 """
 
 import contextlib
@@ -119,11 +118,13 @@ def relay(source: int, output: BinaryIO, limit: int) -> bool:
 
 
 def exit_code(agent: int) -> int | None:
-    """Reap what has exited, orphans included, and return the agent's status if it is among them."""
+    """Reap what has exited, orphans included.
+
+    The agent's status if it is among them: for a signal, negative.
+    """
     while (ended := os.waitpid(-1, os.WNOHANG))[0]:
         if ended[0] == agent:
-            code = os.waitstatus_to_exitcode(ended[1])
-            return code if code >= 0 else 128 - code
+            return os.waitstatus_to_exitcode(ended[1])
     return None
 
 

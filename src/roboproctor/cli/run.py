@@ -60,6 +60,9 @@ def run(
         float | None, typer.Option(metavar="USD", help="For each attempt, which is then judged as it stands.")
     ] = None,
     jobs: options.Jobs = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Use this Ray cluster. -j is then for each node.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Sit agents on tasks. Repeat the command to resume."""
@@ -90,6 +93,7 @@ def run(
             budget=budget,
             attempt_budget=attempt_budget,
             jobs=jobs,
+            ray=ray,
             progress=progress,
         )
     summary = summarise(records)

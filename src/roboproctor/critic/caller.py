@@ -42,6 +42,7 @@ class Caller:
     Args:
         own: Calls that the output folder holds already.
         borrowed: Calls from other folders. Those that are used are stored again, as free.
+        make_room: Called before each call. It raises OSError if the reply could not be stored.
         gives_up: Whether many failures in a row stop it. A training run must outlast an outage.
     """
 
@@ -56,13 +57,14 @@ class Caller:
         own: Iterable[Call],
         borrowed: Iterable[Call],
         store: Callable[[Call], None],
+        make_room: Callable[[], None],
         gives_up: bool = True,
     ) -> None:
         self.model, self.price, self._gives_up = model, price, gives_up
         self.made: list[Call] = []
         self.reused = 0
         self.stopped: str | None = None
-        self._retries, self._store = retries, store
+        self._retries, self._store, self._make_room = retries, store, make_room
         self._borrowed = {call.request: call for call in borrowed if not call.problem}
         self._answered: dict[str, Call] = {}
         self._known_bad: set[str] = set()
@@ -177,6 +179,10 @@ class Caller:
         async with self._budget.room_for(guess) if self._budget else nullcontext():
             if self.stopped:
                 raise NoVerdict(f"not asked: {self.stopped}")
+            try:
+                self._make_room()
+            except OSError as error:
+                raise Hopeless(f"a reply could not be stored ({error})") from None
             began = time.time()
             try:
                 reply = await self._send(request.parts, request.form)

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,12 +15,13 @@ from roboproctor.critic.verdicts import AnyVerdict, Verdict
 from roboproctor.episodes.episode import SPELLINGS, Label
 from roboproctor.errors import BadInput
 from roboproctor.paths import PathLike, user_path
-from roboproctor.storage import append_line, read_json, sole_writer, write_json, write_whole
+from roboproctor.storage import append_line, make_room, read_json, sole_writer, write_json, write_whole
 from roboproctor.tables import read_table
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+ROOM = 2**21
 TERMS, REPLIES, VERDICTS, SUMMARY = "critic.json", "replies.jsonl", "verdicts.jsonl", "summary.json"
 CALIBRATION, SELECTION, EARLIER = "calibration.json", "selection", "earlier"
 LABELS_FILE = "labels.jsonl"
@@ -117,7 +119,14 @@ class CriticFolder:
             if not self.has_verdicts:
                 write_json(self.path / TERMS, terms)
             (self.path / REPLIES).touch()
-            yield lambda call: append_line(self.path / REPLIES, msgspec.json.encode(call).decode())
+            try:
+                yield lambda call: append_line(self.path / REPLIES, msgspec.json.encode(call).decode())
+            finally:
+                os.truncate(self.path / REPLIES, (self.path / REPLIES).stat().st_size)  # Gives the room back.
+
+    def make_room(self) -> None:
+        """For the replies that are in flight."""
+        make_room(self.path / REPLIES, ROOM)
 
     def _set_aside(self) -> None:
         """Verdicts under other terms are never mixed with the new ones, and never lost."""

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,11 @@ def place_of_frames(folder: Path, view: Mapping[str, Any], episode: str) -> Path
 
 
 def keep_frames(place: Path, length: int, pictures: Mapping[int, Picture]) -> None:
-    place.mkdir(parents=True, exist_ok=True)
-    for index, picture in pictures.items():
-        (place / f"{index}-of-{length}.jpg").write_bytes(picture.jpeg)
+    """They can be made again, so a full disk here must not cut off the paid calls that are in flight."""
+    with suppress(OSError):
+        place.mkdir(parents=True, exist_ok=True)
+        for index, picture in pictures.items():
+            (place / f"{index}-of-{length}.jpg").write_bytes(picture.jpeg)
 
 
 def kept_frames(place: Path) -> tuple[int, dict[int, Path]]:

@@ -23,6 +23,12 @@ from roboproctor.suites.catalogue import Entry
 
 BRIEF, OUTPUT, WORKSPACE, WORKER_LOG = "TASK.md", "output.txt", "workspace", "worker.log"
 
+STALL = 5.0
+"""Seconds within which a sound worker stops the robot.
+
+Time that ran out on a slower one was not the agent's.
+"""
+
 _ENDINGS = {
     "finish": "the agent finished",
     "exit": "the agent exited",
@@ -109,6 +115,8 @@ def _examine(attempt: Attempt, record: Record, workers: Workers, folder: Path, c
         seconds = time.monotonic() - began
         worker.send(end="exit" if ready is running else "time_limit")
         ended_by = worker.receive()["ended"]
+        if ended_by == "time_limit" and time.monotonic() - began - seconds > STALL:
+            raise HostError("the simulator had hung when the time ran out")
         if ended_by != "time_limit":
             first_ready([running], agent.grace)
     finally:

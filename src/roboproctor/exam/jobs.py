@@ -155,6 +155,31 @@ def film(
     return {}
 
 
+def demonstrate(
+    task: Task, channel: socket.socket, *, seed: int, folder: str, cameras: list[str], size: int
+) -> Message:
+    """Play a stored action log.
+
+    Send what was felt before each row, and then each camera's picture of that.
+    """
+    timeline, rows = Timeline(task, seed), np.load(Path(folder, ACTIONS))
+    world, felt, poses = timeline.world, [], []
+    for row in rows:
+        felt.append(np.hstack([np.ravel(value) for value in world.proprio().values()]))
+        poses.append(timeline.last_pose)
+        timeline.advance(row)
+    senses = [f"{name}.{at}" for name, value in world.proprio().items() for at in range(np.size(value))]
+    cameras = list(dict.fromkeys(cameras)) or list(world.cameras)[:1]
+    about = {"known": list(world.cameras), "cameras": cameras, "fps": round(world.control_hz)}
+    names = {"action": [column.name for column in world.columns], "observation.state": senses}
+    found = {"actions": rows, "states": np.array(felt, float), "names": names, "digest": timeline.digest()}
+    channel.sendall(pack(about | found))
+    for camera in (name for name in cameras if name in world.cameras):
+        for pose in poses:
+            channel.sendall(pack({"frame": world.render(pose, camera, size, size, False).rgb}))
+    return {}
+
+
 def probe(task: Task, channel: socket.socket, *, seed: int, size: int, frames: int) -> Message:
     """Send each disturbed episode of a scene: what happened, its distinct pictures, and their order.
 
@@ -204,5 +229,5 @@ def _judgement(timeline: Timeline) -> Message:
 
 
 JOBS: dict[str, Callable[..., Message]] = {
-    job.__name__: job for job in (session, reference, replay, idle, film, probe, environment)
+    job.__name__: job for job in (session, reference, replay, idle, film, demonstrate, probe, environment)
 }

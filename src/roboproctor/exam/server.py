@@ -125,7 +125,10 @@ class Server:
             self.refusals += "refused" in call
             if self.calls <= MAX_LOGGED_CALLS:
                 times = {"time": round(began - self._epoch, 4), "seconds": round(time.monotonic() - began, 5)}
-                self._log.write(json.dumps(times | call) + "\n")
+                try:
+                    self._log.write(json.dumps(times | call) + "\n")
+                except OSError as fault:  # Or it would pass for the examinee's hanging up.
+                    self._session.fail(fault)
 
 
 async def _deliver(writer: asyncio.StreamWriter) -> None:

@@ -37,7 +37,9 @@ class Worker:
         except OSError:
             raise HostError("the simulator's worker died") from None
 
-    def receive(self, patience: float | None = PATIENCE) -> Message:
+    def receive(self, patient: bool = False) -> Message:
+        """With `patient`, it waits however long it takes."""
+        patience = None if patient else PATIENCE
         self._channel.settimeout(patience)
         try:
             message = receive(self._channel)

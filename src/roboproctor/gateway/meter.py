@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from roboproctor.gateway.purse import Purse
+from roboproctor.gateway.purse import Payment, Purse
 from roboproctor.prices import Price, Usage
 
 OUTAGE_SHARE = 0.1
@@ -37,6 +37,7 @@ class Meter:
 
     def admit(self) -> Halt | None:
         """Before each call. A budget ends an attempt only here, so the last reply paid for is acted on."""
+        self.purse.make_room()
         if self.budget is not None and self._cost + self._guessed >= self.budget:
             self.halt = self.halt or Halt("budget", f"the attempt's budget of ${self.budget:g} is used up")
         elif shortfall := self.purse.shortfall:
@@ -46,7 +47,7 @@ class Meter:
     def charge(self, usage: Usage | None, guess: Usage) -> float | None:
         """Where the provider gave no counts, `guess` goes against the budgets and into no record."""
         cost = self.price(usage or guess) if self.price else None
-        self.purse.pay(self.model, usage or guess, cost, estimated=usage is None)
+        self.purse.pay(Payment(self.model, usage or guess, cost, estimated=usage is None))
         if usage is None:
             self.unmetered += 1
             self._guessed += cost or 0.0

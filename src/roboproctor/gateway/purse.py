@@ -5,12 +5,21 @@ import threading
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from roboproctor.gateway.listening import MALFORMED
 from roboproctor.prices import Usage
-from roboproctor.storage import append_line
+from roboproctor.storage import append_line, make_room
 
 LEDGER = "spending.jsonl"
+ROOM = 2**18
+
+
+class Payment(NamedTuple):
+    model: str
+    usage: Usage
+    cost_usd: float | None
+    estimated: bool
 
 
 class Purse:
@@ -35,7 +44,12 @@ class Purse:
             return None
         return f"the run's budget of ${self.limit:g} is used up. Raise --budget to go on"
 
-    def pay(self, model: str, usage: Usage, cost: float | None, *, estimated: bool) -> None:
+    def make_room(self) -> None:
+        """Before a call is made, so that a full disk stops it and does not hide its cost."""
+        make_room(self._path, ROOM)
+
+    def pay(self, payment: Payment) -> None:
+        model, usage, cost, estimated = payment
         row = {"model": model, **usage._asdict(), "cost_usd": cost, "estimated": estimated}
         with self._lock:
             _ = self._earlier

@@ -52,18 +52,32 @@ def for_each(
     label: str,
     progress: Progress | None,
 ) -> list[R]:
-    """`work` on every item, with the results in order. On an error or Ctrl-C, all that runs is killed."""
-    # The workers close first, which ends the jobs in flight; only then does the pool wait for its threads.
-    with ThreadPoolExecutor(jobs) as pool, Workers(cameras=cameras) as workers:
+    """`work` on every item, with workers that are ready for `suites`."""
+    with Workers(cameras=cameras) as workers:
         workers.unusable = prepare_each(suites, workers.prepare)
+        return in_threads(items, lambda item: work(item, workers), jobs, label, progress, workers.close)
+
+
+def in_threads(
+    items: Sequence[T],
+    work: Callable[[T], R],
+    jobs: int,
+    label: str,
+    progress: Progress | None,
+    abort: Callable[[], None],
+) -> list[R]:
+    """The results in order. On an error or Ctrl-C, `abort` must end the work in flight."""
+    with ThreadPoolExecutor(jobs) as pool:
         try:
-            futures = [pool.submit(work, item, workers) for item in items]
+            futures = [pool.submit(work, item) for item in items]
             if progress and futures:
                 progress(label, 0, len(futures))
             for done, future in enumerate(as_completed(futures), 1):
                 future.result()
                 if progress:
                     progress(label, done, len(futures))
-        finally:
+        except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
+            abort()
+            raise
     return [future.result() for future in futures]

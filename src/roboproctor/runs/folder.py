@@ -1,6 +1,7 @@
 """The run folder. An attempt appears in it whole or not at all, by one rename."""
 
 import hashlib
+import logging
 import os
 import re
 import shutil
@@ -13,9 +14,12 @@ from roboproctor.errors import BadInput
 from roboproctor.exam.record import FORMAT, Record
 from roboproctor.paths import user_path
 from roboproctor.runs.manifest import Manifest
-from roboproctor.storage import read_json, sole_writer, write_json
+from roboproctor.storage import Damaged, read_json, sole_writer, write_json
+
+log = logging.getLogger(__name__)
 
 MANIFEST, RECORD, ATTEMPTS, STAGING = "run.json", "record.json", "attempts", ".staging"
+DAMAGED = "damaged"
 
 
 def place(task: str, agent: str, setting: str, seed: int, repeat: int) -> Path:
@@ -56,7 +60,7 @@ class RunFolder:
         self._manifest()
 
     def record(self, where: Path) -> Record | None:
-        fix = "Delete that attempt's folder; the run's command then makes it again."
+        fix = "Repeat the run's command, which makes that attempt again; or delete the attempt's folder."
         try:
             record = read_json(self.path / where / RECORD, Record, FORMAT, fix)
         except (FileNotFoundError, NotADirectoryError):
@@ -66,6 +70,20 @@ class RunFolder:
                 f"{self.path / where} holds the record of {place_of(record)}. Move it back, or delete it."
             )
         return record
+
+    def record_unless_damaged(self, where: Path) -> Record | None:
+        """For the folder's writer. An attempt whose record is damaged is moved aside, and so is due again."""
+        try:
+            return self.record(where)
+        except Damaged:
+            (self.path / DAMAGED).mkdir(exist_ok=True)
+            aside = (self.path / where).rename(
+                tempfile.mkdtemp(prefix=f"{where.name}-", dir=self.path / DAMAGED)
+            )
+            log.warning(
+                "The record of %s is damaged. Its files are now in %s, and it is sat again.", where, aside
+            )
+            return None
 
     def _manifest(self) -> Manifest:
         return read_json(

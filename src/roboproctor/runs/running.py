@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,18 +15,16 @@ from roboproctor.agents.isolation import Limits
 from roboproctor.agents.lookup import find_agents
 from roboproctor.agents.player import Player
 from roboproctor.errors import BadInput
-from roboproctor.exam import scratch
-from roboproctor.exam.attempt import WORKSPACE, Attempt, sit, unjudged
+from roboproctor.exam.attempt import WORKSPACE, Attempt, unjudged
 from roboproctor.exam.record import Record
-from roboproctor.exam.workers import Workers
 from roboproctor.gateway.purse import Purse
 from roboproctor.paths import PathLike
 from roboproctor.runs.breaker import Breaker
-from roboproctor.runs.executor import Progress, for_each, job_count, prepare_each
+from roboproctor.runs.executor import Progress, in_threads, job_count
 from roboproctor.runs.folder import RunFolder, place, place_of
+from roboproctor.runs.host import Host, ThisMachine, need_cameras
 from roboproctor.runs.plan import TIME_LIMIT, Names, Plan, find_settings
 from roboproctor.suites.catalogue import Selector, Selectors, select
-from roboproctor.suites.suite import Suite
 
 log = logging.getLogger(__name__)
 
@@ -54,15 +53,16 @@ def run(
     budget: float | None = None,
     attempt_budget: float | None = None,
     jobs: int | None = None,
+    ray: str | None = None,
     progress: Progress | None = None,
 ) -> list[Record]:
     """Sit every agent on every scene in every setting, storing each attempt in the folder `out`.
 
-    The arguments are the flags of `roboproctor run`; `packages` is `--with`.
-    Attempts that `out` already holds with a verdict
-    are not made again. Returns the records of all attempts that were asked for.
+    The arguments are the flags of `roboproctor run`; `packages` is `--with`. Attempts that `out` already
+    holds with a verdict are not made again. Returns the records of all attempts that were asked for.
     """
     folder = RunFolder(out)
+    specs = [os.fspath(spec) for spec in ([agents] if isinstance(agents, str | os.PathLike) else agents)]
     conditions = Conditions(
         isolation=isolation,
         limits=Limits(memory_mb=int(memory_limit), processes=int(process_limit)),
@@ -78,7 +78,7 @@ def run(
     plan = Plan(
         folder=folder,
         entries=select(selectors),
-        agents=find_agents([agents] if isinstance(agents, str | os.PathLike) else agents, conditions),
+        agents=find_agents(specs, conditions),
         settings=find_settings(settings, allow),
         seeds=int(seeds),
         first_seed=int(first_seed),
@@ -87,38 +87,58 @@ def run(
         slowdown=float(slowdown),
         conditions=conditions,
     )
-    return carry_out(plan, job_count(jobs), progress)
+    jobs = None if jobs is None else job_count(jobs)
+    if ray is None:
+        return carry_out(plan, jobs, progress)
+    try:
+        from roboproctor.runs.cluster import Cluster
+    except ImportError:
+        raise BadInput("--ray needs the `ray` extra. In a clone: pip install '.[ray]'") from None
+    cluster = Cluster(ray, specs, conditions, jobs)
+    try:
+        return carry_out(plan, jobs, progress, cluster)
+    finally:
+        cluster.disconnect()
 
 
-def carry_out(plan: Plan, jobs: int, progress: Progress | None) -> list[Record]:
+def carry_out(
+    plan: Plan, jobs: int | None, progress: Progress | None, host: Host | None = None
+) -> list[Record]:
+    """On `host`, or else on this machine."""
     folder = plan.folder
     with folder.claim(plan.manifest()):
-        stored = [(attempt, folder.record(_place(attempt))) for attempt in plan]
-        due = [attempt for attempt, record in stored if _is_due(record)]
+        records = {_place(attempt): folder.record_unless_damaged(_place(attempt)) for attempt in plan}
+        due = [attempt for attempt in plan if _is_due(records[_place(attempt)])]
         if len(due) < len(plan):
             log.info("%d of %d attempts are already stored.", len(plan) - len(due), len(plan))
-        unprepared = _prepare(due)
-        breaker = Breaker()
+        if due:
+            with closing(host or ThisMachine(jobs, need_cameras(due))) as host:
+                host.prepare(due)
+                records |= {place_of(record): record for record in _sit_all(due, host, folder, progress)}
+    return [record for record in records.values() if record]
 
-        def attempt_unless_stopped(attempt: Attempt, workers: Workers) -> Record:
-            if cause := breaker.check(attempt.agent):
-                return unjudged(attempt, f"not attempted: {cause}")
-            if fault := (unprepared | workers.unusable).get(attempt.entry.suite):
-                return _store(unjudged(attempt, fault), folder.draft(), folder)
-            return breaker.note(_sit_and_store(attempt, workers, folder))
 
-        made = for_each(
-            due,
-            attempt_unless_stopped,
-            suites=(attempt.entry.suite for attempt in due if attempt.entry.suite not in unprepared),
-            # A user's own reference may well look.
-            cameras=any(a.agent.looks or (a.agent.ceiling and not a.entry.suite.shipped) for a in due),
-            jobs=jobs,
-            label="Attempts",
-            progress=progress,
-        )
-    fresh = iter(made)
-    return [record if record and not _is_due(record) else next(fresh) for _, record in stored]
+def _sit_all(due: list[Attempt], host: Host, folder: RunFolder, progress: Progress | None) -> list[Record]:
+    """Where the cores cannot hold the clock for as many at once, attempts in real time go last, and alone."""
+    breaker = Breaker()
+
+    def sit_unless_stopped(attempt: Attempt) -> Record:
+        if cause := breaker.check(attempt.agent):
+            return unjudged(attempt, f"not attempted: {cause}")
+        return breaker.note(_sit_and_store(attempt, host, folder))
+
+    timed = [attempt for attempt in due if attempt.setting.realtime]
+    usual, fewer = host.seats(None), host.seats(due[0].slowdown)
+    rounds = {"Attempts": (due, usual)}
+    if timed and fewer < usual:
+        log.info("Attempts in real time go %d at a time, so that the cores can keep their clocks.", fewer)
+        paused = [attempt for attempt in due if not attempt.setting.realtime]
+        rounds = {"Attempts": (paused, usual), "Attempts in real time": (timed, fewer)}
+    return [
+        record
+        for label, (attempts, jobs) in rounds.items()
+        for record in in_threads(attempts, sit_unless_stopped, jobs, label, progress, host.close)
+    ]
 
 
 def plan_play(
@@ -153,13 +173,12 @@ def plan_play(
 def play(plan: Plan) -> Record:
     """Open the attempt to its player, and wait for its end. The same scene again is a repeat."""
     folder = plan.folder
-    with folder.claim(plan.manifest()), Workers(cameras=True) as workers:
+    with folder.claim(plan.manifest()), closing(ThisMachine(1, cameras=True)) as host:
         (first,) = plan
         repeats = (replace(first, repeat=repeat) for repeat in itertools.count())
         attempt = next(attempt for attempt in repeats if _is_due(folder.record(_place(attempt))))
-        _prepare([attempt])
-        workers.prepare(attempt.entry.suite)
-        return _sit_and_store(attempt, workers, folder)
+        host.prepare([attempt])
+        return _sit_and_store(attempt, host, folder)
 
 
 def _place(attempt: Attempt) -> Path:
@@ -172,28 +191,11 @@ def _is_due(record: Record | None) -> bool:
     return record is None or record.outcome == "no_verdict"
 
 
-def _prepare(attempts: list[Attempt]) -> dict[Suite, str]:
-    """Get the agents ready. Returns why, for each suite for which they cannot be."""
-    scratch.sweep()
-    kinds = {(a.agent, a.entry.task.id, a.setting): a for a in attempts}.values()
-
-    def prepare(suite: Suite) -> None:
-        for attempt in kinds:
-            if attempt.entry.suite == suite:
-                attempt.agent.prepare(attempt.entry, attempt.granted)
-
-    return prepare_each((attempt.entry.suite for attempt in kinds), prepare)
-
-
-def _sit_and_store(attempt: Attempt, workers: Workers, folder: RunFolder) -> Record:
+def _sit_and_store(attempt: Attempt, host: Host, folder: RunFolder) -> Record:
     draft = folder.draft()
-    record = sit(attempt, workers, draft)
-    if record.outcome == "no_verdict" and workers.closed:  # An attempt that Ctrl-C cut short never was.
+    record = host.sit(attempt, draft)
+    if record.outcome == "no_verdict" and host.closed:  # An attempt that Ctrl-C cut short never was.
         return record
-    return _store(record, draft, folder)
-
-
-def _store(record: Record, draft: Path, folder: RunFolder) -> Record:
     earlier = folder.record(place_of(record))
     record = msgspec.structs.replace(record, tries=earlier.tries + 1 if earlier else 1)
     (draft / WORKSPACE).mkdir(exist_ok=True)

@@ -105,13 +105,17 @@ def frames(
         raise BadInput(f"The task has no such camera. It has: {', '.join(message['cameras']) or 'none'}.")
 
 
-def encode(pictures: Iterator[NDArray[np.uint8]], path: Path, fps: int = FPS) -> None:
+def encode(
+    pictures: Iterator[NDArray[np.uint8]], path: Path, fps: int = FPS, keyframe_every: int = 250
+) -> None:
     """As H.264. The pictures are (H, W, 3), with even sides."""
     first = next(pictures)  # Before any file is made, since it may show that there is no such camera.
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(DRAFT)
     with av.open(draft, "w", "mp4", options={"movflags": "+faststart"}) as container:
-        stream = container.add_stream("libx264", fps, {"crf": "20", "preset": "veryfast"})
+        stream = container.add_stream(
+            "libx264", fps, {"crf": "20", "preset": "veryfast", "g": str(keyframe_every)}
+        )
         (stream.height, stream.width, _), stream.pix_fmt = first.shape, "yuv420p"
         for picture in chain([first], pictures):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))

@@ -45,6 +45,9 @@ class Encoder:
         self._side = vision.image_size if config.model_type == "siglip" else SIDE
         self._mean, self._spread = torch.tensor(mean), torch.tensor(spread)
         self.grid, self.width = self._side // vision.patch_size, vision.hidden_size
+        if config.model_type == "dinov2":  # Once, and not for every frame, of which it would take a sixth.
+            places, tokens = self._network.embeddings, torch.zeros(1, 1 + self.grid**2, self.width)
+            places.position_embeddings.data = places.interpolate_pos_encoding(tokens, SIDE, SIDE).contiguous()
         cached = (
             None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json", revision=revision)
         )

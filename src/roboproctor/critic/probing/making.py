@@ -122,7 +122,7 @@ def _film(folder: Path, scene: Scene, cameras: Sequence[str], workers: Workers) 
         with workers.start(scene.entry, "probe", seed=scene.seed, size=scene.size, frames=FRAMES) as worker:
             chosen = _choose(cameras, worker.receive()["cameras"], task.id)
             worker.send(cameras=list(dict.fromkeys(chosen.values())))
-            while "facts" in (message := worker.receive(None)):  # A reference may plan for minutes.
+            while "facts" in (message := worker.receive(patient=True)):  # A reference may plan for minutes.
                 episodes.append(facts := msgspec.convert(message["facts"], Facts))
                 for camera, pictures in message["pictures"].items():
                     shown = (pictures[index] for index in message["order"])

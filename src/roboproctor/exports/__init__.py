@@ -1,0 +1,1 @@
+"""Tasks and attempts in the formats of other tools."""

@@ -1,0 +1,190 @@
+"""Scenes as Harbor tasks.
+
+Each is one container, in which the simulator is root's and the agent is not root.
+"""
+
+import json
+import logging
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import numpy as np
+
+import roboproctor
+from roboproctor.agents.examinee_python import examinee_python
+from roboproctor.agents.reference import Reference
+from roboproctor.errors import BadInput, HostError, require
+from roboproctor.exam.attempt import Attempt, sit
+from roboproctor.exam.brief import write_brief
+from roboproctor.exam.jobs import ACTIONS
+from roboproctor.exam.scratch import scratch_folder
+from roboproctor.exam.settings import Setting
+from roboproctor.exam.workers import Workers
+from roboproctor.exports.folder import drafted
+from roboproctor.paths import PathLike
+from roboproctor.runs.executor import Progress, for_each, job_count
+from roboproctor.runs.folder import MANIFEST, RunFolder
+from roboproctor.runs.plan import MAX_SEED, TIME_LIMIT, Names, find_settings
+from roboproctor.runs.replay import entries_of
+from roboproctor.suites.catalogue import Entry, Selectors, select
+
+log = logging.getLogger(__name__)
+
+MAX_TASKS = 10_000
+_TEMPLATE, _PACKAGE = Path(__file__).with_name("harbor_task"), Path(roboproctor.__file__).parent
+_WORKERS_CODE = ("*.py", "client", "sim", "exam", "suites/*.py")
+_JUNK = shutil.ignore_patterns("__pycache__")
+
+
+@dataclass(frozen=True)
+class _Scene:
+    entry: Entry
+    seed: int
+    setting: Setting
+    time_limit: float = TIME_LIMIT
+    slowdown: float = 1.0
+
+    @property
+    def name(self) -> str:
+        setting = self.setting.name.replace("+", "-").replace("=", "")
+        return f"{self.entry.task.id.replace('/', '-')}-{setting}-seed{self.seed}"
+
+
+def export_harbor(
+    source: Selectors,
+    out: PathLike,
+    *,
+    seeds: int | None = None,
+    first_seed: int | None = None,
+    settings: Names | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> list[str]:
+    """Write a Harbor task under `out` for each scene and setting, and return their names.
+
+    `source` is a run folder, for the scenes, settings and limits that it holds; or else selectors.
+    """
+    scenes = _scenes(source, seeds, first_seed, settings)
+    with drafted(out) as folder:
+        for_each(
+            scenes,
+            lambda scene, workers: _write(scene, workers, folder / scene.name),
+            suites=(scene.entry.suite for scene in scenes),
+            cameras=any(not scene.entry.suite.shipped for scene in scenes),  # A user's reference may look.
+            jobs=job_count(jobs),
+            label="Tasks",
+            progress=progress,
+        )
+    return [scene.name for scene in scenes]
+
+
+def _scenes(source: Selectors, seeds: int | None, first: int | None, settings: Names | None) -> list[_Scene]:
+    given = list(source) if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+    if len(given) == 1 and Path(str(given[0]), MANIFEST).is_file():
+        if (seeds, first, settings) != (None, None, None):
+            raise BadInput(
+                "A run has its own scenes. For --seeds, --first-seed or --setting, name tasks instead."
+            )
+        records = RunFolder(str(given[0])).records()
+        entries = entries_of(records)
+        found = (
+            _Scene(entries[r.task], r.seed, Setting.parse(r.setting), r.time_limit, r.slowdown or 1)
+            for r in records
+        )
+        scenes = list({scene.name: scene for scene in found}.values())
+    else:
+        seeds, first = 1 if seeds is None else seeds, first or 0
+        require("--seeds", seeds, 1, MAX_TASKS)
+        require("The first seed", first, 0, MAX_SEED - seeds + 1)
+        scenes = [
+            _Scene(entry, seed, setting)
+            for entry in select(source)
+            for setting in find_settings(settings or "standard", ())
+            for seed in range(first, first + seeds)
+        ]
+    require("The number of tasks", len(scenes), 1, MAX_TASKS)
+    return scenes
+
+
+def _write(scene: _Scene, workers: Workers, folder: Path) -> None:
+    task, suite = scene.entry.task, scene.entry.suite
+    setting = Setting.parse(scene.setting.name, ["practice"] * task.practice)
+    shutil.copytree(_TEMPLATE, folder, ignore=_JUNK)
+    environment, practice = folder / "environment", "practice" in setting.allowed
+    terms = {"seed": scene.seed, "setting": setting.name, "slowdown": scene.slowdown}
+    with scratch_folder() as scratch:
+        places = {
+            "path": str(scratch / "s"),
+            "folder": str(scratch),
+            "practice": str(scratch) * practice or None,
+        }
+        with workers.start(
+            scene.entry, "session", **terms, **places, warm_cameras=False, packages=[]
+        ) as worker:
+            brief = write_brief(task, setting, worker.receive(), scene.time_limit, "")
+    for place in (folder / "instruction.md", environment / "TASK.md"):
+        place.write_text(brief, encoding="utf-8")
+    (environment / "scene.json").write_text(
+        json.dumps({**terms, "task": task.id, **_copy_code(scene, environment)})
+    )
+    pins = suite.requirements or [f"{name}=={metadata.version(name)}" for name in ("mujoco", "numpy")]
+    (environment / "simulator.txt").write_text("".join(f"{pin}\n" for pin in pins))
+    (environment / "examinee.txt").write_text(
+        "".join(f"{p}\n" for p in examinee_python(suite, practice).pins)
+    )
+    blanks = {
+        "NAME": json.dumps(f"roboproctor/{scene.name}"),
+        "DESCRIPTION": json.dumps(task.instruction, ensure_ascii=False),
+        "TASK": json.dumps(task.id),
+        "SEED": scene.seed,
+        "SETTING": json.dumps(setting.name),
+        "FINGERPRINT": json.dumps(suite.fingerprint),
+        "TIME_LIMIT": float(scene.time_limit),
+    }
+    (folder / "task.toml").write_text((folder / "task.toml").read_text().format(**blanks), encoding="utf-8")
+    if not suite.pins:  # Then nobody has listed what MuJoCo itself needs.
+        script = environment / "install.sh"
+        script.write_text(script.read_text().replace("--no-deps -r simulator.txt", "-r simulator.txt"))
+    if not _record_solution(scene, workers, folder / "solution"):
+        log.warning("%s gets no solution, since it has no reference that passes.", scene.name)
+        shutil.rmtree(folder / "solution")
+    for script in folder.glob("*/*.sh"):
+        script.chmod(0o755)
+
+
+def _copy_code(scene: _Scene, environment: Path) -> dict[str, str | None]:
+    """What a worker imports, and the suite. Returns where the suite is, from `environment`."""
+    suite, package = scene.entry.suite, environment / "roboproctor"
+    wanted = {
+        path: package / path.relative_to(_PACKAGE)
+        for pattern in _WORKERS_CODE
+        for path in _PACKAGE.glob(pattern)
+    }
+    own = suite.folder or Path(suite.source)
+    wanted[own] = package / own.relative_to(_PACKAGE) if suite.shipped else environment / "suite" / own.name
+    for path, copy in wanted.items():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copytree(path, copy, ignore=_JUNK) if path.is_dir() else shutil.copyfile(path, copy)
+    return {
+        "suite": suite.source if suite.folder else None,
+        "place": None if suite.shipped else f"suite/{own.name}",
+    }
+
+
+def _record_solution(scene: _Scene, workers: Workers, solution: Path) -> bool:
+    """The reference reads exact state, which the setting may withhold. So the solution is its rows."""
+    if not scene.entry.task.reference:
+        return False
+    with tempfile.TemporaryDirectory() as draft:
+        attempt = Attempt(
+            scene.entry, Reference(), Setting.parse("standard"), scene.seed, 0, TIME_LIMIT, 1, Path(draft)
+        )
+        record = sit(attempt, workers, Path(draft))
+        if record.outcome == "no_verdict":
+            raise HostError(f"The reference of {scene.name} could not be run: {record.reason}")
+        np.save(solution / ACTIONS, np.load(Path(draft, ACTIONS))[: record.steps])
+    return record.outcome == "passed"

@@ -1,0 +1,149 @@
+"""A real Ray cluster of two nodes that share no files with the driver, or with each other.
+
+The whole test runs in a network namespace with only a loopback, so Ray can reach nothing else.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import roboproctor
+from providers import KEY, Say
+from roboproctor.agents.examinee_python import examinee_python
+from roboproctor.suites.suite import Suite
+from scripted import AgentProvider
+from support import COMMAND, PUCK_FILE, cli, eventually
+
+pytestmark = pytest.mark.cluster
+ADDRESS, RAY = "127.0.0.1:6399", Path(sys.executable).with_name("ray")
+AGENT = """
+import json, os, time, urllib.request, numpy, robot
+r = robot.connect()
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+urllib.request.urlopen(url, json.dumps({"model": "m", "messages": []}).encode()).read()
+time.sleep(0.5)
+x, y, _ = r.state()["markers"]["goal"]["pos"]
+r.act([[0, y]] * 40 + numpy.linspace([0, y], [x - 0.04, y], 60).tolist())
+open("notes.txt", "w").write("Pushed.")
+"""
+
+
+def start_node(root, name, *flags):
+    """It has no key, a cache of its own, and an empty folder where the driver has its files."""
+    variables = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
+    variables |= {"ROBOPROCTOR_CACHE": str(root / name), "UV_OFFLINE": "1"}
+    walls = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", root / "driver", "--chdir", "/"]
+    own = ["--block", "--num-cpus", 2, "--object-store-memory", 80_000_000, "--node-ip-address", "127.0.0.1"]
+    return psutil.Popen(
+        list(map(str, [*walls, RAY, "start", *own, *flags])), env=variables, stdout=subprocess.DEVNULL
+    )
+
+
+def scenario(root):
+    (driver := root / "driver").mkdir()
+    (driver / "agent.py").write_text(AGENT)
+    (driver / "task.py").write_text(PUCK_FILE.read_text())
+    head = [
+        "--head",
+        "--port",
+        6399,
+        "--include-dashboard=false",
+        "--disable-usage-stats",
+        "--temp-dir",
+        root / "r",
+    ]
+    start_node(root, "first", *head)
+    eventually(lambda: any((root / "r").glob("session_latest/sockets/raylet")))
+    second = start_node(root, "second", "--address", ADDRESS)
+    eventually(lambda: len(list((root / "r").glob("session_latest/sockets/raylet*"))) == 2)
+    time.sleep(1)
+
+    with AgentProvider(lambda heard: Say("Go on.")) as provider:
+        flags = [
+            driver / "task.py",
+            "-a",
+            driver / "agent.py",
+            "--allow",
+            "state",
+            *provider.flags(),
+            "--price",
+            "1,2",
+        ]
+        flags += ["-o", driver / "run"]
+        command = [*COMMAND, "run", *map(str, flags), "--seeds", "12", "--ray", ADDRESS]
+        running = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+        def at_work(node):
+            return any(
+                "./agent.py" in p.info["cmdline"] and node in p.parents()
+                for p in psutil.process_iter(["cmdline"])
+            )
+
+        eventually(lambda: running.poll() is not None or (provider.count >= 4 and at_work(second)), 120)
+        time.sleep(0.25)  # So that its call has been answered.
+        for process in [second, *second.children(recursive=True)]:
+            if process.is_running():
+                process.kill()
+        said = running.communicate(timeout=120)[0]
+        assert running.returncode == 0 and "Going on without the node" in said and "Traceback" not in said, (
+            said
+        )
+        rows = roboproctor.export(driver / "run")
+        assert [(row["seed"], row["outcome"], row["input_tokens"]) for row in rows] == [
+            (s, "passed", 1000) for s in range(12)
+        ]
+        assert (driver / "run" / rows[0]["workspace"] / "notes.txt").read_text() == "Pushed."
+        assert all(any((root / name).glob("envs/examinee-*/recipe.json")) for name in ("first", "second"))
+        assert {heard.headers["authorization"] for heard in provider.heard} == {f"Bearer {KEY}"}
+        ledger = (driver / "run/spending.jsonl").read_text().splitlines()
+        assert len(ledger) == provider.count >= 12  # The dead node's call too.
+
+        # The budget is the whole run's, and this machine goes on with what the cluster has left.
+        budget = sum(json.loads(line)["cost_usd"] for line in ledger) + 1.5 * rows[0]["cost_usd"]
+        short = cli("run", *flags, "--seeds", 18, "--ray", ADDRESS, "--budget", budget, status=1)
+        assert "12 of 18 attempts are already stored" in short.stderr and "budget" in short.stdout
+        assert provider.count == len(ledger) + 2
+        cli("run", *flags, "--seeds", 15)
+    assert all(replay.exact for replay in roboproctor.verify(driver / "run"))
+    holders = subprocess.run(["grep", "-rlF", "-D", "skip", KEY, root], capture_output=True, text=True).stdout
+    assert not holders, holders
+    eventually(
+        lambda: not any("boot.py" in " ".join(p.info["cmdline"]) for p in psutil.process_iter(["cmdline"]))
+    )
+
+
+def test_a_run_survives_the_death_of_a_node_and_keeps_one_budget(sandbox, tmp_path_factory, monkeypatch):
+    root = tmp_path_factory.mktemp("c")  # Short, for the sake of Ray's sockets.
+    monkeypatch.setenv("ROBOPROCTOR_CACHE", str(root / "own"))
+    examinee_python(Suite(str(PUCK_FILE)), practice=False).build()  # So uv's cache has what the nodes need.
+    variables = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "PYTHONPATH": str(Path(__file__).parent),
+    }
+    namespaces = [
+        "unshare",
+        "--map-current-user",
+        "--keep-caps",
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+    ]
+    walls = ["bwrap", "--dev-bind", "/", "/", "--unshare-net"]
+    subprocess.run(
+        [*namespaces, *walls, sys.executable, __file__, root],
+        env=os.environ | variables,
+        check=True,
+        timeout=400,
+    )
+
+
+if __name__ == "__main__":
+    scenario(Path(sys.argv[1]))

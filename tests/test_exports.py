@@ -1,0 +1,78 @@
+"""Exports, read back here. `make test-ecosystem` has Harbor and LeRobot themselves read them."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import roboproctor
+from roboproctor import BadInput
+from roboproctor.critic import read_episodes
+from support import PUCK_FILE, cli
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    roboproctor.run(PUCK_FILE, ["noop", "reference"], folder, time_limit=90)
+    return folder
+
+
+def reward(task, solve):
+    """The task's own scripts, without a container. The proctor has only the task's copy of our code."""
+    with tempfile.TemporaryDirectory() as folder:
+        client = task / "environment/roboproctor/client"
+        variables = os.environ | {"ROBOT_SOCKET": f"{folder}/s", "ROBOT_PRACTICE": f"{folder}/p"}
+        variables["PATH"] = f"{Path(sys.executable).parent}:{variables['PATH']}"
+        proctor = [sys.executable, task / "environment/proctor.py"]
+        subprocess.run([*proctor, "start"], env=variables, check=True)
+        if solve:
+            subprocess.run(task / "solution/solve.sh", env=variables | {"PYTHONPATH": str(client)})
+        subprocess.run([*proctor, "judge", folder], env=variables, check=True)
+        (task / "environment/control.sock").unlink()
+        return Path(folder, "reward.txt").read_text()
+
+
+def test_a_harbor_task_gives_its_solution_1_and_doing_nothing_0(run, tmp_path):
+    assert "1 tasks" in cli("export", run, "--format", "harbor", "-o", tmp_path / "tasks").stdout
+    task = tmp_path / "tasks/examples-push-puck-standard-seed0"
+    config = tomllib.loads((task / "task.toml").read_text())
+    assert config["agent"] == {"timeout_sec": 90, "user": "examinee"}
+    assert "Push the red puck" in (task / "instruction.md").read_text()
+    assert (reward(task, solve=True), reward(task, solve=False)) == ("1\n", "0\n")
+
+
+def test_a_lerobot_dataset_holds_the_actions_the_outcome_and_a_frame_for_each_step(run, tmp_path):
+    info = json.loads(
+        cli("export", run, "--format", "lerobot", "--size", 32, "-o", tmp_path / "set", "--json").stdout
+    )
+    rows = pq.read_table(tmp_path / "set/data").to_pydict()
+    logs = [np.load(file) for file in sorted(run.rglob("actions.npy"))]
+    assert np.array_equal(rows["action"], np.concatenate(logs).astype(np.float32))
+    assert rows["index"] == list(range(info["total_frames"]))
+    assert (sum(rows["next.done"]), sum(rows["next.success"]), rows["next.success"][-1]) == (2, 1, True)
+    assert pq.read_table(tmp_path / "set/meta/episodes")["roboproctor/outcome"].to_pylist() == [
+        "failed",
+        "passed",
+    ]
+    stats = json.loads((tmp_path / "set/meta/stats.json").read_text())
+    assert stats["action"]["std"] == pytest.approx(np.std(rows["action"], axis=0))
+    assert [len(episode.open(None)) for episode in read_episodes(tmp_path / "set")] == list(map(len, logs))
+
+
+def test_a_refused_export_leaves_nothing_behind(run, tmp_path):
+    with pytest.raises(BadInput, match="It has: top"):
+        roboproctor.export_lerobot(run, tmp_path / "set", cameras=["roof"])
+    with pytest.raises(BadInput, match="its own scenes"):
+        roboproctor.export_harbor(run, tmp_path / "tasks", seeds=2)
+    with pytest.raises(BadInput, match="exists already"):
+        roboproctor.export_harbor(run, run)
+    assert "only to --format lerobot" in cli("export", run, "--size", 9, status=2).stderr
+    assert not list(tmp_path.iterdir())
