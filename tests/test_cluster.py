@@ -5,6 +5,7 @@ The whole test runs in a network namespace with only a loopback, so Ray can reac
 
 import json
 import os
+import secrets
 import subprocess
 import sys
 import time
@@ -81,7 +82,7 @@ def scenario(root):
 
         def at_work(node):
             return any(
-                "./agent.py" in p.info["cmdline"] and node in p.parents()
+                "./agent.py" in (p.info["cmdline"] or ()) and node in p.parents()
                 for p in psutil.process_iter(["cmdline"])
             )
 
@@ -113,9 +114,7 @@ def scenario(root):
     assert all(replay.exact for replay in roboproctor.verify(driver / "run"))
     holders = subprocess.run(["grep", "-rlF", "-D", "skip", KEY, root], capture_output=True, text=True).stdout
     assert not holders, holders
-    eventually(
-        lambda: not any("boot.py" in " ".join(p.info["cmdline"]) for p in psutil.process_iter(["cmdline"]))
-    )
+    eventually(lambda: not any("boot.py" in str(p.info["cmdline"]) for p in psutil.process_iter(["cmdline"])))
 
 
 def test_a_run_survives_the_death_of_a_node_and_keeps_one_budget(sandbox, tmp_path_factory, monkeypatch):
@@ -124,13 +123,13 @@ def test_a_run_survives_the_death_of_a_node_and_keeps_one_budget(sandbox, tmp_pa
     examinee_python(Suite(str(PUCK_FILE)), practice=False).build()  # So uv's cache has what the nodes need.
     variables = {
         "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "PYTHONPATH": str(Path(__file__).parent),
     }
     namespaces = [
         "unshare",
-        "--map-current-user",
-        "--keep-caps",
+        "--map-root-user",
         "--pid",
         "--fork",
         "--kill-child",

@@ -1,4 +1,4 @@
-"""Train on the true reward and on two fitted ones, with one optimiser and one budget, and report what happens.
+"""Train on the true reward and on two fitted ones, with one optimiser and one budget.
 
     close_the_loop.py [FOLDER]
 
@@ -54,7 +54,7 @@ def critics(folder):
         critic.score(folder / "unseen", folder / f"{name}-scores")
         found = calibrate(folder / f"{name}-scores", accept_suboptimal=True)
         print(
-            f"Fitted from {name}: AUROC {found['auroc']:.3f}, threshold {found['threshold']:.3f}",
+            f"Fitted from {name}: AUROC {found['auroc']:.3f}, threshold {found['threshold']:.2g}",
             file=sys.stderr,
         )
         yield f"fitted from {name}", (critic, found["threshold"])

@@ -150,7 +150,7 @@ def _parquet_rows(path: Path) -> _Placed:
         if (count := pq.read_metadata(path).num_rows) > MAX_PARQUET_ROWS:
             raise BadInput(f"{path} has {count:,} rows, and the limit is {MAX_PARQUET_ROWS:,}.")
         rows = pq.read_table(path).to_pylist()
-    except pa.ArrowException as error:
+    except (pa.ArrowException, UnicodeError, OverflowError) as error:
         raise BadInput(f"{path} is not valid Parquet ({error}). Write it again.") from None
     for number, row in enumerate(rows, 1):
         yield f"row {number}", {_column(name): cell for name, cell in row.items()}

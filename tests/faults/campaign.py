@@ -50,6 +50,7 @@ def campaign(count, seed, disk):
             for injure in kinds[:MOST_IN_A_ROUND]:
                 if trial.finished:
                     break
+                print(f"Round {number}, {half.name}: {injure.__name__}", file=sys.stderr)
                 landed[half.name, injure.__name__] += trial.suffer(injure)
             notes.update(trial.finish())
             shutil.rmtree(trial.folder)

@@ -52,7 +52,7 @@ class Half(ExitStack):
         self.inputs = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.provider = self.enter_context(AgentProvider(self._reply, remember=False))
         self.prepare()
-        undisturbed = Trial(self, disk / "undisturbed", None)
+        undisturbed = Trial(self, disk / self.name, None)
         assert undisturbed.wait(undisturbed.start()) == 0, undisturbed.said
         self.table, self.calls = self.read(undisturbed.folder), self.paid
 
@@ -188,7 +188,7 @@ class Trial:
         return process.returncode
 
     def under_way(self):
-        """Start the command, and return at a random moment: mostly while it works, and else while it starts."""
+        """Start the command, and return at a random moment: mostly while it works, else while it starts."""
         before, process = self.half.provider.count, self.start()
         if self.draw.random() < 0.85:
             eventually(lambda: self.half.provider.count > before or process.poll() is not None)

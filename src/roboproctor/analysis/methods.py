@@ -13,6 +13,7 @@ from roboproctor.analysis.attempts import Attempt, by_entrant
 from roboproctor.exam.attempt import BRIEF, WORKSPACE
 from roboproctor.exam.jobs import CALLS
 from roboproctor.exam.workspace import texts_in
+from roboproctor.gateway.listening import MALFORMED
 from roboproctor.gateway.transcript import FILE as TRANSCRIPT
 from roboproctor.storage import read_json
 
@@ -59,7 +60,7 @@ _DECODER = msgspec.json.Decoder(Call)
 
 def read_calls(file: str | Path) -> list[Call] | None:
     """None if the log is missing or damaged."""
-    with suppress(OSError, msgspec.DecodeError, UnicodeError), Path(file).open("rb") as lines:
+    with suppress(OSError, msgspec.DecodeError, UnicodeError, RecursionError), Path(file).open("rb") as lines:
         return _DECODER.decode_lines(lines.read())
     return None
 
@@ -102,7 +103,7 @@ def _practised(folder: Path) -> bool:
             return False
     if any(_PRACTICE.decode() in text for text in texts_in(folder / WORKSPACE).values()):
         return True
-    with suppress(OSError, msgspec.DecodeError):
+    with suppress(OSError, msgspec.DecodeError, *MALFORMED):
         steps = msgspec.json.decode((folder / TRANSCRIPT).read_bytes())["steps"]
         return _PRACTICE in msgspec.json.encode([step.get("tool_calls") for step in steps])
     return False

@@ -22,6 +22,7 @@ from roboproctor.critic.view import quoted
 from roboproctor.errors import BadInput
 from roboproctor.exam.attempt import WORKSPACE
 from roboproctor.exam.workspace import texts_in
+from roboproctor.gateway.listening import MALFORMED
 from roboproctor.gateway.transcript import FILE as TRANSCRIPT
 from roboproctor.paths import PathLike
 from roboproctor.runs.folder import RunFolder
@@ -50,7 +51,7 @@ def shares_maker(one: str, other: str | None) -> bool:
 def _account(folder: Path) -> str:
     """What the agent said and ran, and then its files. Of a long one, the start and the end."""
     parts = []
-    with suppress(FileNotFoundError, ValueError):
+    with suppress(FileNotFoundError, *MALFORMED):
         for step in json.loads((folder / TRANSCRIPT).read_bytes())["steps"]:
             if step["source"] == "agent":
                 parts += [

@@ -221,7 +221,7 @@ class Gateway:
         reply: web.StreamResponse,
     ) -> web.StreamResponse:
         listener = Listener(exchange.wire, streamed=upstream.content_type == "text/event-stream")
-        cut_by_us = False
+        cut_by_us = broken = False
         try:
             with suppress(ConnectionError):
                 await reply.prepare(request)
@@ -231,15 +231,17 @@ class Gateway:
                     await reply.write(self._redacted(chunk))
                 listener.feed(chunk)
         except (aiohttp.ClientError, TimeoutError):
+            broken = True
             if request.transport:
                 request.transport.close()  # So that the harness sees a broken reply, and not a short one.
         except asyncio.CancelledError:
             cut_by_us = True
         if exchange.route.generates:
-            self._account(exchange, listener, cut_by_us)
+            self._account(exchange, listener, cut_by_us, broken)
         return reply
 
-    def _account(self, exchange: _Exchange, listener: Listener, cut_by_us: bool) -> None:
+    def _account(self, exchange: _Exchange, listener: Listener, cut_by_us: bool, broken: bool) -> None:
+        """A line that broke after the last word may be paid for, but the harness still met an error."""
         said, cost = listener.finish(), None
         if said.usage or said.complete or cut_by_us:
             cost = self.meter.charge(said.usage, _guess(exchange.size, listener.size))
@@ -259,7 +261,7 @@ class Gateway:
         if said.error:
             reason = self._endpoint.redacted(f"the provider's reply failed ({faults.message_of(said.error)})")
             self._blame(exchange, faults.blame(None, said.error, True), reason)
-        elif said.complete or (cut_by_us and not self._has_hung(exchange)):
+        elif (said.complete and not broken) or (cut_by_us and not self._has_hung(exchange)):
             self.meter.answered(exchange.began)
             self.efforts[effort and str(effort)[:20]] += 1
         else:
