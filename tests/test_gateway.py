@@ -201,9 +201,11 @@ def test_a_line_that_breaks_after_the_last_word_is_the_providers_fault_too(tmp_p
         yield from to.server.word(heard, Say("Hi")).body[:-1]
         raise ConnectionError
 
-    with line(tmp_path, "openai-chat", lambda heard: Raw(200, all_but_the_end(heard))) as to:
-        with pytest.raises(http.client.IncompleteRead):
-            to.send(stream=True)
+    with (
+        line(tmp_path, "openai-chat", lambda heard: Raw(200, all_but_the_end(heard))) as to,
+        pytest.raises(http.client.IncompleteRead),
+    ):
+        to.send(stream=True)
     assert to.meter.ending.cause == "provider"
 
 

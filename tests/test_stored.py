@@ -2,6 +2,7 @@
 
 import roboproctor
 from roboproctor.critic import measure, select
+from roboproctor.critic.fitted.stored import read_about
 from roboproctor.critic.folder import CriticFolder
 from support import ROOT
 
@@ -27,3 +28,8 @@ def test_a_critics_output_of_format_1(tmp_path):
     assert measure("ranking", stored.path)["kendall_tau_a"] == 1
     chosen = select(stored.path, tmp_path)
     assert (chosen["threshold"], chosen["keep"], chosen["review"]) == (0.55, ["from-0"], ["from-200"])
+
+
+def test_a_fitted_model_of_format_1():
+    """test_fitted.py loads its weights too."""
+    assert read_about(STORED / "fit-1").tasks == {"Move the square to the right": ["start", "arrive"]}

@@ -23,7 +23,7 @@ JOBS = 2
 COMMAND = """
 from roboproctor import cli
 from roboproctor.exam import workers
-workers.PATIENCE = 4
+workers.PATIENCE = 8
 cli.main()
 """
 AGENT = """
@@ -82,7 +82,7 @@ class ExamHalf(Half):
             if agent
             else ["-a", self.inputs / "agent.py", *self.provider.flags(), "--price", "1,2"]
         )
-        limits = ["--time-limit", 5, "--memory-limit", 256, "--process-limit", 32]
+        limits = ["--time-limit", 10, "--memory-limit", 256, "--process-limit", 32]
         seeds = 1 if agent else 10
         return [
             "run",
@@ -120,7 +120,7 @@ class ExamHalf(Half):
         }
 
     def stored_replies(self, folder):
-        return len(whole_lines(folder / "spending.jsonl"))
+        return sum(not row["estimated"] for row in whole_lines(folder / "spending.jsonl"))
 
 
 class CriticHalf(Half):

@@ -8,10 +8,13 @@ from roboproctor.errors import HostError
 
 PATIENCE = 60
 _PROBE = """
-import os, mujoco
+import os, sys, mujoco
 gl = mujoco.GLContext(16, 16)
 gl.make_current()
 mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), 50)
+if sys.argv[1:]:
+    from OpenGL import GL
+    print(GL.glGetString(GL.GL_RENDERER).decode(), flush=True)
 os._exit(0)
 """
 
@@ -40,6 +43,15 @@ def working_backend(*python: str) -> str:
         f"Cameras need OpenGL, and no back end works ({'; '.join(complaints)}). "
         "On Debian or Ubuntu: apt install libegl1 libgl1 libgl1-mesa-dri"
     )
+
+
+def describe(*python: str) -> str:
+    """The back end, and the device that draws. EGL takes a GPU before Mesa's software renderer, llvmpipe."""
+    backend = working_backend(*python)
+    said = subprocess.run(
+        [*python, "-c", _PROBE, "name"], env=variables(backend), capture_output=True, text=True
+    )
+    return f"{backend}, on {said.stdout.strip() or 'an unknown device'}"
 
 
 def variables(backend: str) -> dict[str, str]:

@@ -30,7 +30,7 @@ def diagnose() -> Iterator[Finding]:
         "system": _system,
         "uv": uv.find_uv_bin,
         "cache": _cache,
-        "graphics": lambda: graphics.working_backend(sys.executable, "-P"),
+        "graphics": lambda: graphics.describe(sys.executable, "-P"),
         "sandbox": _sandbox,
         **{suite.source: partial(_suite, suite) for suite in named_suites()},
     }

@@ -1,0 +1,75 @@
+"""Programs keep working: every name, argument and flag in public_api.txt must still be there.
+
+What is new must be listed too. To write the file again: python tests/test_public_api.py
+"""
+
+import dataclasses
+import inspect
+from pathlib import Path
+
+import typer
+
+import roboproctor
+import roboproctor.critic
+import roboproctor.gym
+from roboproctor.cli import app
+
+PINNED = Path(__file__).with_name("public_api.txt")
+
+
+def of_function(name, function):
+    """With an argument's place, where it can be given by that, and whether it must be given."""
+    yield name
+    for at, one in enumerate(p for p in inspect.signature(function).parameters.values() if p.name != "self"):
+        place = f" {at}" if one.kind is one.POSITIONAL_OR_KEYWORD else ""
+        yield f"{name}({one.name}){place}{' required' * (one.default is one.empty and one.kind < one.VAR_KEYWORD)}"
+
+
+def of_class(name, kind):
+    yield name
+    ours = [base for base in reversed(kind.__mro__) if base.__module__.startswith("roboproctor")]
+    members = {member: value for base in ours for member, value in vars(base).items()}
+    if inspect.isfunction(members.get("__init__")):
+        yield from of_function(name, kind.__init__)
+    fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    for member in {*members, *fields}:
+        if not member.startswith("_"):
+            value = getattr(kind, member, None)
+            yield from (
+                of_function(f"{name}.{member}", value)
+                if inspect.isroutine(value) and hasattr(value, "__code__")
+                else [f"{name}.{member}"]
+            )
+
+
+def of_command(name, command):
+    yield name
+    yield from (
+        f"{name} {flag}"
+        for one in command.params
+        for flag in (*one.opts, *one.secondary_opts)
+        if flag[0] == "-"
+    )
+    for word, below in getattr(command, "commands", {}).items():
+        yield from of_command(f"{name} {word}", below)
+
+
+def present():
+    found = set(of_command("roboproctor", typer.main.get_command(app)))
+    for module in (roboproctor, roboproctor.critic, roboproctor.gym):
+        for name in module.__all__:
+            thing = getattr(module, name)
+            found.update(
+                (of_class if inspect.isclass(thing) else of_function)(f"{module.__name__}.{name}", thing)
+            )
+    return found
+
+
+def test_nothing_public_has_gone_and_nothing_new_is_unlisted():
+    pinned, found = set(PINNED.read_text().splitlines()), present()
+    assert not pinned - found, "These were released, so they must stay."
+    assert not found - pinned, "List these in public_api.txt, which makes them a promise."
+
+
+if __name__ == "__main__":
+    PINNED.write_text("".join(f"{line}\n" for line in sorted(present())))
