@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from itertools import pairwise
 
 import psutil
 import pytest
@@ -30,9 +31,7 @@ def test_attempts_in_real_time_go_last_and_alone_on_two_cores(tmp_path, monkeypa
     )
     records.sort(key=lambda record: record.started_at)
     assert [record.setting for record in records] == ["standard"] * 2 + ["realtime"] * 2
-    assert all(
-        a.started_at + a.seconds < b.started_at for a, b in zip(records[1:], records[2:], strict=False)
-    )
+    assert all(a.started_at + a.seconds < b.started_at for a, b in pairwise(records[1:]))
 
 
 def test_a_damaged_record_is_set_aside_and_sat_again(tmp_path):

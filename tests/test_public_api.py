@@ -22,7 +22,8 @@ def of_function(name, function):
     yield name
     for at, one in enumerate(p for p in inspect.signature(function).parameters.values() if p.name != "self"):
         place = f" {at}" if one.kind is one.POSITIONAL_OR_KEYWORD else ""
-        yield f"{name}({one.name}){place}{' required' * (one.default is one.empty and one.kind < one.VAR_KEYWORD)}"
+        required = one.default is one.empty and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
+        yield f"{name}({one.name}){place}{' required' * required}"
 
 
 def of_class(name, kind):

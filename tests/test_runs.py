@@ -146,7 +146,7 @@ def test_verify_does_not_run_a_task_file_that_has_changed(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "says"),
-    [('{"format": 1, "task"', "Delete that attempt"), ('{"format": 99}', "Upgrade roboproctor")],
+    [('{"format": 1, "task"', "Repeat the run's command"), ('{"format": 99}', "Upgrade roboproctor")],
 )
 def test_an_unreadable_record_is_named(tmp_path, content, says):
     (record,) = roboproctor.run(PUCK_FILE, "noop", tmp_path)

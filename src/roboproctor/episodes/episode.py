@@ -84,7 +84,7 @@ class Episode:
     progress: Sequence[float] | None = None
     answer: str | None = None
     recording: str | None = None
-    stages: Mapping[str, str] = field(default_factory=dict)
+    stages: Mapping[str, str] = field(default_factory=dict, hash=False)
     failed_stage: str | None = None
 
     def __post_init__(self) -> None:

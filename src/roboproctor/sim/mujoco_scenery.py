@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from importlib import metadata
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -44,20 +43,6 @@ def wrist_camera(spec: mujoco.MjSpec, tip: str) -> Camera:
         fovy=75,
         body=site.parent.name,
         up=tuple(axes[:, 1]),
-    )
-
-
-def add_marker(
-    spec: mujoco.MjSpec, name: str, position: Any, radius: float, *, flat: bool, colour: Point = GREEN
-) -> None:
-    """A disc or a ball that nothing collides with. `state` lists it under `markers`."""
-    spec.worldbody.add_site(
-        name=name,
-        pos=position,
-        type=mujoco.mjtGeom.mjGEOM_CYLINDER if flat else mujoco.mjtGeom.mjGEOM_SPHERE,
-        size=(radius, 0.0005, 0) if flat else (radius, 0, 0),
-        rgba=colour,
-        group=0,
     )
 
 
