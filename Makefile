@@ -5,15 +5,23 @@ READY := .venv/ready
 SUITES ?= $(subst _,-,$(notdir $(patsubst %/requirements.txt,%,$(wildcard src/roboproctor/suites/*/requirements.txt))))
 
 .PHONY: demo test test-viewer test-suites test-agents test-hf test-faults test-ecosystem
-.PHONY: faults lint sweep catalogue bench bench-learning pins
+.PHONY: test-critic bytecode faults lint sweep catalogue bench bench-learning pins
 
 demo: $(READY)
 	$(BIN)/roboproctor demo
 
 # Tests of the real-time clock need the cores to themselves.
-test: $(READY)
-	$(BIN)/pytest -q -n 2 --dist loadgroup -m "not (clock or arena or browser or cluster or environments or hf or cli)"
+test: bytecode
+	$(BIN)/pytest -q -n 2 -m "not (clock or arena or browser or cluster or environments or hf or cli or probe)"
 	$(BIN)/pytest -q -m clock
+
+# Tests start hundreds of Pythons, which may have been told to keep none.
+bytecode: $(READY)
+	$(BIN)/python -m compileall -q src/roboproctor
+
+# Apart, since it films some forty episodes.
+test-critic: bytecode
+	$(BIN)/pytest -q -m probe
 
 # Apart, since it needs Chromium.
 test-viewer: $(READY)
@@ -30,9 +38,10 @@ test-agents: .venv-harbor/ready
 	$(BIN)/roboproctor agents install codex claude-code gemini opencode mini-swe-agent basic
 	$(BIN)/pytest -q -n 2 -m cli
 
-# Apart, since it takes gigabytes of torch, and downloads a small open model.
+# Apart, since it takes gigabytes of torch, and downloads small open models. With one thread, since
+# torch's own stall when CI runs other tests beside them.
 test-hf: .venv-hf/ready
-	.venv-hf/bin/pytest -q tests/test_open_model.py tests/test_fitted.py
+	OMP_NUM_THREADS=1 .venv-hf/bin/pytest -q tests/test_open_model.py tests/test_fitted.py
 
 # The quick form: each kind of fault once, a little fuzzing, and a Ray node's death.
 test-faults: $(READY)

@@ -14,6 +14,8 @@ from roboproctor.viewer.rendering import render
 from roboproctor.viewer.story import story
 from support import cli
 
+pytestmark = pytest.mark.probe
+
 
 def test_a_run_gets_its_failures_explained_in_its_report_and_its_pages(provider, tmp_path):
     records = roboproctor.run(["metaworld/pick-place", "metaworld/push"], ["noop", "reference"], tmp_path)

@@ -18,6 +18,8 @@ from roboproctor.critic import read_episodes
 from roboproctor.gym import CriticReward, NoReward, RewardDrift, TaskEnv
 from support import METAWORLD, PUCK_FILE
 
+pytestmark = pytest.mark.probe
+
 
 class Lamp(gymnasium.Env):
     """Its picture is as bright as the action says, and it truly succeeds only at full brightness."""

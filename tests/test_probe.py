@@ -12,7 +12,7 @@ from roboproctor.exam.probing.disturbances import Spoiler
 from roboproctor.exam.probing.studio import Studio
 from support import METAWORLD, cli
 
-pytestmark = pytest.mark.xdist_group("probe")
+pytestmark = pytest.mark.probe
 TASKS, VIEW = ["metaworld/pick-place", "metaworld/drawer-open"], View(size=64, frames=4)
 QUALITY = {"failure": 0, "suboptimal": 0.5, "successful": 1}
 FAILURES = ["missed grasp", "slip", "stopped short", "held above the goal", "done and then undone"]
