@@ -1,7 +1,6 @@
 """What critics made of failed attempts from their video, against the stage at which they really failed."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from roboproctor.analysis.attempts import Attempt, grouped
-from roboproctor.analysis.inference import clustered
+from roboproctor.analysis.attempts import Attempt
+from roboproctor.analysis.inference import clustered, commonest_share
 from roboproctor.storage import read_json, write_json
 
 FOLDER, FORMAT = "diagnoses", 1
@@ -71,8 +70,6 @@ def agreement(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
     rows = []
     for model, pairs in sorted(by_model.items()):
         staged = [(attempt, said) for attempt, said in pairs if (attempt.stages_total or 0) > 1]
-        tasks = grouped((attempt for attempt, _ in staged), lambda attempt: attempt.task).values()
-        commonest = sum(max(Counter(a.failed_stage for a in group).values()) for group in tasks)
         rows.append(
             {
                 "model": model,
@@ -80,7 +77,7 @@ def agreement(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
                 "diagnosed": len(pairs),
                 "called_failure": clustered((attempt.task, not said.success) for attempt, said in pairs),
                 "same_stage": clustered((a.task, said.stage == a.failed_stage) for a, said in staged),
-                "baseline": commonest / len(staged) if staged else None,
+                "baseline": commonest_share((a.task, a.failed_stage) for a, _ in staged),
             }
         )
     return rows

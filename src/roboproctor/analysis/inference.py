@@ -4,8 +4,8 @@ docs/analysis.md has the methods.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,15 @@ def clustered(trials: Iterable[tuple[str, float]]) -> dict[str, Any]:
         worth = max(worth, seen * (Z_95 / _t_95(tasks)) ** 2)
     low, high = wilson(float(rate * worth), float(worth))
     return {"rate": float(rate), "low": low, "high": high, "of": int(count), "tasks": tasks}
+
+
+def commonest_share(answers: Iterable[tuple[str, Hashable]]) -> float | None:
+    """How many answers, each with its task, one would get right by always giving that task's commonest."""
+    counts: dict[str, Counter[Hashable]] = defaultdict(Counter)
+    for task, answer in answers:
+        counts[task][answer] += 1
+    total = sum(count.total() for count in counts.values())
+    return sum(max(count.values()) for count in counts.values()) / total if total else None
 
 
 def sign_flip_p(differences: Sequence[float]) -> float:

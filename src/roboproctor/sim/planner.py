@@ -77,15 +77,11 @@ def until(
     for step, row in enumerate(islice(rows, round(seconds * world.control_hz))):
         yield row
         if step >= next_test and done(world):
-            now, next_test = world.save(), step + round(world.control_hz / 5)
-            try:
-                for _ in range(round(world.control_hz)):
-                    world.step(world.hold())
-                lasts = done(world)
-            except Diverged:
-                lasts = False
-            world.load(now)
-            if lasts:
+            next_test, still = (
+                step + round(world.control_hz / 5),
+                (world.hold() for _ in range(round(world.control_hz))),
+            )
+            if not trial(world, still, lambda world: not done(world))[0]:
                 return
 
 

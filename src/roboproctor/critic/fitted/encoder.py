@@ -1,15 +1,14 @@
 """The frozen encoder: the first layers of DINOv2 or SigLIP, which give a vector for each patch of a frame."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from huggingface_hub import try_to_load_from_cache
 from PIL import Image
 
+from roboproctor.critic.hub import loaded_commit
 from roboproctor.critic.view import Picture
 from roboproctor.errors import BadInput
 
@@ -48,10 +47,7 @@ class Encoder:
         if config.model_type == "dinov2":  # Once, and not for every frame, of which it would take a sixth.
             places, tokens = self._network.embeddings, torch.zeros(1, 1 + self.grid**2, self.width)
             places.position_embeddings.data = places.interpolate_pos_encoding(tokens, SIDE, SIDE).contiguous()
-        cached = (
-            None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json", revision=revision)
-        )
-        self.revision = Path(cached).parent.name if isinstance(cached, str) else None
+        self.revision = loaded_commit(name, revision)
 
     def __call__(self, pictures: Sequence[Picture]) -> torch.Tensor:
         """(frames, grid, grid, width). A frame is squeezed into a square, so that none of it is cut off."""

@@ -9,10 +9,10 @@ import logging
 import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
 from roboproctor.critic.forms import Form
+from roboproctor.critic.hub import loaded_commit
 from roboproctor.critic.models.model import Hopeless, Model, Rejected, Reply, Send
 from roboproctor.critic.view import Part
 from roboproctor.errors import BadInput
@@ -118,15 +118,10 @@ class LocalModel(Model):
             "reason": tokenizer.decode(new[1 + len(bridge) :], skip_special_tokens=True).strip(),
             "probabilities": {word: round(chance, 6) for word, chance in chances.items()},
         }
-        return Reply(json.dumps(answer), Usage(start, len(new)), served_by=self._commit())
-
-    def _commit(self) -> str | None:
-        from huggingface_hub import try_to_load_from_cache
-
-        if Path(self._repository).is_dir():
-            return None
-        config = try_to_load_from_cache(self._repository, "config.json", revision=self._revision or None)
-        return f"{self._repository}@{Path(config).parent.name}" if isinstance(config, str) else None
+        commit = loaded_commit(self._repository, self._revision or None)
+        return Reply(
+            json.dumps(answer), Usage(start, len(new)), served_by=commit and f"{self._repository}@{commit}"
+        )
 
     def _first_tokens(self, words: Sequence[str]) -> dict[int, str]:
         """Each token that is one of `words`. Chat templates differ in whether a space comes before it."""

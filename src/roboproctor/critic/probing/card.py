@@ -4,13 +4,13 @@ Episodes of one task are not independent, so intervals are clustered by task.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from roboproctor.analysis.inference import clustered, paired
+from roboproctor.analysis.inference import clustered, commonest_share, paired
 from roboproctor.critic.metrics import as_rows, find_metric
 from roboproctor.critic.verdicts import Diagnosis, Preference, ProgressCurve, Score, Verdict
 
@@ -88,10 +88,7 @@ def _stage(truth: Truth, verdicts: Sequence[Diagnosis]) -> Json | None:
     failures = [verdict for verdict in verdicts if verdict.failed_stage]
     if not failures:
         return None
-    counts: dict[str, Counter[str | None]] = defaultdict(Counter)
-    for verdict in failures:
-        counts[truth[verdict.episode]["task_id"]][verdict.failed_stage] += 1
-    commonest = sum(max(count.values()) for count in counts.values()) / len(failures)
+    commonest = commonest_share((truth[v.episode]["task_id"], v.failed_stage) for v in failures)
     return {
         "named": _mean(truth, ((v.episode, v.stage == v.failed_stage) for v in failures)),
         "baselines": {"each task's commonest": {"named": commonest}},
