@@ -49,6 +49,9 @@ class Relabel(NamedTuple):
     reason: str
 
 
+_PENDING = Relabel(-1, -1, None, None, "pending")
+
+
 @dataclass
 class _Asked:
     episode: int
@@ -113,7 +116,7 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
             )
         self._critic, self._task = Critic(critic) if isinstance(critic, str) else critic, task
         self._question, self._every, self._threshold = _QUESTIONS[reward], every, threshold
-        self._background, self._raises = background, on_outage == "raise"
+        self._background, self._raises = background, on_outage == "raise" and not background
         self._folder = None if out is None else CriticFolder(out)
         self._monitor = Monitor(self._folder.path if self._folder else None, window, margin)
         self.outcomes, self.fooled = self._monitor.outcomes, self._monitor.fooled
@@ -140,32 +143,32 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         seen, _, terminated, truncated, info = self.env.step(action)
         self._steps += 1
         last = bool(terminated or truncated)
-        due, kept = (
-            last or (self._question == "progress" and self._steps % self._every == 0),
-            self._steps % self._stride == 0,
-        )
-        frames = [*self._frames, self._picture()] if due or kept else self._frames
-        if kept:  # A long episode is thinned out evenly.
-            self._frames, self._stride = (
-                (frames[::2], 2 * self._stride) if len(frames) > MAX_FRAMES else (frames, self._stride)
-            )
-        if not due:
+        if not (last or (self._question == "progress" and self._steps % self._every == 0)):
+            if self._steps % self._stride == 0:
+                self._film()
             return seen, 0.0, terminated, truncated, info
         truth = info.get("is_success", info.get("success"))
-        self._ask(frames, last, None if truth is None else bool(truth))
-        said: dict[str, Any] = {
-            "value": None,
-            "reason": "pending",
-            "true_success": self._pending[-1].true_success,
-        }
+        truth = None if truth is None else bool(truth)
+        self._ask(self._film(), last, truth)
         self._collect(leave=MAX_PENDING if self._background else 0)
-        found = None if self._background else self._ready.pop()
-        said |= {"value": found.value, "reason": found.reason} if found else {}
-        reward = math.nan if found is None or found.reward is None else found.reward
-        transition = seen, reward, terminated, truncated, {**info, "critic": said}
-        if found and found.reward is None and self._raises:
+        found = _PENDING if self._background else self._ready.pop()
+        info = {**info, "critic": {"value": found.value, "reason": found.reason, "true_success": truth}}
+        transition = seen, math.nan if found.reward is None else found.reward, terminated, truncated, info
+        if found.reward is None and self._raises:
             raise NoReward(f"The critic gave no verdict: {found.reason}.", transition)
         return transition
+
+    def _film(self) -> list[NDArray[np.uint8]]:
+        """The frames so far, and this step's.
+
+        Only every so many are kept, and fewer as an episode goes on.
+        """
+        frames = [*self._frames, self._picture()]
+        if self._steps % self._stride == 0:
+            self._frames = frames
+        if len(self._frames) > MAX_FRAMES:
+            self._frames, self._stride = frames[::2], 2 * self._stride
+        return frames
 
     def _ask(self, frames: list[NDArray[np.uint8]], last: bool, true_success: bool | None) -> None:
         # Not before, since Gymnasium makes copies of an environment, and a folder has one writer.
