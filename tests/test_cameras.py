@@ -1,11 +1,14 @@
 """Calibration and depth, against MuJoCo's ray caster and against points of known position."""
 
+from operator import attrgetter
+
 import mujoco
 import numpy as np
 import pytest
 
 from local import LocalRobot
 from roboproctor.client import robot
+from roboproctor.sim import mujoco_cameras
 from roboproctor.sim.mujoco_cameras import Cameras, read_pose
 from support import METAWORLD
 
@@ -64,3 +67,20 @@ def test_depth_agrees_with_ray_casting_to_a_fraction_of_a_pixel(lens):
         ray = view.world_from_camera[:3, :3] @ np.linalg.inv(view.K) @ [u, v, 1]
         along = mujoco.mj_ray(model, data, data.cam_xpos[0], ray, None, 1, -1, np.zeros(1, np.int32))
         assert view.depth[v, u] == pytest.approx(along, rel=2e-4)  # Half a pixel is 3e-3 or more.
+
+
+@pytest.mark.parametrize("during", ["for_drawing", "mujoco.MjrRect"])
+def test_cameras_that_are_collected_at_a_bad_moment_do_not_disturb_others(monkeypatch, during):
+    model = mujoco.MjModel.from_xml_string(
+        '<mujoco><worldbody><geom size="1" rgba="1 0 0 1"/>'
+        '<camera name="eye" pos="0 0 4"/></worldbody></mujoco>'
+    )
+
+    def picture(cameras):
+        return cameras.render(np.empty(0), "eye", 32, 32, False).rgb
+
+    old = [Cameras(model)]
+    expected = picture(old[0])
+    real = attrgetter(during)(mujoco_cameras)
+    monkeypatch.setattr(f"{mujoco_cameras.__name__}.{during}", lambda *given: old.clear() or real(*given))
+    assert (picture(Cameras(model)) == expected).all() and expected[16, 16, 0] > 100

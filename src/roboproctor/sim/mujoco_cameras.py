@@ -1,5 +1,8 @@
 """Colour, metric depth and calibration from a MuJoCo model's cameras, at speed on a CPU."""
 
+import atexit
+import weakref
+
 import mujoco
 import numpy as np
 
@@ -8,6 +11,9 @@ from roboproctor.sim.world import Floats, View
 
 OPENCV_FROM_OPENGL = np.diag([1.0, -1.0, -1.0])
 LARGEST_TEXTURE = 512
+
+_retired: list[tuple["mujoco.GLContext", mujoco.MjrContext]] = []
+"""Freeing either harms whichever context is current, so the garbage collector may not choose the moment."""
 
 
 def read_pose(data: mujoco.MjData) -> Floats:
@@ -25,10 +31,16 @@ class Cameras:
         self._model = model
         self._data = mujoco.MjData(model)
         self._gl = mujoco.GLContext(1, 1)
+        atexit.register(self._gl.free)  # Before MuJoCo shuts EGL down.
+        while _retired:
+            self._gl.make_current()  # It has nothing to lose yet.
+            for part in reversed(_retired.pop()):
+                part.free()
         self._gl.make_current()
         drawn = for_drawing(model)
         _shrink_textures(drawn)
         self._context = mujoco.MjrContext(drawn, mujoco.mjtFontScale.mjFONTSCALE_50)
+        weakref.finalize(self, _retired.append, (self._gl, self._context))
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + model.nsite + 1000)
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
