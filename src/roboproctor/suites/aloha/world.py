@@ -8,8 +8,8 @@ import numpy as np
 
 from roboproctor.sim.mujoco_chains import MujocoChain
 from roboproctor.sim.mujoco_scenery import Camera, add_cameras, set_backdrop, upstream_spec
-from roboproctor.sim.mujoco_world import MujocoWorld
-from roboproctor.sim.world import Column, Floats
+from roboproctor.sim.mujoco_servos import Drive, ServoWorld
+from roboproctor.sim.world import Column
 
 SIDES = ("left", "right")
 JOINTS = {
@@ -20,9 +20,10 @@ JOINTS = {
     "wrist_angle": "Positive bends the gripper down; at 0 it is in line with the forearm.",
     "wrist_rotate": "Turns the gripper about its length; positive is clockwise seen from the wrist.",
 }
-HOME = (0.0, -0.96, 1.16, 0.0, -0.3, 0.0, 0.1)
+HOME = (0.0, -0.96, 1.16, 0.0, -0.3, 0.0)
 SHUT, STROKE = 0.01844, 0.03956
 """Upstream's map from a gripper's column to each finger's slide, in metres."""
+AJAR = SHUT + 0.1 * STROKE
 TIP = (0.15, 0.0, 0.0)
 STEPS_TO_REST = 15
 
@@ -34,10 +35,6 @@ STARTS = {
     },
 }
 """For each scene, the corners of the region in which each object starts."""
-
-_COLUMN_OF_ACTUATOR = np.array([0, 1, 2, 3, 4, 5, 6, 6, 7, 8, 9, 10, 11, 12, 13, 13])
-_SCALE = np.tile([1, 1, 1, 1, 1, 1, STROKE, -STROKE], 2)
-_OFFSET = np.tile([0, 0, 0, 0, 0, 0, SHUT, -SHUT], 2)
 
 CAMERAS = {
     "front": Camera(
@@ -79,37 +76,28 @@ start nearly shut, open to a gap of 6.9 cm, and take half a second to open or cl
 gripper's column to 0 and keep it there."""
 
 
-class AlohaWorld(MujocoWorld):
+class AlohaWorld(ServoWorld):
     """One of `STARTS`, driven by upstream's 14 columns."""
-
-    practice_notes = (
-        f"Joint columns go into `data.ctrl` as they are. A gripper's column `g` sets its two fingers' "
-        f"controls to `{SHUT} + {STROKE} * g` and its negative."
-    )
 
     def __init__(self, scene: str, seed: int) -> None:
         model = compiled(scene)
         data = mujoco.MjData(model)
-        data.qpos[:16] = data.ctrl = _controls(np.tile(HOME, 2))
-        data.userdata = np.tile(HOME, 2)
+        data.qpos[: model.nu] = data.ctrl = np.tile([*HOME, AJAR, -AJAR], len(SIDES))
         generator = np.random.default_rng(seed)
         for body, corners in STARTS[scene].items():
             data.joint(model.body(body).jntadr[0]).qpos[:3] = generator.uniform(*corners)
         super().__init__(
             model,
             data,
+            [drive for side in SIDES for drive in _drives(model, side)],
             robot=[_arm(side) for side in SIDES],
             control_hz=50,
-            columns=[column for side in SIDES for column in _columns(model, side)],
             cameras={name: camera.shows for name, camera in CAMERAS.items()},
             grippers=[_fingers(side) for side in SIDES],
             notes=NOTES,
         )
-        self._sensed = np.unique(_COLUMN_OF_ACTUATOR, return_index=True)[1]
         self.senses = {
-            "joint_pos": "Where the joints and grippers are, in the order and units of the action columns: "
-            f"{', '.join(column.name for column in self.columns)}.",
-            "joint_vel": "Their velocities, per second.",
+            **self.senses,
             **{f"{side}_tip": f"(x, y, z) of the {side} arm's tip in the world frame." for side in SIDES},
         }
         self.come_to_rest(STEPS_TO_REST)
@@ -126,19 +114,8 @@ class AlohaWorld(MujocoWorld):
             for side in SIDES
         }
 
-    def apply(self, row: Floats) -> None:
-        self.data.ctrl = _controls(row)
-        self.data.userdata = row  # Saved and loaded with the physics, for `hold`.
-
-    def hold(self) -> Floats:
-        return np.array(self.data.userdata)
-
     def proprio(self) -> dict[str, Any]:
-        return {
-            "joint_pos": ((self.data.qpos[:16] - _OFFSET) / _SCALE)[self._sensed],
-            "joint_vel": (self.data.qvel[:16] / _SCALE)[self._sensed],
-            **{f"{side}_tip": self.site(f"{side}_tip") for side in SIDES},
-        }
+        return super().proprio() | {f"{side}_tip": self.site(f"{side}_tip") for side in SIDES}
 
     def held_by(self, side: str, body: str) -> bool:
         """Whether both fingers of that arm touch it."""
@@ -156,18 +133,14 @@ def _fingers(side: str) -> list[str]:
     return [f"{_arm(side)}/{finger}_finger_link" for finger in SIDES]
 
 
-def _controls(row: Floats) -> Floats:
-    return np.asarray(row[_COLUMN_OF_ACTUATOR] * _SCALE + _OFFSET)
-
-
-def _columns(model: mujoco.MjModel, side: str) -> list[Column]:
-    ranges = (model.joint(f"{_arm(side)}/{joint}").range.tolist() for joint in JOINTS)
+def _drives(model: mujoco.MjModel, side: str) -> list[Drive]:
+    gripper = Column(
+        f"{side}_gripper", "opening", 0.0, 1.0, "0 shuts the fingers and grips; 1 opens them fully."
+    )
+    left, right = (f"{_arm(side)}/{finger}_finger" for finger in SIDES)
     return [
-        *(
-            Column(f"{side}_{joint}", "rad", low, high, meaning)
-            for (joint, meaning), (low, high) in zip(JOINTS.items(), ranges, strict=True)
-        ),
-        Column(f"{side}_gripper", "opening", 0.0, 1.0, "0 shuts the fingers and grips; 1 opens them fully."),
+        *(Drive.of_joint(model, f"{side}_{name}", f"{_arm(side)}/{name}", JOINTS[name]) for name in JOINTS),
+        Drive(gripper, {left: (SHUT, SHUT + STROKE), right: (-SHUT, -SHUT - STROKE)}),
     ]
 
 
@@ -183,5 +156,6 @@ def compiled(scene: str) -> mujoco.MjModel:
     spec.visual.map.znear = 0.01  # Upstream's would cut the fingers out of the wrist cameras' pictures.
     spec.geom("table").rgba = (0.62, 0.52, 0.38, 1)  # Upstream's is nearly black.
     set_backdrop(spec)
-    spec.nuserdata = 2 * len(HOME)
+    for actuator in spec.actuators:
+        actuator.name = actuator.target
     return spec.compile()
