@@ -4,6 +4,7 @@
 
 Run it on an idle machine. Our side is measured by a sandboxed examinee, through the client and the socket.
 `upstream/` has a file for each suite, which names a `TASK` and builds upstream's own environment for it.
+If that needs more packages than the suite, `EXTRA_PINS` names a file of them.
 """
 
 import ast
@@ -85,7 +86,8 @@ def measure(suite):
     assigned = (node for node in ast.parse(file.read_text()).body if isinstance(node, ast.Assign))
     constants = {ast.unparse(node.targets[0]): node.value for node in assigned}
     task = ast.literal_eval(constants["TASK"])
-    extra = ast.literal_eval(constants.get("EXTRA_PINS", "[]"))
+    pins = constants.get("EXTRA_PINS")
+    extra = file.with_name(ast.literal_eval(pins)).read_text().split() if pins else []
     python = Environment(suite.source, [*suite.requirements, *extra]).build() / "bin" / "python"
     variables = graphics.variables(graphics.working_backend(sys.executable, "-P"))
     variables["OPENBLAS_NUM_THREADS"] = "1"

@@ -3,15 +3,7 @@
 from collections.abc import Callable
 
 TASK = "gymnasium-robotics/fetch-pick-place"
-EXTRA_PINS = [
-    "cloudpickle==3.1.3",
-    "farama-notifications==0.0.6",
-    "gymnasium==1.4.0",
-    "imageio==2.39.0",
-    "packaging==26.4",
-    "pettingzoo==1.28.0",
-    "pillow==11.3.0",
-]
+EXTRA_PINS = "gymnasium.txt"
 
 
 def stepper() -> tuple[Callable[[], object], float]:
