@@ -69,7 +69,7 @@ def test_a_probe_has_the_robot_stack_the_wrong_cube():
     from roboproctor.exam.probing.studio import Studio
     from roboproctor.suites.suite import Suite
 
-    studio = Studio(Suite("robosuite").tasks["robosuite/stack-sawyer"], 0)
+    studio = Studio(Suite("robosuite").tasks["robosuite/stack-sawyer"], 1)
     wrong = next(one for one in Spoiler(studio, 0).episodes() if one.disturbance == "wrong object")
     assert (wrong.kind, wrong.label, wrong.take.failed_stage) == ("wrong object", "failure", "grasp")
     assert studio.world.position("green")[2] > studio.world.position("red")[2] + 0.02
