@@ -10,6 +10,7 @@ import psutil
 import roboproctor
 from halves import JOBS, broken_off
 from providers import Raw
+from support import eventually
 
 
 def _signal(trial, wanted, number=signal.SIGKILL):
@@ -96,10 +97,17 @@ def fill_disk(trial):
 
 
 def truncate_record(trial):
+    def one_is_stored():
+        with suppress(FileNotFoundError):  # A resume moves attempts that have no verdict.
+            return trial.half.finished(trial.folder)
+
     if not trial.kept:
-        kill_runner(trial)
-    if not (finished := trial.half.finished(trial.folder)):
-        return False
+        process = trial.start()
+        eventually(one_is_stored)
+        process.terminate()
+        trial.in_flight += JOBS
+        trial.wait(process)
+    finished = trial.half.finished(trial.folder)
     if trial.half.name == "exam":
         name = file = trial.draw.choice(sorted(finished))
         size = trial.draw.randrange(file.stat().st_size - 2)
