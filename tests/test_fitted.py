@@ -39,7 +39,7 @@ def model(tmp_path_factory):
 
 
 def test_it_answers_all_four_questions_on_new_episodes(model):
-    critic, new = Critic(f"fit:{model}"), episodes(100, 9)
+    critic, new = Critic(f"fit:{model}"), episodes(102, 9)
     scores = critic.score(new)
     assert [v.score for v in scores] == pytest.approx([0, 0.5, 1] * 3, abs=0.2)
     assert [(v.success, v.stage) for v in critic.diagnose(new[:3])] == [

@@ -78,12 +78,16 @@ def main() -> None:
     logger.addHandler(Notices())
     logger.propagate = False
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is as good as Ctrl-C.
     try:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is as good as Ctrl-C.
         app(prog_name="roboproctor")
+    except KeyboardInterrupt:  # Before any command has begun.
+        sys.exit(130)
     except (BadInput, HostError, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         bad_path = isinstance(
             error, FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
         )
         sys.exit(2 if bad_path or isinstance(error, BadInput) else 1)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
