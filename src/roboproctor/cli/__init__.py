@@ -1,5 +1,6 @@
 """The command line. Each command is a module that parses, calls and prints, and imports what it uses."""
 
+import gc
 import logging
 import signal
 import sys
@@ -73,6 +74,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Collecting during imports, and at exit, takes a fifth of a quick command.
     logger = logging.getLogger("roboproctor")
     logger.setLevel(logging.INFO)
     logger.addHandler(Notices())
@@ -91,3 +93,4 @@ def main() -> None:
         sys.exit(2 if bad_path or isinstance(error, BadInput) else 1)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        gc.freeze()

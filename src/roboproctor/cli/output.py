@@ -2,10 +2,13 @@
 
 import json
 import logging
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 from roboproctor.figures import dollars as dollars
@@ -13,6 +16,8 @@ from roboproctor.figures import percent as percent
 
 if TYPE_CHECKING:
     from roboproctor.viewer.table import Table
+
+_GAP = "   "
 
 
 def printable(text: str) -> str:
@@ -34,18 +39,35 @@ def print_json(result: Any) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], left: Sequence[int] = (0,)) -> None:
-    """The columns whose index is in `left` are text; the others are aligned as numbers."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    """The columns whose index is in `left` are text; the others are aligned as numbers.
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for index, header in enumerate(headers):
-        table.add_column(header, justify="left" if index in left else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(table)
+    Not rich's table, which takes a third of the time of `tasks`.
+    """
+    from rich.cells import cell_len
+
+    table = [[printable(str(cell)).split("\n") for cell in row] for row in (headers, *rows)]
+    columns = [[line for cell in column for line in cell] for column in zip(*table, strict=True)]
+    widths = [max(map(cell_len, lines)) for lines in columns]
+    words = [max(map(len, " ".join(lines).split()), default=1) for lines in columns]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else 200
+    while sum(widths) + len(_GAP) * (len(widths) - 1) > room and max(widths) > 1:
+        # The widest, but a word is broken only when nothing else is left.
+        widths[max(range(len(widths)), key=lambda index: (widths[index] > words[index], widths[index]))] -= 1
+
+    def aligned(text: str, index: int) -> str:
+        padding = " " * (widths[index] - cell_len(text))
+        return text + padding if index in left else padding + text
+
+    for row in table:
+        folded = (
+            [part for line in cell for part in ([line] if len(line) <= width else textwrap.wrap(line, width))]
+            for cell, width in zip(row, widths, strict=True)
+        )
+        for parts in zip_longest(*folded, fillvalue=""):
+            print(_GAP.join(aligned(part, index) for index, part in enumerate(parts)).rstrip())
+        if row is table[0]:
+            rule = "─" if sys.stdout.encoding.lower() == "utf-8" else "-"
+            print(rule * len(_GAP.join(" " * width for width in widths)))
 
 
 def print_section(table: "Table", most: int | None = None) -> None:

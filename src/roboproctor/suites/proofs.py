@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 
 from roboproctor.errors import BadInput
@@ -92,17 +93,19 @@ def _digest(suite: Suite, home: Path | None) -> str:
     """Of `home`, the modules that it imports, and the data files that any of those name."""
     if home is None:
         return suite.fingerprint
-    used = [home, home.with_name(PINS)]
-    for file in used:
-        text = suite.files[file] if file.suffix == ".py" else b""
-        imported = set(re.findall(rb"\w+", b" ".join(i for i in _IMPORT.findall(text) if b".suites." in i)))
-        used += [
-            other
-            for other in suite.files
-            if other not in used
-            and (other.stem.encode() in imported if other.suffix == ".py" else other.name.encode() in text)
-        ]
-    return hashlib.sha256(b"".join(suite.files[file] for file in sorted(used))).hexdigest()
+    files = {file.name: content for file, content in suite.files.items()}
+    used = [home.name, PINS]
+    for name in used:
+        if name.endswith(".py"):
+            used += [other for other in _needs(files[name], tuple(files)) if other not in used]
+    return hashlib.sha256(b"".join(files[name] for name in sorted(used))).hexdigest()
+
+
+@cache
+def _needs(code: bytes, names: tuple[str, ...]) -> list[str]:
+    imported = re.findall(rb"\w+", b" ".join(line for line in _IMPORT.findall(code) if b".suites." in line))
+    modules = {f"{word.decode()}.py" for word in imported}
+    return [name for name in names if (name in modules if name.endswith(".py") else name.encode() in code)]
 
 
 def _terms(task: Task) -> str:
