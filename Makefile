@@ -51,7 +51,7 @@ test-faults: $(READY)
 
 faults: $(READY)
 	$(BIN)/python tests/faults/campaign.py --faults 200
-	$(BIN)/python tests/faults/fuzz.py --cases 300
+	$(BIN)/python tests/faults/fuzz.py --cases 3000
 
 # Apart, since it needs root, Python 3.12, and LeRobot's gigabytes.
 test-ecosystem: .venv-ecosystem/ready

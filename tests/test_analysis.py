@@ -71,3 +71,8 @@ def test_every_format_holds_the_same_rows(run, tmp_path):
 def test_a_claim_cannot_become_a_formula(run):
     first, *_ = csv.DictReader(io.StringIO(rows.encode(roboproctor.export(run), "csv").decode()))
     assert (first["claim"], first["agent"], first["cost_usd"]) == ("'=1+1\x1b[2J", SPITEFUL, "")
+
+
+def test_a_number_that_parquet_cannot_hold_is_refused():
+    with pytest.raises(roboproctor.BadInput, match="Parquet cannot hold"):
+        rows.encode([{"input_tokens": 10**30}], "parquet")

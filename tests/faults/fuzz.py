@@ -22,6 +22,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import conftest  # noqa: F401  It picks an OpenGL back end, before MuJoCo is imported.
+
+# isort: split
 import numpy as np
 
 import roboproctor

@@ -115,5 +115,8 @@ def _parquet(rows: Sequence[dict[str, Any]]) -> bytes:
         (f.name, types[(get_args(f.type) or [f.type])[0]]) for f in msgspec.structs.fields(Row)
     )
     file = io.BytesIO()
-    pq.write_table(pa.Table.from_pylist(rows, schema), file)
+    try:
+        pq.write_table(pa.Table.from_pylist(rows, schema), file)
+    except (OverflowError, pa.ArrowInvalid) as error:
+        raise BadInput(f"A record has a number that Parquet cannot hold ({error}). Export as CSV.") from None
     return file.getvalue()
