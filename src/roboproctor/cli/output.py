@@ -47,9 +47,9 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], left: Seq
 
     table = [[printable(str(cell)).split("\n") for cell in row] for row in (headers, *rows)]
     columns = [[line for cell in column for line in cell] for column in zip(*table, strict=True)]
-    widths = [max(map(cell_len, lines)) for lines in columns]
-    words = [max(map(len, " ".join(lines).split()), default=1) for lines in columns]
     room = shutil.get_terminal_size().columns if sys.stdout.isatty() else 200
+    widths = [min(room, max(map(cell_len, lines))) for lines in columns]
+    words = [max(map(len, " ".join(lines).split()), default=1) for lines in columns]
     while sum(widths) + len(_GAP) * (len(widths) - 1) > room and max(widths) > 1:
         # The widest, but a word is broken only when nothing else is left.
         widths[max(range(len(widths)), key=lambda index: (widths[index] > words[index], widths[index]))] -= 1
