@@ -3,7 +3,7 @@
 import mujoco
 import numpy as np
 
-from roboproctor import Column, MujocoWorld, Stage, Task
+from roboproctor import Column, Measured, MujocoWorld, Stage, Task, under
 
 XML = """
 <mujoco>
@@ -47,9 +47,11 @@ def scene(seed):
     )
 
 
+@Measured
 def on_goal(world):
-    near = np.linalg.norm((world.position("puck") - world.site("goal"))[:2]) < 0.05
-    return near and world.speed("puck") < 0.01
+    distance = np.linalg.norm((world.position("puck") - world.site("goal"))[:2])
+    yield under("the puck's distance from the disc", distance, 0.05)
+    yield under("the puck's speed", world.speed("puck"), 0.01, "m/s")
 
 
 def solve(robot):
@@ -78,6 +80,7 @@ TASK = Task(
             on_goal,
             category="relation",
             target="puck",
+            while_settling=True,
         ),
     ],
     scene=scene,

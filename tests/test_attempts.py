@@ -92,7 +92,7 @@ def test_our_fault_gives_no_verdict_and_is_tried_again(tmp_path, fault, says):
             if world.data.time > 0.1 and os.path.exists({str(broken)!r}):
                 {fault}
             return on_goal(world)
-        TASK = dataclasses.replace(TASK, stages=[Stage("push", "Push.", fragile, category="relation")])
+        TASK = dataclasses.replace(TASK, stages=[dataclasses.replace(TASK.stages[1], check=fragile)])
         """,
     )
     record, _ = sit_freely(tmp_path, SOLVE, task)

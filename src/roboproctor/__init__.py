@@ -25,6 +25,12 @@ if TYPE_CHECKING:
     from roboproctor.runs.videos import video as video
     from roboproctor.sim.gymnasium_world import GymnasiumWorld as GymnasiumWorld
     from roboproctor.sim.mujoco_world import MujocoWorld as MujocoWorld
+    from roboproctor.sim.readings import Measured as Measured
+    from roboproctor.sim.readings import at_least as at_least
+    from roboproctor.sim.readings import at_most as at_most
+    from roboproctor.sim.readings import holds as holds
+    from roboproctor.sim.readings import over as over
+    from roboproctor.sim.readings import under as under
     from roboproctor.sim.task import Rehearsal as Rehearsal
     from roboproctor.sim.task import Rule as Rule
     from roboproctor.sim.task import Stage as Stage
@@ -44,6 +50,7 @@ _HOMES = {
     "Episode": "episodes.episode",
     "GymnasiumWorld": "sim.gymnasium_world",
     "HostError": "errors",
+    "Measured": "sim.readings",
     "MujocoWorld": "sim.mujoco_world",
     "Origin": "suites.suite",
     "Record": "exam.record",
@@ -53,14 +60,19 @@ _HOMES = {
     "Stage": "sim.task",
     "Task": "sim.task",
     "World": "sim.world",
+    "at_least": "sim.readings",
+    "at_most": "sim.readings",
     "check": "runs.checking",
     "compare": "analysis.comparison",
     "export": "analysis.rows",
     "export_harbor": "exports.harbor",
     "export_lerobot": "exports.lerobot",
+    "holds": "sim.readings",
+    "over": "sim.readings",
     "report": "analysis.reporting",
     "run": "runs.running",
     "tasks": "suites.catalogue",
+    "under": "sim.readings",
     "verify": "runs.replay",
     "video": "runs.videos",
     "write_report": "viewer.publishing",

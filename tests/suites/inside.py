@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 from roboproctor.exam import graphics
+from roboproctor.exam.versions import arithmetic
 from roboproctor.exam.workers import Workers
 from roboproctor.suites.environments import SITE_PACKAGES, Environment, python_for
 from roboproctor.suites.suite import Suite
@@ -24,11 +25,8 @@ name, *arguments = sys.argv[1:]
 suite = Suite(name)
 python = python_for(suite)[0]
 path = [HERE.parents[1] / "src", HERE.parent, Environment("pytest", PYTEST).build() / SITE_PACKAGES]
-variables = graphics.variables(Workers(cameras=True).backend(suite)) | {
-    "PYTHONPATH": os.pathsep.join(map(str, path)),
-    "OPENBLAS_NUM_THREADS": "1",
-    "SUITE": name,
-}
+variables = graphics.variables(Workers(cameras=True).backend(suite)) | arithmetic()
+variables |= {"PYTHONPATH": os.pathsep.join(map(str, path)), "SUITE": name}
 if arguments[:1] != ["python"]:
     files = [HERE / "test_contract.py", *sorted(HERE.glob(f"test_{suite.folder.name}*.py"))]
     options = ["-q", "-p", "no:cacheprovider", "--confcutdir", HERE]

@@ -15,9 +15,10 @@ from roboproctor.exam import workspace
 from roboproctor.exam.agent import FAULTS, Agent, Desk, Exit
 from roboproctor.exam.brief import write_brief
 from roboproctor.exam.clocks import Timing, hosts_share
-from roboproctor.exam.record import Record, StageRecord
+from roboproctor.exam.record import ReadingRecord, Record, StageRecord
 from roboproctor.exam.scratch import scratch_folder
 from roboproctor.exam.settings import Setting
+from roboproctor.exam.versions import EXAM_VERSION
 from roboproctor.exam.workers import Worker, Workers, first_ready
 from roboproctor.suites.catalogue import Entry
 
@@ -79,6 +80,10 @@ def unjudged(attempt: Attempt, reason: str) -> Record:
         slowdown=attempt.slowdown if attempt.setting.realtime else None,
         source=suite.source,
         fingerprint=suite.fingerprint,
+        family=task.family_id,
+        level=task.level,
+        task_version=task.version,
+        exam_version=EXAM_VERSION,
         versions={"roboproctor": __version__},
         started_at=time.time(),
         **agent.facts,
@@ -189,6 +194,8 @@ def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Re
             step=standing["step"],
             first_step=standing["first_step"],
             touched=standing["touched"] if stage.target else None,
+            readings=[ReadingRecord(**reading) for reading in standing["readings"]],
+            read_at=standing["read_at"],
         )
         for stage, standing in zip(attempt.entry.task.stages, result.pop("standings"), strict=True)
     ]

@@ -1,5 +1,6 @@
 """What a worker can be asked to do. Each job gets a task and its channel, and returns its last message."""
 
+import math
 import platform
 import resource
 import socket
@@ -25,6 +26,7 @@ from roboproctor.exam.session import Session
 from roboproctor.exam.settings import Setting
 from roboproctor.exam.stepping import Stepper
 from roboproctor.exam.timeline import Timeline
+from roboproctor.sim.readings import Reading
 from roboproctor.sim.task import Task
 
 ACTIONS, TRACK, CALLS = "actions.npy", "track.npz", "calls.jsonl"
@@ -49,7 +51,6 @@ def session(
     attempt ends here; the runner says "end", stops the agent, and says "judge".
     """
     timeline = Timeline(task, seed)
-    scene = timeline.digest()
     sending = threading.Lock()
 
     def tell(message: Message) -> None:
@@ -88,7 +89,6 @@ def session(
     return {
         **_judgement(timeline),
         **hosted.counts,
-        "scene": scene,
         "steps": steps,
         "control_hz": world.control_hz,
         "claim": hosted.claim,
@@ -114,14 +114,18 @@ def reference(task: Task, channel: socket.socket, *, path: str, seed: int) -> Me
     return {"code": 0}
 
 
-def replay(task: Task, channel: socket.socket, *, seed: int, folder: str) -> Message:
-    """Play a stored action log from the start of its scene, and compare the track."""
-    timeline = Timeline(task, seed)
-    scene = timeline.digest()
+def replay(
+    task: Task, channel: socket.socket, *, seed: int, folder: str, steps: int, exam_version: int
+) -> Message:
+    """Play a stored action log from the start of its scene, and compare the track.
+
+    The attempt ended after `steps` rows, and the rest were played while the world settled.
+    """
+    timeline = Timeline(task, seed, exam_version)
     for row in np.load(Path(folder, ACTIONS)):
-        timeline.advance(row)
+        timeline.advance(row, settling=timeline.step >= steps)
     same_track = timeline.path()[1].tobytes() == np.load(Path(folder, TRACK))["poses"].tobytes()
-    return {**_judgement(timeline), "scene": scene, "same_track": same_track}
+    return {**_judgement(timeline), "same_track": same_track}
 
 
 def idle(task: Task, channel: socket.socket, *, seed: int) -> Message:
@@ -217,13 +221,29 @@ def environment(task: Task, channel: socket.socket, *, seed: int, **terms: Any) 
         channel.sendall(pack(getattr(stepper, order.pop("verb"))(**order)))
 
 
+def _stored(reading: Reading) -> Message:
+    """The fields of a `ReadingRecord`. JSON has no infinity."""
+    value = reading.value if math.isfinite(reading.value) else None
+    return reading._asdict() | {"value": value, "limit": float(reading.limit), "met": reading.met}
+
+
 def _judgement(timeline: Timeline) -> Message:
     return {
         "met": timeline.met,
         "diverged": timeline.diverged,
         "broken_rule": timeline.broken_rule,
         "measures": timeline.measures(),
-        "standings": [standing._asdict() for standing in timeline.progress],
+        "standings": [
+            {
+                "first_step": standing.first_step,
+                "step": standing.step,
+                "touched": standing.touched,
+                "read_at": read[0] if read else None,
+                "readings": list(map(_stored, read[1])) if read else [],
+            }
+            for standing, read in zip(timeline.progress, timeline.readings(), strict=True)
+        ],
+        "scene": timeline.scene,
         "digest": timeline.digest(),
     }
 

@@ -61,7 +61,8 @@ def _work(suite: Suite, task: str, channel: socket.socket, output: int, nursery:
             os.dup2(output, sys.stdout.fileno())
             os.dup2(output, sys.stderr.fileno())
             job = receive(channel)
-            result = JOBS[job.pop("job")](suite.tasks[task], channel, **job)
+            scenes = suite.tasks[task].with_scenes_of(job.pop("task_version"))
+            result = JOBS[job.pop("job")](scenes, channel, **job)
             sys.stdout.flush()
             channel.sendall(pack(result))
     except BaseException as error:

@@ -11,6 +11,18 @@ FORMAT = 1
 Outcome = Literal["passed", "failed", "no_verdict"]
 
 
+class ReadingRecord(Struct, frozen=True, kw_only=True):
+    """One condition of a stage, as `sim.readings.Reading` describes it. A yes is 1, and a no is 0."""
+
+    what: str
+    value: float | None
+    """None if it was not a finite number."""
+    relation: str
+    limit: float
+    unit: str
+    met: bool
+
+
 class StageRecord(Struct, frozen=True, kw_only=True):
     name: str
     category: str
@@ -22,6 +34,10 @@ class StageRecord(Struct, frozen=True, kw_only=True):
     """When it first held. A state may have held, and been undone."""
     touched: bool | None
     """Whether the robot ever touched the stage's target, or None if it has none."""
+    readings: list[ReadingRecord] = []
+    """What its conditions measured, if it was ever under way: an event at its closest, a state at the end."""
+    read_at: int | None = None
+    """The step of those readings."""
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -55,6 +71,11 @@ class Record(Struct, frozen=True, kw_only=True):
     attempt_budget: float | None = None
     packages: dict[str, str] = {}
     gpu: str | None = None
+    family: str | None = None
+    level: int | None = None
+    task_version: int = 1
+    exam_version: int = 1
+    passes_blind: bool = False
 
     # What follows is known only once the world was judged.
     ended_by: str | None = None

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from roboproctor.exam.versions import EXAM_VERSION
 from roboproctor.sim import progress
+from roboproctor.sim.readings import Reading
 from roboproctor.sim.task import Task
 from roboproctor.sim.world import Diverged, Floats
 
@@ -31,11 +33,17 @@ class Moment:
 
 
 class Timeline:
-    """Steps a task's scene, follows its stages, and remembers only the path that leads to now."""
+    """Steps a task's scene, follows its stages, and remembers only the path that leads to now.
 
-    def __init__(self, task: Task, seed: int) -> None:
-        self.task, self.seed = task, seed
+    Args:
+        exam_version: The rules to judge by. Only the replay of a stored attempt needs earlier ones.
+    """
+
+    def __init__(self, task: Task, seed: int, exam_version: int = EXAM_VERSION) -> None:
+        self.task, self.seed, self.exam_version = task, seed, exam_version
         self.world = task.scene(seed)
+        self.scene = self._hash_scene()
+        """Names all that the seed decided, to the last bit."""
         self.horizon = round(task.horizon * self.world.control_hz)
         self.step = 0
         self.diverged = False
@@ -54,7 +62,7 @@ class Timeline:
     def met(self) -> bool:
         return not self.diverged and progress.all_met(self.progress)
 
-    def advance(self, row: Floats) -> None:
+    def advance(self, row: Floats, settling: bool = False) -> None:
         """Play one row. After a blow-up the world means nothing, so pose and stages stay as they were."""
         self._rows.append(row)
         self.step += 1
@@ -68,7 +76,8 @@ class Timeline:
         if self.broken_rule is None:
             self.broken_rule = next((rule.name for rule in self.task.rules if rule.check(self.world)), None)
         if self.broken_rule is None:
-            self.progress = progress.advance(self.task.stages, self.progress, self.world, self.step)
+            settling = settling and self.exam_version > 1
+            self.progress = progress.advance(self.task.stages, self.progress, self.world, self.step, settling)
         else:
             self.progress = progress.forfeited(self.progress)
 
@@ -78,11 +87,28 @@ class Timeline:
             return {}
         return {name: float(measure(self.world)) for name, measure in self.task.measures.items()}
 
+    def readings(self) -> list[tuple[int, list[Reading]] | None]:
+        """For each stage, a step and what its conditions measured then.
+
+        None for a stage that was never under way, and after a blow-up for one that must be read now.
+        """
+        found = []
+        reached: set[str] = set()
+        before: tuple[str, ...] = ()
+        for stage, standing in zip(self.task.stages, self.progress, strict=True):
+            under_way = reached.issuperset(before if stage.after is None else stage.after)
+            readable = standing.closest or (under_way and not self.diverged)
+            found.append(progress.readings_of(stage, standing, self.world, self.step) if readable else None)
+            before = (stage.name,)
+            if standing.first_step is not None:
+                reached.add(stage.name)
+        return found
+
     def settle(self) -> None:
         """Hold still for the task's settling time, so that what is falling or slipping shows."""
         for _ in range(round(self.task.settle * self.world.control_hz)):
             if not self.diverged:
-                self.advance(self.world.hold())
+                self.advance(self.world.hold(), settling=True)
 
     def mark(self) -> Moment:
         rows = np.array(self._rows).reshape(-1, len(self.world.columns))
@@ -112,3 +138,9 @@ class Timeline:
         return hashlib.sha256(
             self.world.save().tobytes() + json.dumps(self.world.state()).encode()
         ).hexdigest()
+
+    def _hash_scene(self) -> str:
+        if self.exam_version == 1:
+            return self.digest()
+        parts = [self.digest().encode(), self.world.notes.encode(), *self.world.fixed()]
+        return hashlib.sha256(b"".join(parts)).hexdigest()

@@ -13,6 +13,7 @@ from roboproctor.client.robot import Message, pack, receive
 from roboproctor.errors import HostError
 from roboproctor.exam import graphics
 from roboproctor.exam.nursery import ORDER_BYTES
+from roboproctor.exam.versions import EXAM_VERSION, arithmetic
 from roboproctor.suites import environments
 from roboproctor.suites.catalogue import Entry
 from roboproctor.suites.suite import Suite
@@ -74,7 +75,7 @@ class Workers:
         self.closed = False
         self.unusable: dict[Suite, str] = {}
         """Why, for each suite that is not to be tried again."""
-        self._nurseries: dict[Suite, tuple[subprocess.Popen[bytes], socket.socket]] = {}
+        self._nurseries: dict[tuple[Suite, int], tuple[subprocess.Popen[bytes], socket.socket]] = {}
         self._lock = threading.Lock()
 
     def backend(self, suite: Suite) -> str:
@@ -85,42 +86,41 @@ class Workers:
     def prepare(self, suite: Suite) -> None:
         """Build the suite's environment and import its simulator now, so that a fault shows at once."""
         with self._lock:
-            self._orders(suite)
+            self._orders(suite, EXAM_VERSION)
 
     def start(self, entry: Entry, job: str, output: Path | None = None, /, **arguments: Any) -> Worker:
         """Start `job`, a function of `jobs`. What the worker prints goes to the file `output`."""
+        task_version, exam_version = entry.stored or (entry.task.version, EXAM_VERSION)
         ours, theirs = socket.socketpair()
         watched, lifeline = os.pipe()
         worker = Worker(ours, lifeline)
         try:
             with theirs, os.fdopen(watched, "rb"), Path(output or os.devnull).open("ab") as sink, self._lock:
                 order = entry.task.id.encode().ljust(ORDER_BYTES)
-                socket.send_fds(self._orders(entry.suite), [order], [theirs.fileno(), sink.fileno(), watched])
-            worker.send(job=job, **arguments)
+                orders = self._orders(entry.suite, exam_version)
+                socket.send_fds(orders, [order], [theirs.fileno(), sink.fileno(), watched])
+            worker.send(job=job, task_version=task_version, **arguments)
         except BaseException:
             worker.close()
             raise
         return worker
 
-    def _orders(self, suite: Suite) -> socket.socket:
+    def _orders(self, suite: Suite, exam_version: int) -> socket.socket:
         if self.closed:
             raise HostError("the run was stopped")
         if suite in self.unusable:
             raise HostError(self.unusable[suite])
-        if suite in self._nurseries and self._nurseries[suite][0].poll() is not None:
-            self._nurseries.pop(suite)[1].close()
-        if suite not in self._nurseries:
-            self._nurseries[suite] = self._open_nursery(suite)
-        return self._nurseries[suite][1]
+        key = suite, exam_version
+        if key in self._nurseries and self._nurseries[key][0].poll() is not None:
+            self._nurseries.pop(key)[1].close()
+        if key not in self._nurseries:
+            self._nurseries[key] = self._open_nursery(*key)
+        return self._nurseries[key][1]
 
-    def _open_nursery(self, suite: Suite) -> tuple[subprocess.Popen[bytes], socket.socket]:
+    def _open_nursery(self, suite: Suite, exam_version: int) -> tuple[subprocess.Popen[bytes], socket.socket]:
         boot = Path(__file__).with_name("boot.py")
         whereabouts = [suite.source, *([str(suite.folder)] if suite.folder and not suite.shipped else [])]
-        # A thread pool would not survive the fork, and its size could change the last bits of a sum.
-        variables = graphics.variables(self.backend(suite)) | {
-            "OPENBLAS_NUM_THREADS": "1",
-            "OMP_NUM_THREADS": "1",
-        }
+        variables = graphics.variables(self.backend(suite)) | arithmetic(exam_version)
         ours, theirs = socket.socketpair()
         with tempfile.TemporaryFile() as output:
             with theirs:

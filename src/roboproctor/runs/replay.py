@@ -37,7 +37,9 @@ def entries_of(records: Iterable[Record]) -> dict[str, Entry]:
         elif record.task not in suite.tasks:
             raise BadInput(f"{suite.source} has no task {record.task}. Use the release that made the run.")
         else:
-            entries[record.task] = Entry(suite.tasks[record.task], suite)
+            entries[record.task] = Entry(
+                suite.tasks[record.task], suite, (record.task_version, record.exam_version)
+            )
     for task in lost.keys() - entries.keys():
         raise BadInput(f"{task} came from {lost[task]}, which has gone or changed. Put it back.")
     return entries
@@ -73,7 +75,12 @@ def replay_all(
 def _difference(record: Record, entry: Entry, folder: RunFolder, workers: Workers) -> str | None:
     try:
         with workers.start(
-            entry, "replay", seed=record.seed, folder=str(folder.path / place_of(record))
+            entry,
+            "replay",
+            seed=record.seed,
+            folder=str(folder.path / place_of(record)),
+            steps=record.steps,
+            exam_version=record.exam_version,
         ) as worker:
             again = worker.receive()
     except HostError as error:

@@ -1,6 +1,7 @@
 """A World on MuJoCo, and the questions that stage checks ask of it."""
 
 import logging
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -125,6 +126,19 @@ class MujocoWorld(World):
         saved = np.empty(mujoco.mj_stateSize(self.model, _ALL_STATE))
         mujoco.mj_getState(self.model, self.data, saved, _ALL_STATE)
         return saved
+
+    def fixed(self) -> Iterator[bytes]:
+        """Adds the compiled model: sizes, masses, friction, colours, cameras and the solver's options."""
+        yield from super().fixed()
+        for part in (self.model, self.model.opt):
+            for name in dir(part):
+                # The paths of asset files differ between machines.
+                if not (name.startswith("_") or "path" in name):
+                    held = getattr(part, name)
+                    if isinstance(held, np.ndarray):  # Textures are large, and a checksum is quick.
+                        yield f"{name}{zlib.crc32(np.ascontiguousarray(held).data)}".encode()
+                    elif isinstance(held, float):
+                        yield f"{name}{held!r}".encode()
 
     def load(self, saved: Floats) -> None:
         mujoco.mj_setState(self.model, self.data, saved, _ALL_STATE)

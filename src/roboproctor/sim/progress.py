@@ -3,8 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from roboproctor.sim.readings import Measured, Reading, at_least, holds
 from roboproctor.sim.task import Stage
 from roboproctor.sim.world import World
+
+
+class Approach(NamedTuple):
+    """The moment at which an event came closest to happening."""
+
+    nearness: tuple[int, float]
+    """How many conditions were met before the first unmet one, then minus its gap. With all met, the run."""
+    step: int
+    run: int
+    readings: tuple[Reading, ...]
 
 
 class Standing(NamedTuple):
@@ -17,30 +28,79 @@ class Standing(NamedTuple):
     touched: bool = False
     run: int = 0
     """For how many steps in a row its check has held."""
+    closest: Approach | None = None
+    too_late: bool = False
+    """Whether it would have been met for the first time while the world settled, which does not count."""
 
 
 Progress = tuple[Standing, ...]
 
 
-def advance(stages: Sequence[Stage], progress: Progress, world: World, now: int) -> Progress:
-    """The progress at step `now`, from that of the step before."""
+def advance(
+    stages: Sequence[Stage], progress: Progress, world: World, now: int, settling: bool = False
+) -> Progress:
+    """The progress at step `now`, from that of the step before.
+
+    While `settling`, only a stage that allows it can be met for the first time.
+    """
     updated = []
     reached: set[str] = set()
     follows_reached = True
-    for stage, (first, since, touched, run) in zip(stages, progress, strict=True):
+    for stage, (first, since, touched, run, closest, too_late) in zip(stages, progress, strict=True):
         unlocked = follows_reached if stage.after is None else reached.issuperset(stage.after)
         if unlocked and (since is None or stage.kind == "state"):
-            run = run + 1 if stage.check(world) else 0
+            if stage.kind == "event" and isinstance(stage.check, Measured):
+                run, closest = _approach(stage.check, world, now, run, closest)
+            else:
+                run = run + 1 if stage.check(world) else 0
             if run <= (stage.dwell and round(stage.dwell * world.control_hz)):
                 since = None
+            elif settling and first is None and not stage.while_settling:
+                too_late = True
             elif since is None:
                 since = now
                 first = now if first is None else first
         touched = touched or (stage.target is not None and world.touches(stage.target))
-        updated.append(Standing(first, since, touched, run))
+        updated.append(Standing(first, since, touched, run, closest, too_late))
         if follows_reached := first is not None:
             reached.add(stage.name)
     return tuple(updated)
+
+
+def _approach(
+    check: Measured, world: World, now: int, run: int, closest: Approach | None
+) -> tuple[int, Approach]:
+    """An event's run and its closest approach, after one more step."""
+    readings = iter(check.read(world))
+    met: list[Reading] = []
+    for reading in readings:
+        if not reading:
+            nearness = (len(met), -reading.gap)
+            if closest is None or nearness > closest.nearness:
+                closest = Approach(nearness, now, 0, (*met, reading, *readings))
+            return 0, closest
+        met.append(reading)
+    nearness = (len(met), run + 1)
+    if closest is None or nearness > closest.nearness:
+        closest = Approach(nearness, now, run + 1, tuple(met))
+    return run + 1, closest
+
+
+def readings_of(stage: Stage, standing: Standing, world: World, now: int) -> tuple[int, list[Reading]]:
+    """What a stage's conditions measured, and at which step: an event at its closest, a state `now`."""
+    if standing.closest:
+        _, now, run, found = standing.closest
+        readings = list(found)
+    elif isinstance(stage.check, Measured):
+        run, readings = standing.run, list(stage.check.read(world))
+    else:
+        run, readings = standing.run, [holds(stage.condition, standing.run or standing.step is not None)]
+    if stage.dwell:
+        needed = round(stage.dwell * world.control_hz) / world.control_hz
+        readings.append(at_least("time without a break", max(run - 1, 0) / world.control_hz, needed, "s"))
+    if standing.too_late:
+        readings.append(holds("it was first met before the attempt ended", False))
+    return now, readings
 
 
 def forfeited(progress: Progress) -> Progress:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import islice
 from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from roboproctor.client.robot import Robot
+from roboproctor.client.robot import Ended, Robot
 from roboproctor.errors import BadInput
 from roboproctor.sim.world import Floats, World
 
@@ -34,12 +35,15 @@ class Stage:
     Attributes:
         condition: All that `check` tests, tolerances included. The brief quotes it.
         check: Whether the condition holds now. A pure function of the world, called after each step.
+            A `Measured` check also records what each of its conditions measured.
         kind: A "state" must still hold when the world is judged; an "event" stands once it happened.
         precise: Whether it takes accuracy of about a centimetre or better.
         target: The object that the robot handles in this stage, to record whether it was ever touched.
         after: The earlier stages that must come first, where the order is partly free. By default that is
             the one before it in the list.
         dwell: Seconds for which the check must hold without a break.
+        while_settling: Whether it may first be met after the attempt has ended, while the robot holds
+            still. The brief says so. It suits a last stage in which something only has to come to rest.
     """
 
     name: str
@@ -52,6 +56,7 @@ class Stage:
     target: str | None = None
     after: tuple[str, ...] | None = None
     dwell: float = 0.0
+    while_settling: bool = False
 
     def __post_init__(self) -> None:
         _require_one_of(f"The category of stage {self.name!r}", self.category, Category)
@@ -59,8 +64,12 @@ class Stage:
 
     @property
     def terms(self) -> str:
-        """Its condition, and how long that must last."""
-        return self.condition + f" This must last {self.dwell:g} s without a break." * bool(self.dwell)
+        """Its condition, how long that must last, and whether settling may bring it about."""
+        return (
+            self.condition
+            + f" This must last {self.dwell:g} s without a break." * bool(self.dwell)
+            + " It may first be met while the robot holds still at the end." * self.while_settling
+        )
 
 
 @dataclass(frozen=True)
@@ -109,6 +118,12 @@ class Task:
         settle: Simulated seconds for which the robot holds still before the world is judged.
         measures: By name, numbers to read from the world when it is judged, such as goals scored.
         practice: Whether it allows `practice` in every setting.
+        family: Shared by tasks that are one problem: its levels, or the same job on other robots. Families
+            are the independent unit in statistics. By default a task is a family of its own.
+        level: Its step of difficulty within the family, from 1.
+        version: Raise it whenever the scenes, physics, sensors or checks change.
+        earlier_scenes: By version, what `scene` was, where it differed from today's. Stored attempts of
+            that version are drawn and replayed on it.
     """
 
     id: str
@@ -123,6 +138,10 @@ class Task:
     rules: Sequence[Rule] = ()
     measures: Mapping[str, Callable[[Any], float]] = field(default_factory=dict)
     practice: bool = False
+    family: str | None = None
+    level: int | None = None
+    version: int = 1
+    earlier_scenes: Mapping[int, Callable[[int], World]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}/[a-z0-9][a-z0-9_-]{0,63}", self.id):
@@ -139,17 +158,39 @@ class Task:
                 )
         if not (0 < self.horizon <= 3600 and 0 <= self.settle <= 60):
             raise BadInput(f"{self.id} needs a horizon of up to 3600 s, and a settling time of 0 to 60 s.")
+        if self.family is not None and not re.fullmatch(r"[a-z0-9][a-z0-9_/-]{0,128}", str(self.family)):
+            raise BadInput(f"The family of {self.id} must be in lower-case letters, digits, /, - and _.")
+        for name, number in (("version", self.version), ("level", 1 if self.level is None else self.level)):
+            if type(number) is not int or number < 1:
+                raise BadInput(f"The {name} of {self.id} is {number!r}, but must be a whole number from 1.")
 
     @property
     def suite(self) -> str:
         return self.id.partition("/")[0]
 
+    @property
+    def family_id(self) -> str:
+        """The name of its family, as records and reports give it."""
+        return self.family or self.id
+
+    def with_scenes_of(self, version: int) -> "Task":
+        """The task with the scenes of an earlier `version`, and today's checks."""
+        return replace(self, scene=self.earlier_scenes[version]) if version in self.earlier_scenes else self
+
     def solve(self, robot: Robot, seed: int) -> None:
-        """Play the reference solution on `robot`, which is at the start of the scene of `seed`."""
+        """Play the reference solution on `robot`, which is at the start of the scene of `seed`.
+
+        If the task is not met by then, the robot holds still until it is, for up to the settling time.
+        """
         assert self.reference
-        if not isinstance(self.reference, Rehearsal):
-            return self.reference(robot)
-        rows = self.reference.work_out(self.scene(seed), self.horizon)
-        for at in range(0, len(rows), _ROWS_A_CALL):  # All are planned before the real-time clock needs them.
-            robot.act(rows[at : at + _ROWS_A_CALL], at, wait=at + _ROWS_A_CALL >= len(rows))
-        return None
+        if isinstance(self.reference, Rehearsal):
+            rows = self.reference.work_out(self.scene(seed), self.horizon)
+            for at in range(0, len(rows), _ROWS_A_CALL):  # All are planned before real time needs them.
+                robot.act(rows[at : at + _ROWS_A_CALL], at, wait=at + _ROWS_A_CALL >= len(rows))
+        else:
+            self.reference(robot)
+        with suppress(Ended):
+            for _ in range(round(self.settle * robot.spec()["control_hz"])):
+                if robot.verdict():
+                    break
+                robot.act([robot.spec()["action"]["hold"]], wait=True)

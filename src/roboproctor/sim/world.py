@@ -1,7 +1,7 @@
 """The simulator as the exam sees it, whatever the engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -96,6 +96,16 @@ class World(ABC):
     def save(self) -> Floats:
         """Everything that decides what happens next, as one vector."""
 
+    def fixed(self) -> Iterable[bytes]:
+        """All that the seed decides and `save` leaves out, for the `scene` hash. It is read at step 0.
+
+        By default, the attributes that hold numbers, or arrays, lists or dicts of them. Add what is kept
+        elsewhere, such as in a closure.
+        """
+        return (
+            name.encode() + found for name, held in sorted(vars(self).items()) if (found := _numbers(held))
+        )
+
     @abstractmethod
     def load(self, saved: Floats) -> None:
         """Go back exactly to a vector from `save`."""
@@ -114,3 +124,14 @@ class World(ABC):
 
         The examinee finds `folder` at $ROBOT_PRACTICE.
         """
+
+
+def _numbers(held: object) -> bytes:
+    """The numbers in plain data, in their order. Objects of any other type count for nothing."""
+    if isinstance(held, np.ndarray | np.generic):
+        return held.tobytes() if held.dtype.kind in "biuf" else b""
+    if isinstance(held, int | float):
+        return f"{held!r},".encode()
+    if isinstance(held, dict):
+        return _numbers(list(held.values()))
+    return b"".join(map(_numbers, held)) if isinstance(held, list | tuple) else b""

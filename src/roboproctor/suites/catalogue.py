@@ -22,10 +22,15 @@ Selectors = Selector | Iterable[Selector]
 
 @dataclass(frozen=True)
 class Entry:
-    """A task, and the suite that can run it."""
+    """A task, and the suite that can run it.
+
+    Attributes:
+        stored: For going back to a stored attempt, the versions of the task and of the exam that made it.
+    """
 
     task: Task
     suite: Suite
+    stored: tuple[int, int] | None = None
 
 
 def select(selectors: Selectors) -> list[Entry]:
@@ -76,10 +81,13 @@ def tasks(selectors: Selectors = "*") -> list[dict[str, Any]]:
 
 
 def _describe(task: Task, proven: bool) -> dict[str, Any]:
-    stage_fields = ("name", "category", "precise", "kind", "condition", "after", "dwell")
+    stage_fields = ("name", "category", "precise", "kind", "condition", "after", "dwell", "while_settling")
     return {
         "id": task.id,
         "suite": task.suite,
+        "family": task.family_id,
+        "level": task.level,
+        "version": task.version,
         "robot": task.robot,
         "embodiment": task.embodiment,
         "proven": proven,
