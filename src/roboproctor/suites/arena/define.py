@@ -4,6 +4,7 @@ import importlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,18 @@ class Rig:
         stages: Sequence[Stage],
         rules: Sequence[Rule] = (),
         horizon: float = 90.0,
+        version: int = 1,
         **rest: Any,
     ) -> Task:
-        def scene(seed: int) -> World:
+        """`furnish` builds the scenes of every version, and reads which one from `Scene.version`.
+
+        `rest` is for `Task`, such as its family and level.
+        """
+
+        def scene(seed: int, version: int = version) -> World:
             module, _, kind = self.surroundings.partition(".")
             building = getattr(importlib.import_module(f"{__package__}.{module}"), kind)(seed)
+            building.version = version
             furnish(building)
             world: World = building.world()
             return world
@@ -54,6 +62,8 @@ class Rig:
             scene=scene,
             reference=Rehearsal(reference),
             horizon=horizon,
+            version=version,
+            earlier_scenes={earlier: partial(scene, version=earlier) for earlier in range(1, version)},
             **rest,
         )
 

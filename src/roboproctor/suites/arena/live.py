@@ -1,7 +1,9 @@
 """A world in which things happen of their own accord: launchers, belts, referees, opponents."""
 
-from collections.abc import Callable, Mapping, Sequence
-from types import MappingProxyType
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import is_dataclass
+from functools import partial
+from types import FunctionType, MappingProxyType, MethodType
 from typing import Any
 
 import mujoco
@@ -25,6 +27,8 @@ class LiveWorld(MujocoWorld):
     """Called before each step's physics. They must not ask about contacts, which `load` forgets."""
     after: Sequence[Hook] = ()
     tallies: Mapping[str, slice] = MappingProxyType({})
+    unsaved: Mapping[str, Floats] = MappingProxyType({})
+    """In the scene of an earlier version, the tallies added since, which today's checks still read."""
     feelers: Mapping[str, Callable[[Any], ArrayLike]] = MappingProxyType({})
     roaming: Sequence[str] = ()
     """Bodies of the robot that `state` lists too, since nothing else tells where it is."""
@@ -37,6 +41,8 @@ class LiveWorld(MujocoWorld):
 
     def tally(self, name: str) -> Floats:
         """A view, to read or to write."""
+        if name in self.unsaved:
+            return self.unsaved[name]
         view: Floats = self.data.userdata[self.tallies[name]]
         return view
 
@@ -57,6 +63,11 @@ class LiveWorld(MujocoWorld):
     def step(self, row: Floats) -> None:
         super().step(row)
         self._contacts = self._brushed
+
+    def fixed(self) -> Iterator[bytes]:
+        """Adds what the hooks and sensors were given when the scene was built, such as when pushes come."""
+        yield from super().fixed()
+        yield from _captured([*self.before, *self.after, *self.feelers.values()], {})
 
     def proprio(self) -> dict[str, Any]:
         felt = super().proprio() | {
@@ -89,3 +100,30 @@ class LiveWorld(MujocoWorld):
         self._meet(own, own)  # Fills the contacts, after a load.
         pairs = (pair for pair in self._contacts or () if (pair[0] in own) != (pair[1] in own))
         return {self.model.body(b if a in own else a).name for a, b in pairs}
+
+
+def _captured(held: Any, seen: dict[int, object]) -> Iterator[bytes]:
+    """The numbers and text in plain data and dataclasses, and in the closures and arguments of functions."""
+    if isinstance(held, np.ndarray | np.generic):
+        yield held.tobytes() if held.dtype.kind in "biuf" else b""
+    elif isinstance(held, int | float | str):
+        yield f"{held!r},".encode()
+    elif id(held) not in seen:  # A function may refer to itself.
+        seen[id(held)] = held
+        for part in _parts(held):
+            yield from _captured(part, seen)
+
+
+def _parts(held: Any) -> Sequence[object]:
+    if isinstance(held, list | tuple):
+        return held
+    if isinstance(held, dict):
+        return list(held.items())
+    if isinstance(held, partial):
+        return held.func, held.args, held.keywords
+    if isinstance(held, MethodType):
+        return held.__func__, held.__self__
+    if isinstance(held, FunctionType):
+        cells = [cell.cell_contents for cell in held.__closure__ or ()]
+        return cells, held.__defaults__, held.__kwdefaults__
+    return list(vars(held).values()) if is_dataclass(held) else ()

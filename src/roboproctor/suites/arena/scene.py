@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from roboproctor.sim import rotations
 from roboproctor.sim.mujoco_scenery import Camera, add_cameras, set_backdrop, tile_floor
 from roboproctor.sim.mujoco_world import IMU
+from roboproctor.sim.world import Floats
 from roboproctor.suites.arena.define import Check, polar
 from roboproctor.suites.arena.live import Hook, LiveWorld
 
@@ -41,9 +42,12 @@ class Scene(ABC):
     """A robot's surroundings, to which a task adds its things. Each seed compiles a model of its own.
 
     Attributes:
+        version: Of the task, known after `__init__`. An earlier one replays and draws stored attempts.
         notes: Sentences for the brief.
         machinery: Sentences for an examinee who practises, on what the compiled scene does not do by itself.
     """
+
+    version = 1
 
     def __init__(self, seed: int, floor: float = 0.0) -> None:
         self.random = np.random.default_rng(seed)
@@ -57,6 +61,7 @@ class Scene(ABC):
         self._feelers: dict[str, Callable[[Any], ArrayLike]] = {}
         self._senses: dict[str, str] = {}
         self._tallies: dict[str, slice] = {}
+        self._unsaved: dict[str, Floats] = {}
         self.spec = spec = mujoco.MjSpec()
         spec.compiler.degree, spec.nuserdata = False, 0
         spec.option.timestep, spec.option.integrator = 0.004, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -87,7 +92,7 @@ class Scene(ABC):
         world.data.time = 0
         world.before, world.after, world.tallies = self.before, self.after, self._tallies
         world.feelers, world.senses = self._feelers, {**world.senses, **self._senses}
-        world.data.userdata = self._first_tallies
+        world.data.userdata, world.unsaved = self._first_tallies, self._unsaved
         world.notes = "\n\n".join(filter(None, [world.notes, " ".join(self.notes)]))
         world.practice_notes = " ".join([*self.machinery, world.practice_notes])
         world.load(world.save())  # Step 0 is then the same before and after a reset.
@@ -99,8 +104,11 @@ class Scene(ABC):
     def sign(self) -> int:
         return int(self.random.choice((-1, 1)))
 
-    def tally(self, name: str, size: int = 1, start: ArrayLike = 0.0) -> None:
-        """Make room for numbers that hooks keep."""
+    def tally(self, name: str, size: int = 1, start: ArrayLike = 0.0, since: int = 1) -> None:
+        """Make room for numbers that hooks keep. `since` is the task's first version that has them."""
+        if self.version < since:
+            self._unsaved[name] = np.array(np.broadcast_to(start, size), float)
+            return
         self._first_tallies += np.broadcast_to(start, size).tolist()
         self._tallies[name] = slice(self.spec.nuserdata, self.spec.nuserdata + size)
         self.spec.nuserdata += size
@@ -124,13 +132,13 @@ class Scene(ABC):
         meaning = "Its accelerometer, along its own axes, in m/s². At rest that reads 9.81 upwards."
         self.feel("acceleration", meaning, lambda world: world.data.sensor("imu").data)
 
-    def latch(self, name: str, check: Check) -> None:
+    def latch(self, name: str, check: Check, since: int = 1) -> None:
         """A tally that turns 1, for good, after the first step in which `check` holds."""
 
         def note(world: LiveWorld) -> None:
             world.tally(name)[0] = world.count(name) or bool(check(world))
 
-        self.tally(name)
+        self.tally(name, since=since)
         self.after.append(note)
 
     # Bodies and joints.
