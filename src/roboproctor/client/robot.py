@@ -50,7 +50,8 @@ class Robot:
     def spec(self) -> Message:
         """Describe the robot and the rules: `action`, `control_hz`, `cameras`, `allowed` and more.
 
-        `action["hold"]` is the row that keeps the robot as it is now, so it can change as you act.
+        `action["hold"]` is the row that is played when you give none, and it can change as you act.
+        It does not stop every robot: TASK.md says what it does to this one.
         """
         return self._call("spec")
 

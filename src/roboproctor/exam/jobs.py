@@ -68,6 +68,7 @@ def session(
         {
             "spec": hosted.spec(),
             "notes": world.notes,
+            "hold_notes": world.hold_notes,
             "cameras": dict(world.cameras),
             "noise_notes": noise.notes(world),
             "state_notes": world.state_notes,

@@ -23,6 +23,7 @@ class GymnasiumWorld(MujocoWorld):
     """
 
     practice_notes = "The copy lacks the code that turns a row into `data.ctrl`, so set that yourself."
+    hold_notes = "It is all zeros, which does not stop a robot that is driven by force or torque."
 
     def __init__(
         self,

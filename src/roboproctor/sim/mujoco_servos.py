@@ -65,6 +65,8 @@ def add_servo(spec: mujoco.MjSpec, joint: str, effort: float, travel: float = 2 
 class ServoWorld(MujocoWorld):
     """Each actuator follows one column. `data.ctrl` must hold the first targets."""
 
+    hold_notes = "It repeats the last targets, so the servos go on to them and then stay, keeping any grip."
+
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, drives: Sequence[Drive], **rest: Any):
         columns = [drive.column for drive in drives]
         self._ends = np.array([(column.low, column.high) for column in columns]).T

@@ -44,6 +44,10 @@ class MujocoWorld(World):
 
     state_notes = mujoco_state.LAYOUT
     practice_notes = "An action row is `data.ctrl`."
+    hold_notes = (
+        "It repeats the target of any position servo, and gives every other actuator 0. "
+        "So a joint that is driven by force or torque is let go, and may coast or fall."
+    )
     senses: Mapping[str, str]
 
     def __init__(

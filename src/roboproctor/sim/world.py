@@ -52,6 +52,8 @@ class World(ABC):
     """Markdown for the brief: the robot, the world frame, and whatever else an examinee must know."""
     state_notes: str
     """Markdown for the brief, where `state` is allowed: the layout of what `state` returns."""
+    hold_notes: str = ""
+    """Markdown for the brief: what the row from `hold` does, and whether the robot then stays where it is."""
     chains: Mapping[str, Chain] = MappingProxyType({})
     """By name, the arms that are driven by their joints, for the `kinematics` call."""
     noise: Mapping[str, float] = MappingProxyType(
@@ -72,13 +74,18 @@ class World(ABC):
     )
     """Standard deviations for the keys of `proprio`, each in its own unit, where a setting asks for noise."""
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "hold" in vars(cls) and "hold_notes" not in vars(cls):
+            cls.hold_notes = ""  # The parent's describe the parent's `hold`.
+
     @abstractmethod
     def step(self, row: Floats) -> None:
         """Play one row, already within range, for one control period. May raise `Diverged`."""
 
     @abstractmethod
     def hold(self) -> Floats:
-        """The row that keeps the robot as it is, its grip included."""
+        """The row for when the examinee gives none: as near as one comes to keeping the pose and the grip."""
 
     @abstractmethod
     def proprio(self) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class Take:
     progress: list[float] = field(default_factory=list)
     """The share of the stages that is met."""
     holds: list[Floats] = field(default_factory=list)
-    """The row that would keep the robot as it then is."""
+    """The world's `hold` row at each step."""
     gripped: list[bool] = field(default_factory=list)
     places: list[Floats] = field(default_factory=list)
     """Of the handled object, (3,) in metres."""

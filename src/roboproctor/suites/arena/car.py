@@ -22,6 +22,7 @@ _COLUMNS = (
 
 
 class CarWorld(LiveWorld):
+    hold_notes = "It keeps the steering and brakes, so a moving car rolls on a little before it stands."
     practice_notes = (
         f"With k = tan(steering) / {WHEELBASE} and y = {_TRACK} on the left or -{_TRACK} on the right, a row "
         f"sets the actuators `car_steer_left` and `car_steer_right` to atan({WHEELBASE} k / (1 - k y)), and "
@@ -153,7 +154,7 @@ class Road(Scene):
             f"The robot is the blue car, of 8.5 kg, {200 * BODY[0]:g} cm long and {200 * BODY[1]:g} cm wide, "
             f"with a wheelbase of {100 * WHEELBASE:g} cm. It faces +x, with the middle of its rear axle "
             f"above the origin; its own middle is {100 * MIDDLE:g} cm ahead of that. It gains or loses speed "
-            "at up to about 3 m/s², and skids in a fast turn. Holding still brakes. The floor is at z = 0, "
+            "at up to about 3 m/s², and skids in a fast turn. The floor is at z = 0, "
             "and its squares are 50 cm wide."
         )
         world = CarWorld(model, data, robot="car", columns=_COLUMNS, notes=notes, **common)

@@ -30,6 +30,10 @@ _COLUMNS = (
 
 
 class DroneWorld(LiveWorld):
+    hold_notes = (
+        "It flies level at a constant height, and leaves the motors on or off. "
+        "It does not brake: the drone drifts on until drag has slowed it."
+    )
     practice_notes = (
         "`data.ctrl[:4]` are the rotors' thrusts in newtons. The flight controller is not in the copy: at "
         "each control step it wants an angular acceleration of 90 per radian of tilt error less 14 per "
@@ -120,8 +124,8 @@ class Hangar(Scene):
             f"The robot is a quadrotor of {MASS:g} kg, 42 cm square over its rotors, which stands at the "
             "origin facing +x with its motors off. Its x axis is ahead, y left and z up, and its feet are "
             f"{100 * LEGS:g} cm below its centre. Its flight controller holds the attitude and the vertical "
-            "speed, but not the place. Holding still flies level and leaves the motors as they are; drag of "
-            f"{DRAG} N per m/s then slows it. The floor is at z = 0, and its squares are 50 cm wide."
+            "speed, but not the place. "
+            f"Its drag is {DRAG} N per m/s. The floor is at z = 0, and its squares are 50 cm wide."
         )
         world = DroneWorld(model, data, robot="drone", columns=_COLUMNS, notes=notes, **common)
         world.roaming, world.senses = ["drone"], {}

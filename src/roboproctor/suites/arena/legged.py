@@ -110,6 +110,10 @@ def _model(breed: Breed) -> mujoco.MjSpec:
 
 
 class LeggedWorld(LiveWorld, ServoWorld):
+    hold_notes = (
+        "It repeats the last targets. That keeps a steady stance, but nothing balances the robot, "
+        "so be standing steadily before you finish."
+    )
     stance: Floats
     """The row that it stands with."""
 
@@ -158,8 +162,7 @@ class Grounds(Scene):
             f"{breed.about} It starts at the origin, facing +x, on a floor at z = 0 whose squares are 50 cm "
             "wide. Its own x axis is ahead, y left and z up. A row holds targets for PD servos, which do "
             "not make up for gravity, and there is no gait or balance controller. A joint stops 0.5 rad "
-            "short of each end of its column's range. Holding still keeps the targets, so be standing "
-            "steadily before you finish."
+            "short of each end of its column's range."
         )
         world = LeggedWorld(model, data, drives, robot=breed.root, notes=notes, **common)
         world.come_to_rest(_STEPS_TO_REST)

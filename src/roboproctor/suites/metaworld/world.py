@@ -85,6 +85,7 @@ class SawyerWorld(MujocoWorld):
         goal: Upstream's goal, (3,) in the world frame, until `mark` replaces it.
     """
 
+    hold_notes = "It leaves the target where it is and repeats the grip, so the gripper arrives and stays."
     practice_notes = (
         "An action row adds `0.01 * row[:3]` to `data.mocap_pos[0]` (which is `tip_target` raised by 0.045), "
         "within the target's limits, and sets `data.ctrl = [row[3], -row[3]]`."

@@ -26,8 +26,7 @@ COLOURS = (
 NOTES = (
     "A row holds each muscle's excitation, from 0 (slack) to 1 (full effort). A muscle only pulls. Its "
     "activation follows within about 10 ms on the way up and 40 ms on the way down, and its force depends on "
-    "its length and speed. Holding still keeps the last excitations, which holds the pose only if they "
-    "balance there. In the world frame +z is up, and lengths are in metres."
+    "its length and speed. In the world frame +z is up, and lengths are in metres."
 )
 
 
@@ -78,6 +77,11 @@ def compiled(body: Body) -> tuple[mujoco.MjModel, dict[str, str]]:
 
 class MuscleWorld(MujocoWorld):
     """`arrange` sets the joints and goals of step 0."""
+
+    hold_notes = (
+        "It repeats the last excitations, which keeps the pose only if they balance there. "
+        "The muscles start slack, so at first it lets the body sag or fall."
+    )
 
     def __init__(self, body: Body, arrange: Callable[[mujoco.MjData], None]) -> None:
         model, cameras = compiled(body)

@@ -64,9 +64,10 @@ class FlightWorld(World):
     notes = (
         "The robot is a Crazyflie quadrotor, 9 cm square and 27 g, which starts in the air above the "
         "origin. A row holds set points for its own flight controller, which takes about a second to reach "
-        "a speed and overshoots a little. A row of zeros brakes and holds the place. In the world frame +z "
+        "a speed and overshoots a little. In the world frame +z "
         "is up, lengths are in metres, and the floor's squares are 1 m wide."
     )
+    hold_notes = "It is all zeros, with which the drone brakes and then hovers in one place."
     state_notes = (
         "`bodies[name]` has `pos` and `quat` (w, x, y, z). The `drone` also has `velocity`. The others have "
         "`solid`, and `shapes`, each with `type`, `pos`, `quat` and `half_size`. All is in the world frame."
