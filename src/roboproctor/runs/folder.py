@@ -6,14 +6,18 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from roboproctor.errors import BadInput
 from roboproctor.exam.record import FORMAT, Record
 from roboproctor.paths import user_path
 from roboproctor.runs.manifest import Manifest
+from roboproctor.runs.planned import MAX_ATTEMPTS, Grid, Slot, compact
 from roboproctor.storage import Damaged, read_json, sole_writer, write_json
 
 log = logging.getLogger(__name__)
@@ -52,12 +56,38 @@ class RunFolder:
                 if record := self.record(where):
                     yield str(where), record
 
+    def missing(self, stored: Iterable[Slot] | None = None) -> list[Slot]:
+        """The planned attempts that have no record, in order: those not yet sat, and any that were deleted.
+
+        Of a run that stores no plan, it is known only that each stored repeat had those before it.
+        The list stops at `MAX_ATTEMPTS`.
+
+        Args:
+            stored: The slot of every record, if the caller has read them already.
+        """
+        self.require_manifest()
+        present = set((Slot.of(record) for _, record in self.stream()) if stored is None else stored)
+        planned = self.manifest().planned
+        if planned is None:
+            planned = [Grid.up_to(slot) for slot in present if slot.repeat > 0]
+        absent = (slot for grid in planned for slot in grid.slots() if slot not in present)
+        return sorted(set(islice(absent, MAX_ATTEMPTS)))
+
+    def add_to_plan(self, grid: Grid) -> None:
+        """For the folder's writer, once nothing stands in the way of those attempts."""
+        manifest = self.manifest()
+        earlier = manifest.planned
+        if earlier is None:
+            earlier = [Grid.up_to(Slot.of(record)) for _, record in self.stream()]
+        if not any(known.covers(grid) for known in manifest.planned or ()):
+            write_json(self.path / MANIFEST, replace(manifest, planned=compact([*earlier, grid])))
+
     def require_manifest(self) -> None:
         if not (self.path / MANIFEST).is_file():
             raise BadInput(
                 f"{self.path} is not a run folder: it has no {MANIFEST}. Give the folder that -o named."
             )
-        self._manifest()
+        self.manifest()
 
     def record(self, where: Path) -> Record | None:
         fix = "Repeat the run's command, which makes that attempt again; or delete the attempt's folder."
@@ -85,7 +115,7 @@ class RunFolder:
             )
             return None
 
-    def _manifest(self) -> Manifest:
+    def manifest(self) -> Manifest:
         return read_json(
             self.path / MANIFEST, Manifest, FORMAT, "Restore it, or start again in a new folder."
         )
@@ -97,10 +127,10 @@ class RunFolder:
             # Until an attempt is stored there is nothing to conflict with.
             if any(self.path.glob(f"{ATTEMPTS}/*/*/*/*/*/{RECORD}")):
                 try:
-                    wanted = self._manifest().extended(wanted, self.path)
+                    wanted = self.manifest().extended(wanted, self.path)
                 except BadInput:  # Only now is it worth reading every record.
                     judged = [record for record in self.records() if record.outcome != "no_verdict"]
-                    wanted = self._manifest().behind(judged).extended(wanted, self.path)
+                    wanted = self.manifest().behind(judged).extended(wanted, self.path)
             staging = self.path / STAGING
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir(exist_ok=True)

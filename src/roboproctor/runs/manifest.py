@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from roboproctor.errors import BadInput
 from roboproctor.exam.record import FORMAT, Record
+from roboproctor.runs.planned import Grid
 
 
 class AgentTerms(Struct, frozen=True):
@@ -24,6 +25,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     agents: dict[str, AgentTerms]
     tasks: dict[str, str]
     """The fingerprint of each task's suite."""
+    planned: list[Grid] | None = None
+    """All that its commands asked for. None in a run of a release that did not store it."""
 
     def behind(self, judged: Sequence[Record]) -> "Manifest":
         """The part that binds. What has no verdict yet may change, since that is how it gets mended."""
@@ -33,6 +36,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
                 record.agent: self.agents[record.agent] for record in judged if record.agent in self.agents
             },
             tasks={record.task: record.fingerprint for record in judged},
+            planned=self.planned,
         )
 
     def extended(self, new: "Manifest", folder: Path) -> "Manifest":
@@ -43,7 +47,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
                 "Use the same ones, or give -o a new folder."
             )
         return Manifest(
-            options=self.options | new.options, agents=self.agents | new.agents, tasks=self.tasks | new.tasks
+            options=self.options | new.options,
+            agents=self.agents | new.agents,
+            tasks=self.tasks | new.tasks,
+            planned=self.planned,
         )
 
     def _conflicts(self, new: "Manifest") -> Iterator[str]:

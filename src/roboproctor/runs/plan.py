@@ -12,10 +12,10 @@ from roboproctor.exam.attempt import Attempt
 from roboproctor.exam.settings import Setting
 from roboproctor.runs.folder import RunFolder
 from roboproctor.runs.manifest import AgentTerms, Manifest
+from roboproctor.runs.planned import MAX_ATTEMPTS, Grid
 from roboproctor.suites.catalogue import Entry
 
 TIME_LIMIT = 1800.0
-MAX_ATTEMPTS = 1_000_000
 MAX_SEED = 2**31 - 1
 
 Names = str | Iterable[str]
@@ -74,6 +74,16 @@ class Plan:
                 entry, agent, setting, seed, repeat, self.time_limit, self.slowdown, self.folder.path
             )
 
+    def grid(self) -> Grid:
+        return Grid(
+            tasks=tuple(entry.task.id for entry in self.entries),
+            agents=tuple(agent.name for agent in self.agents),
+            settings=tuple(setting.name for setting in self.settings),
+            first_seed=self.first_seed,
+            seeds=self.seeds,
+            repeats=self.repeats,
+        )
+
     def manifest(self) -> Manifest:
         options: dict[str, float | str] = {"time-limit": self.time_limit}
         if self.realtime:
@@ -92,4 +102,5 @@ class Plan:
                 for a in self.agents
             },
             tasks={entry.task.id: entry.suite.fingerprint for entry in self.entries},
+            planned=[],
         )

@@ -114,6 +114,7 @@ def carry_out(
         if due:
             with closing(host or ThisMachine(jobs, need_cameras(due))) as host:
                 host.prepare(due)
+                folder.add_to_plan(plan.grid())
                 records |= {place_of(record): record for record in _sit_all(due, host, folder, progress)}
     return [record for record in records.values() if record]
 
@@ -178,6 +179,7 @@ def play(plan: Plan) -> Record:
         repeats = (replace(first, repeat=repeat) for repeat in itertools.count())
         attempt = next(attempt for attempt in repeats if _is_due(folder.record(_place(attempt))))
         host.prepare([attempt])
+        folder.add_to_plan(replace(plan, repeats=attempt.repeat + 1).grid())
         return _sit_and_store(attempt, host, folder)
 
 
