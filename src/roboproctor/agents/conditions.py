@@ -101,6 +101,7 @@ class Line:
         return {
             "model": endpoint.model,
             "effort": endpoint.effort,
+            "asked_effort": endpoint.effort,
             "attempt_budget": self.attempt_budget,
             **where,
         }

@@ -126,4 +126,5 @@ def _python_file(path: Path, walls: Isolation, conditions: Conditions, line: Lin
     copy = f"agent_{path.name}" if hides_a_module else path.name
     program = Program(path.name, ["python", f"./{copy}"], {copy: source}, walls, conditions, line)
     program.fingerprint = hashlib.sha256(source).hexdigest()[:16]
+    program.facts = {**program.facts, "program_hash": program.fingerprint}
     return program

@@ -49,8 +49,13 @@ class Program(Agent):
         self.name, self.isolation, self.line = name, walls.name, line
         self._command, self._files, self._walls, self._conditions = command, files, walls, conditions
         self._devices = gpu.devices() if conditions.gpu else []
-        self.facts = {"gpu": gpu.describe() if conditions.gpu else None, **(line.facts if line else {})}
         limits = conditions.limits
+        self.facts = {
+            "gpu": gpu.describe() if conditions.gpu else None,
+            "memory_limit": limits.memory_mb,
+            "process_limit": limits.processes,
+            **(line.facts if line else {}),
+        }
         notes = [
             conditions.packages and f"You also have: {', '.join(conditions.packages)}.",
             conditions.gpu and "You may use the GPU.",

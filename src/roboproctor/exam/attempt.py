@@ -15,9 +15,10 @@ from roboproctor.exam import workspace
 from roboproctor.exam.agent import FAULTS, Agent, Desk, Exit
 from roboproctor.exam.brief import write_brief
 from roboproctor.exam.clocks import Timing, hosts_share
-from roboproctor.exam.record import ReadingRecord, Record, StageRecord
+from roboproctor.exam.record import BLOW_UP, ReadingRecord, Record, StageRecord
 from roboproctor.exam.scratch import scratch_folder
 from roboproctor.exam.settings import Setting
+from roboproctor.exam.shortfall import shortfall
 from roboproctor.exam.versions import EXAM_VERSION
 from roboproctor.exam.workers import Worker, Workers, first_ready
 from roboproctor.suites.catalogue import Entry
@@ -208,7 +209,7 @@ def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Re
     record = replace(record, outcome="passed" if met else "failed", stages=stages, **result)
 
     if diverged:
-        return replace(record, reason="the actions made the simulation blow up")
+        return replace(record, reason=BLOW_UP, blew_up=True)
     if record.ended_by in FAULTS:
         return replace(record, outcome="no_verdict", reason=exit_.fault or "")
     if hosts and not hosts.kept:
@@ -227,6 +228,6 @@ def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Re
         return replace(
             record, reason=f"{failed.name} was not met, since the rule {record.broken_rule} was broken"
         )
-    return replace(
-        record, reason=f"{f'{failed.name} was not' if failed else 'every stage was'} met when {ending}"
-    )
+    if failed:
+        return replace(record, reason=f"{failed.name} was not met when {ending}{shortfall(failed)}")
+    return replace(record, reason=f"every stage was met when {ending}")

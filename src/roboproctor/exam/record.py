@@ -3,10 +3,12 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from roboproctor.exam.clocks import Timing
 
 FORMAT = 1
+BLOW_UP = "the actions made the simulation blow up"
 
 Outcome = Literal["passed", "failed", "no_verdict"]
 
@@ -76,6 +78,11 @@ class Record(Struct, frozen=True, kw_only=True):
     task_version: int = 1
     exam_version: int = 1
     passes_blind: bool = False
+    program_hash: str | None = None
+    package_hashes: dict[str, str] = {}
+    asked_effort: str | None = None
+    memory_limit: int | None = None
+    process_limit: int | None = None
 
     # What follows is known only once the world was judged.
     ended_by: str | None = None
@@ -83,6 +90,7 @@ class Record(Struct, frozen=True, kw_only=True):
     claim: str | None = None
     stages: list[StageRecord] = []
     broken_rule: str | None = None
+    blew_up: bool = False
     measures: dict[str, float] = {}
     steps: int | None = None
     simulated_steps: int | None = None
@@ -106,6 +114,10 @@ class Record(Struct, frozen=True, kw_only=True):
     cache_write_tokens: int | None = None
     model_calls: int | None = None
     unmetered_calls: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.exam_version == 1 and self.reason == BLOW_UP:  # Those records say it only in words.
+            force_setattr(self, "blew_up", True)
 
     @property
     def failed_stage(self) -> StageRecord | None:
