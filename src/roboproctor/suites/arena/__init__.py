@@ -13,6 +13,7 @@ from roboproctor.suites.arena import (
     quadruped,
     racing,
     rink,
+    rope,
     soccer,
     surfaces,
     throwing,
@@ -21,6 +22,17 @@ from roboproctor.suites.arena import (
 from roboproctor.suites.suite import Origin
 
 ORIGIN = Origin("Arena", "", "MIT", ("mjlab", "robosuite", "gymnasium-robotics"))
-_AT_A_TABLE = (catching, throwing, conveyor, rink, surfaces, loose_stuff, assembly, keyboard, two_handed)
+_AT_A_TABLE = (
+    catching,
+    throwing,
+    conveyor,
+    rink,
+    surfaces,
+    loose_stuff,
+    rope,
+    assembly,
+    keyboard,
+    two_handed,
+)
 _AT_LARGE = (errands, quadruped, humanoid, soccer, flying, driving, racing)
 TASKS = [task for family in (*_AT_A_TABLE, *_AT_LARGE) for task in family.TASKS]

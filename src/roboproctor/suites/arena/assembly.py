@@ -1,15 +1,19 @@
 """Parts that fit with a millimetre or two to spare."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.sim import rotations
 from roboproctor.sim.handling import nearest
-from roboproctor.sim.stages import LET_GO, apart, grasp, let_go, lift
+from roboproctor.sim.readings import Measured, Reading, holds, over, under
+from roboproctor.sim.stages import LET_GO, apart, grasp, lift, released
 from roboproctor.sim.task import Rule
-from roboproctor.suites.arena.define import UR5E, Rows, event, never_touches, state
+from roboproctor.suites.arena.conditions import upright
+from roboproctor.suites.arena.define import UR5E, Rows, event, never_touches, state, wrapped
 from roboproctor.suites.arena.guide import Guide
 
 if TYPE_CHECKING:
@@ -52,13 +56,15 @@ def _cover_scene(s: "Cell") -> None:
     )
 
 
-def _seated(world: Any) -> bool:
+@Measured
+def _seated(world: Any) -> Iterator[Reading]:
     x, y, z = world.seen_from("housing", "cover")
-    turn = world.heading("cover") - world.heading("housing")
-    angles = abs(nearest(turn, 0, math.pi)), world.tilt("cover")
-    return bool(
-        max(angles) < math.radians(5) and math.hypot(x, y) < 0.005 and abs(z - _HOUSING_HEIGHT) < 0.002
-    )
+    turn = abs(nearest(world.heading("cover") - world.heading("housing"), 0, math.pi))
+    yield under("the cover's distance from the housing's centre", math.hypot(x, y), 0.005)
+    yield under("the cover's distance from the rim", abs(z - _HOUSING_HEIGHT), 0.002)
+    yield under("the cover's turn from square", turn, math.radians(5), "rad")
+    yield upright(world, "cover", 5)
+    yield from released(world, "cover", "cover")
 
 
 def _seat(world: Any) -> Rows:
@@ -95,9 +101,18 @@ def _peg_scene(s: "Cell") -> None:
     )
 
 
-def _depth(world: Any) -> float:
-    """Of the peg's foot in the hole, in metres."""
-    return float(_SOCKET_HEIGHT - world.position("peg")[2]) if apart(world, "peg", "socket") < 0.005 else 0.0
+def _in_hole(depth: float, world: Any) -> Iterator[Reading]:
+    """The turn counts too, since the arm is strong enough to force the key into the socket's wall."""
+    turn = abs(wrapped(world.heading("peg") - world.heading("socket")))
+    yield under("the foot's distance from the hole's axis", apart(world, "peg", "socket"), 0.005)
+    yield over("the foot's depth in the hole", _SOCKET_HEIGHT - world.position("peg")[2], depth)
+    yield under("the key's turn from its slot", turn, math.radians(15), "rad")
+
+
+@Measured
+def _inserted(world: Any) -> Iterator[Reading]:
+    yield from _in_hole(_SOCKET_HEIGHT - 0.003, world)
+    yield from released(world, "peg", "peg")
 
 
 def _insert(world: Any) -> Rows:
@@ -164,8 +179,17 @@ def _latch(world: Any) -> Rows:
     yield from guide.shift((0, 0, 0.1))
 
 
-def _turned(world: Any) -> bool:
-    return bool(abs(world.joint("turn") - math.pi / 2) < math.radians(10))
+@Measured
+def _turned(world: Any) -> Iterator[Reading]:
+    error = abs(world.joint("turn") - math.pi / 2)
+    yield under("the cap's angle from a quarter turn", error, math.radians(10), "rad")
+    yield over("how far the cap is pressed down", world.joint("press"), 0.01)
+
+
+@Measured
+def _latched(world: Any) -> Iterator[Reading]:
+    yield from _turned.read(world)
+    yield holds("the robot does not touch the cap", not world.touches("cap"))
 
 
 TASKS = [
@@ -182,7 +206,8 @@ TASKS = [
                 "relation",
                 "The cover lies on the housing's rim to 2 mm, is centred to 5 mm, and is level and square "
                 f"to it within 5 degrees, either way round. It is {LET_GO}.",
-                lambda w: _seated(w) and let_go(w, "cover"),
+                _seated,
+                while_settling=True,
                 precise=True,
                 target="cover",
             ),
@@ -206,16 +231,18 @@ TASKS = [
             event(
                 "enter",
                 "relation",
-                "The peg's foot is 5 mm into the hole.",
-                lambda w: _depth(w) > 0.005,
+                "The peg's foot, the end that it stood on, is within 5 mm of the hole's axis and over 5 mm "
+                "into it. The key is turned to its slot, within 15 degrees.",
+                Measured(partial(_in_hole, 0.005)),
                 precise=True,
                 target="peg",
             ),
             state(
                 "insert",
                 "relation",
-                f"It is within 3 mm of the bottom, {LET_GO}.",
-                lambda w: _depth(w) > _SOCKET_HEIGHT - 0.003 and let_go(w, "peg"),
+                f"So placed and turned, it is within 3 mm of the bottom, {LET_GO}.",
+                _inserted,
+                while_settling=True,
                 precise=True,
                 target="peg",
             ),
@@ -227,6 +254,7 @@ TASKS = [
                 lambda w: w.in_contact("peg", "table") and w.tilt("peg") > math.pi / 4,
             )
         ],
+        version=2,
     ),
     UR5E.task(
         "turn-latch",
@@ -237,14 +265,14 @@ TASKS = [
             event(
                 "press",
                 "mechanism",
-                "The cap is pressed down by 1.3 cm or more.",
-                lambda w: w.joint("press") > 0.013,
+                "The cap is pressed down by over 1.3 cm.",
+                Measured(lambda w: [over("how far the cap is pressed down", w.joint("press"), 0.013)]),
                 target="cap",
             ),
             event(
                 "turn",
                 "mechanism",
-                "It is turned by 90 degrees, give or take 10.",
+                "It is turned by 90 degrees, give or take 10, and is over 1 cm down.",
                 _turned,
                 precise=True,
                 target="cap",
@@ -252,12 +280,14 @@ TASKS = [
             state(
                 "latch",
                 "mechanism",
-                "It is still so turned, and the robot does not touch it.",
-                lambda w: _turned(w) and not w.touches("cap"),
+                "It is still so turned and down, and the robot does not touch it.",
+                _latched,
+                while_settling=True,
                 dwell=0.5,
                 target="cap",
             ),
         ],
         [never_touches("scrape", "The robot touches a green ledge.", "arm_base", "ledges")],
+        version=2,
     ),
 ]

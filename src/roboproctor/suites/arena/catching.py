@@ -1,7 +1,7 @@
 """A ball in flight or rolling free, and an arm with a cup or a plate."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from roboproctor.sim import rotations
 from roboproctor.sim.camera import Camera
 from roboproctor.sim.planner import best_of
-from roboproctor.sim.stages import apart
-from roboproctor.sim.task import Stage
+from roboproctor.sim.readings import Measured, Reading, holds, over, under
+from roboproctor.sim.stages import REST_SPEED, cm
 from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.conditions import contact, inside
 from roboproctor.suites.arena.define import (
     GRAVITY,
     UR5E,
@@ -59,13 +60,44 @@ def _cup_and_launcher(s: "Cell", start: tuple[float, ...], landing: tuple[float,
     )
 
 
-def _in_cup(world: Any) -> bool:
+@Measured
+def _in_cup(world: Any) -> Iterator[Reading]:
     x, y, z = world.seen_from("cup", "ball")
-    return bool(math.hypot(x, y) < CUP_RADIUS and 0 < z < CUP_HEIGHT)
+    yield under("the ball's distance from the cup's axis", math.hypot(x, y), CUP_RADIUS)
+    yield under("the ball's height above the cup's underside", z, CUP_HEIGHT)
+    yield over("the ball's height above the cup's underside", z, 0)
 
 
-def _caught(name: str) -> Stage:
-    return event(name, "dynamic", "The ball's centre is inside the cup.", _in_cup, dwell=0.3, target="ball")
+@Measured
+def _intercepted(world: Any) -> Iterator[Reading]:
+    distance = math.dist(world.seen_from("cup", "ball"), (0, 0, CUP_HEIGHT))
+    yield contact(world, "ball", "cup") or under("the ball's distance from the cup's mouth", distance, 0.12)
+
+
+@Measured
+def _caught_in_flight(world: Any) -> Iterator[Reading]:
+    yield holds("the ball has not touched the channel, the plate or the cart", not world.count("landed"))
+    yield from _in_cup.read(world)
+
+
+@Measured
+def _poured(world: Any) -> Iterator[Reading]:
+    x, _, z = world.seen_from("channel", "ball")
+    yield contact(world, "ball", "channel")
+    yield over("the ball's height above the channel's side", z - abs(x), 0)
+    yield holds("the ball is outside the cup", not _in_cup(world))
+
+
+@Measured
+def _rebounded(world: Any) -> Iterator[Reading]:
+    yield holds("the ball has left the channel by itself", world.count("rolling"))
+    yield contact(world, "ball", "plate")
+
+
+@Measured
+def _delivered(world: Any) -> Iterator[Reading]:
+    yield from inside(world, "the ball", "ball", "cart", _CART, 0.09)
+    yield holds("the robot does not touch the ball", not world.touches("ball"))
 
 
 def _coming_down(world: Any, height: float) -> Floats:
@@ -95,8 +127,12 @@ def _catch_scene(s: "Cell") -> None:
 def _relay_scene(s: "Cell") -> None:
     s.bench(1.0, 1.0)
     s.watch((0.5, -0.1, 0.3), 1.75)
-    _cup_and_launcher(s, (0.66, 0.15, 0.55), (s.uniform(0.62, 0.8), s.uniform(-0.35, -0.1), 0.65))
-    x, end, slope = s.uniform(0.66, 0.74), s.uniform(0.06, 0.14), s.uniform(0.075, 0.095)
+    if s.version == 1:
+        landing_x, landing_y, channel_x = (0.62, 0.8), (-0.35, -0.1), (0.66, 0.74)
+    else:
+        landing_x, landing_y, channel_x = (0.53, 0.8), (-0.45, -0.05), (0.6, 0.76)
+    _cup_and_launcher(s, (0.66, 0.15, 0.55), (s.uniform(*landing_x), s.uniform(*landing_y), 0.65))
+    x, end, slope = s.uniform(*channel_x), s.uniform(0.06, 0.14), s.uniform(0.075, 0.095)
     channel = s.body("channel", (x, end, 0.45), quat=rotations.from_turn((slope, 0, 0)))
     for side in (-1, 1):  # A V, with its point along the body's y axis.
         lean = side * math.pi / 4
@@ -115,6 +151,8 @@ def _relay_scene(s: "Cell") -> None:
     plate = s.body("plate", (x, end - 0.22, 0))
     s.block(plate, (0.08, 0.11, 0.015), "purple", solref=(-40000, -14), priority=1, condim=1)
     _circling_cart(s, (s.uniform(0.01, 0.08), -s.uniform(0.66, 0.76)))
+    s.latch("landed", lambda w: any(w.in_contact("ball", on) for on in ("channel", "plate", "cart")), since=2)
+    s.switch("rolling", lambda w: w.in_contact("ball", "channel"), lambda w: w.touches("ball"), since=2)
     s.notes.append(
         "The yellow channel slopes down towards -y. A ball that leaves it falls on the purple plate, and "
         "rebounds to most of its height. The green cart circles all the time."
@@ -211,6 +249,20 @@ def _balance(world: Any) -> Rows:
     yield guide.aim(tip, UPRIGHT)
 
 
+@Measured
+def _saved(world: Any) -> Iterator[Reading]:
+    yield over("the time", world.time, 5, "s")
+    yield contact(world, "ball", "plate")
+
+
+@Measured
+def _on_spot(world: Any) -> Iterator[Reading]:
+    x, y, _ = world.seen_from("spot", "ball")
+    yield contact(world, "ball", "plate")
+    yield under("the ball's distance from the spot", math.hypot(x, y), 0.015)
+    yield under("the ball's speed", world.speed("ball"), REST_SPEED, "m/s")
+
+
 TASKS = [
     UR5E.task(
         "catch-ball",
@@ -222,10 +274,7 @@ TASKS = [
                 "intercept",
                 "dynamic",
                 "The ball's centre comes within 12 cm of the middle of the cup's mouth, or touches the cup.",
-                lambda w: (
-                    w.in_contact("ball", "cup")
-                    or math.dist(w.seen_from("cup", "ball"), (0, 0, CUP_HEIGHT)) < 0.12
-                ),
+                _intercepted,
                 target="ball",
             ),
             state(
@@ -234,6 +283,8 @@ TASKS = [
         ],
         [_DROPPED],
         horizon=60,
+        family="arena/catch",
+        level=1,
     ),
     UR5E.task(
         "catch-relay",
@@ -242,32 +293,51 @@ TASKS = [
         _relay_scene,
         _relay,
         [
-            _caught("catch"),
+            event(
+                "catch",
+                "dynamic",
+                "The ball's centre is inside the cup, and it has not touched the channel, the plate or the "
+                "cart.",
+                _caught_in_flight,
+                dwell=0.3,
+                target="ball",
+            ),
             event(
                 "pour",
                 "material",
-                "The ball touches the channel, and is outside the cup.",
-                lambda w: w.in_contact("ball", "channel") and not _in_cup(w),
+                "The ball touches the inside of the channel, and is outside the cup.",
+                _poured,
                 target="ball",
             ),
             event(
                 "rebound",
                 "dynamic",
-                "The ball touches the plate.",
-                lambda w: w.in_contact("ball", "plate"),
+                "The ball touches the plate, and the robot has not touched it since it was in the channel.",
+                _rebounded,
                 target="ball",
             ),
-            _caught("catch-again"),
+            event(
+                "catch-again",
+                "dynamic",
+                "The ball's centre is inside the cup.",
+                _in_cup,
+                dwell=0.3,
+                target="ball",
+            ),
             state(
                 "deliver",
                 "relation",
                 "The ball's centre is inside the cart, and the robot does not touch the ball.",
-                lambda w: within(w, "ball", "cart", _CART, 0.09) and not w.touches("ball"),
+                _delivered,
                 dwell=0.5,
                 target="ball",
+                while_settling=True,
             ),
         ],
         [_DROPPED],
+        family="arena/catch",
+        level=2,
+        version=2,
     ),
     UR5E.task(
         "balance-ball",
@@ -275,18 +345,13 @@ TASKS = [
         _plate_scene,
         _balance,
         [
-            event(
-                "save",
-                "dynamic",
-                "After 5 s, the ball touches the plate.",
-                lambda w: w.time > 5 and w.in_contact("ball", "plate"),
-                target="ball",
-            ),
+            state("save", "dynamic", "After 5 s, the ball touches the plate.", _saved, target="ball"),
             event(
                 "steer",
                 "dynamic",
-                "The ball is on the plate, within 1.5 cm of the spot's centre, measured horizontally.",
-                lambda w: w.in_contact("ball", "plate") and apart(w, "ball", "spot") < 0.015,
+                "The ball is on the plate, within 1.5 cm of the spot's centre, measured along the plate, and "
+                f"at rest (under {cm(REST_SPEED)}/s).",
+                _on_spot,
                 dwell=2,
                 precise=True,
                 target="ball",
@@ -294,5 +359,6 @@ TASKS = [
         ],
         [_DROPPED],
         horizon=60,
+        version=2,
     ),
 ]

@@ -1,14 +1,17 @@
 """Parts that go by on a belt."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from roboproctor.sim.stages import LET_GO, grasp, let_go, lift
+from roboproctor.sim.readings import Measured, Reading, holds
+from roboproctor.sim.stages import LET_GO, grasp, lift, released
 from roboproctor.sim.task import Rule
 from roboproctor.sim.world import Floats
-from roboproctor.suites.arena.define import UR5E, Rows, never_touches, state, wait, within
+from roboproctor.suites.arena.conditions import inside
+from roboproctor.suites.arena.define import UR5E, Rows, never_touches, state, wait
 from roboproctor.suites.arena.guide import LEAD, Guide
 
 if TYPE_CHECKING:
@@ -20,6 +23,11 @@ _OTHERS = ("grey0", "grey1", "grey2")
 
 def _wind_back(world: Any) -> None:
     world.data.joint("belt").qpos = 0
+
+
+def _off_the_belt(world: Any) -> bool:
+    touched = world.touching("part")
+    return "belt" not in touched and not touched.isdisjoint(("table", "conveyor", "tray", "floor"))
 
 
 def _scene(s: "Cell") -> None:
@@ -45,6 +53,7 @@ def _scene(s: "Cell") -> None:
             "red" if name == "part" else "steel",
             mass=0.05,
         )
+    s.switch("from_belt", lambda w: w.in_contact("part", "belt"), _off_the_belt, since=2)
     s.notes.append(f"The belt runs towards -y and never stops. The parts are cubes of {200 * _HALF:g} cm.")
 
 
@@ -64,6 +73,22 @@ def _pick(world: Any) -> Rows:
     yield from guide.put("part", world.position("tray") + (0, 0, 0.012 + _HALF), above=0.15)
 
 
+_LIFT = lift("red part", "part")
+
+
+@Measured
+def _lifted_off_the_belt(world: Any) -> Iterator[Reading]:
+    assert isinstance(_LIFT.check, Measured)
+    yield from _LIFT.check.read(world)
+    yield holds("the red part last lay on the belt", world.count("from_belt"))
+
+
+@Measured
+def _placed(world: Any) -> Iterator[Reading]:
+    yield from inside(world, "the red part", "part", "tray", _TRAY, 0.04)
+    yield from released(world, "part", "red part")
+
+
 TASKS = [
     UR5E.task(
         "conveyor-pick",
@@ -72,12 +97,15 @@ TASKS = [
         _pick,
         [
             replace(grasp("red part", "part"), category="dynamic"),
-            lift("red part", "part"),
+            replace(
+                _LIFT, condition=f"{_LIFT.condition} It last lay on the belt.", check=_lifted_off_the_belt
+            ),
             state(
                 "place",
                 "relation",
                 f"The red part is inside the tray, {LET_GO}.",
-                lambda w: within(w, "part", "tray", _TRAY, 0.04) and let_go(w, "part"),
+                _placed,
+                while_settling=True,
                 target="part",
             ),
         ],
@@ -85,10 +113,11 @@ TASKS = [
             never_touches("missed", "The red part touches the tote at the end of the belt.", "part", "tote"),
             Rule(
                 "wrong-part",
-                "A grey part touches the tray.",
-                lambda w: any(w.in_contact(other, "tray") for other in _OTHERS),
+                "A grey part touches the robot or the tray.",
+                lambda w: any(w.touches(other) or w.in_contact(other, "tray") for other in _OTHERS),
             ),
         ],
         horizon=60,
+        version=2,
     )
 ]

@@ -1,15 +1,18 @@
 """An arm on a base that drives, in a room."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.sim import rotations
 from roboproctor.sim.camera import Camera
-from roboproctor.sim.stages import LET_GO, apart, grasp, let_go
+from roboproctor.sim.readings import Measured, Reading, over, under
+from roboproctor.sim.stages import LET_GO, apart, grasp, released
 from roboproctor.sim.task import Rule
 from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.conditions import contact, upright
 from roboproctor.suites.arena.define import Rig, Rows, eased, event, never_touches, polar, state
 from roboproctor.suites.arena.guide import Guide, forward
 
@@ -82,6 +85,14 @@ def _fetch(world: Any) -> Rows:
     yield from guide.put("carton", mat + np.array([0, 0, 0.001]), above=0.05)
 
 
+@Measured
+def _delivered(world: Any) -> Iterator[Reading]:
+    yield contact(world, "carton", "table")
+    yield under("the carton's distance from the mat's centre", apart(world, "carton", "mat"), 0.07)
+    yield upright(world, "carton", 5)
+    yield from released(world, "carton", "carton")
+
+
 TASKS = [
     Rig("UR5e on a base", "mobile", "arms.Rover").task(
         "door-fetch",
@@ -94,13 +105,17 @@ TASKS = [
                 "arrive",
                 "body",
                 "The middle of the base is within 1.3 m of the cupboard's.",
-                lambda w: apart(w, "rover", "cupboard") < 1.3,
+                Measured(
+                    lambda w: [
+                        under("the base's distance from the cupboard", apart(w, "rover", "cupboard"), 1.3)
+                    ]
+                ),
             ),
             event(
                 "open",
                 "mechanism",
-                "The door is 60 degrees open.",
-                lambda w: w.joint("door") > math.pi / 3,
+                "The door is over 60 degrees open.",
+                Measured(lambda w: [over("the door's angle", w.joint("door"), math.pi / 3, "rad")]),
                 target="door",
             ),
             grasp("carton", "carton"),
@@ -109,12 +124,8 @@ TASKS = [
                 "relation",
                 "The carton stands on the table, tilted under 5 degrees, with its centre over the mat, "
                 f"{LET_GO}.",
-                lambda w: (
-                    w.in_contact("carton", "table")
-                    and apart(w, "carton", "mat") < 0.07
-                    and w.tilt("carton") < math.radians(5)
-                    and let_go(w, "carton")
-                ),
+                _delivered,
+                while_settling=True,
                 target="carton",
             ),
         ],

@@ -1,6 +1,6 @@
 """Five fingers and seven keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim.planner import best_of
+from roboproctor.sim.readings import Measured, Reading, at_least, over
 from roboproctor.sim.task import Rule
 from roboproctor.suites.arena.define import Rig, Rows, event, wait
 
@@ -100,6 +101,14 @@ def _slips(count: int, world: Any) -> float:
     return float(count - world.count("played") + 2 * world.count("wrong"))
 
 
+def _sounded(count: int, world: Any) -> Iterator[Reading]:
+    played = at_least("notes played", world.count("played"), count, "")
+    if not played:
+        due = round(world.seen_from("case", "lamp")[0] / _PITCH) + _KEYS // 2
+        yield over("the travel of the key that is due", world.joint(f"key{due}"), _SOUNDS)
+    yield played
+
+
 TASKS = [
     Rig("Shadow Hand", "hand", "hand.Desk").task(
         "play-keys",
@@ -111,7 +120,7 @@ TASKS = [
                 f"note-{count}",
                 "mechanism",
                 f"Note {count} has sounded.",
-                lambda w, count=count: w.count("played") >= count,
+                Measured(partial(_sounded, count)),
                 precise=True,
             )
             for count in range(1, _NOTES + 1)

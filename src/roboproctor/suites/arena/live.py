@@ -25,6 +25,8 @@ class LiveWorld(MujocoWorld):
 
     before: Sequence[Hook] = ()
     """Called before each step's physics. They must not ask about contacts, which `load` forgets."""
+    during: Sequence[Hook] = ()
+    """Called after each of MuJoCo's time steps, for what happens too fast to be seen between rows."""
     after: Sequence[Hook] = ()
     tallies: Mapping[str, slice] = MappingProxyType({})
     unsaved: Mapping[str, Floats] = MappingProxyType({})
@@ -56,6 +58,8 @@ class LiveWorld(MujocoWorld):
         for _ in range(self.substeps):
             mujoco.mj_step(self.model, self.data)
             met.append(self.model.geom_bodyid[self.data.contact.geom])
+            for hook in self.during:
+                hook(self)
         self._contacts = self._brushed = set(map(tuple, np.concatenate(met).tolist()))
         for hook in self.after:
             hook(self)
@@ -67,7 +71,7 @@ class LiveWorld(MujocoWorld):
     def fixed(self) -> Iterator[bytes]:
         """Adds what the hooks and sensors were given when the scene was built, such as when pushes come."""
         yield from super().fixed()
-        yield from _captured([*self.before, *self.after, *self.feelers.values()], {})
+        yield from _captured([*self.before, *self.during, *self.after, *self.feelers.values()], {})
 
     def proprio(self) -> dict[str, Any]:
         felt = super().proprio() | {

@@ -1,14 +1,18 @@
 """A puck on an air table: one clean shot, and a match against a machine."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import product
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.sim.planner import best_of
+from roboproctor.sim.readings import Measured, Reading, at_least, holds, over
 from roboproctor.sim.task import Rule
 from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.conditions import contact
 from roboproctor.suites.arena.define import UR5E, Rows, event, limited, never_touches, wait
 from roboproctor.suites.arena.guide import LEAD, Guide
 
@@ -21,7 +25,9 @@ MIDDLE = (NEAR + FAR) / 2
 PUCK, MALLET = 0.03, 0.04
 _MASS, _HOVER, _HOME = 0.03, 0.004, np.array([0.38, 0, 0.004])
 _TO_WIN, _STALL = 3, 4.0
-_MACHINE_SPEED = 0.7
+_MACHINE_SPEED, _FOLLOW_THROUGH = 0.7, 0.3
+_FAR_GOAL, _NEAR_GOAL, _OUT = 1, 2, 3
+"""How the puck has left the rink, in the tally `left`. That is 0 while it is in play."""
 
 
 def _rink(s: "Cell", puck: tuple[float, float]) -> None:
@@ -46,11 +52,38 @@ def _rink(s: "Cell", puck: tuple[float, float]) -> None:
     s.rod(body, (0, 0, -0.008), (0, 0, 0), PUCK, "red", solid=False)
     s.shape(body, "sphere", PUCK, None, mass=_MASS, condim=1, priority=1, solref=(-40000, -25))
     s.spec.add_exclude(bodyname1="puck", bodyname2="table")
+    s.tally("left", since=2)
     s.notes.append(
         f"The rink runs from x = {NEAR} to {FAR}, between rails at y = ±{SIDE}, and each goal is "
         f"{200 * MOUTH:g} cm wide. The red puck, {200 * PUCK:g} cm wide and 1 cm thick, floats with hardly "
-        f"any friction, and is springy. The arm carries a blue mallet, {200 * MALLET:g} cm wide."
+        "any friction, and is springy. It cannot leave the surface, and collides as a ball of that width "
+        f"would, centred 1 cm up. The arm carries a blue mallet, {200 * MALLET:g} cm wide."
     )
+
+
+def _note_exit(world: Any) -> None:
+    """A puck that is squeezed against a rail can be forced through it, and comes out very fast."""
+    x, y = world.joint("puck_x"), world.joint("puck_y")
+    if world.count("left"):
+        return
+    if abs(y) > (SIDE if NEAR <= x <= FAR else MOUTH):
+        world.tally("left")[0] = _OUT
+    elif not NEAR - PUCK <= x <= FAR + PUCK:
+        world.tally("left")[0] = _FAR_GOAL if x > MIDDLE else _NEAR_GOAL
+
+
+def _note_rail(world: Any) -> None:
+    """Within one step, a shot can glance off the goal's post and go in."""
+    if not world.count("left"):
+        pair = {world.model.body("puck").id, world.model.body("rails").id}
+        met = world.model.geom_bodyid[world.data.contact.geom].tolist()
+        if pair in map(set, met):
+            world.tally("railed")[0] = 1
+
+
+def _note_strike(world: Any) -> None:
+    if not world.count("struck_at") and world.touches("puck"):
+        world.tally("struck_at")[0] = world.time
 
 
 def _shot_scene(s: "Cell") -> None:
@@ -59,7 +92,12 @@ def _shot_scene(s: "Cell") -> None:
     s.shove(
         "puck", s.uniform(2.2, 3), _MASS * np.array([s.uniform(-0.04, 0.04), side * s.uniform(0.3, 0.42), 0])
     )
-    s.latch("in", _past_far_end)
+    if s.version == 1:
+        s.latch("in", _past_far_end)  # It was part of the saved state.
+    s.tally("railed", since=2)
+    s.tally("struck_at", since=2)
+    s.during += [_note_rail, _note_exit]
+    s.after.append(_note_strike)
     s.notes.append("Between 2 and 3 s after the start, a jet of air sends the puck across the rink.")
 
 
@@ -84,30 +122,65 @@ def _strike(world: Any, delay: float, aim: float, speed: float) -> Rows:
 def _shoot(world: Any) -> Rows:
     def attempt(aim: float) -> Rows:
         yield from _strike(world, 0.8, aim, 1.0)
-        yield from wait(world, 1.5, lambda w: w.in_contact("puck", "rails") or _past_far_end(w))
+        yield from wait(world, 1.5, lambda w: w.count("railed") or w.count("left"))
 
     yield from wait(world, 4, lambda w: w.speed("puck") > 0.1)
     aims = sorted(np.arange(-0.6, 0.6, 0.03), key=lambda aim: abs(aim + world.velocity("puck")[1] / 2))
-    yield from best_of(world, map(attempt, aims), lambda w: not _past_far_end(w))
+    yield from best_of(world, map(attempt, aims), lambda w: w.count("railed") or not _scored(w))
 
 
 def _past_far_end(world: Any) -> bool:
     return bool(world.position("puck")[0] > FAR + PUCK)
 
 
+@Measured
+def _struck(world: Any) -> Iterator[Reading]:
+    yield contact(world, "mallet", "puck")
+    yield over("the puck's speed", world.speed("puck"), 0.5, "m/s")
+
+
+@Measured
+def _scored(world: Any) -> Iterator[Reading]:
+    scored = holds("the puck has gone in by the goal's mouth", world.count("left") == _FAR_GOAL)
+    if not scored:
+        yield over("how far the whole puck is past the far end", world.joint("puck_x") - PUCK - FAR, 0)
+    yield scored
+
+
+def _touched_again(world: Any) -> bool:
+    late = world.time > world.count("struck_at") + _FOLLOW_THROUGH
+    return bool(late and world.touches("puck") and not world.count("left"))
+
+
+@Measured
+def _returned(world: Any) -> Iterator[Reading]:
+    yield contact(world, "mallet", "puck")
+    yield over("the puck's velocity along x", world.velocity("puck")[0], 0.8, "m/s")
+
+
+def _goals(count: int) -> Measured:
+    return Measured(lambda world: [at_least("your goals", world.count("goals"), count, "")])
+
+
+def _note_past_an_end(world: Any) -> None:
+    """Version 1 counted a goal wherever the puck passed an end."""
+    x = world.joint("puck_x")
+    world.tally("left")[0] = _FAR_GOAL if x > FAR + PUCK else _NEAR_GOAL if x < NEAR - PUCK else 0
+
+
 def _referee(world: Any, serves: Floats) -> None:
-    """Count a goal, and serve again after one, or after the puck has stayed too long in one half."""
+    """Count how the puck left, and serve again then, or after it has stayed too long in one half."""
     x, y = world.data.joint("puck_x"), world.data.joint("puck_y")
     stay, at = world.tally("stay"), x.qpos[0]
     if _decided(world):
         return
     if (at > MIDDLE) != stay[0]:
         stay[:] = at > MIDDLE, world.time
-    goal = "goals" if at > FAR + PUCK else "conceded" if at < NEAR - PUCK else None
-    if goal:
-        world.tally(goal)[0] += 1
+    if left := int(world.count("left")):
+        world.tally({_FAR_GOAL: "goals", _NEAR_GOAL: "conceded", _OUT: "outs"}[left])[0] += 1
+        world.tally("left")[0] = 0
     first = not world.count("serves")
-    if not _decided(world) and (goal or world.time - stay[1] > (2.2 if first else _STALL)):
+    if not _decided(world) and (left or world.time - stay[1] > (2.2 if first else _STALL)):
         x.qpos = MIDDLE + 0.1
         y.qpos, x.qvel, y.qvel = serves[int(world.count("serves")) % len(serves)]
         world.tally("serves")[0] += 1
@@ -143,12 +216,18 @@ def _match_scene(s: "Cell") -> None:
     for name, size in (("goals", 1), ("conceded", 1), ("serves", 1), ("stay", 2)):
         s.tally(name, size)
     serves = s.random.uniform((-0.2, -0.5, -0.15), (0.2, -0.35, 0.15), (16, 3))
+    s.tally("outs", since=2)
     s.before.append(_machine)
+    if s.version == 1:
+        s.after.append(_note_past_an_end)
+    else:
+        s.during.append(_note_exit)
     s.after.append(partial(_referee, serves=serves))
     s.notes.append(
         f"The yellow mallet is the opponent's, and moves at up to {_MACHINE_SPEED} m/s. The puck is served "
-        f"towards you from x = {MIDDLE + 0.1:g} after 2 s, after each goal, and whenever it has stayed "
-        f"{_STALL:g} s in one half."
+        f"towards you from x = {MIDDLE + 0.1:g} after about 2 s, after each goal, and whenever it has "
+        f"stayed {_STALL:g} s in one half. If it is forced out through a rail, nobody scores and it is "
+        "served again."
     )
     s.machinery.append("The opponent's play and the serves are not in the copy.")
 
@@ -186,15 +265,16 @@ TASKS = [
             event(
                 "strike",
                 "dynamic",
-                "The mallet touches the puck.",
-                lambda w: w.in_contact("mallet", "puck"),
+                "The mallet touches the puck, which leaves at over 50 cm/s.",
+                _struck,
                 target="puck",
             ),
             event(
                 "score",
                 "dynamic",
-                "The whole puck is past the far end of the rink.",
-                _past_far_end,
+                "The whole puck has gone past the far end of the rink, by the goal's mouth.",
+                _scored,
+                while_settling=True,
                 target="puck",
             ),
         ],
@@ -202,16 +282,24 @@ TASKS = [
             Rule(
                 "rail",
                 "The puck touches a rail before it has gone in.",
-                lambda w: w.in_contact("puck", "rails") and not w.count("in"),
+                lambda w: w.count("railed") > 0,
             ),
             Rule(
                 "wide",
                 "The robot touches the puck while that is over 20 cm from the line y = 0.",
                 lambda w: w.touches("puck") and abs(w.position("puck")[1]) > 0.2,
             ),
+            Rule(
+                "second-touch",
+                f"The robot touches the puck in play over {_FOLLOW_THROUGH:g} s after it first did.",
+                _touched_again,
+            ),
         ],
         horizon=60,
         settle=2,
+        family="arena/puck",
+        level=1,
+        version=2,
     ),
     UR5E.task(
         "air-hockey",
@@ -224,28 +312,36 @@ TASKS = [
                 "return",
                 "dynamic",
                 "Your mallet touches the puck, which leaves towards +x at over 80 cm/s.",
-                lambda w: w.in_contact("mallet", "puck") and w.velocity("puck")[0] > 0.8,
+                _returned,
                 target="puck",
             ),
             event(
                 "score",
                 "competition",
-                "You have a goal: the whole puck has gone past the far end.",
-                lambda w: w.count("goals") >= 1,
+                "You have a goal: the whole puck has gone past the far end, by the goal's mouth.",
+                _goals(1),
                 target="puck",
             ),
             event(
                 "win",
                 "competition",
                 f"You have {_TO_WIN} goals.",
-                lambda w: w.count("goals") >= _TO_WIN,
+                _goals(_TO_WIN),
                 target="puck",
             ),
         ],
         [
             Rule("lost", f"The opponent has {_TO_WIN} goals.", lambda w: w.count("conceded") >= _TO_WIN),
             never_touches("foul", "Your mallet touches the opponent's.", "mallet", "machine"),
+            Rule(
+                "offside",
+                f"Your mallet's tip is past the centre line, x = {MIDDLE:g}.",
+                lambda w: w.position("mallet")[0] > MIDDLE,
+            ),
         ],
-        measures={"goals": lambda w: w.count("goals"), "conceded": lambda w: w.count("conceded")},
+        measures={name: methodcaller("count", name) for name in ("goals", "conceded", "outs")},
+        family="arena/puck",
+        level=2,
+        version=2,
     ),
 ]

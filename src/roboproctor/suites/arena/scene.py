@@ -55,6 +55,7 @@ class Scene(ABC):
         self.notes: list[str] = []
         self.machinery: list[str] = []
         self.before: list[Hook] = []
+        self.during: list[Hook] = []
         self.after: list[Hook] = []
         self.floor = floor
         self._first_tallies: list[float] = []
@@ -90,7 +91,8 @@ class Scene(ABC):
         model = self.spec.compile()
         world = self._inhabit(model, mujoco.MjData(model), cameras=shows, control_hz=CONTROL_HZ)
         world.data.time = 0
-        world.before, world.after, world.tallies = self.before, self.after, self._tallies
+        world.before, world.during, world.after = self.before, self.during, self.after
+        world.tallies = self._tallies
         world.feelers, world.senses = self._feelers, {**world.senses, **self._senses}
         world.data.userdata, world.unsaved = self._first_tallies, self._unsaved
         world.notes = "\n\n".join(filter(None, [world.notes, " ".join(self.notes)]))
@@ -137,6 +139,15 @@ class Scene(ABC):
 
         def note(world: LiveWorld) -> None:
             world.tally(name)[0] = world.count(name) or bool(check(world))
+
+        self.tally(name, since=since)
+        self.after.append(note)
+
+    def switch(self, name: str, on: Check, off: Check, since: int = 1) -> None:
+        """A tally that turns 1 after a step in which `on` holds, and 0 after one in which `off` does."""
+
+        def note(world: LiveWorld) -> None:
+            world.tally(name)[0] = bool(world.count(name) or on(world)) and not off(world)
 
         self.tally(name, since=since)
         self.after.append(note)

@@ -1,14 +1,18 @@
 """Tools that must be pressed on a surface, firmly enough and no more: a sponge and a pen."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.sim import rotations
+from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds, under
 from roboproctor.sim.task import Rule
 from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.conditions import contact
 from roboproctor.suites.arena.define import UR5E, Rows, event, polar, state
 from roboproctor.suites.arena.guide import Guide
 
@@ -20,6 +24,7 @@ _SPONGE, _SPONGE_STIFFNESS, _LEAST_PRESS, _MOST_PRESS = 0.03, 1000, 0.005, 0.025
 _SPOTS, _RUBBING = 14, 0.03
 _STAINS = {"coffee": "brown", "ink": "purple"}
 _DOTS, _DOT_SPACING, _ON_LINE, _OFF_LINE, _NIB_TRAVEL = 150, 0.005, 0.006, 0.012, 0.012
+_OPENING = 0.013
 
 
 def _mocaps(world: Any, first: str, count: int) -> Floats:
@@ -43,6 +48,7 @@ def _wipe_scene(s: "Cell") -> None:
         friction=(0.3, 0.001, 0.0001),
         priority=1,
     )
+    s.rod(sponge, (0, 0, -0.055), (0, 0, -0.02), 0.007, "slate", solid=False)  # It slides into the shaft.
     tilt = rotations.from_turn((s.uniform(-0.12, 0.12), -s.uniform(0.15, 0.3), 0))
     board = s.body("board", (0.56, 0, 0.1), quat=tilt)
     s.box(board, (0.17, 0.25, 0.01), "white", (0, 0, -0.01))
@@ -75,6 +81,13 @@ def _wipe_scene(s: "Cell") -> None:
     )
 
 
+@Measured
+def _pressed(world: Any) -> Iterator[Reading]:
+    force, least = _SPONGE_STIFFNESS * world.joint("sponge"), _SPONGE_STIFFNESS * _LEAST_PRESS
+    yield contact(world, "sponge", "board")
+    yield at_least("the force on the sponge", force, least, "N")
+
+
 def _rub(world: Any) -> None:
     spots, rubbed, was = (
         _mocaps(world, "coffee0", _SPOTS * len(_STAINS)),
@@ -82,7 +95,7 @@ def _rub(world: Any) -> None:
         world.tally("sponge_was"),
     )
     at = world.position("sponge")
-    if world.in_contact("sponge", "board") and world.joint("sponge") >= _LEAST_PRESS:
+    if _pressed(world):
         rubbed += math.dist(at, was) * (np.linalg.norm(spots - at, axis=1) < _SPONGE)
         spots[rubbed >= _RUBBING] = _AWAY
     was[:] = at
@@ -91,6 +104,10 @@ def _rub(world: Any) -> None:
 def _left_of(world: Any, stain: str) -> Floats:
     spots = _mocaps(world, f"{stain}0", _SPOTS)
     return np.asarray(spots[spots[:, 2] > 0])
+
+
+def _wiped(stain: str, world: Any) -> Iterator[Reading]:
+    yield at_most(f"{_STAINS[stain]} spots left", len(_left_of(world, stain)), 0, "")
 
 
 def _wipe(world: Any) -> Rows:
@@ -139,7 +156,9 @@ def _draw_scene(s: "Cell") -> None:
         )
     s.tally("dots")
     s.tally("corners", start=count)
-    s.after.append(_ink)
+    s.tally("slid", since=2)
+    s.tally("pen_was", 3, since=2)
+    s.after += [_ink, _measure_stroke]
     s.machinery.append("The pen leaves no ink in the copy.")
     s.notes.append(
         f"The arm carries a pen, on a spring that gives up to {1000 * _NIB_TRAVEL:g} mm. While it touches "
@@ -159,6 +178,14 @@ def _ink(world: Any) -> None:
             dots[used], world.tally("dots")[0] = at, used + 1
 
 
+def _measure_stroke(world: Any) -> None:
+    """Add up how far the pen slides. `pen_was` holds its x and y, and whether it touched the pad."""
+    was, at, down = world.tally("pen_was"), world.position("pen")[:2], world.in_contact("pen", "paper")
+    if down and was[2]:
+        world.tally("slid")[0] += math.dist(at, was[:2])
+    was[:] = *at, down
+
+
 def _corners(world: Any) -> list[Floats]:
     """Round the outline, with the first again at the end."""
     count = int(world.count("corners"))
@@ -173,8 +200,26 @@ def _gaps(world: Any) -> Floats:
     return np.asarray(np.abs((line @ (1, 1j, 0))[:, None] - dots @ (1, 1j, 0)))
 
 
-def _drawn(world: Any) -> float:
-    return float((_gaps(world).min(axis=1, initial=1) < _ON_LINE).mean())
+def _drawn(share: float, world: Any) -> Iterator[Reading]:
+    inked = (_gaps(world).min(axis=1, initial=1) < _ON_LINE).mean()
+    yield at_least("the share of the outline that is inked", inked, share, "")
+
+
+def _widest_opening(world: Any) -> float:
+    """Between one dot and the next, going round the outline's middle, in metres."""
+    middle = np.mean(_corners(world)[1:], axis=0)
+    dots = (_mocaps(world, "dot0", int(world.count("dots"))) - middle) @ (1, 1j, 0)
+    dots = dots[np.argsort(np.angle(dots))]
+    angles = np.angle(dots)
+    return float((np.diff(angles, append=angles[0] + math.tau) * np.abs(dots)).max())
+
+
+@Measured
+def _closed(world: Any) -> Iterator[Reading]:
+    yield from _drawn(0.97, world)
+    yield under("the widest opening in the ink", _widest_opening(world), _OPENING)
+    length = sum(math.dist(a, b) for a, b in pairwise(_corners(world)))
+    yield at_least("how far the pen has slid on the pad", world.count("slid"), 0.8 * length)
 
 
 def _draw(world: Any) -> Rows:
@@ -196,7 +241,7 @@ TASKS = [
                 "press",
                 "pose",
                 f"The sponge is pressed on the board with at least {_SPONGE_STIFFNESS * _LEAST_PRESS:g} N.",
-                lambda w: w.in_contact("sponge", "board") and w.joint("sponge") >= _LEAST_PRESS,
+                _pressed,
                 precise=True,
                 target="board",
             ),
@@ -205,7 +250,7 @@ TASKS = [
                     f"wipe-{colour}",
                     "material",
                     f"No {colour} spot is left.",
-                    lambda w, stain=stain: not len(_left_of(w, stain)),
+                    Measured(partial(_wiped, stain)),
                     after=("press",),
                     target="board",
                 )
@@ -215,7 +260,7 @@ TASKS = [
         [
             Rule(
                 "too-hard",
-                f"The sponge is pressed with over {_SPONGE_STIFFNESS * _MOST_PRESS:g} N.",
+                f"The sponge is pressed along its shaft with over {_SPONGE_STIFFNESS * _MOST_PRESS:g} N.",
                 lambda w: w.joint("sponge") > _MOST_PRESS,
             )
         ],
@@ -230,20 +275,26 @@ TASKS = [
                 "touch",
                 "pose",
                 "The pen touches the pad.",
-                lambda w: w.in_contact("pen", "paper"),
+                Measured(lambda w: [holds("the pen touches the pad", w.in_contact("pen", "paper"))]),
                 precise=True,
                 target="paper",
             ),
-            *(
-                event(
-                    name,
-                    "material",
-                    f"At least {share:.0%} of the outline is within {1000 * _ON_LINE:g} mm of a dot of ink.",
-                    lambda w, share=share: _drawn(w) >= share,
-                    precise=True,
-                    target="paper",
-                )
-                for name, share in (("draw-half", 0.5), ("draw-all", 0.97))
+            event(
+                "draw-half",
+                "material",
+                f"At least 50% of the outline is within {1000 * _ON_LINE:g} mm of a dot of ink.",
+                Measured(partial(_drawn, 0.5)),
+                precise=True,
+                target="paper",
+            ),
+            event(
+                "draw-all",
+                "material",
+                f"At least 97% of it is. Going round, no opening between dots is {1000 * _OPENING:g} mm "
+                "wide, and the pen has slid on the pad for at least 80% of the outline's length.",
+                _closed,
+                precise=True,
+                target="paper",
             ),
         ],
         [
@@ -258,5 +309,6 @@ TASKS = [
                 lambda w: w.joint("pen") > _NIB_TRAVEL - 0.001,
             ),
         ],
+        version=2,
     ),
 ]

@@ -1,13 +1,16 @@
 """A ball that must be thrown, since its bin is out of reach."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.sim.camera import Camera
 from roboproctor.sim.planner import best_of
-from roboproctor.sim.stages import LET_GO, grasp, let_go
+from roboproctor.sim.readings import Measured, Reading, holds, over
+from roboproctor.sim.stages import LET_GO, grasp, released
+from roboproctor.suites.arena.conditions import inside, supported
 from roboproctor.suites.arena.define import (
     UR5E,
     Rows,
@@ -39,6 +42,7 @@ def _throw_scene(s: "Cell") -> None:
     s.ball("ball", tee + (0, 0, 0.03 + RADIUS), RADIUS, MASS, "orange")
     bin_ = s.body("bin", polar(s.uniform(1.4, 1.7), s.uniform(-0.35, 0.35), s.floor))
     s.tray(bin_, _BIN, 0.3, "green", 0.015, 0.04)
+    s.switch("thrown", lambda w: w.grips("ball"), lambda w: supported(w, "ball"), since=2)
 
 
 def _throw(world: Any) -> Rows:
@@ -62,6 +66,19 @@ def _throw(world: Any) -> Rows:
     yield from wait(world, 5, lambda w: w.speed("ball") < 0.005)
 
 
+@Measured
+def _in_flight(world: Any) -> Iterator[Reading]:
+    yield holds("the ball has touched only the robot since it was gripped", world.count("thrown"))
+    yield holds("the ball touches nothing", not world.touching("ball"))
+    yield over("the ball's distance from the base", math.hypot(*world.position("ball")[:2]), 1.2)
+
+
+@Measured
+def _landed(world: Any) -> Iterator[Reading]:
+    yield from inside(world, "the ball", "ball", "bin", _BIN, 0.3)
+    yield from released(world, "ball", "ball")
+
+
 TASKS = [
     UR5E.task(
         "throw-ball",
@@ -74,19 +91,22 @@ TASKS = [
                 "throw",
                 "dynamic",
                 "The ball touches nothing, and its centre is over 1.2 m from the robot's base, measured "
-                "horizontally.",
-                lambda w: not w.touching("ball") and math.hypot(*w.position("ball")[:2]) > 1.2,
+                "horizontally. Since it was last between the fingers, it has touched only the robot.",
+                _in_flight,
+                while_settling=True,
                 target="ball",
             ),
             state(
                 "land",
                 "dynamic",
                 f"The ball is inside the bin, {LET_GO}.",
-                lambda w: within(w, "ball", "bin", _BIN, 0.3) and let_go(w, "ball"),
+                _landed,
+                while_settling=True,
                 target="ball",
             ),
         ],
         [never_touches("missed", "The ball touches the floor.", "ball", "floor")],
         settle=3,
+        version=2,
     ),
 ]

@@ -1,13 +1,17 @@
 """Work that takes two arms."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.stages import LET_GO, grasp, let_go
+from roboproctor.sim.readings import Measured, Reading, holds, over, under
+from roboproctor.sim.stages import LET_GO, released
 from roboproctor.sim.task import Rule
+from roboproctor.suites.arena.conditions import contact, inside, supported
 from roboproctor.suites.arena.define import Rig, Rows, event, never_touches, polar, state, within
 from roboproctor.suites.arena.guide import Guide, together
 
@@ -16,7 +20,7 @@ if TYPE_CHECKING:
 
 PAIR = Rig("Two UR5e", "dual-arm", "arms.Pair")
 _BATON, _CRADLE = (0.013, 0.17, 0.013), (0.05, 0.2)
-_HANDLE, _SHELF = 0.24, (0.13, 0.17)
+_TRAY, _HANDLE, _SHELF = (0.1, 0.15), 0.24, (0.13, 0.17)
 _DISH = (0.06, 0.06)
 _SIDES = {"left": 1, "right": -1}
 
@@ -36,11 +40,50 @@ def _baton_scene(s: "Pair") -> None:
         0.02,
         "green",
     )
+    set_down = partial(supported, body="baton")
+    s.switch("picked", lambda w: all(_held_alone(w, "left")), set_down, since=2)
+    s.switch("shared", _shared, set_down, since=2)
 
 
-def _only(world: Any, arm: str, body: str) -> bool:
-    other = "left" if arm == "right" else "right"
-    return bool(world.held_by(arm, body) and not world.in_contact(f"{other}_base", body))
+def _other(arm: str) -> str:
+    return "left" if arm == "right" else "right"
+
+
+def _held(world: Any, arm: str, body: str) -> Reading:
+    return holds(f"both fingers of the {arm} gripper touch the {body}", world.held_by(arm, body))
+
+
+def _held_alone(world: Any, arm: str) -> Iterator[Reading]:
+    yield _held(world, arm, "baton")
+    yield holds(
+        f"the {_other(arm)} arm does not touch it", not world.in_contact(f"{_other(arm)}_base", "baton")
+    )
+
+
+@Measured
+def _picked(world: Any) -> Iterator[Reading]:
+    yield from _held_alone(world, "left")
+    yield over("the baton's rise", world.moved("baton")[2], 0.03)
+
+
+@Measured
+def _shared(world: Any) -> Iterator[Reading]:
+    yield holds("the baton has stayed in the air since the left gripper alone held it", world.count("picked"))
+    yield from (_held(world, arm, "baton") for arm in _SIDES)
+
+
+@Measured
+def _passed(world: Any) -> Iterator[Reading]:
+    yield holds("the baton has stayed in the air since both grippers held it", world.count("shared"))
+    yield from _held_alone(world, "right")
+
+
+@Measured
+def _laid(world: Any) -> Iterator[Reading]:
+    along = _BATON[1] * world.data.body("baton").xmat.reshape(3, 3)[:, 1]
+    for noun, end in (("one end", along), ("the other end", -along)):
+        yield from inside(world, noun, world.position("baton") + end, "cradle", _CRADLE, 0.03)
+    yield from released(world, "baton", "baton")
 
 
 def _hand_over(world: Any) -> Rows:
@@ -63,18 +106,58 @@ def _hand_over(world: Any) -> Rows:
 
 def _tray_scene(s: "Pair") -> None:
     s.watch((0.5, 0, 0.15), 1.6)
-    at = np.array([s.uniform(0.33, 0.38), s.uniform(-0.08, 0.08), 0])
-    tray = s.loose("tray", at, s.uniform(-0.2, 0.2))
-    s.tray(tray, (0.1, 0.15), 0.02, "brown", density=1200)
+    if s.version == 1:
+        ahead, aside, turn, heights = (0.33, 0.38), 0.08, 0.2, (0.12, 0.2)
+    else:
+        ahead, aside, turn, heights = (0.29, 0.35), 0.16, 0.3, (0.06, 0.2)
+    at = np.array([s.uniform(*ahead), s.uniform(-aside, aside), 0])
+    tray = s.loose("tray", at, s.uniform(-turn, turn))
+    s.tray(tray, _TRAY, 0.02, "brown", density=1200)
     for side in _SIDES.values():
         s.box(tray, (0.01, 0.06, 0.01), "steel", (0, side * (_HANDLE - 0.025), 0.03), density=1000)
     for name, side in (("glass0", -1), ("glass1", 1)):
         glass = s.loose(name, at + (s.uniform(-0.04, 0.04), side * s.uniform(0.03, 0.08), 0.01))
         s.block(glass, (0.011, 0.011, 0.07), "sky", mass=0.06)
-    height = s.uniform(0.12, 0.2)
+    height = s.uniform(*heights)
     shelf = s.body("shelf", (s.uniform(0.64, 0.68), s.uniform(-0.1, 0.1), height), s.uniform(-0.15, 0.15))
     s.box(shelf, (*_SHELF, 0.008), "green", (0, 0, -0.008))
     s.block(shelf, (0.06, 0.1, height / 2 - 0.008), "slate", (0, 0, -height))
+    s.switch(
+        "carried",
+        lambda w: w.in_contact("tray", "table"),
+        lambda w: _from_shelf(w) > 0.1 and not _by_both_handles(w),
+        since=2,
+    )
+
+
+def _from_shelf(world: Any) -> float:
+    return math.dist(world.position("tray"), world.position("shelf"))
+
+
+def _by_handle(arm: str, world: Any) -> Iterator[Reading]:
+    yield _held(world, arm, "tray")
+    out = _SIDES[arm] * world.seen_from("tray", world.site(f"{arm}_tip"))[1]
+    yield over(f"how far the {arm} tip is out along its handle", out - _TRAY[1], 0.02)
+
+
+@Measured
+def _by_both_handles(world: Any) -> Iterator[Reading]:
+    for arm in _SIDES:
+        yield from _by_handle(arm, world)
+
+
+@Measured
+def _lifted(world: Any) -> Iterator[Reading]:
+    yield from _by_both_handles.read(world)
+    yield over("the tray's rise", world.moved("tray")[2], 0.05)
+
+
+@Measured
+def _shelved(world: Any) -> Iterator[Reading]:
+    yield contact(world, "tray", "shelf")
+    yield under("the tray's distance from the shelf's middle", _from_shelf(world), 0.05)
+    yield holds("both grippers held its handles all the way", world.count("carried"))
+    yield from released(world, "tray", "tray")
 
 
 def _carry(world: Any) -> Rows:
@@ -129,6 +212,21 @@ def _drawer_scene(s: "Pair") -> None:
     s.notes.append("A spring shuts the drawer as soon as it is let go.")
 
 
+@Measured
+def _taken_while_held_open(world: Any) -> Iterator[Reading]:
+    takers = [arm for arm in _SIDES if world.held_by(arm, "block")]
+    yield holds("two fingers touch the block", takers)
+    held_open = any(world.in_contact(f"{_other(arm)}_base", "drawer") for arm in takers)
+    yield holds("the other arm touches the drawer", held_open)
+    yield over("the block's rise", world.moved("block")[2], 0.03)
+
+
+@Measured
+def _in_dish(world: Any) -> Iterator[Reading]:
+    yield from inside(world, "the block", "block", "dish", _DISH, 0.03)
+    yield from released(world, "block", "block")
+
+
 def _hold_and_fetch(world: Any) -> Rows:
     holder, taker = _guides(world)[:: 1 if world.position("chest")[1] < 0 else -1]
     heading = world.heading("drawer")
@@ -156,31 +254,35 @@ TASKS = [
             event(
                 "pick",
                 "relation",
-                "The left gripper alone holds the baton, 3 cm higher than it started.",
-                lambda w: _only(w, "left", "baton") and w.moved("baton")[2] > 0.03,
+                "The left gripper alone holds the baton, over 3 cm higher than it started.",
+                _picked,
                 target="baton",
             ),
             event(
                 "share",
                 "relation",
-                "Both fingers of each gripper touch it at once.",
-                lambda w: all(w.held_by(arm, "baton") for arm in _SIDES),
+                "Both fingers of each gripper touch it at once. It has touched only the robot since the "
+                "left gripper alone held it.",
+                _shared,
                 precise=True,
                 target="baton",
             ),
             event(
                 "pass",
                 "relation",
-                "The right gripper holds it, and the left arm does not touch it.",
-                lambda w: _only(w, "right", "baton"),
+                "The right gripper holds it, and the left arm does not touch it. It has touched only the "
+                "robot since both held it.",
+                _passed,
                 dwell=0.3,
                 target="baton",
             ),
             state(
                 "place",
                 "relation",
-                f"Its centre is inside the cradle, under 3 cm above the table, {LET_GO}.",
-                lambda w: within(w, "baton", "cradle", _CRADLE, 0.03) and let_go(w, "baton"),
+                "The middle of each of its ends is inside the cradle, under 3 cm above the table. It is "
+                f"{LET_GO}.",
+                _laid,
+                while_settling=True,
                 target="baton",
             ),
         ],
@@ -188,6 +290,7 @@ TASKS = [
             never_touches("dropped", "The baton touches the table or the floor.", "baton", "table", "floor"),
             _ARMS_APART,
         ],
+        version=2,
     ),
     PAIR.task(
         "carry-tray",
@@ -199,8 +302,9 @@ TASKS = [
                 event(
                     f"grasp-{arm}",
                     "relation",
-                    f"Both fingers of the {arm} gripper touch the tray.",
-                    lambda w, arm=arm: w.held_by(arm, "tray"),
+                    f"Both fingers of the {arm} gripper touch the tray, with the tip over 2 cm out along the "
+                    f"{arm} handle.",
+                    Measured(partial(_by_handle, arm)),
                     after=(),
                     precise=True,
                     target="tray",
@@ -210,20 +314,18 @@ TASKS = [
             event(
                 "lift",
                 "relation",
-                "Both grippers hold it, 5 cm higher than it started.",
-                lambda w: w.moved("tray")[2] > 0.05 and all(w.held_by(arm, "tray") for arm in _SIDES),
+                "Both grippers hold it so, over 5 cm higher than it started.",
+                _lifted,
                 after=("grasp-left", "grasp-right"),
                 target="tray",
             ),
             state(
                 "place",
                 "relation",
-                f"It lies on the shelf, within 5 cm of its middle, {LET_GO}.",
-                lambda w: (
-                    w.in_contact("tray", "shelf")
-                    and math.dist(w.position("tray"), w.position("shelf")) < 0.05
-                    and let_go(w, "tray")
-                ),
+                f"It lies on the shelf, within 5 cm of its middle, {LET_GO}. Both grippers held it by the "
+                "handles all the way from the table, until it was within 10 cm of there.",
+                _shelved,
+                while_settling=True,
                 target="tray",
             ),
         ],
@@ -234,7 +336,13 @@ TASKS = [
                 "A glass tilts by over 20 degrees.",
                 lambda w: max(w.tilt("glass0"), w.tilt("glass1")) > math.radians(20),
             ),
+            Rule(
+                "unloaded",
+                "The foot of a glass is outside the tray, or over 3 cm above its underside.",
+                lambda w: not all(within(w, glass, "tray", _TRAY, 0.03) for glass in ("glass0", "glass1")),
+            ),
         ],
+        version=2,
     ),
     PAIR.task(
         "hold-and-fetch",
@@ -246,23 +354,33 @@ TASKS = [
             event(
                 "open",
                 "mechanism",
-                "The drawer is 15 cm open.",
-                lambda w: w.joint("drawer") > 0.15,
+                "The drawer is over 15 cm open.",
+                Measured(lambda w: [over("the drawer's opening", w.joint("drawer"), 0.15)]),
                 target="drawer",
             ),
-            grasp("block", "block"),
+            event(
+                "grasp",
+                "relation",
+                "One gripper holds the block, over 3 cm higher than it started, while the other arm touches "
+                "the drawer.",
+                _taken_while_held_open,
+                precise=True,
+                target="block",
+            ),
             state(
                 "place",
                 "relation",
                 f"The block is inside the dish, {LET_GO}.",
-                lambda w: within(w, "block", "dish", _DISH, 0.03) and let_go(w, "block"),
+                _in_dish,
+                while_settling=True,
                 target="block",
             ),
             state(
                 "shut",
                 "mechanism",
                 "The drawer is under 1 cm open.",
-                lambda w: w.joint("drawer") < 0.01,
+                Measured(lambda w: [under("the drawer's opening", w.joint("drawer"), 0.01)]),
+                while_settling=True,
                 after=("grasp",),
                 target="drawer",
             ),
@@ -275,5 +393,6 @@ TASKS = [
             ),
             _ARMS_APART,
         ],
+        version=2,
     ),
 ]

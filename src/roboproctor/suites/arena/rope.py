@@ -1,0 +1,147 @@
+"""A rope to weave between posts."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from roboproctor.sim.planner import best_of
+from roboproctor.sim.readings import Measured, Reading, holds, under
+from roboproctor.sim.stages import LET_GO, apart, grasp, released
+from roboproctor.sim.task import Rule
+from roboproctor.sim.world import Floats
+from roboproctor.suites.arena.define import UR5E, Rows, state
+from roboproctor.suites.arena.guide import Guide
+
+if TYPE_CHECKING:
+    from roboproctor.suites.arena.arms import Cell
+
+_LINKS, _LINK, _ROPE = 16, 0.04, 0.005
+_POSTS, _POST_HEIGHT = {"red": 0, "blue": 1}, 0.045
+
+
+def _rope_scene(s: "Cell") -> None:
+    s.bench()
+    s.watch((0.52, 0, 0.03), 1.05 if s.version == 1 else 1.2)
+    s.gripper((0.35, 0, 0.3))
+    shift, splay = np.zeros(3), 0.9
+    if s.version > 1:
+        shift[:2], splay = (s.uniform(-0.07, 0.02), s.uniform(-0.14, 0.08)), s.uniform(0.8, 1.0)
+    anchor = shift + (0.52, -0.3, _ROPE + 0.001)
+    s.block(s.body("cleat", anchor * (1, 1, 0)), (0.025, 0.012, 0.012), "slate", (0, -0.015, 0))
+    side = s.sign()
+    link, heading = None, math.pi / 2 + side * splay
+    bend = -side * s.uniform(0.075, 0.09)  # It lies in a bow, to one side of the posts.
+    for index in range(_LINKS):
+        link = s.body(f"rope{index}", (_LINK, 0, 0) if index else anchor, bend if index else heading, link)
+        s.joint(link, "hinge", (0, 0, 1), damping=0.0002, armature=0.00002)
+        s.joint(link, "hinge", (0, 1, 0), f"rope{index}_up", damping=0.0002, armature=0.00002)
+        s.rod(
+            link,
+            (0, 0, 0),
+            (_LINK, 0, 0),
+            _ROPE,
+            "white" if index % 2 else "yellow",
+            "capsule",
+            mass=0.004,
+            friction=(0.5, 0, 0),
+            priority=1,
+        )
+    knob = s.body("knob", (_LINK + 0.01, 0, 0.012), on=link)
+    s.joint(knob, "ball", (0, 0, 1), damping=0.0005, armature=0.00002)
+    s.shape(knob, "sphere", 0.016, "purple", mass=0.02)
+    s.spec.add_exclude(bodyname1="knob", bodyname2=f"rope{_LINKS - 2}")
+    for (colour, index), way in zip(_POSTS.items(), (side, -side), strict=True):
+        at = shift + (0.52 + way * s.uniform(0.0, 0.03), -0.15 + 0.17 * index + s.uniform(-0.015, 0.015), 0)
+        post = s.body(colour, at)
+        s.rod(post, (0, 0, 0), (0, 0, _POST_HEIGHT), 0.01, colour)
+        s.mark(f"{colour}_lane", at + (way * 0.09, 0, 0), (0.08, 0.004), colour=colour)
+    s.mark("spot", shift + (s.uniform(0.47, 0.57), s.uniform(0.17, 0.2), 0), 0.04)
+
+
+def _crosses(colour: str, world: Any) -> Iterator[Reading]:
+    """An odd number of times, so that a loop laid over the lane does not count."""
+    lane = f"{colour}_lane"
+    points = [world.seen_from(lane, f"rope{index}") for index in range(_LINKS)] + [
+        world.seen_from(lane, "knob")
+    ]
+    places = [a + (b - a) * a[1] / (a[1] - b[1]) for a, b in pairwise(points) if (a[1] < 0) != (b[1] < 0)]
+    if places:
+        yield under("how far from the lane's middle the rope passes", min(abs(x) for x, _, _ in places), 0.08)
+    crossings = sum(abs(x) < 0.08 and z < 0.03 for x, _, z in places)
+    yield holds("it crosses the lane an odd number of times, under 3 cm up", crossings % 2)
+
+
+@Measured
+def _parked(world: Any) -> Iterator[Reading]:
+    yield under("the knob's distance from the disc's centre", apart(world, "knob", "spot"), 0.04)
+    yield from released(world, "knob", "knob")
+    yield holds("the robot does not touch the rope", not world.touches("rope0"))
+
+
+def _route(world: Any) -> Rows:
+    guide = Guide(world)
+    yield from guide.pick(
+        world.position("knob") + (0, 0, 0.002), guide.square_to(world.heading("knob") + math.pi / 2), 0.03
+    )
+    spot = world.position("spot")
+    beside = [(world.position(colour) + 2 * world.position(f"{colour}_lane")) / 3 for colour in _POSTS]
+    points = np.array([world.position("rope0"), *beside, spot])
+    along = np.append(0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
+
+    def laying(share: float) -> tuple[Floats, Floats]:
+        """What is not yet laid hangs straight down from the knob."""
+        laid = 0.1 + share * (along[-1] - 0.1)
+        x, y = (np.interp(laid, along, axis) for axis in points.T[:2])
+        return np.array([x, y, max(_LINKS * _LINK - laid, 0.03)]), guide.pose()[1]
+
+    yield from guide.move(laying(0)[0] + (0, 0.1, 0), speed=0.25)
+    yield from guide.move(laying(0)[0], speed=0.1, rest=1)
+    yield from guide.follow(laying, 6)
+
+    def leave(short: float) -> Rows:
+        """Slack that has bunched up pushes the knob on once it is let go."""
+        yield from guide.move(spot + (0, -short, 0.019))
+        yield from guide.grip(1)
+        yield from guide.shift((0, 0, 0.1))
+
+    yield from best_of(world, map(leave, (0, 0.025)), lambda w: apart(w, "knob", "spot"), 0.025)
+
+
+TASKS = [
+    UR5E.task(
+        "route-rope",
+        "Weave the rope past the two posts, so that it lies across the painted lane beside each, and leave "
+        "its purple knob on the green disc.",
+        _rope_scene,
+        _route,
+        [
+            grasp("knob", "knob"),
+            *(
+                state(
+                    f"{colour}-lane",
+                    "material",
+                    f"The rope crosses the {colour} lane an odd number of times, under 3 cm above the table.",
+                    Measured(partial(_crosses, colour)),
+                    after=("grasp",),
+                    target="rope0",
+                )
+                for colour in _POSTS
+            ),
+            state(
+                "park",
+                "relation",
+                f"The knob's centre is over the disc, and it is {LET_GO}. Nor is the rope touched.",
+                _parked,
+                while_settling=True,
+                after=("grasp",),
+                target="knob",
+            ),
+        ],
+        [Rule("bump", "The robot touches a post.", lambda w: any(map(w.touches, _POSTS)))],
+        version=2,
+    ),
+]
