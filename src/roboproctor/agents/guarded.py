@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from roboproctor.agents.isolation import Limits, Room
+from roboproctor.agents.syscalls import SyscallWatch
 from roboproctor.errors import HostError
 from roboproctor.exam.agent import Desk, Exit, Running
 
@@ -26,6 +27,7 @@ class Guarded(Running):
         self, command: list[str], variables: dict[str, str], desk: Desk, limits: Limits, room: Room
     ) -> None:
         self._walled, self._oom_kills = room.own_user, _oom_kills()
+        self._calls: SyscallWatch | None = None
         doorbell, theirs = socket.socketpair()
         with doorbell:
             with theirs:
@@ -47,10 +49,14 @@ class Guarded(Running):
                     pass_fds=[theirs.fileno()],
                     start_new_session=True,  # It must outlive a signal to the runner's group, to clean up.
                 )
+            self.pid, self.guards = self._warden.pid, 2 if self._walled else 1
             doorbell.settimeout(PATIENCE)
             self._tell(json.dumps(order))
             with suppress(OSError, ValueError):
-                self.workspace, *sockets = socket.recv_fds(doorbell, 1, 2, socket.MSG_CMSG_CLOEXEC)[1]
+                said, (self.workspace, *sockets), *_ = socket.recv_fds(
+                    doorbell, 1, 3, socket.MSG_CMSG_CLOEXEC
+                )
+                self._calls = SyscallWatch(sockets.pop()) if said == b"w" else None
                 self.listener = socket.socket(fileno=sockets[0]) if sockets else None
         if self.workspace is None:
             self.stop()
@@ -72,6 +78,8 @@ class Guarded(Running):
 
     def stop(self) -> Exit:
         report = self._warden.communicate()[0]
+        if calls := self._calls:
+            calls.close()
         try:
             exit_ = Exit(**json.loads(report))
         except ValueError:
@@ -83,6 +91,8 @@ class Guarded(Running):
         exit_ = replace(exit_, code=128 - code) if code < 0 else exit_
         if exit_.code == 128 + signal.SIGKILL and not exit_.broke and _oom_kills() > self._oom_kills:
             raise HostError("the host ran out of memory, and killed the agent within its limit. Lower -j")
+        if calls:
+            return replace(exit_, may_stop_from=calls.may_stop_from, gave_way_at=calls.gave_way_at)
         return exit_
 
 

@@ -13,6 +13,7 @@ from roboproctor.agents.conditions import Conditions, Line
 from roboproctor.agents.examinee_python import added_packages, examinee_python
 from roboproctor.agents.guarded import Guarded
 from roboproctor.agents.isolation import Isolation, Needs, Room
+from roboproctor.agents.syscalls import filter_order
 from roboproctor.errors import HostError
 from roboproctor.exam.agent import Agent, Desk, Exit, Running
 from roboproctor.exam.settings import Setting
@@ -138,7 +139,7 @@ class Program(Agent):
         rlimits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": limits.disk_mb << 20}
         if room.own_user:  # A backstop between two looks of the warden, so it lies above the warden's limit.
             rlimits["RLIMIT_NPROC"] = 2 * limits.processes
-        order = {"copies": room.copies, "rlimits": rlimits, "port": listen_on}
+        order = {"copies": room.copies, "rlimits": rlimits, "port": listen_on, "filter": filter_order()}
         source = Path(__file__).with_name("launcher.py").read_text()
         return [str(room.python / "bin" / "python"), "-I", "-S", "-c", source, json.dumps(order)]
 
@@ -147,7 +148,7 @@ class _AtWork(Running):
     def __init__(
         self, program: Program, guarded: Guarded, gateway: "Gateway | None", desk: Desk, facts: dict[str, Any]
     ) -> None:
-        self.workspace = guarded.workspace
+        self.workspace, self.pid, self.guards = guarded.workspace, guarded.pid, guarded.guards
         self._program, self._guarded, self._gateway, self._desk, self._facts = (
             program,
             guarded,

@@ -1,5 +1,7 @@
 """The task's own solution, as an agent."""
 
+from contextlib import ExitStack
+
 from roboproctor.errors import BadInput
 from roboproctor.exam.agent import Agent, Desk, Exit, Running
 from roboproctor.exam.settings import Setting
@@ -22,7 +24,14 @@ class Reference(Agent):
 
     def start(self, desk: Desk) -> Running:
         order = {"path": str(desk.socket), "seed": desk.seed}
-        return _Playing(desk.workers.start(desk.entry, "reference", desk.output, **order))
+        with ExitStack() as on_failure:
+            worker = on_failure.enter_context(
+                desk.workers.start(desk.entry, "reference", desk.output, **order)
+            )
+            playing = _Playing(worker)
+            playing.pid = worker.receive()["pid"]
+            on_failure.pop_all()
+        return playing
 
 
 class _Playing(Running):

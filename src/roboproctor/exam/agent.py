@@ -1,5 +1,6 @@
 """What an attempt needs of an agent."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -48,6 +49,10 @@ class Exit:
     """Fields of the record, such as tokens."""
     crowded_at: Sequence[float] = ()
     """When, on the monotonic clock, it had more threads ready to run than the host has cores."""
+    may_stop_from: float = -math.inf
+    """From when on it may have stopped its own processes. By default that cannot be ruled out."""
+    gave_way_at: float = math.inf
+    """When it first changed the priority or the cores of its own processes."""
 
 
 class Running(ABC):
@@ -55,6 +60,10 @@ class Running(ABC):
 
     workspace: int | None = None
     """An open descriptor of the workspace, where that is not the desk's own folder. The attempt closes it."""
+    pid: int | None = None
+    """The process below which are all of its own, if it runs on this machine."""
+    guards: int = 1
+    """How many levels of that tree, from the top, are ours and not the agent's."""
 
     @abstractmethod
     def fileno(self) -> int:

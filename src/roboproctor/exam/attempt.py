@@ -15,10 +15,11 @@ from roboproctor.exam import workspace
 from roboproctor.exam.agent import FAULTS, Agent, Desk, Exit
 from roboproctor.exam.brief import write_brief
 from roboproctor.exam.clocks import Timing, hosts_share
+from roboproctor.exam.reasons import reason_for
 from roboproctor.exam.record import BLOW_UP, ReadingRecord, Record, StageRecord
 from roboproctor.exam.scratch import scratch_folder
 from roboproctor.exam.settings import Setting
-from roboproctor.exam.shortfall import shortfall
+from roboproctor.exam.stalls import HostWatch, Lost, unfair
 from roboproctor.exam.versions import EXAM_VERSION
 from roboproctor.exam.workers import Worker, Workers, first_ready
 from roboproctor.suites.catalogue import Entry
@@ -30,16 +31,6 @@ STALL = 5.0
 
 Time that ran out on a slower one was not the agent's.
 """
-
-_ENDINGS = {
-    "finish": "the agent finished",
-    "exit": "the agent exited",
-    "horizon": "the steps ran out",
-    "time_limit": "the time ran out",
-    "budget": "the attempt's budget ran out",
-    "memory_limit": "the agent went over its memory limit",
-    "process_limit": "the agent went over its process limit",
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,7 +97,7 @@ def sit(attempt: Attempt, workers: Workers, folder: Path) -> Record:
 
 def _examine(attempt: Attempt, record: Record, workers: Workers, folder: Path, cleanup: ExitStack) -> Record:
     agent = attempt.agent
-    worker, desk = _lay_out(attempt, workers, folder, cleanup)
+    worker, simulator, desk = _lay_out(attempt, workers, folder, cleanup)
     own_workspace = os.open(desk.workspace, os.O_RDONLY)  # Now, since the agent may move or replace it.
     cleanup.callback(os.close, own_workspace)
 
@@ -117,12 +108,12 @@ def _examine(attempt: Attempt, record: Record, workers: Workers, folder: Path, c
         cleanup.callback(os.close, running.workspace)
     began = time.monotonic()
     try:
-        ready = first_ready([worker, running], attempt.time_limit)
+        watch = HostWatch(simulator, running, attempt.time_limit, attempt.setting.realtime)
+        ready = watch.first_ready([worker, running], attempt.time_limit)
         seconds = time.monotonic() - began
         worker.send(end="exit" if ready is running else "time_limit")
         ended_by = worker.receive()["ended"]
-        if ended_by == "time_limit" and time.monotonic() - began - seconds > STALL:
-            raise HostError("the simulator had hung when the time ran out")
+        hung = ended_by == "time_limit" and time.monotonic() - began - seconds > STALL
         if ended_by != "time_limit":
             first_ready([running], agent.grace)
     finally:
@@ -135,18 +126,28 @@ def _examine(attempt: Attempt, record: Record, workers: Workers, folder: Path, c
     waited = ended_by == "time_limit" or (ended_by == "horizon" and attempt.setting.realtime)
     if exit_.broke and (ended_by == "exit" or (waited and exit_.fault)):
         ended_by = exit_.broke
+    lost = watch.lost(exit_, result.pop("blocked"))
     facts = {
+        "stalled_seconds": round(sum(lost.since(began)), 3),
         "ended_by": ended_by,
         "exit_code": exit_.code,
         "seconds": round(seconds, 3),
         "left_out": left_out,
         **exit_.facts,
     }
-    return _judge(attempt, replace(record, started_at=started_at, **facts), result, exit_)
+    clock_started = result.pop("clock_started")
+    record = _judge(attempt, replace(record, started_at=started_at, **facts), result, exit_, lost)
+    if record.outcome == "failed":  # Lost time cannot have helped, so a pass stands.
+        clock = (clock_started, began + seconds) if clock_started else None
+        if why := "the simulator had hung when the time ran out" if hung else unfair(record, lost, clock):
+            return replace(record, outcome="no_verdict", reason=why)
+    return record
 
 
-def _lay_out(attempt: Attempt, workers: Workers, folder: Path, cleanup: ExitStack) -> tuple[Worker, Desk]:
-    """Start the scene's worker, and write the brief."""
+def _lay_out(
+    attempt: Attempt, workers: Workers, folder: Path, cleanup: ExitStack
+) -> tuple[Worker, int, Desk]:
+    """Start the scene's worker, and write the brief. Returns the worker, its process id and the desk."""
     entry, agent, setting = attempt.entry, attempt.agent, attempt.granted
     scratch = cleanup.enter_context(scratch_folder())
     # A reference lives in the suite's environment, where it has the scene already.
@@ -178,13 +179,14 @@ def _lay_out(attempt: Attempt, workers: Workers, folder: Path, cleanup: ExitStac
         packages=entry.suite.recorded_packages,
     )
     cleanup.enter_context(worker)
-    brief = write_brief(entry.task, setting, worker.receive(), attempt.time_limit, agent.limits_note)
+    facts = worker.receive()
+    brief = write_brief(entry.task, setting, facts, attempt.time_limit, agent.limits_note)
     for place in (desk.workspace, folder):
         (place / BRIEF).write_text(brief, encoding="utf-8")
-    return worker, desk
+    return worker, facts["pid"], desk
 
 
-def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Record:
+def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit, lost: Lost) -> Record:
     met, diverged = result.pop("met"), result.pop("diverged")
     stages = [
         StageRecord(
@@ -202,7 +204,7 @@ def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Re
     ]
     timing = result["timing"] = result["timing"] and Timing(**result["timing"])
     late = result.pop("late")
-    hosts = timing and hosts_share(timing.ticks, late, exit_.crowded_at)
+    hosts = timing and hosts_share(timing.ticks, late, exit_.crowded_at, lost.stops)
     if timing:
         timing.excused_ticks = timing.late_ticks - hosts.late_ticks
     result["versions"] = record.versions | result["versions"]
@@ -218,16 +220,4 @@ def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit) -> Re
             f"the worst by {hosts.worst_lag:.2f} s. Lower -j, or use --slowdown"
         )
         return replace(record, outcome="no_verdict", reason=reason)
-    ending = _ENDINGS[record.ended_by or "exit"]
-    if record.ended_by == "exit" and exit_.code:
-        ending += f" with status {exit_.code}"
-    if timing and not timing.kept:
-        ending += f", after its own load had made {timing.excused_ticks} ticks late"
-    failed = record.failed_stage
-    if failed and record.broken_rule:
-        return replace(
-            record, reason=f"{failed.name} was not met, since the rule {record.broken_rule} was broken"
-        )
-    if failed:
-        return replace(record, reason=f"{failed.name} was not met when {ending}{shortfall(failed)}")
-    return replace(record, reason=f"every stage was met when {ending}")
+    return replace(record, reason=reason_for(record))

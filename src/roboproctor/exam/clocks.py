@@ -9,7 +9,9 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from roboproctor.sim.world import Floats
 
@@ -25,6 +27,8 @@ LATE_SHARE, LATE_TICKS = 0.05, 20
 SERVING_SHARE = 0.3
 """A tick is late through the examinee's own calls if serving them took this share of its lag."""
 CROWD_MARGIN = 0.5
+NOTICEABLE = 0.002
+"""Seconds for which one `act` must be blocked before that is noted."""
 
 
 @dataclass
@@ -42,17 +46,35 @@ class Timing:
         return self.worst_lag <= WORST_LAG and self.late_ticks <= max(LATE_TICKS, LATE_SHARE * self.ticks)
 
 
-def hosts_share(ticks: int, late: Sequence[Sequence[float]], crowded_at: Sequence[float]) -> Timing:
-    """Of `late` ticks, each (due, lag), those at which the agent was not swamping the cores.
+def was_crowded(start: float, end: float, crowded_at: Sequence[float]) -> bool:
+    """Whether the agent swamped the cores at or near that time."""
+    return bisect_left(crowded_at, start - CROWD_MARGIN) < bisect_left(crowded_at, end + CROWD_MARGIN)
 
-    Only they can cost an attempt its verdict, so that an agent cannot earn another try.
+
+def hosts_share(
+    ticks: int,
+    late: Sequence[Sequence[float]],
+    crowded_at: Sequence[float],
+    stops: Sequence[Sequence[float]] = (),
+) -> Timing:
+    """Of `late` ticks, each (due, lag), those that the agent did not make late by swamping the cores.
+
+    Only they can cost an attempt its verdict, so that an agent cannot earn another try. A tick that fell
+    due during one of `stops`, each (start, end, ...), is the host's however busy the agent was.
     """
     lags = [
         lag
         for due, lag in late
-        if bisect_left(crowded_at, due - CROWD_MARGIN) == bisect_left(crowded_at, due + lag + CROWD_MARGIN)
+        if not was_crowded(due, due + lag, crowded_at) or any(stop[0] <= due <= stop[1] for stop in stops)
     ]
     return Timing(ticks, len(lags), max(lags, default=0.0))
+
+
+def _waited_for_a_core() -> float:
+    """Seconds for which this thread has been ready to run, and had no core."""
+    with suppress(OSError):
+        return int(Path("/proc/thread-self/schedstat").read_bytes().split()[1]) / 1e9
+    return 0.0
 
 
 class Clock(ABC):
@@ -61,6 +83,12 @@ class Clock(ABC):
     """When each late tick was due, and its lag, but for those that the examinee's calls held up."""
     serving_time: Callable[[], float] = staticmethod(lambda: 0.0)
     """CPU seconds spent on the examinee's calls so far."""
+    helping_time: Callable[[], float] = staticmethod(lambda: 0.0)
+    """The same for the threads that render and solve kinematics."""
+    blocked: Sequence[tuple[float, float, float]] = ()
+    """From when to when, and for how many seconds in all, stepping neither ran nor waited for a core."""
+    started: float | None = None
+    """When the wall clock began to drive the world."""
 
     @abstractmethod
     def schedule(self, rows: Floats, delay: int) -> None:
@@ -78,13 +106,23 @@ class Clock(ABC):
 class PausedClock(Clock):
     """The world waits while the examinee thinks, so there is never a plan left over."""
 
+    blocked: list[tuple[float, float, float]]
+
     def __init__(self, tick: Tick) -> None:
         self._tick = tick
+        self._waited = 0.0
+        self.blocked = []
 
     def schedule(self, rows: Floats, delay: int) -> None:
+        start, cpu = time.monotonic(), time.process_time()
         for row in [*[None] * delay, *rows]:
             if not self._tick(row):
                 break
+        end = time.monotonic()
+        if (idle := end - start - (time.process_time() - cpu)) > NOTICEABLE:
+            before, self._waited = self._waited, _waited_for_a_core()
+            if (idle := idle - max(0.0, self._waited - before)) > NOTICEABLE:
+                self.blocked.append((start, end, idle))
 
     def after(self, steps: int) -> "Future[None]":
         done: Future[None] = Future()
@@ -130,9 +168,22 @@ class RealtimeClock(Clock):
         for done in due:
             done.set_result(None)
 
+    def _costs(self) -> tuple[float, float, float]:
+        """Seconds so far: of serving calls, of helping with them, and for which this thread slept."""
+        asleep = time.monotonic() - time.thread_time() - _waited_for_a_core()
+        return self.serving_time(), self.helping_time(), asleep
+
+    def _held_up_by_calls(self, on_time: tuple[float, float, float]) -> float:
+        """Seconds since the last tick that was `on_time`.
+
+        Pictures and kinematics count only as far as they kept the interpreter from this thread.
+        """
+        served, helped, asleep = (now - then for now, then in zip(self._costs(), on_time, strict=True))
+        return served + max(0.0, min(helped, asleep - self._period))
+
     def _run(self) -> None:
         timing, start = self.timing, time.monotonic()
-        served = self.serving_time()
+        self.started, on_time = start, self._costs()
         while True:
             due = start + timing.ticks * self._period
             time.sleep(max(0.0, due - time.monotonic()))
@@ -140,10 +191,10 @@ class RealtimeClock(Clock):
                 lag = time.monotonic() - due
                 timing.ticks += 1
                 if lag <= self._period:
-                    served = self.serving_time()
+                    on_time = self._costs()
                 else:
                     timing.late_ticks += 1
-                    if self.serving_time() - served < SERVING_SHARE * lag:
+                    if self._held_up_by_calls(on_time) < SERVING_SHARE * lag:
                         self.late.append((due, lag))
                 timing.worst_lag = max(timing.worst_lag, lag)
                 if not self._tick(self._plan.pop(0) if self._plan else None):

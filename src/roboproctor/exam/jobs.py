@@ -1,6 +1,7 @@
 """What a worker can be asked to do. Each job gets a task and its channel, and returns its last message."""
 
 import math
+import os
 import platform
 import resource
 import socket
@@ -66,6 +67,7 @@ def session(
     world = timeline.world
     tell(
         {
+            "pid": os.getpid(),
             "spec": hosted.spec(),
             "notes": world.notes,
             "hold_notes": world.hold_notes,
@@ -97,6 +99,8 @@ def session(
         "refusals": server.refusals,
         "timing": asdict(timing) if timing else None,
         "late": list(hosted.clock.late),
+        "blocked": list(hosted.clock.blocked),
+        "clock_started": hosted.clock.started,
         "worker_peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
         "versions": {"python": platform.python_version()}
         | {name: metadata.version(name) for name in packages},
@@ -105,6 +109,7 @@ def session(
 
 def reference(task: Task, channel: socket.socket, *, path: str, seed: int) -> Message:
     """Play the task's reference solution, as an examinee of another worker."""
+    channel.sendall(pack({"pid": os.getpid()}))
     try:
         with suppress(robot.Ended), robot.connect(path) as examinee:
             task.solve(examinee, seed)

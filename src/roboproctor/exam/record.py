@@ -102,6 +102,7 @@ class Record(Struct, frozen=True, kw_only=True):
     clipped: int | None = None
     dropped: int | None = None
     timing: Timing | None = None
+    stalled_seconds: float | None = None
     scene: str | None = None
     digest: str | None = None
     worker_peak_mb: int | None = None
