@@ -4,9 +4,96 @@ import numpy as np
 import pytest
 
 from local import LocalRobot
+from roboproctor.sim import rotations
 from roboproctor.sim.handling import Handler
 from roboproctor.sim.mover import Mover
-from roboproctor.suites.robosuite import cubes
+from roboproctor.sim.mujoco_scenery import put
+from roboproctor.suites.robosuite import cubes, door, hammer, pot
+from roboproctor.suites.robosuite.two_armed import SIDES, from_above, grip
+
+
+def replayed(task, rows, seed=0):
+    r = LocalRobot(task, seed)
+    r.act(rows)
+    return r
+
+
+@pytest.mark.parametrize("name", ["lift-panda", "lift-pot-panda", "pass-hammer-panda", "peg-in-hole-baxter"])
+def test_what_is_to_be_held_must_be_held_before_the_attempt_ends(suite, name):
+    task = suite.tasks[f"robosuite/{name}"]
+    solved = LocalRobot.solved(task).timeline
+    r = replayed(task, solved.path()[0][: solved.progress[-1].step - 5])
+    assert task.stages[-1].check(r.timeline.world)
+    assert r.failed_stage() == task.stages[-1].name
+
+
+def test_a_recording_does_not_thread_other_scenes_pegs_as_it_did_in_version_1(suite):
+    def passes(task, seeds):
+        rows = LocalRobot.solved(task).timeline.path()[0]
+        return sum(replayed(task, rows, seed).failed_stage() is None for seed in seeds)
+
+    task = suite.tasks["robosuite/peg-in-hole-baxter"]
+    assert passes(task.with_scenes_of(1), [1]) == 1
+    assert passes(task, range(1, 6)) <= 1
+
+
+def test_a_door_that_is_forced_before_its_handle_is_turned_was_never_unlatched(suite):
+    r = LocalRobot(suite.tasks["robosuite/door-sawyer"])
+    r.timeline.world.data.joint("Door_hinge").qpos = 0.35
+    Mover(r).wait(0.1)
+    door.open_door(r)
+    assert r.timeline.world.joint("Door_hinge") >= door.OPEN
+    assert r.failed_stage() == "unlatch"
+
+
+def test_a_handle_that_turns_without_the_robots_touch_unlatches_nothing(suite):
+    r = LocalRobot(suite.tasks["robosuite/door-sawyer"])
+    r.timeline.world.data.joint("Door_latch_joint").qpos = 1.5
+    r.timeline.world.data.joint("Door_latch_joint").qvel = 3
+    r.act([r.spec()["action"]["hold"]])
+    assert r.timeline.world.joint("Door_latch_joint") >= door.TURNED
+    assert r.failed_stage() == "unlatch"
+
+
+def test_a_pot_that_is_gripped_by_its_rim_is_not_held_by_its_handles(suite):
+    r = LocalRobot(suite.tasks["robosuite/lift-pot-panda"])
+    world, arms = r.timeline.world, Mover(r)
+    put(world.data, "pot", (-0.1, 0, 0.87), rotations.from_turn((0, 0, np.pi / 2)))
+    for height in (1.02, 0.925):
+        goals = {}
+        for side, sign in zip(SIDES, (-1, 1), strict=True):
+            lean = rotations.from_turn((-0.5 * sign, 0, 0))  # Outwards, so that the hands clear each other.
+            place = (-0.1, sign * (0.065 + 0.5 * (height - 0.925)), height)
+            goals[side] = place, rotations.compose(lean, from_above(arms, side, np.pi / 2))
+        grip(arms, 0.6, *SIDES)
+        arms.move_together(goals)
+    grip(arms, 0, *SIDES)
+    assert all(world.held_by(side, "pot") for side in SIDES)
+    assert not pot.by_the_handles(world)
+    assert r.failed_stage() == "grasp"
+
+
+def test_a_hammer_that_was_put_down_after_both_held_it_was_not_handed_over(suite):
+    r = LocalRobot.solved(suite.tasks["robosuite/pass-hammer-panda"])
+    world, arms, handle = r.timeline.world, Mover(r), r.save()
+    held = world.data.qpos.copy()
+    put(world.data, "hammer", (0.2, -0.45, 0.818), rotations.from_turn((np.pi / 2, 0, 0)))
+    arms.wait(0.05)
+    world.data.qpos, world.data.qvel = held, 0  # As if the left arm had picked it up again.
+    arms.wait(1.2)
+    assert all(hammer.aloft(world, "left")) and not r.verdict()
+    r.load(handle)
+    assert hammer.handed_over(world)
+
+
+def test_wiping_the_whole_table_takes_a_mark_with_it(suite):
+    r = LocalRobot(suite.tasks["robosuite/wipe-panda"])
+    arm = Handler(r, height=1.0)
+    arm.over((-0.02, -0.25), arm.neutral)
+    for lane, x in enumerate(np.arange(-0.02, 0.27, 0.04)):
+        for y in (-0.25, 0.25)[:: (-1) ** lane]:
+            arm.move((x, y, 0.899), speed=0.4, rest=0)
+    assert (r.failed_stage() is not None, r.timeline.broken_rule) == (True, "mark-wiped")
 
 
 def test_a_cube_that_is_dropped_after_the_lift_fails(suite):

@@ -1,6 +1,7 @@
 """Sort groceries from a tray into the compartments of a bin."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,14 +10,15 @@ import numpy as np
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
 from roboproctor.sim.handling import Handler, nearest
-from roboproctor.sim.stages import LET_GO, grasp, let_go, lift, one_by_one
+from roboproctor.sim.readings import Measured, Reading, holds, over, under
+from roboproctor.sim.stages import LET_GO, grasp, lift, one_by_one, released
 from roboproctor.sim.task import Stage, Task
 from roboproctor.suites.robosuite.define import Scene, tasks
 
 if TYPE_CHECKING:
     from roboproctor.sim.mujoco_world import MujocoWorld
 
-FLOOR, HALF_COMPARTMENT = 0.82, (0.1, 0.125)
+FLOOR, RIM, HALF_COMPARTMENT = 0.82, 0.9, (0.1, 0.125)
 COMPARTMENTS = {"milk": (0.0, 0.155), "bread": (0.2, 0.155), "cereal": (0.0, 0.405), "can": (0.2, 0.405)}
 NOUNS = {"milk": "milk carton", "bread": "loaf", "cereal": "cereal box", "can": "can"}
 GRASPS = {"milk": (0.03, 0), "cereal": (0.03, math.pi / 2), "can": (0.02, 0), "bread": (0.005, math.pi / 2)}
@@ -29,10 +31,21 @@ NOTES = (
 PLACED = f"inside its own compartment, touching the bin with its centre below the rim, {LET_GO}"
 
 
-def placed(item: str, world: "MujocoWorld") -> bool:
-    x, y, z = world.position(item)
-    inside = (np.abs(np.subtract((x, y), COMPARTMENTS[item])) < HALF_COMPARTMENT).all() and FLOOR < z < 0.9
-    return bool(inside) and world.in_contact(item, "bin2") and let_go(world, item)
+def placed(item: str) -> Measured:
+    noun = NOUNS[item]
+
+    def read(world: "MujocoWorld") -> Iterator[Reading]:
+        *place, z = world.position(item)
+        for axis, at, middle, half in zip("xy", place, COMPARTMENTS[item], HALF_COMPARTMENT, strict=True):
+            yield under(
+                f"the {noun}'s distance from its compartment's middle along {axis}", abs(at - middle), half
+            )
+        yield under(f"the {noun}'s height, against the rim's", z, RIM)
+        yield over(f"the {noun}'s height, against the bin's floor's", z, FLOOR)
+        yield holds(f"the {noun} touches the bin", world.in_contact(item, "bin2"))
+        yield from released(world, item, noun)
+
+    return Measured(read)
 
 
 def scene(*items: str) -> Scene:
@@ -62,7 +75,12 @@ def sort(items: list[str], robot: Robot) -> None:
 def one(item: str, *robots: str) -> list[Task]:
     noun = NOUNS[item]
     place = Stage(
-        "place", f"The {noun} is {PLACED}.", partial(placed, item), category="relation", target=item
+        "place",
+        f"The {noun} is {PLACED}.",
+        placed(item),
+        category="relation",
+        target=item,
+        while_settling=True,
     )
     return tasks(
         f"sort-{item}",
@@ -71,6 +89,8 @@ def one(item: str, *robots: str) -> list[Task]:
         f"Put the {noun} in the compartment centred on {COMPARTMENTS[item]}, and let go.",
         [grasp(noun, item), lift(noun, item), place],
         partial(sort, [item]),
+        family="sort",
+        level=1,
     )
 
 
@@ -86,7 +106,9 @@ TASKS = [
         "Put each item in its compartment, in any order, and let go: "
         + ", ".join(f"the {NOUNS[item]} at {place}" for item, place in COMPARTMENTS.items())
         + ".",
-        one_by_one("place", "items", PLACED, [partial(placed, item) for item in COMPARTMENTS]),
+        one_by_one("place", "items", PLACED, [placed(item) for item in COMPARTMENTS], while_settling=True),
         partial(sort, list(GRASPS)),
+        family="sort",
+        level=2,
     ),
 ]

@@ -55,7 +55,10 @@ def _without_simulator(scene: Scene, maker: Maker) -> Any:
 @lru_cache(maxsize=2)
 def blueprint(scene: Scene, maker: Maker) -> Blueprint:
     upstream = _without_simulator(scene, maker)
+    if scene.area:
+        upstream.placement_initializer.x_range, upstream.placement_initializer.y_range = scene.area
     spec = mujoco.MjSpec.from_string(upstream.model.get_xml())
+    spec.nuserdata = scene.memory
     spec.option.timestep = TIME_STEP
     spec.njmax, spec.nconmax, spec.memory = -1, -1, 32 << 20  # Upstream's limits reserve over a gigabyte.
     arms, cameras = {}, _fixed_cameras(scene, maker)
@@ -168,6 +171,8 @@ def _furnish(spec: mujoco.MjSpec, scene: Scene, upstream: Any) -> None:
             spec.delete(spec.body(marker.root_body))
         for index in range(SPOTS):
             add_ghost(spec, f"spot{index}", "cylinder", (SPOT_RADIUS, 0.001), (0.3, 0.17, 0.06, 1))
+        for index in range(scene.marks):
+            add_ghost(spec, f"mark{index}", "cylinder", (SPOT_RADIUS, 0.001), (0.05, 0.2, 0.95, 1))
 
 
 def _fixed_cameras(scene: Scene, maker: Maker) -> dict[str, Camera]:

@@ -1,36 +1,35 @@
 """Lift a cube, and stack one on another."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
 from roboproctor.sim.handling import Handler, nearest
-from roboproctor.sim.stages import LET_GO, cm, grasp, let_go, lift
+from roboproctor.sim.readings import Measured, Reading, holds
+from roboproctor.sim.stages import LET_GO, grasp, lift, released
 from roboproctor.sim.task import Stage
-from roboproctor.suites.robosuite.define import TABLE, Scene, tasks
+from roboproctor.suites.robosuite.define import HOLD_SECONDS, TABLE, Scene, tasks
 
 if TYPE_CHECKING:
     from roboproctor.sim.mujoco_world import MujocoWorld
 
 HEIGHT = 0.1
-LIFT = Scene("Lift", (("cube", "cube"),), TABLE, breadth=0.8)
+LIFT = Scene("Lift", (("cube", "cube"),), TABLE, breadth=0.8, area=((-0.12, 0.08), (-0.15, 0.15)))
 STACK = Scene("Stack", (("cubeA", "red"), ("cubeB", "green")), TABLE, breadth=0.8)
 
-HELD_UP = Stage(
-    "hold-up",
-    f"The cube is between the fingers and at least {cm(HEIGHT)} higher than it started.",
-    lambda world: world.grips("cube") and world.moved("cube")[2] >= HEIGHT,
-    category="relation",
-    target="cube",
-)
+HELD_UP = replace(lift("cube", "cube", HEIGHT, "hold-up"), kind="state", dwell=HOLD_SECONDS)
 
 
-def stacked(world: "MujocoWorld") -> bool:
-    on_top = world.in_contact("red", "green") and not world.in_contact("red", "table")
-    return (
-        on_top and world.in_contact("green", "table") and let_go(world, "red") and not world.touches("green")
-    )
+@Measured
+def stacked(world: "MujocoWorld") -> Iterator[Reading]:
+    yield holds("the red cube touches the green one", world.in_contact("red", "green"))
+    yield holds("the red cube is off the table", not world.in_contact("red", "table"))
+    yield holds("the green cube is on the table", world.in_contact("green", "table"))
+    yield from released(world, "red", "red cube")
+    yield holds("the robot does not touch the green cube", not world.touches("green"))
 
 
 STACKED = Stage(
@@ -41,6 +40,7 @@ STACKED = Stage(
     category="relation",
     precise=True,
     target="red",
+    while_settling=True,
 )
 
 
@@ -58,7 +58,7 @@ def take(robot: Robot, cube: str, beside: str | None = None) -> Handler:
 
 
 def hold_up(robot: Robot) -> None:
-    take(robot, "cube")
+    take(robot, "cube").wait(HOLD_SECONDS)
 
 
 def stack(robot: Robot) -> None:
@@ -74,6 +74,8 @@ TASKS = [
         "Pick up the red cube, about 4 cm a side, and keep holding it above the table.",
         [grasp("cube", "cube"), HELD_UP],
         hold_up,
+        version=2,
+        first_scene=replace(LIFT, area=None),
     ),
     *tasks(
         "stack",

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim.task import Embodiment, Stage, Task
@@ -39,6 +41,11 @@ class Scene:
         objects: Our name for each of upstream's objects that is kept.
         middle: What the fixed cameras look at.
         breadth: How much they take in, where 1 suits the middle of a table.
+        area: The ranges of x and y over which objects start, in metres from the table's middle. By default
+            they are upstream's.
+        marks: How many blue marks lie beside a stain.
+        askew: Whether the seed decides how the peg and the plate sit on the wrists.
+        memory: How many numbers the world keeps of what has happened, in MuJoCo's `userdata`.
     """
 
     environment: str
@@ -47,9 +54,21 @@ class Scene:
     middle: tuple[float, float, float] = (0.0, 0.0, 0.85)
     breadth: float = 1.0
     arms: int = 1
+    area: tuple[tuple[float, float], tuple[float, float]] | None = None
+    marks: int = 0
+    askew: bool = False
+    memory: int = 0
 
 
 TABLE = "The table's top is at z = 0.8, and its middle is at x = y = 0."
+HOLD_SECONDS = 1.0
+"""The dwell of a stage that asks for something to be held."""
+
+
+def build(scene: Scene, maker: Maker, seed: int) -> World:
+    from roboproctor.suites.robosuite import world  # Only a worker has the simulator.
+
+    return world.WORLDS.get(scene.environment, world.RobosuiteWorld)(scene, maker, seed)
 
 
 def tasks(
@@ -59,14 +78,19 @@ def tasks(
     instruction: str,
     stages: Sequence[Stage],
     reference: Callable[[Robot], None],
+    *,
+    family: str | None = None,
+    first_scene: Scene | None = None,
+    **rest: Any,
 ) -> list[Task]:
+    """One task for each of `robots`. They are a family, called `name` unless `family` says otherwise.
+
+    Args:
+        first_scene: The scene of version 1, if it has changed since.
+        rest: Further fields of `Task`.
+    """
+
     def on(robot: str) -> Task:
-        def build(seed: int) -> World:
-            from roboproctor.suites.robosuite import world  # Only a worker has the simulator.
-
-            kind = world.WipeWorld if scene.environment == "Wipe" else world.RobosuiteWorld
-            return kind(scene, ROBOTS[robot], seed)
-
         embodiment: Embodiment = "mobile" if robot == "omron" else "dual-arm" if scene.arms == 2 else "arm"
         return Task(
             id=f"robosuite/{name}-{robot}",
@@ -74,8 +98,11 @@ def tasks(
             embodiment="humanoid" if robot == "gr1" else embodiment,
             instruction=instruction,
             stages=stages,
-            scene=build,
+            scene=partial(build, scene, ROBOTS[robot]),
             reference=reference,
+            family=f"robosuite/{family or name}",
+            earlier_scenes={1: partial(build, first_scene, ROBOTS[robot])} if first_scene else {},
+            **rest,
         )
 
     return [on(robot) for robot in robots]

@@ -1,16 +1,24 @@
 """Unlatch a door and pull it open."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
 from roboproctor.sim.mover import Mover
+from roboproctor.sim.readings import Measured, Reading, at_least, holds, under
 from roboproctor.sim.task import Stage
 from roboproctor.suites.robosuite.define import Scene, tasks
 
-TURNED, OPEN = 1.0, 0.3
+if TYPE_CHECKING:
+    from roboproctor.suites.robosuite.world import RobosuiteWorld
+
+TURNED, STILL_TURNED = 1.0, 0.5
+SHUT, AJAR, OPEN = 0.05, 0.08, 0.3
 SCENE = Scene(
     "Door",
     (("Door", "frame"), ("Door_door", "door"), ("Door_latch", "handle")),
@@ -19,12 +27,42 @@ SCENE = Scene(
     "+y.",
     middle=(-0.15, -0.2, 1.0),
     breadth=1.2,
+    area=((0.0, 0.17), (-0.07, 0.03)),
 )
+
+
+def turning(world: "RobosuiteWorld", angle: float) -> Iterator[Reading]:
+    yield holds("the robot touches the handle", world.touches_part("Door_handle"))
+    yield at_least("the handle's turn", abs(world.joint("Door_latch_joint")), angle, "rad")
+
+
+@Measured
+def unlatched(world: "RobosuiteWorld") -> Iterator[Reading]:
+    yield from turning(world, TURNED)
+    yield under("the door's opening", world.joint("Door_hinge"), SHUT, "rad")
+
+
+@Measured
+def pulled(world: "RobosuiteWorld") -> Iterator[Reading]:
+    yield from turning(world, STILL_TURNED)
+    yield at_least("the door's opening", world.joint("Door_hinge"), AJAR, "rad")
+
+
 STAGES = [
     Stage(
         "unlatch",
-        f"The handle is turned at least {TURNED} rad, either way.",
-        lambda world: abs(world.joint("Door_latch_joint")) >= TURNED,
+        f"The robot touches the handle, which is turned at least {TURNED} rad, either way, while the door is "
+        f"under {SHUT} rad open.",
+        unlatched,
+        kind="event",
+        category="mechanism",
+        target="handle",
+    ),
+    Stage(
+        "pull",
+        f"The robot touches the handle, which is turned at least {STILL_TURNED} rad, and the door is at "
+        f"least {AJAR} rad open.",
+        pulled,
         kind="event",
         category="mechanism",
         target="handle",
@@ -32,7 +70,7 @@ STAGES = [
     Stage(
         "open",
         f"The door is at least {OPEN} rad open. It stops at 0.4 rad.",
-        lambda world: world.joint("Door_hinge") >= OPEN,
+        Measured(lambda world: [at_least("the door's opening", world.joint("Door_hinge"), OPEN, "rad")]),
         category="mechanism",
         target="door",
     ),
@@ -62,5 +100,12 @@ def open_door(robot: Robot) -> None:
 
 
 TASKS = tasks(
-    "door", ["kinova", "sawyer", "iiwa"], SCENE, "Turn the handle and pull the door open.", STAGES, open_door
+    "door",
+    ["kinova", "sawyer", "iiwa"],
+    SCENE,
+    "Turn the handle and pull the door open.",
+    STAGES,
+    open_door,
+    version=2,
+    first_scene=replace(SCENE, area=None),
 )

@@ -1,6 +1,7 @@
 """Fit nuts over pegs."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,8 @@ import numpy as np
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
 from roboproctor.sim.handling import Handler, nearest
-from roboproctor.sim.stages import LET_GO, apart, cm, grasp, let_go, lift, one_by_one
+from roboproctor.sim.readings import Measured, Reading, at_most, over, under
+from roboproctor.sim.stages import LET_GO, apart, cm, grasp, lift, one_by_one, released
 from roboproctor.sim.task import Stage, Task
 from roboproctor.suites.robosuite.define import Scene, tasks
 
@@ -30,10 +32,19 @@ SEATED = (
 )
 
 
-def seated(shape: str, world: "MujocoWorld") -> bool:
-    nut = f"{shape}_nut"
-    low = TOP < world.position(nut)[2] < TOP + ABOVE
-    return low and apart(world, nut, PEGS[shape]) <= OFF_CENTRE and let_go(world, nut)
+def seated(shape: str) -> Measured:
+    noun, nut = f"{shape} nut", f"{shape}_nut"
+
+    def read(world: "MujocoWorld") -> Iterator[Reading]:
+        yield at_most(
+            f"the {noun}'s distance from its peg's axis", apart(world, nut, PEGS[shape]), OFF_CENTRE
+        )
+        height = world.position(nut)[2] - TOP
+        yield under(f"the {noun}'s height above the table", height, ABOVE)
+        yield over(f"the {noun}'s height above the table", height, 0)
+        yield from released(world, nut, noun)
+
+    return Measured(read)
 
 
 def scene(*shapes: str) -> Scene:
@@ -69,7 +80,6 @@ def fit(shapes: list[str], robot: Robot) -> None:
 
 def one(shape: str, *robots: str) -> list[Task]:
     noun, nut = f"{shape} nut", f"{shape}_nut"
-    check = partial(seated, shape)
     return tasks(
         f"nut-{shape}",
         robots,
@@ -78,9 +88,19 @@ def one(shape: str, *robots: str) -> list[Task]:
         [
             grasp(noun, nut),
             lift(noun, nut),
-            Stage("seat", f"The {noun} is {SEATED}.", check, category="relation", precise=True, target=nut),
+            Stage(
+                "seat",
+                f"The {noun} is {SEATED}.",
+                seated(shape),
+                category="relation",
+                precise=True,
+                target=nut,
+                while_settling=True,
+            ),
         ],
         partial(fit, [shape]),
+        family="nut",
+        level=1,
     )
 
 
@@ -93,7 +113,11 @@ TASKS = [
         scene(*PEGS),
         "Slip each nut over the peg of its own shape, in any order, so that it lies on the table, and let "
         "go.",
-        one_by_one("seat", "nuts", SEATED, [partial(seated, shape) for shape in PEGS], precise=True),
+        one_by_one(
+            "seat", "nuts", SEATED, [seated(shape) for shape in PEGS], precise=True, while_settling=True
+        ),
         partial(fit, list(PEGS)),
+        family="nut",
+        level=2,
     ),
 ]

@@ -1,11 +1,14 @@
 """Wipe a stain off a table with a pad."""
 
+from dataclasses import replace
+
 from roboproctor.client.robot import Robot
 from roboproctor.sim.handling import Handler
-from roboproctor.sim.task import Stage
+from roboproctor.sim.readings import Measured, at_least
+from roboproctor.sim.task import Rule, Stage
 from roboproctor.suites.robosuite.define import Scene, tasks
 
-SCENE = Scene(
+FIRST_SCENE = Scene(
     "Wipe",
     (),
     "In place of fingers it has a soft pad of 12 by 5 cm. The table's top is at z = 0.9. The stain is a "
@@ -14,10 +17,15 @@ SCENE = Scene(
     middle=(0.1, 0, 0.9),
     breadth=0.9,
 )
+# Without the marks, wiping the whole table would pass with no look at it.
+SCENE = replace(FIRST_SCENE, marks=3, notes=f"{FIRST_SCENE.notes} Three blue marks go in the same way.")
 
 
 def wiped(name: str, words: str, share: float) -> Stage:
-    return Stage(name, words, lambda world: world.wiped() >= share, category="material", target="table")
+    check = Measured(
+        lambda world: [at_least("the share of the spots that is gone", world.wiped(), share, "")]
+    )
+    return Stage(name, words, check, category="material", target="table")
 
 
 def wipe(robot: Robot) -> None:
@@ -34,4 +42,14 @@ STAGES = [
     wiped("half", "At least half of the spots are gone.", 0.5),
     wiped("clean", "Every spot is gone.", 1),
 ]
-TASKS = tasks("wipe", ["panda", "ur5e", "iiwa"], SCENE, "Wipe the whole stain off the table.", STAGES, wipe)
+TASKS = tasks(
+    "wipe",
+    ["panda", "ur5e", "iiwa"],
+    SCENE,
+    "Wipe the whole brown stain off the table, and leave the blue marks.",
+    STAGES,
+    wipe,
+    rules=[Rule("mark-wiped", "A blue mark is gone.", lambda world: world.lost_a_mark())],
+    version=2,
+    first_scene=FIRST_SCENE,
+)
