@@ -1,39 +1,69 @@
 """The stages and moves that the TidyBot's tasks share."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
 from roboproctor.sim.handling import Handler, downward
-from roboproctor.sim.stages import LET_GO, grasp, let_go, lift
+from roboproctor.sim.readings import Measured, Reading, at_most, over, under
+from roboproctor.sim.stages import LET_GO, grasp, lift, released
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats, World
 
 if TYPE_CHECKING:
     from roboproctor.suites.kinder.world import KinderWorld
 
+Area = tuple[tuple[float, float], tuple[float, float]]
+"""A range of x and a range of y, in metres."""
 REACH = 0.6
 """How far ahead of the base's middle the references work."""
 IN_BOX = f"left with its centre inside the see-through green box, {LET_GO}"
+UPRIGHT = 20
+BIN_STANDS = f"The bin stands within {UPRIGHT} degrees of upright."
 
 
-def delivered(body: str, world: "KinderWorld") -> bool:
-    return world.in_goal(body) and let_go(world, body)
+def in_box(world: "KinderWorld", body: str, noun: str) -> Reading:
+    return at_most(f"the {noun}'s distance outside the box", world.beyond_goal(body).max(), 0)
 
 
-def in_bin(body: str, into: str, width: float, height: float, world: "KinderWorld") -> bool:
-    x, y, z = (world.position(body) - world.position(into)) @ rotations.as_matrix(world.orientation(into))
-    return bool(max(abs(x), abs(y)) < width / 2 and 0 < z < height) and let_go(world, body)
+def delivered(body: str, noun: str) -> Measured:
+    def read(world: "KinderWorld") -> Iterator[Reading]:
+        yield in_box(world, body, noun)
+        yield from released(world, body, noun)
+
+    return Measured(read)
 
 
-def deliver(noun: str, body: str) -> list[Stage]:
+def in_bin(body: str, noun: str, into: str, width: float, height: float) -> Measured:
+    """The bin must stand, or turning it over on to the object would do."""
+
+    def read(world: "KinderWorld") -> Iterator[Reading]:
+        x, y, z = (world.position(body) - world.position(into)) @ rotations.as_matrix(world.orientation(into))
+        yield under(
+            f"the {noun}'s distance from the bin's middle, along a side", max(abs(x), abs(y)), width / 2
+        )
+        yield under(f"the {noun}'s height in the bin", z, height)
+        yield over(f"the {noun}'s height in the bin", z, 0)
+        yield at_most("the bin's tilt", world.tilt(into), math.radians(UPRIGHT), "rad")
+        yield from released(world, body, noun)
+
+    return Measured(read)
+
+
+def deliver(noun: str, body: str, *between: Stage) -> list[Stage]:
+    """Grasp, lift, any stages `between`, and place."""
     last = Stage(
-        "place", f"The {noun} is {IN_BOX}.", partial(delivered, body), category="relation", target=body
+        "place",
+        f"The {noun} is {IN_BOX}.",
+        delivered(body, noun),
+        category="relation",
+        target=body,
+        while_settling=True,
     )
-    return [grasp(noun, body), lift(noun, body), last]
+    return [grasp(noun, body), lift(noun, body), *between, last]
 
 
 def face(arm: Handler, point: Floats, heading: float = 0.0, reach: float = REACH) -> None:
@@ -60,11 +90,20 @@ def task(
     reference: Callable[[Robot], None],
     middle: tuple[float, float] = (0.7, 0),
     breadth: float = 2.3,
+    shifts: Mapping[str, Area] | None = None,
+    **rest: Any,
 ) -> Task:
-    def scene(seed: int) -> World:
+    """A task on one of upstream's files.
+
+    Args:
+        middle, breadth, shifts: As `KinderWorld` takes them. Version 1 had no shifts.
+        rest: Further fields of `Task`.
+    """
+
+    def scene(shifts: Mapping[str, Area], seed: int) -> World:
         from roboproctor.suites.kinder.world import KinderWorld  # Only a worker has the simulator.
 
-        return KinderWorld(f"{file.partition('-')[0]}/{file}", middle, breadth, seed)
+        return KinderWorld(f"{file.partition('-')[0]}/{file}", middle, breadth, shifts, seed)
 
     return Task(
         id=f"kinder/{name}",
@@ -72,6 +111,8 @@ def task(
         embodiment="mobile",
         instruction=instruction,
         stages=stages,
-        scene=scene,
+        scene=partial(scene, shifts or {}),
         reference=reference,
+        earlier_scenes={1: partial(scene, {})} if shifts else {},
+        **rest,
     )

@@ -1,18 +1,55 @@
 """Drive to things, and carry them to a mark, a shelf or a bin."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
 from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.readings import Measured, Reading, at_most, holds
 from roboproctor.sim.stages import LET_GO, one_by_one
-from roboproctor.suites.kinder.define import IN_BOX, deliver, delivered, face, fetch, in_bin, pointing, task
+from roboproctor.sim.task import Stage
+from roboproctor.suites.kinder.define import (
+    IN_BOX,
+    UPRIGHT,
+    deliver,
+    delivered,
+    face,
+    fetch,
+    in_bin,
+    pointing,
+    task,
+)
+
+if TYPE_CHECKING:
+    from roboproctor.suites.kinder.world import KinderWorld
 
 BINS = {"cube1": "bin_red", "cube2": "bin_green", "cube3": "bin_blue", "cube4": "bin_yellow"}
-SORTED = f"inside the bin of its own colour, {LET_GO}"
+SORTED = f"{LET_GO}, inside the bin of its own colour, which stands within {UPRIGHT} degrees of upright"
+CUPBOARD = {"cupboard_1": ((0.0, 0.35), (-0.45, 0.45))}
+"""How far a seed may move it. Upstream's stands in one place."""
+
+
+@Measured
+def carried(world: "KinderWorld") -> Iterator[Reading]:
+    yield holds("two fingers touch the cube", world.grips("cube1"))
+    yield at_most(
+        "the cube's distance outside the box, seen from above", world.beyond_goal("cube1")[:2].max(), 0
+    )
+
+
+CARRIED = Stage(
+    "carry",
+    "The cube is between the fingers, with its centre in the box or above it.",
+    carried,
+    kind="event",
+    category="relation",
+    target="cube1",
+)
 
 
 def pick_place(robot: Robot) -> None:
@@ -73,9 +110,10 @@ TASKS = [
         "pick-place",
         "PickPlace3D-o1",
         "Pick up the cube, 4 cm a side, and put it down in the green box on the floor.",
-        deliver("cube", "cube1"),
+        deliver("cube", "cube1", CARRIED),
         pick_place,
         middle=(0.5, 0.15),
+        version=2,
     ),
     task(
         "shelve",
@@ -83,26 +121,44 @@ TASKS = [
         "Pick up the cube, 4 cm a side, and put it on the cupboard's shelf that is marked green.",
         deliver("cube", "cube1"),
         partial(shelve, 1),
+        shifts=CUPBOARD,
+        family="kinder/shelve",
+        level=1,
+        version=2,
     ),
     task(
         "shelve-two",
         "Shelf3D-o2",
         "Pick up both cubes, 4 cm a side, and put them on the cupboard's shelf that is marked green.",
-        one_by_one("place", "cubes", IN_BOX, [partial(delivered, cube) for cube in cubes(2)]),
+        one_by_one(
+            "place", "cubes", IN_BOX, [delivered(cube, "cube") for cube in cubes(2)], while_settling=True
+        ),
         partial(shelve, 2),
         middle=(0.3, 0),
         breadth=3.2,
+        shifts=CUPBOARD,
+        family="kinder/shelve",
+        level=2,
+        version=2,
     ),
     task(
         "sort",
         "SortClutteredBlocks3D-o4-sort_the_cluttered_blocks_into_bins",
         "Four cubes, 2 cm a side, lie close together on a table whose top is at z = 0.4. Put each in the "
-        "bin of its own colour. The bins are 10 cm a side, and can be knocked over.",
+        "bin of its own colour. The bins are 10 cm a side, and can be knocked over, but must end upright.",
         one_by_one(
-            "sort", "cubes", SORTED, [partial(in_bin, cube, into, 0.1, 0.1) for cube, into in BINS.items()]
+            "sort",
+            "cubes",
+            SORTED,
+            [
+                in_bin(cube, f"{into.removeprefix('bin_')} cube", into, 0.1, 0.1)
+                for cube, into in BINS.items()
+            ],
+            while_settling=True,
         ),
         sort,
         middle=(0.25, 0),
         breadth=1.7,
+        version=2,
     ),
 ]

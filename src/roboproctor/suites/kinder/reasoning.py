@@ -1,7 +1,7 @@
 """Tasks that turn on physics: balance, a narrow slot, a throw, and furniture in the way."""
 
 import math
-from functools import partial
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,46 +9,89 @@ import numpy as np
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
 from roboproctor.sim.handling import Handler, nearest
-from roboproctor.sim.stages import LET_GO, grasp, let_go, lift, one_by_one
-from roboproctor.sim.task import Stage
-from roboproctor.suites.kinder.define import deliver, face, fetch, in_bin, pointing, task
+from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds, over
+from roboproctor.sim.stages import LET_GO, cm, grasp, lift, one_by_one, released
+from roboproctor.sim.task import Rule, Stage
+from roboproctor.suites.kinder.define import BIN_STANDS, deliver, face, fetch, in_bin, in_box, pointing, task
 
 if TYPE_CHECKING:
     from roboproctor.suites.kinder.world import KinderWorld
 
 BLOCKS = {"large_block": 0.0, "small_block_1": -0.08, "small_block_2": 0.08}
 """Where along the beam the reference puts each."""
-BEAM, LEVEL = "seesaw_1_beam", 5
+BEAM, LEVEL, STEADY_SECONDS = "seesaw_1_beam", 5, 1.0
 ON_BEAM = f"on the beam or on another block there, off the floor, {LET_GO}"
+BARRIER, HALF_BARRIER, NUDGE = "cuboid_barrier", 5.0, 0.05
 
 
-def on_beam(block: str, world: "KinderWorld") -> bool:
-    return world.in_goal(block) and not world.in_contact(block, "world") and let_go(world, block)
+def on_beam(block: str) -> Measured:
+    def read(world: "KinderWorld") -> Iterator[Reading]:
+        yield at_most("the block's distance from the space over the beam", world.beyond_goal(block).max(), 0)
+        yield holds("the block is off the floor", not world.in_contact(block, "world"))
+        yield from released(world, block, "block")
+
+    return Measured(read)
+
+
+LOADS = [on_beam(block) for block in BLOCKS]
+
+
+@Measured
+def balanced(world: "KinderWorld") -> Iterator[Reading]:
+    yield at_most("the beam's tilt", world.tilt(BEAM), math.radians(LEVEL), "rad")
+    yield holds("the robot does not touch the seesaw", not world.touches("seesaw_1"))
+    yield at_least("blocks on the beam", sum(load(world) for load in LOADS), len(LOADS), "")
 
 
 BALANCED = Stage(
     "balance",
-    f"The beam is within {LEVEL} degrees of level, and the robot does not touch the seesaw.",
-    lambda world: world.tilt(BEAM) <= math.radians(LEVEL) and not world.touches("seesaw_1"),
+    f"So loaded, the beam is within {LEVEL} degrees of level, and the robot does not touch the seesaw.",
+    balanced,
     category="relation",
+    dwell=STEADY_SECONDS,
 )
+IN_THE_BIN = in_bin("cube_0", "cube", "bin_0", 0.3, 0.2)
+
+
+@Measured
+def tossed(world: "KinderWorld") -> Iterator[Reading]:
+    yield from IN_THE_BIN.read(world)
+    yield over("the bin's distance beyond the barrier", past_barrier(world, "bin_0"), 0)
+
+
+def past_barrier(world: "KinderWorld", body: str) -> float:
+    return float(world.position(body)[0] - world.position(BARRIER)[0])
+
+
+def barrier_moved(world: "KinderWorld") -> bool:
+    """It starts along y. Its ends are measured, since it can swing about a middle that stays put."""
+    swing = HALF_BARRIER * (rotations.as_matrix(world.orientation(BARRIER))[:, 1] - (0, 1, 0))
+    return max(math.hypot(*(world.moved(BARRIER) + end)) for end in (swing, -swing)) > NUDGE
+
+
 TOSSED = Stage(
     "toss",
-    f"The cube is inside the bin, {LET_GO}. The barrier is within 5 cm of where it started, and the base's "
-    "middle is still on this side of it.",
-    lambda world: (
-        in_bin("cube_0", "bin_0", 0.3, 0.2, world)
-        and math.hypot(*world.moved("cuboid_barrier")) <= 0.05
-        and world.position("robot")[0] < world.position("cuboid_barrier")[0]
-    ),
+    f"The cube is inside the bin, {LET_GO}. {BIN_STANDS} Its middle is still beyond the barrier.",
+    tossed,
     category="dynamic",
     target="cube_0",
+    while_settling=True,
 )
+TOSS_RULES = [
+    Rule("barrier-moved", f"An end of the barrier is over {cm(NUDGE)} from where it started.", barrier_moved),
+    Rule(
+        "barrier-passed",
+        "The base's middle is beyond the barrier, that is, further along +x.",
+        lambda world: past_barrier(world, "robot") >= 0,
+    ),
+]
 
 
-def nearer(world: "KinderWorld") -> bool:
+@Measured
+def nearer(world: "KinderWorld") -> Iterator[Reading]:
     left = world.site("robot_goal") - world.position("robot")
-    return bool(np.linalg.norm(left + world.moved("robot")) - np.linalg.norm(left) >= 0.3)
+    gained = np.linalg.norm(left + world.moved("robot")) - np.linalg.norm(left)
+    yield at_least("the base's approach to the box", float(gained), 0.3)
 
 
 ARRIVAL = [
@@ -62,7 +105,7 @@ ARRIVAL = [
     Stage(
         "arrive",
         "The base's middle is inside the box.",
-        lambda world: world.in_goal("robot"),
+        Measured(lambda world: [in_box(world, "robot", "base")]),
         category="body",
     ),
 ]
@@ -76,6 +119,7 @@ def balance(robot: Robot) -> None:
         goal = arm.body(BEAM)[0] + (0, along, 0.012 + half)
         face(arm, goal)
         arm.place(block, goal, nearest(0, arm.neutral, math.pi / 2), opening=0.7)
+    arm.wait(STEADY_SECONDS)
 
 
 def slot_rod(robot: Robot) -> None:
@@ -134,9 +178,11 @@ TASKS = [
         "balance",
         "BalanceBeam3D-o3",
         "Put all three blocks on the seesaw's beam, so that it ends level. The green ones are 2.4 cm a "
-        "side and 50 g, and the red one 3.6 cm and 100 g. The beam is 36 cm long and 7 cm wide.",
-        [*one_by_one("load", "blocks", ON_BEAM, [partial(on_beam, block) for block in BLOCKS]), BALANCED],
+        "side and 50 g, and the red one 3.6 cm and 100 g. The beam is 36 cm long and 7 cm wide. A "
+        "weak spring pulls it towards level.",
+        [*one_by_one("load", "blocks", ON_BEAM, LOADS), BALANCED],
         balance,
+        version=2,
     ),
     task(
         "slot-rod",
@@ -151,11 +197,14 @@ TASKS = [
         "toss",
         "Tossing3D-o1",
         "Get the cube, 5 cm a side, into the yellow bin beyond the barrier, by reaching or by throwing. "
-        "Leave the barrier where it is. The bin is 30 cm wide and 20 cm tall.",
+        "Stay on this side, and leave the barrier where it is and the bin standing. The bin is "
+        "30 cm wide and 20 cm tall.",
         [grasp("cube", "cube_0"), lift("cube", "cube_0"), TOSSED],
         toss,
         middle=(1.2, 0),
         breadth=4.6,
+        rules=TOSS_RULES,
+        version=2,
     ),
     task(
         "clear-way",

@@ -1,6 +1,7 @@
 """KinDER's TidyBot scenes as Worlds. Upstream draws each scene, and MuJoCo does the rest."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 from unittest import mock
 
@@ -11,6 +12,8 @@ from kinder.envs.dynamic3d import envs, mujoco_utils
 from roboproctor.sim.mujoco_arms import Arm, ArmWorld
 from roboproctor.sim.mujoco_scenery import Camera, add_cameras, tile_floor, wrist_camera
 from roboproctor.sim.mujoco_servos import add_servo
+from roboproctor.sim.world import Floats
+from roboproctor.suites.kinder.define import Area
 
 BASE = ("robot_joint_x", "robot_joint_y", "robot_joint_th")
 HOME = (0, 0.2, math.pi, -1.7, 0, -1.24, math.pi / 2)
@@ -46,10 +49,16 @@ class KinderWorld(ArmWorld):
 
     Args:
         middle, breadth: What the fixed camera looks at, and how many metres it takes in.
+        shifts: By name, fixed bodies that the seed moves from where upstream puts them, and how far it may.
     """
 
-    def __init__(self, file: str, middle: tuple[float, float], breadth: float, seed: int) -> None:
+    def __init__(
+        self, file: str, middle: tuple[float, float], breadth: float, shifts: Mapping[str, Area], seed: int
+    ) -> None:
         spec, positions, goals = draw(file, seed)
+        generator = np.random.default_rng([seed, 1])  # Upstream draws from the seed alone.
+        for name, area in shifts.items():
+            spec.body(name).pos[:2] += generator.uniform(*np.transpose(area))
         spec.option.timestep = 0.005
         spec.body("robot_base_link").name = "robot"
         for joint, travel in zip(BASE, (6, 6, 4 * math.pi), strict=True):
@@ -92,11 +101,15 @@ class KinderWorld(ArmWorld):
         _stand_on_floor(model, data)
         super().__init__(model, data, {"arm": ARM}, robot="robot", base=BASE, cameras=shows, notes=NOTES)
 
-    def in_goal(self, body: str) -> bool:
-        """Whether the body's origin is inside its box."""
+    def beyond_goal(self, body: str) -> Floats:
+        """How far the body's origin is outside its box, (3,) in metres on the box's axes. Negative inside."""
         box = self.data.site(f"{body}_goal")
         local = (self.position(body) - box.xpos) @ box.xmat.reshape(3, 3)
-        return bool((np.abs(local) <= self.model.site(box.id).size + 1e-9).all())
+        return np.asarray(np.abs(local) - (self.model.site(box.id).size + 1e-9))
+
+    def in_goal(self, body: str) -> bool:
+        """Whether the body's origin is inside its box."""
+        return bool(self.beyond_goal(body).max() <= 0)
 
 
 def _stand_on_floor(model: mujoco.MjModel, data: mujoco.MjData) -> None:
