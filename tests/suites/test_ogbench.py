@@ -5,6 +5,7 @@ import pytest
 
 from local import LocalRobot
 from roboproctor.sim.handling import Handler
+from roboproctor.sim.mujoco_scenery import put
 from roboproctor.suites.ogbench import define, maze_world, puzzles, scene
 
 
@@ -42,6 +43,57 @@ def test_a_cube_beside_its_goal_by_less_than_upstreams_tolerance_fails(suite):
     arm.pick(arm.body("cube0")[0], 0)
     arm.place("cube0", arm.body("goal0")[0] + (0.03, 0, 0))
     assert r.failed_stage() == "place"
+
+
+def test_a_cube_that_is_dropped_and_then_shoved_to_its_goal_is_not_carried(suite):
+    r = LocalRobot(suite.tasks["ogbench/cube-single"])
+    arm = Handler(r, height=0.12)
+    arm.pick(arm.body("cube0")[0], 0)
+    arm.grip(1)
+    put(r.timeline.world.data, "cube0", arm.body("goal0")[0])
+    arm.wait(0.3)
+    assert define.at_goal(0)(r.timeline.world)
+    assert r.failed_stage() == "carry"
+
+
+def test_a_recording_does_not_open_another_scenes_furniture_as_it_did_in_version_1(suite):
+    def passes(task):
+        rows = LocalRobot.solved(task).timeline.path()[0]
+        r = LocalRobot(task, 1)
+        r.act(rows)
+        return r.failed_stage() is None
+
+    task = suite.tasks["ogbench/scene-open"]
+    assert passes(task.with_scenes_of(1)) and not passes(task)
+
+
+def test_building_one_scene_does_not_move_anothers_furniture(suite):
+    task = suite.tasks["ogbench/scene-open"]
+    world = task.scene(0)
+    before = world.model.body_pos.copy()
+    task.scene(1)
+    assert np.array_equal(world.model.body_pos, before)
+
+
+@pytest.mark.parametrize(
+    ("place", "broken"),
+    [
+        ((12, 4, 1.8), "over-a-wall"),  # On top of a wall.
+        ((9.9, 17.9, 1.8), "over-a-wall"),  # Over the point between two diagonal walls.
+        ((2.2, 2.2, 1.8), None),  # In a corner that leads nowhere.
+    ],
+)
+def test_no_way_leads_over_the_walls(suite, place, broken):
+    r = LocalRobot(suite.tasks["ogbench/ant-maze-medium"])
+    put(r.timeline.world.data, "torso", place)
+    r.act([r.spec()["action"]["hold"]])
+    assert r.timeline.broken_rule == broken
+
+
+@pytest.mark.parametrize("maze", maze_world.MAPS)
+def test_every_open_cell_of_a_maze_can_be_reached(maze):
+    blocked = maze_world.walls(maze)
+    assert len(maze_world.steps_from((1, 1), blocked)) == (~blocked).sum()
 
 
 def test_the_mazes_are_upstreams_and_the_goal_is_as_far_as_stated(suite):

@@ -1,7 +1,8 @@
 """OGBench's UR5e with a Robotiq gripper, and the things that its scenes put before it."""
 
+import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import mujoco
@@ -130,6 +131,16 @@ def _add_slide(spec: mujoco.MjSpec, name: str) -> None:
     )
 
 
+def _rearranged(model: mujoco.MjModel, swing: Floats, shifts: Mapping[str, Floats]) -> mujoco.MjModel:
+    """A copy, with each piece of furniture shifted, and then all turned about the origin by `swing`."""
+    model = copy.copy(model)
+    for body in map(model.body, np.flatnonzero(model.body_parentid == 0)):
+        if body.name.startswith(("button", "lamp")) or body.name.endswith("_frame"):
+            body.pos = rotations.as_matrix(swing) @ (body.pos + shifts.get(body.name, 0))
+            body.quat = rotations.compose(swing, body.quat)
+    return model
+
+
 class BenchWorld(ArmWorld):
     """Cubes are `cube0` and on, with goals `goal0` and on. Buttons and their lamps are numbered likewise.
 
@@ -138,6 +149,8 @@ class BenchWorld(ArmWorld):
         white: For each button, whether its lamp starts white, and not red.
         flips: (buttons, buttons): which lamps each button flips.
         slides: Where the drawer and the window start. A red first or second lamp then locks them.
+        turn: Radians by which the cubes, goals and furniture are all swung about the robot's base.
+        shifts: By name, how far pieces of furniture are moved before that, (3,) in metres.
     """
 
     def __init__(
@@ -150,8 +163,15 @@ class BenchWorld(ArmWorld):
         white: Sequence[bool] = (),
         flips: Floats | None = None,
         slides: Sequence[float] = (),
+        turn: float = 0.0,
+        shifts: Mapping[str, Floats] | None = None,
     ) -> None:
         model, cameras = compiled(len(starts), buttons, bool(slides))
+        swing = rotations.from_turn((0, 0, turn))
+        if turn or shifts:
+            model = _rearranged(model, swing, shifts or {})
+            starts, goals = ([rotations.as_matrix(swing) @ at for at in places] for places in (starts, goals))
+        self._lamp_turns = swing, rotations.compose(swing, _FLIPPED)
         data = mujoco.MjData(model)
         for index, (start, goal) in enumerate(zip(starts, goals, strict=True)):
             put(data, f"cube{index}", start, rotations.from_turn((0, 0, generator.uniform(0, math.tau))))
@@ -169,13 +189,11 @@ class BenchWorld(ArmWorld):
         arms = {"arm": ARM.scattered(generator, 0.05)}
         super().__init__(model, data, arms, robot="ur5e", cameras=cameras, notes=f"{NOTES} {notes}")
         if buttons:
-            self.state_notes += (
-                " A lamp is white when its `quat` is (1, 0, 0, 0), and red when it is flipped."
-            )
+            self.state_notes += " A lamp is white when its z axis points up, and red when it is flipped."
             self.practice_notes += " Lamps and locks are not switched by the compiled scene."
 
     def white(self) -> NDArray[np.bool_]:
-        return np.asarray(self.data.mocap_quat[self._lamps, 0] == 1)
+        return np.asarray(self.data.mocap_quat[self._lamps, 0] > 0.5)
 
     def integrate(self) -> None:
         were_up = self.data.qpos[self._buttons] > PRESSED
@@ -184,7 +202,7 @@ class BenchWorld(ArmWorld):
             self._light(self.white() ^ (pressed @ self._flips % 2 == 1))
 
     def _light(self, white: NDArray[np.bool_]) -> None:
-        self.data.mocap_quat[self._lamps] = np.where(white[:, None], (1, 0, 0, 0), _FLIPPED)
+        self.data.mocap_quat[self._lamps] = np.where(white[:, None], *self._lamp_turns)
         for name, free in zip(self._locked, white, strict=False):
             self.data.eq_active[self.data.model.equality(name).id] = not free
             put(self.data, f"{name}_lock", self.position(name))

@@ -1,21 +1,28 @@
 """Move, swap, stack and unstack up to eight cubes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
 from roboproctor.sim.handling import Handler, nearest
-from roboproctor.sim.stages import grasp, lift, one_by_one
+from roboproctor.sim.readings import Measured, Reading, at_most, holds
+from roboproctor.sim.stages import apart, cm, grasp, lift, one_by_one
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats
 from roboproctor.suites.ogbench.define import AT_GOAL, at_goal, task
 
+if TYPE_CHECKING:
+    from roboproctor.sim.mujoco_world import MujocoWorld
+
 SIDE = 0.04
+COLOUR_NAMES = ("red", "blue", "orange", "green", "purple", "white", "cyan", "brown")
+COUNTS = (1, 2, 3, 4, 8)
+"""The number of cubes at each level."""
 SPOTS = np.array([(x, y, SIDE / 2) for x in (0.31, 0.43, 0.55) for y in np.linspace(-0.3, 0.3, 6)])
 JITTER = 0.01
 NOTES = (
@@ -66,13 +73,47 @@ def arrange(count: int, robot: Robot) -> None:
         arm.place(f"cube{index}", goal + (0, 0, 0.002), nearest(0, arm.neutral, math.pi / 2), opening=0.8)
 
 
+@Measured
+def carried(world: "MujocoWorld") -> Iterator[Reading]:
+    yield holds("two fingers touch the cube", world.grips("cube0"))
+    yield at_most("the cube's distance from its goal, seen from above", apart(world, "cube0", "goal0"), SIDE)
+
+
+SINGLE = [
+    grasp("cube", "cube0"),
+    lift("cube", "cube0"),
+    Stage(
+        "carry",
+        f"The cube is between the fingers and within {cm(SIDE)} of its goal, measured horizontally.",
+        carried,
+        kind="event",
+        category="relation",
+        target="cube0",
+    ),
+    Stage(
+        "place",
+        f"The cube is {AT_GOAL}.",
+        at_goal(0),
+        category="relation",
+        target="cube0",
+        while_settling=True,
+    ),
+]
+
+
 def cube_task(name: str, kind: str, count: int, instruction: str) -> Task:
-    checks = [partial(at_goal, index) for index in range(count)]
-    stages: Sequence[Stage] = one_by_one("place", "cubes", AT_GOAL, checks, precise=kind == "stack")
-    if count == 1:
-        placed = Stage("place", f"The cube is {AT_GOAL}.", checks[0], category="relation", target="cube0")
-        stages = [grasp("cube", "cube0"), lift("cube", "cube0"), placed]
-    return task(f"cube-{name}", instruction, stages, partial(arrange, count), partial(draw, kind, count))
+    checks = [at_goal(index, f"{colour} cube") for index, colour in enumerate(COLOUR_NAMES[:count])]
+    stages = one_by_one("place", "cubes", AT_GOAL, checks, precise=kind == "stack", while_settling=True)
+    return task(
+        f"cube-{name}",
+        instruction,
+        SINGLE if count == 1 else stages,
+        partial(arrange, count),
+        partial(draw, kind, count),
+        family="ogbench/cubes",
+        level=COUNTS.index(count) + 1,
+        version=2 if count == 1 else 1,
+    )
 
 
 TASKS = [

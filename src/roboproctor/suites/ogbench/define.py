@@ -1,19 +1,23 @@
 """What the families on the UR5e share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim.handling import Handler
-from roboproctor.sim.stages import LET_GO, cm, let_go
+from roboproctor.sim.readings import Measured, Reading, at_most
+from roboproctor.sim.stages import LET_GO, cm, released
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import World
 
 if TYPE_CHECKING:
     from roboproctor.sim.mujoco_world import MujocoWorld
 
+Draw = Callable[[np.random.Generator], dict[str, Any]]
+"""Gives the arguments of a `BenchWorld`."""
 CLOSE = 0.02
 AT_GOAL = f"within {cm(CLOSE)} of its goal, centre to centre and turned any way, {LET_GO}"
 BUTTONS = (
@@ -22,9 +26,13 @@ BUTTONS = (
 )
 
 
-def at_goal(index: int, world: "MujocoWorld") -> bool:
-    off = np.linalg.norm(world.position(f"cube{index}") - world.position(f"goal{index}"))
-    return bool(off <= CLOSE) and let_go(world, f"cube{index}")
+def at_goal(index: int, noun: str = "cube") -> Measured:
+    def read(world: "MujocoWorld") -> Iterator[Reading]:
+        off = np.linalg.norm(world.position(f"cube{index}") - world.position(f"goal{index}"))
+        yield at_most(f"the {noun}'s distance from its goal", float(off), CLOSE)
+        yield from released(world, f"cube{index}", noun)
+
+    return Measured(read)
 
 
 def press(arm: Handler, index: int) -> None:
@@ -40,11 +48,13 @@ def task(
     instruction: str,
     stages: Sequence[Stage],
     reference: Callable[[Robot], None],
-    draw: Callable[[np.random.Generator], dict[str, Any]],
+    draw: Draw,
+    first_draw: Draw | None = None,
+    **rest: Any,
 ) -> Task:
-    """`draw` gives the arguments of a `BenchWorld`."""
+    """`first_draw` is that of version 1, if it has changed since. `rest` are further fields of `Task`."""
 
-    def scene(seed: int) -> World:
+    def scene(draw: Draw, seed: int) -> World:
         from roboproctor.suites.ogbench.bench import BenchWorld  # Only a worker has the simulator.
 
         generator = np.random.default_rng(seed)
@@ -56,6 +66,8 @@ def task(
         embodiment="arm",
         instruction=instruction,
         stages=stages,
-        scene=scene,
+        scene=partial(scene, draw),
         reference=reference,
+        earlier_scenes={1: partial(scene, first_draw)} if first_draw else {},
+        **rest,
     )

@@ -90,6 +90,7 @@ class MazeWorld(MujocoWorld):
     def __init__(self, walker: str, maze: str, route: int, ball: bool, seed: int) -> None:
         model, cameras = compiled(walker, maze, ball)
         data = mujoco.MjData(model)
+        self._walls = walls(maze)
         generator = np.random.default_rng(seed)
         starts: list[Cell] = []
         while not starts:
@@ -145,6 +146,20 @@ class MazeWorld(MujocoWorld):
 
     def cells_left(self) -> float:
         return self.steps.get(self.cell(), math.inf)
+
+    def above_wall(self) -> bool:
+        """Whether the torso's cell is a wall, or lies outside the maze."""
+        return self.cell() not in self.steps
+
+    def distance_to_pinch(self) -> float:
+        """From the torso to the nearest corner of its cell, horizontally, in metres.
+
+        Infinite unless two walls meet there corner to corner, between two open cells.
+        """
+        place = self.position("torso")[:2]
+        i, j = np.floor(place / CELL).astype(int)
+        (a, b), (c, d) = self._walls[i : i + 2, j : j + 2]
+        return math.dist(place, ((i + 0.5) * CELL, (j + 0.5) * CELL)) if a == d != b == c else math.inf
 
     def onward(self, cell: Cell) -> Cell:
         """The next cell on a shortest way to the goal."""

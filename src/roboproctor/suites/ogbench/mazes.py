@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.sim import rotations
+from roboproctor.sim.readings import Measured, at_most
 from roboproctor.sim.stages import apart, shifted
-from roboproctor.sim.task import Rehearsal, Stage, Task
+from roboproctor.sim.task import Rehearsal, Rule, Stage, Task
 from roboproctor.sim.world import Floats, World
 
 if TYPE_CHECKING:
@@ -18,13 +19,22 @@ if TYPE_CHECKING:
 
 CLOSE = 0.5
 STEPS_A_STRIDE = 10
+PINCH = 0.3
+OVER_A_WALL = Rule(
+    "over-a-wall",
+    f"The torso's centre is above a wall, or horizontally within {PINCH} m of a point at which two walls "
+    "meet corner to corner.",
+    lambda world: world.above_wall() or world.distance_to_pinch() < PINCH,
+)
 
 
 def within(body: str, noun: str) -> Stage:
     return Stage(
         "arrive",
         f"The {noun} is within {CLOSE} m of the goal's centre, measured horizontally.",
-        lambda world: apart(world, body, "goal") <= CLOSE,
+        Measured(
+            lambda world: [at_most(f"the {noun}'s distance from the goal", apart(world, body, "goal"), CLOSE)]
+        ),
         kind="event",
         category="body",
     )
@@ -34,7 +44,7 @@ def nearer(name: str, cells: int) -> Stage:
     return Stage(
         name,
         f"The torso is in a cell at most {cells} from the goal's, counted along the shortest way.",
-        lambda world: world.cells_left() <= cells,
+        Measured(lambda world: [at_most("cells left", world.cells_left(), cells, "")]),
         kind="event",
         category="body",
     )
@@ -60,7 +70,13 @@ def trot(world: "MazeWorld", done: Stage) -> Iterator[Floats]:
 
 
 def task(
-    name: str, maze: str, route: int, instruction: str, stages: Sequence[Stage], reference: Rehearsal | None
+    name: str,
+    maze: str,
+    route: int,
+    instruction: str,
+    stages: Sequence[Stage],
+    reference: Rehearsal | None,
+    **rest: Any,
 ) -> Task:
     walker = name.partition("-")[0]
 
@@ -78,19 +94,31 @@ def task(
         scene=scene,
         reference=reference,
         horizon=240,
+        **rest,
     )
 
 
-def maze_task(walker: str, maze: str, route: int) -> Task:
+def maze_task(walker: str, maze: str, route: int, level: int) -> Task:
     stages = [nearer("set-out", route - 1), nearer("half-way", route // 2), within("torso", "torso")]
     reference = Rehearsal(partial(trot, done=stages[-1])) if walker == "ant" else None
     instruction = f"Get to the goal, which is {route} cells away through the maze. Any gait will do."
-    return task(f"{walker}-maze-{maze}", maze, route, instruction, stages, reference)
+    return task(
+        f"{walker}-maze-{maze}",
+        maze,
+        route,
+        instruction,
+        stages,
+        reference,
+        rules=[OVER_A_WALL],
+        family="ogbench/maze",
+        level=level,
+        version=2,
+    )
 
 
 TASKS = [
-    maze_task("ant", "medium", 6),
-    maze_task("ant", "large", 12),
+    maze_task("ant", "medium", 6, level=1),
+    maze_task("ant", "large", 12, level=2),
     task(
         "ant-soccer",
         "arena",
@@ -99,5 +127,5 @@ TASKS = [
         [shifted("ball", "ball", 0.5), within("ball", "ball")],
         None,
     ),
-    maze_task("humanoid", "medium", 4),
+    maze_task("humanoid", "medium", 4, level=1),
 ]

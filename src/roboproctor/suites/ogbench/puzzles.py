@@ -8,6 +8,7 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim.handling import Handler
+from roboproctor.sim.readings import Measured, at_least, at_most
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats
 from roboproctor.suites.ogbench.define import BUTTONS, press, task
@@ -16,11 +17,18 @@ STAGES = [
     Stage(
         "press",
         "Some lamp has changed its colour.",
-        lambda world: bool((world.white() != world.first_white).any()),
+        Measured(
+            lambda world: [at_least("lamps changed", (world.white() != world.first_white).sum(), 1, "")]
+        ),
         kind="event",
         category="mechanism",
     ),
-    Stage("solve", "Every lamp is white.", lambda world: bool(world.white().all()), category="mechanism"),
+    Stage(
+        "solve",
+        "Every lamp is white.",
+        Measured(lambda world: [at_most("red lamps", (~world.white()).sum(), 0, "")]),
+        category="mechanism",
+    ),
 ]
 
 
@@ -61,7 +69,7 @@ def solve(rows: int, columns: int, robot: Robot) -> None:
         press(arm, index)
 
 
-def puzzle(rows: int, columns: int) -> Task:
+def puzzle(level: int, rows: int, columns: int) -> Task:
     return task(
         f"puzzle-{rows}x{columns}",
         "Turn every lamp white. Pressing a button flips its own lamp between red and white, and those of the "
@@ -69,7 +77,9 @@ def puzzle(rows: int, columns: int) -> Task:
         STAGES,
         partial(solve, rows, columns),
         partial(draw, rows, columns),
+        family="ogbench/puzzle",
+        level=level,
     )
 
 
-TASKS = [puzzle(3, 3), puzzle(4, 4), puzzle(4, 6)]
+TASKS = [puzzle(1, 3, 3), puzzle(2, 4, 4), puzzle(3, 4, 6)]
