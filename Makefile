@@ -5,7 +5,7 @@ READY := .venv/ready
 SUITES ?= $(subst _,-,$(notdir $(patsubst %/requirements.txt,%,$(wildcard src/roboproctor/suites/*/requirements.txt))))
 
 .PHONY: demo test test-viewer test-suites test-agents test-hf test-faults test-ecosystem
-.PHONY: test-critic bytecode faults lint sweep catalogue bench bench-learning pins
+.PHONY: test-critic bytecode faults lint sweep confirm catalogue bench bench-learning pins
 
 demo: $(READY)
 	$(BIN)/roboproctor demo
@@ -68,6 +68,9 @@ sweep: $(READY)
 	$(BIN)/roboproctor check $(SUITES) --seeds 10 --save -j $$(nproc) || [ $$? = 1 ]
 	echo $(SUITES) | xargs -n 1 -P $$(nproc) sh -c '$(BIN)/python tests/suites/inside.py $$0 --every-task'
 	$(MAKE) catalogue
+
+confirm: $(READY)
+	$(BIN)/python tools/confirm_proofs.py $(SUITES)
 
 catalogue: $(READY)
 	$(BIN)/python tools/catalogue.py $(SUITES)

@@ -100,7 +100,9 @@ def test_check_proves_a_task_until_it_changes(tmp_path):
         >= {"seeds": 10, "reference_passed": 10, "noop_passed": 0, "replay_exact": True}.items()
     )
     assert roboproctor.tasks(task)[0]["proven"]
-    assert not roboproctor.tasks(variant(tmp_path, "# edited"))[0]["proven"]
+    assert not roboproctor.tasks(variant(tmp_path, "TASK = dataclasses.replace(TASK, version=2)"))[0][
+        "proven"
+    ]
 
 
 def test_check_finds_each_kind_of_unsound_task(tmp_path):

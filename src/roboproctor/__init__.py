@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from roboproctor.exports.harbor import export_harbor as export_harbor
     from roboproctor.exports.lerobot import export_lerobot as export_lerobot
     from roboproctor.runs.checking import check as check
+    from roboproctor.runs.listing import tasks as tasks
     from roboproctor.runs.replay import verify as verify
     from roboproctor.runs.running import run as run
     from roboproctor.runs.videos import video as video
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
     from roboproctor.sim.task import Task as Task
     from roboproctor.sim.world import Column as Column
     from roboproctor.sim.world import World as World
-    from roboproctor.suites.catalogue import tasks as tasks
     from roboproctor.suites.suite import Origin as Origin
     from roboproctor.viewer.publishing import write_report as write_report
 
@@ -71,7 +71,7 @@ _HOMES = {
     "over": "sim.readings",
     "report": "analysis.reporting",
     "run": "runs.running",
-    "tasks": "suites.catalogue",
+    "tasks": "runs.listing",
     "under": "sim.readings",
     "verify": "runs.replay",
     "video": "runs.videos",

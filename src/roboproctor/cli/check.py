@@ -20,7 +20,7 @@ def check(
     jobs: options.Jobs = None,
     json: options.Json = False,
 ) -> None:
-    """Prove tasks: the reference passes, doing nothing fails."""
+    """Prove tasks, and find those that blind programs pass."""
     from roboproctor.runs import checking
 
     with output.progress() as progress:
@@ -28,20 +28,26 @@ def check(
             selectors, seeds=seeds, first_seed=first_seed, out=out, save=save, jobs=jobs, progress=progress
         )
     if json:
-        output.print_json([asdict(one) | {"sound": one.sound} for one in checks])
+        output.print_json(
+            [asdict(one) | {"sound": one.sound, "passes_blind": one.passes_blind} for one in checks]
+        )
     else:
         rows = (
             [
                 one.task,
                 f"{one.reference_passed}/{one.seeds}",
                 f"{one.noop_passed}/{one.seeds}",
+                f"{one.blind_scenes}/{one.seeds}",
                 "passes" if one.idle_passed else "fails",
                 "exact" if one.replay_exact else "differs",
                 "sound" if one.sound else "NO VERDICT" if one.no_verdict else "NOT SOUND",
             ]
             for one in checks
         )
-        output.print_table(["task", "reference", "noop", "idling", "replay", "result"], rows)
+        output.print_table(["task", "reference", "noop", "blind", "idling", "replay", "result"], rows)
+        for one in checks:
+            if one.notes:
+                print(output.printable("\n  ".join([f"\n{one.task}", *one.notes])))
         scenes = sum(one.seeds for one in checks)
         print(
             f"\nThe reference passed {sum(one.reference_passed for one in checks)} of {scenes} scenes, "

@@ -12,16 +12,16 @@ def tasks(
     json: options.Json = False,
 ) -> None:
     """List tasks and their stages."""
-    from roboproctor.suites import catalogue
+    from roboproctor.runs import listing
 
-    found = catalogue.tasks(selectors or "*")
+    found = listing.tasks(selectors or "*")
     if json:
         return output.print_json(found)
     rows = (
         [
             t["id"],
             t["robot"],
-            "yes" if t["proven"] else "no",
+            ("yes" if t["proven"] else "no") + ", passes blind" * bool(t["passes_blind"]),
             " > ".join(stage["name"] for stage in t["stages"]),
         ]
         for t in found

@@ -22,6 +22,7 @@ from roboproctor.exam.settings import Setting
 from roboproctor.exam.stalls import HostWatch, Lost, unfair
 from roboproctor.exam.versions import EXAM_VERSION
 from roboproctor.exam.workers import Worker, Workers, first_ready
+from roboproctor.suites import proofs
 from roboproctor.suites.catalogue import Entry
 
 BRIEF, OUTPUT, WORKSPACE, WORKER_LOG = "TASK.md", "output.txt", "workspace", "worker.log"
@@ -76,6 +77,7 @@ def unjudged(attempt: Attempt, reason: str) -> Record:
         level=task.level,
         task_version=task.version,
         exam_version=EXAM_VERSION,
+        passes_blind=proofs.passes_blind(suite, task.id),
         versions={"roboproctor": __version__},
         started_at=time.time(),
         **agent.facts,

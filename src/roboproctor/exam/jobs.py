@@ -134,14 +134,6 @@ def replay(
     return {**_judgement(timeline), "same_track": same_track}
 
 
-def idle(task: Task, channel: socket.socket, *, seed: int) -> Message:
-    """Hold still until the horizon, and say whether the task was ever met: things creep and sag."""
-    timeline = Timeline(task, seed)
-    while timeline.step < timeline.horizon and not (timeline.met or timeline.diverged):
-        timeline.advance(timeline.world.hold())
-    return {"met": timeline.met}
-
-
 def film(
     task: Task,
     channel: socket.socket,
@@ -255,5 +247,5 @@ def _judgement(timeline: Timeline) -> Message:
 
 
 JOBS: dict[str, Callable[..., Message]] = {
-    job.__name__: job for job in (session, reference, replay, idle, film, demonstrate, probe, environment)
+    job.__name__: job for job in (session, reference, replay, film, demonstrate, probe, environment)
 }

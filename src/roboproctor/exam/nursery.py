@@ -16,11 +16,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from roboproctor.client.robot import pack, receive
-from roboproctor.exam.jobs import JOBS
+from roboproctor.exam import check_jobs, jobs
 from roboproctor.suites.suite import Suite
 
 PR_SET_PDEATHSIG = 1
 ORDER_BYTES = 256
+JOBS = jobs.JOBS | check_jobs.JOBS
 
 
 def main(descriptor: int, source: str, plug_in: str | None = None) -> None:
@@ -67,6 +68,7 @@ def _work(suite: Suite, task: str, channel: socket.socket, output: int, nursery:
             channel.sendall(pack(result))
     except BaseException as error:
         traceback.print_exc()
-        channel.sendall(pack({"error": f"{type(error).__name__}: {error}"}))
+        where = suite.where(traceback.format_exc())
+        channel.sendall(pack({"error": f"{where}{type(error).__name__}: {error}"}))
     finally:
         os._exit(0)

@@ -1,25 +1,27 @@
-"""Prove tasks: the reference passes, doing nothing does not, and both replay exactly."""
+"""Prove tasks: the reference passes, doing nothing does not, and replays are exact."""
 
 import os
 import tempfile
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from roboproctor.agents.conditions import Conditions
-from roboproctor.agents.guarded import last_line
 from roboproctor.agents.lookup import find_agents
 from roboproctor.errors import BadInput, HostError
-from roboproctor.exam.attempt import OUTPUT
+from roboproctor.exam.record import Record
 from roboproctor.exam.settings import Setting
 from roboproctor.exam.workers import Workers
+from roboproctor.runs.confirming import measure
 from roboproctor.runs.executor import Progress, for_each, job_count
-from roboproctor.runs.folder import RunFolder, place_of
+from roboproctor.runs.folder import RunFolder
 from roboproctor.runs.plan import TIME_LIMIT, Plan
 from roboproctor.runs.replay import replay_all
-from roboproctor.runs.running import carry_out, log
+from roboproctor.runs.running import carry_out
+from roboproctor.runs.trials import Trials
 from roboproctor.suites import proofs
 from roboproctor.suites.catalogue import Entry, Selectors, select
-from roboproctor.suites.proofs import SEEDS_FOR_PROOF, Check
+from roboproctor.suites.proofs import SEEDS_FOR_PROOF, Check, Proof
 
 
 def check(
@@ -41,63 +43,77 @@ def check(
     if save and seeds < SEEDS_FOR_PROOF:
         raise BadInput(f"A proof takes at least {SEEDS_FOR_PROOF} seeds. Raise --seeds, or leave out --save.")
     entries, jobs = select(selectors), job_count(jobs)
-    noop, reference = find_agents(["noop", "reference"], Conditions())
-    with tempfile.TemporaryDirectory(prefix="roboproctor-check-") as temporary:
-        plan = Plan(
-            folder=RunFolder(out or temporary),
-            entries=entries,
-            agents=[noop, reference],
-            settings=[Setting.parse("standard")],
-            seeds=seeds,
-            first_seed=first_seed,
-            repeats=1,
-            time_limit=TIME_LIMIT,
-            slowdown=1.0,
-            conditions=Conditions(),
-        )
-        solved = replace(plan, entries=[entry for entry in entries if entry.task.reference])
-        unsolved = replace(
-            plan, entries=[entry for entry in entries if not entry.task.reference], agents=[noop]
-        )
-        records = [
-            record for part in (solved, unsolved) if part for record in carry_out(part, jobs, progress)
-        ]
-        for record in {r.task: r for r in records if r.ceiling and r.exit_code}.values():
-            printed = (plan.folder.path / place_of(record) / OUTPUT).read_bytes()
-            log.warning("The reference of %s crashed: %s", record.task, last_line(printed))
-        inexact = {
-            replay.task for replay in replay_all(plan.folder, records, jobs, progress) if not replay.exact
-        }
-    for task, reason in {(r.task, r.reason): None for r in records if r.outcome == "no_verdict"}:
-        log.warning("%s has no verdict: %s", task, reason)
-
-    def idle(entry: Entry, workers: Workers) -> bool | None:
-        try:
-            with workers.start(entry, "idle", seed=first_seed) as worker:
-                return bool(worker.receive()["met"])
-        except HostError as error:
-            log.warning("%s could not be left idle: %s", entry.task.id, error)
-            return None
-
     suites = dict.fromkeys(entry.suite for entry in entries)
-    idled = for_each(
-        entries, idle, suites=suites, cameras=False, jobs=jobs, label="Idling", progress=progress
-    )
-    passed = Counter((r.task, r.agent) for r in records if r.outcome == "passed")
-    lost = Counter(r.task for r in records if r.outcome == "no_verdict")
-    checks = [
-        Check(
-            task=task,
-            seeds=seeds,
-            reference_passed=passed[task, reference.name],
-            noop_passed=passed[task, noop.name],
-            idle_passed=bool(idle_passed),
-            replay_exact=task not in inexact,
-            no_verdict=lost[task] + (idle_passed is None),
+    # Both are read now: a file may be edited while the check runs, and a damaged one should stop it early.
+    sources = {suite: proofs.source_digest(suite) for suite in suites}
+    earlier = {id: proof for suite in suites if save for id, proof in proofs.read(suite).items()}
+
+    def try_task(trials: Trials, workers: Workers) -> tuple[Check, Proof | None]:
+        found, entry = trials.check(workers), trials.entry
+        if found.no_verdict or not save:
+            return found, None
+        try:
+            behaviour = measure(entry, first_seed, workers)
+        except HostError as error:
+            return replace(found, no_verdict=1, notes=[*found.notes, f"No verdict: {error}"]), None
+        proof = Proof(found, entry.task.version, sources[entry.suite], behaviour)
+        if _changed_within_a_version(earlier.get(entry.task.id), proof):
+            note = "It behaves differently than in its last proof. If anyone has sat it, raise its `version`."
+            found = replace(found, notes=[*found.notes, note])
+        return found, proof
+
+    with tempfile.TemporaryDirectory(prefix="roboproctor-check-") as temporary:
+        sat = _sit(
+            entries, RunFolder(out or temporary), range(first_seed, first_seed + seeds), jobs, progress
         )
-        for task, idle_passed in zip((entry.task.id for entry in entries), idled, strict=True)
+        tried = for_each(
+            sat, try_task, suites=suites, cameras=False, jobs=jobs, label="Trials", progress=progress
+        )
+    for suite in suites:
+        if made := [
+            proof for entry, (_, proof) in zip(entries, tried, strict=True) if proof and entry.suite == suite
+        ]:
+            proofs.store(suite, made)
+    return [found for found, _ in tried]
+
+
+def _sit(
+    entries: Sequence[Entry], folder: RunFolder, seeds: range, jobs: int, progress: Progress | None
+) -> list[Trials]:
+    """Have the references and `noop` sit every scene, and replay one attempt of each scene."""
+    noop, reference = find_agents(["noop", "reference"], Conditions())
+    plan = Plan(
+        folder=folder,
+        entries=entries,
+        agents=[noop, reference],
+        settings=[Setting.parse("standard")],
+        seeds=seeds.stop - seeds.start,
+        first_seed=seeds.start,
+        repeats=1,
+        time_limit=TIME_LIMIT,
+        slowdown=1.0,
+        conditions=Conditions(),
+    )
+    solved = replace(plan, entries=[entry for entry in entries if entry.task.reference])
+    unsolved = replace(plan, entries=[entry for entry in entries if not entry.task.reference], agents=[noop])
+    records: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    for part in filter(None, (solved, unsolved)):
+        for record in carry_out(part, jobs, progress):
+            records[record.task, record.agent].append(record)
+
+    ids = [entry.task.id for entry in entries]
+    longest = [record for id in ids for record in records[id, reference.name] or records[id, noop.name]]
+    problems = defaultdict(list)
+    for replay in replay_all(folder, longest, jobs, progress):
+        if not replay.exact:
+            problems[replay.task].append(str(replay.problem))
+    return [
+        Trials(entry, folder.path, records[id, reference.name], records[id, noop.name], problems[id])
+        for id, entry in zip(ids, entries, strict=True)
     ]
-    for suite in suites if save else ():
-        if judged := [one for one in checks if one.task in suite.tasks and not one.no_verdict]:
-            proofs.store(suite, judged)
-    return checks
+
+
+def _changed_within_a_version(before: Proof | None, now: Proof) -> bool:
+    if not (before and before.behaviour and now.behaviour):
+        return False
+    return before.behaviour.seed == now.behaviour.seed and before.behaviour.world != now.behaviour.world

@@ -79,11 +79,14 @@ class Rule:
     Attributes:
         condition: All that `check` tests. The brief quotes it.
         check: Whether the rule is being broken now. Called after each step.
+        example: Takes a world from step 0 to a state that breaks the rule. It is needed only where
+            `roboproctor check` finds no such state by itself.
     """
 
     name: str
     condition: str
     check: Callable[[Any], bool]
+    example: Callable[[Any], object] | None = None
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,11 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
 
 from roboproctor.errors import BadInput
 from roboproctor.paths import user_path
 from roboproctor.sim.task import Task
-from roboproctor.suites import core, proofs
+from roboproctor.suites import core
 from roboproctor.suites.suite import Suite, named_suites
 
 log = logging.getLogger(__name__)
@@ -71,27 +70,3 @@ def _loads(suite: Suite) -> bool:
     except BadInput as error:
         log.warning("The suite %s is left out. %s", suite.source, error)
         return False
-
-
-def tasks(selectors: Selectors = "*") -> list[dict[str, Any]]:
-    """Describe the selected tasks, as `roboproctor tasks --json` prints them."""
-    entries = select(selectors)
-    proven = {suite: proofs.proven(suite) for suite in {entry.suite for entry in entries}}
-    return [_describe(entry.task, entry.task.id in proven[entry.suite]) for entry in entries]
-
-
-def _describe(task: Task, proven: bool) -> dict[str, Any]:
-    stage_fields = ("name", "category", "precise", "kind", "condition", "after", "dwell", "while_settling")
-    return {
-        "id": task.id,
-        "suite": task.suite,
-        "family": task.family_id,
-        "level": task.level,
-        "version": task.version,
-        "robot": task.robot,
-        "embodiment": task.embodiment,
-        "proven": proven,
-        "instruction": task.instruction,
-        "stages": [{field: getattr(stage, field) for field in stage_fields} for stage in task.stages],
-        "rules": [{"name": rule.name, "condition": rule.condition} for rule in task.rules],
-    }

@@ -1,22 +1,31 @@
-"""Stored results of `check`. A task is proven only while it is the one that was checked."""
+"""Stored results of `check`, each with digests of the behaviour that was checked.
+
+A proof also names the source text that it was made with. While that text is unchanged, so is the behaviour.
+Otherwise `runs.confirming` measures the behaviour again.
+"""
 
 import hashlib
 import json
-import re
 import sys
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, fields
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from roboproctor.errors import BadInput
 from roboproctor.sim.task import Task
-from roboproctor.suites.suite import PINS, Suite
+from roboproctor.suites.suite import Suite
 
-FORMAT = 1
+FORMAT = 2
 SEEDS_FOR_PROOF = 10
 
-_IMPORT = re.compile(rb"^ *(?:from \S+ )?import (?:\([^)]*\)|.*)", re.MULTILINE)
+_SHARED_CODE = (
+    "sim/*.py",
+    "client/robot.py",
+    *(f"exam/{name}.py" for name in ("behaviour", "clocks", "session", "timeline", "versions")),
+)
 
 
 @dataclass(frozen=True)
@@ -31,53 +40,144 @@ class Check:
     """Whether holding still until the horizon met the task at any time, on the first scene."""
     replay_exact: bool
     no_verdict: int
+    blind_passed: list[str] = field(default_factory=list, hash=False)
+    """The names of the blind programs that passed on any scene."""
+    blind_scenes: int = 0
+    """On how many scenes any of them passed."""
+    blind_blew_up: list[str] = field(default_factory=list, hash=False)
+    """The names of the blind programs that made the physics blow up on any scene."""
+    scene_varies: bool = True
+    unbroken_rules: list[str] = field(default_factory=list, hash=False)
+    """The rules that could not be made to fire."""
+    notes: list[str] = field(default_factory=list, compare=False)
+    """For the task's author: each thing that went wrong, in a sentence. They are not stored."""
 
     @property
     def sound(self) -> bool:
-        """The reference passes four scenes in five, doing nothing passes none, and replays are exact."""
-        faults = self.noop_passed or self.idle_passed or self.no_verdict or not self.replay_exact
-        return not faults and 5 * self.reference_passed >= 4 * self.seeds
+        """Whether the task can be proven.
+
+        The reference passes four scenes in five, doing nothing passes none, replays are exact, the seed
+        changes the scene, and every rule can fire.
+        """
+        faults = self.noop_passed or self.idle_passed or self.no_verdict or self.unbroken_rules
+        solved = 5 * self.reference_passed >= 4 * self.seeds
+        return solved and self.replay_exact and self.scene_varies and not faults
+
+    @property
+    def proves(self) -> bool:
+        return self.sound and self.seeds >= SEEDS_FOR_PROOF
+
+    @property
+    def passes_blind(self) -> bool:
+        """Whether blind programs passed more than one scene in ten."""
+        return 10 * self.blind_scenes > self.seeds
 
 
-def stored(suite: Suite) -> dict[str, Check]:
-    """The results that still apply to the suite's tasks as they are now, by task id."""
+@dataclass(frozen=True)
+class Behaviour:
+    """The digests that `exam.behaviour` gives on the scene of `seed`.
+
+    Attributes:
+        reference: None if the task has no reference, or one that plays differently each time.
+    """
+
+    seed: int
+    world: str
+    reference: str | None
+
+
+@dataclass(frozen=True)
+class Proof:
+    """A stored check, and what it was a check of.
+
+    Attributes:
+        source: The suite's `source_digest` when the behaviour was last measured.
+        behaviour: None in format 1, whose proofs stand until the suite's own files change.
+    """
+
+    check: Check
+    version: int
+    source: str
+    behaviour: Behaviour | None
+
+
+def source_digest(suite: Suite) -> str:
+    """Digest the suite's files, and the shared code that steps and judges its scenes."""
+    return hashlib.sha256(suite.fingerprint.encode() + _shared_digest()).hexdigest()[:16]
+
+
+@cache
+def _shared_digest() -> bytes:
+    package = Path(__file__).parents[1]
+    files = (file for pattern in _SHARED_CODE for file in sorted(package.glob(pattern)))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+
+
+def read(suite: Suite) -> dict[str, Proof]:
+    """By task id, the stored proofs of today's task versions, whether or not they still stand."""
     if not suite.proofs_file.exists():
         return {}
-    current = fingerprints(suite)
     try:
-        rows = json.loads(suite.proofs_file.read_bytes())["checks"]
-        return {
-            row["task"]: Check(**row) for row in rows if row.pop("fingerprint") == current.get(row["task"])
-        }
+        content = json.loads(suite.proofs_file.read_bytes())
+        if content["format"] > FORMAT:
+            raise BadInput(f"{suite.proofs_file} was written by a later release. Upgrade roboproctor.")
+        found = (_from_row(suite, row) for row in content["checks"] if row["task"] in suite.tasks)
+        return {p.check.task: p for p in found if p and p.version == suite.tasks[p.check.task].version}
+    except BadInput:
+        raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise BadInput(
             f"{suite.proofs_file} cannot be read ({error!r}). Delete it, and run `roboproctor check --save`."
         ) from None
 
 
+def stored(suite: Suite) -> dict[str, Check]:
+    """By task id, the checks that were made or confirmed with the very source text that is here."""
+    source = source_digest(suite)
+    return {id: proof.check for id, proof in read(suite).items() if proof.source == source}
+
+
 def proven(suite: Suite) -> set[str]:
-    return {task for task, check in stored(suite).items() if check.sound and check.seeds >= SEEDS_FOR_PROOF}
+    """The ids of the tasks that `stored` proves."""
+    return {id for id, check in stored(suite).items() if check.proves}
 
 
-def store(suite: Suite, checks: Iterable[Check]) -> None:
-    merged, current = stored(suite) | {check.task: check for check in checks}, fingerprints(suite)
-    rows = ",\n".join(json.dumps(asdict(merged[id]) | {"fingerprint": current[id]}) for id in sorted(merged))
+def passes_blind(suite: Suite, id: str) -> bool:
+    """Whether the last stored check of this version of the task found that it passes blind."""
+    with suppress(BadInput, OSError):  # Damaged proofs do not stop a run. `tasks` and `check` name them.
+        return (proof := read(suite).get(id)) is not None and proof.check.passes_blind
+    return False
+
+
+def store(suite: Suite, new: Iterable[Proof]) -> None:
+    """Add proofs to the suite's file, in place of earlier ones of the same tasks."""
+    merged = read(suite) | {proof.check.task: proof for proof in new}
+    rows = ",\n".join(json.dumps(_to_row(suite, merged[id])) for id in sorted(merged))
     draft = suite.proofs_file.with_suffix(".draft")
     draft.write_text(f'{{"format": {FORMAT}, "checks": [\n{rows}\n]}}\n')
     draft.replace(suite.proofs_file)
 
 
-def fingerprints(suite: Suite) -> dict[str, str]:
-    """By task id: of its terms, the pins, and the suite's files that it stands on.
+def _to_row(suite: Suite, proof: Proof) -> dict[str, Any]:
+    row = {name: value for name, value in asdict(proof.check).items() if name != "notes"}
+    if proof.behaviour is None:
+        return row | {"fingerprint": _format_1_fingerprint(suite, suite.tasks[proof.check.task])}
+    return row | {"version": proof.version, "source": proof.source, "behaviour": asdict(proof.behaviour)}
 
-    So a change to one family of tasks leaves the proofs of the others standing.
-    """
-    homes = families(suite)
-    code = {home: _digest(suite, home) for home in set(homes.values())}
-    return {
-        id: hashlib.sha256(f"{code[homes[id]]}{_terms(task)}".encode()).hexdigest()[:16]
-        for id, task in suite.tasks.items()
-    }
+
+def _from_row(suite: Suite, row: dict[str, Any]) -> Proof | None:
+    check = Check(**{one.name: row[one.name] for one in fields(Check) if one.name in row})
+    if "behaviour" in row:
+        return Proof(check, row["version"], row["source"], Behaviour(**row["behaviour"]))
+    stands = row["fingerprint"] == _format_1_fingerprint(suite, suite.tasks[check.task])
+    return Proof(check, 1, source_digest(suite), None) if stands else None
+
+
+def _format_1_fingerprint(suite: Suite, task: Task) -> str:
+    stages = [(stage.name, stage.kind, stage.terms, *(stage.after or ())) for stage in task.stages]
+    rules = [(rule.name, rule.condition) for rule in task.rules]
+    terms = json.dumps([task.instruction, stages, task.horizon, task.settle, *rules])
+    return hashlib.sha256(f"{suite.fingerprint}{terms}".encode()).hexdigest()[:16]
 
 
 def families(suite: Suite) -> dict[str, Path | None]:
@@ -87,28 +187,3 @@ def families(suite: Suite) -> dict[str, Path | None]:
         module = sys.modules.get(f"roboproctor.suites.{file.parent.name}.{file.stem}")
         homes |= {task.id: file for task in getattr(module, "TASKS", ()) if task.id in homes}
     return homes
-
-
-def _digest(suite: Suite, home: Path | None) -> str:
-    """Of `home`, the modules that it imports, and the data files that any of those name."""
-    if home is None:
-        return suite.fingerprint
-    files = {file.name: content for file, content in suite.files.items()}
-    used = [home.name, PINS]
-    for name in used:
-        if name.endswith(".py"):
-            used += [other for other in _needs(files[name], tuple(files)) if other not in used]
-    return hashlib.sha256(b"".join(files[name] for name in sorted(used))).hexdigest()
-
-
-@cache
-def _needs(code: bytes, names: tuple[str, ...]) -> list[str]:
-    imported = re.findall(rb"\w+", b" ".join(line for line in _IMPORT.findall(code) if b".suites." in line))
-    modules = {f"{word.decode()}.py" for word in imported}
-    return [name for name in names if (name in modules if name.endswith(".py") else name.encode() in code)]
-
-
-def _terms(task: Task) -> str:
-    stages = [(stage.name, stage.kind, stage.terms, *(stage.after or ())) for stage in task.stages]
-    rules = [(rule.name, rule.condition) for rule in task.rules]
-    return json.dumps([task.instruction, stages, task.horizon, task.settle, *rules])

@@ -140,6 +140,12 @@ class Suite:
     def proofs_file(self) -> Path:
         return self.folder / PROOFS if self.folder else Path(self.source).with_suffix(".proofs.json")
 
+    def where(self, trace: str) -> str:
+        """The last place in a printed traceback that is in the suite's own code, as "FILE, line N: "."""
+        root = re.escape(f"{self.folder}/" if self.folder else self.source)
+        places = re.findall(rf'File "({root}[^"]*)", line (\d+)', trace)
+        return f"{Path(places[-1][0]).name}, line {places[-1][1]}: " if places else ""
+
     def warm(self) -> None:
         if "warm" in self._names:
             self._names["warm"]()
