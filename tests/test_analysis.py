@@ -45,6 +45,9 @@ def test_report_gives_counts_fractions_and_marks_the_ceiling(run):
             "mean_cost_usd": None,
             "limits": "",
             "coverage": 1.0,
+            "families": 1,
+            "missing": 0,
+            "blew_up": 0,
         },
         **{"rate": 1.0, "low": pytest.approx(0.3424, abs=1e-4), "high": 1.0, "ceiling": True},
     }

@@ -2,17 +2,20 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct
 
+from roboproctor.analysis.identity import Identity, attempt_id, completed, identity_of
 from roboproctor.exam.record import Record
+from roboproctor.runs.manifest import Manifest
+from roboproctor.runs.planned import Slot
 
 K = TypeVar("K", bound=Hashable)
-WORLD_LIMITS = ("time_limit", "slowdown")
-AGENT_LIMITS = ("attempt_budget", "harness_version", "packages", "gpu")
+MISSING = "missing"
+"""The outcome of an attempt that its run planned, and has no record of."""
 
 
 class StageKind(NamedTuple):
@@ -21,23 +24,56 @@ class StageKind(NamedTuple):
     precise: bool
 
 
+class Method(NamedTuple):
+    """How an agent controlled the robot. `labelled_by` names a model, or is None for the call log."""
+
+    name: str
+    labelled_by: str | None = None
+    shares_maker: bool = False
+
+
+class Finding(NamedTuple):
+    """What a critic made of a failed attempt."""
+
+    model: str
+    success: bool
+    stage: str | None
+
+
 class Attempt(Struct, kw_only=True, gc=False):
     """None is unknown. `agent` and `limits` tell apart what must not be pooled, once `set_apart` has run."""
 
     task: str
+    name: str
+    """The agent's name as it is stored, which different agents may share."""
     agent: str
     setting: str
     seed: int
     repeat: int
     outcome: str
+    id: str | None = None
+    identity: Identity = Identity()
+    carried_effort: str | None = None
+    """The effort that most of its calls carried, asked for or not."""
+    isolation: str | None = None
+    """None for a ceiling too, which never runs in a sandbox."""
+    slowdown: float | None = None
+    task_version: int | None = None
+    exam_version: int | None = None
     limits: str = ""
+    edition: str = ""
+    """The end of `limits` that names the versions."""
     suite: str
+    family: str | None = None
+    passes_blind: bool = False
     embodiment: str | None = None
     reason: str | None = None
     ceiling: bool = False
     stages: tuple[StageKind, ...] | None = None
     stages_total: int | None = None
+    blew_up: bool = False
     failed_stage: str | None = None
+    """None after a blow-up, which is no stage's failure."""
     failed_at: int | None = None
     """The failed stage's index, from 0."""
     progressed: bool | None = None
@@ -49,19 +85,15 @@ class Attempt(Struct, kw_only=True, gc=False):
     cost_usd: float | None = None
     tokens: int | None = None
     seconds: float | None = None
-    harness: str | None = None
-    model: str | None = None
-    time_limit: float | None = None
-    slowdown: float | None = None
-    attempt_budget: float | None = None
-    harness_version: str | None = None
-    packages: str | None = None
-    gpu: str | None = None
     fingerprint: str | None = None
+    """Of the task's code."""
     started_at: float | None = None
     run: str | None = None
     place: str | None = None
-    """Its folder, relative to `run`."""
+    """Its folder, relative to its run."""
+    method: Method | None = None
+    findings: tuple[Finding, ...] = ()
+    """This and `method` are given by a table. With a `run`, they are read from there."""
 
     @property
     def passed(self) -> bool:
@@ -75,39 +107,61 @@ class Attempt(Struct, kw_only=True, gc=False):
     def condition(self) -> tuple[str, str]:
         return self.setting, self.limits
 
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.task, self.name, self.setting, self.seed, self.repeat)
+
 
 @cache
-def shared(stages: tuple[StageKind, ...]) -> tuple[StageKind, ...]:
+def shared(stages: tuple[tuple[str, str, bool], ...]) -> tuple[StageKind, ...]:
     """One copy for all the attempts at a task."""
-    return stages
+    return tuple(StageKind(*stage) for stage in stages)
 
 
-def of_record(record: Record, run: str | None = None, place: str | None = None) -> Attempt:
-    failed, tokens = record.failed_stage, (record.input_tokens, record.output_tokens)
-    copied: tuple[str, ...] = (
-        *WORLD_LIMITS,
-        "attempt_budget",
-        "harness_version",
-        "gpu",
-        "harness",
-        "model",
-        "seed",
-        "repeat",
-    )
-    copied += ("ceiling", "broken_rule", "claim", "exit_code", "cost_usd", "seconds", "started_at")
-    texts = ("task", "agent", "setting", "outcome", "embodiment", "reason", "fingerprint")
+def of_record(
+    record: Record, run: str | None = None, place: str | None = None, manifest: Manifest | None = None
+) -> Attempt:
+    """The fact sheet of a record. Its run's `manifest` tells what an older record does not."""
+    r = completed(record, manifest) if manifest else record
+    failed, name = None if r.blew_up else r.failed_stage, sys.intern(r.agent.strip())
     return Attempt(
-        **{name: getattr(record, name) for name in copied},
-        **{name: sys.intern(getattr(record, name)) for name in texts},  # type: ignore[arg-type]
-        suite=sys.intern(record.task.partition("/")[0]),
-        stages=shared(tuple(StageKind(s.name, s.category, s.precise) for s in record.stages)) or None,
-        stages_total=len(record.stages) or None,
+        task=sys.intern(r.task),
+        name=name,
+        agent=name,
+        setting=sys.intern(r.setting),
+        seed=r.seed,
+        repeat=r.repeat,
+        outcome=sys.intern(r.outcome),
+        id=attempt_id(r),
+        identity=identity_of(r, manifest),
+        carried_effort=r.effort,
+        isolation=None if r.ceiling else sys.intern(r.isolation),
+        slowdown=r.slowdown,
+        task_version=r.task_version,
+        exam_version=r.exam_version,
+        suite=sys.intern(r.task.partition("/")[0]),
+        family=r.family and sys.intern(r.family),
+        passes_blind=r.passes_blind,
+        embodiment=sys.intern(r.embodiment),
+        reason=sys.intern(r.reason.strip()),
+        ceiling=r.ceiling,
+        stages=shared(tuple((s.name, s.category, s.precise) for s in r.stages)) or None,
+        stages_total=len(r.stages) or None,
+        blew_up=r.blew_up,
         failed_stage=failed.name if failed else None,
-        failed_at=record.stages.index(failed) if failed else None,
-        progressed=any(stage.first_step is not None for stage in record.stages),
+        failed_at=r.stages.index(failed) if failed else None,
+        progressed=any(stage.first_step is not None for stage in r.stages),
         touched_target=failed.touched if failed else None,
-        tokens=None if None in tokens else sum(filter(None, tokens)),
-        packages=" ".join(f"{name}=={version}" for name, version in record.packages.items()) or None,
+        broken_rule=r.broken_rule,
+        claim=r.claim,
+        exit_code=r.exit_code,
+        cost_usd=r.cost_usd,
+        tokens=None
+        if r.input_tokens is None or r.output_tokens is None
+        else r.input_tokens + r.output_tokens,
+        seconds=r.seconds,
+        fingerprint=sys.intern(r.fingerprint),
+        started_at=r.started_at,
         run=run,
         place=place,
     )
@@ -124,7 +178,7 @@ def grouped(attempts: Iterable[Attempt], key: Callable[[Attempt], K]) -> dict[K,
 def by_entrant(attempts: Iterable[Attempt]) -> Iterator[tuple[dict[str, str], list[Attempt]]]:
     """By setting, limits and agent, with each group's keys as JSON. A ceiling follows the contestants."""
     for (setting, limits, _, agent), group in grouped(
-        attempts, lambda a: (*a.condition, a.ceiling, a.agent)
+        attempts, lambda a: (a.setting, a.limits, a.ceiling, a.agent)
     ).items():
         yield {"agent": agent, "setting": setting, "limits": limits}, group
 
@@ -135,37 +189,9 @@ def in_order_of_settings(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]
 
 
 def judged(attempts: Iterable[Attempt]) -> list[Attempt]:
-    return [attempt for attempt in attempts if attempt.outcome != "no_verdict"]
+    return [attempt for attempt in attempts if attempt.outcome in ("passed", "failed")]
 
 
-def set_apart(attempts: Sequence[Attempt]) -> list[str]:
-    """Label attempts whose limits differ, so that no analysis pools them.
-
-    Returns a note on each difference.
-    """
-
-    def differing(group: Sequence[Attempt], fields: Sequence[str]) -> list[str]:
-        return [field for field in fields if len({getattr(attempt, field) for attempt in group}) > 1]
-
-    def label(attempt: Attempt, fields: Sequence[str]) -> str:
-        values = ((field.replace("_", " "), getattr(attempt, field)) for field in fields)
-        return ", ".join(f"{name} {f'{v:g}' if isinstance(v, float) else v or 'none'}" for name, v in values)
-
-    notes = []
-    timed = differing(attempts, ["time_limit"])
-    slowed = differing([a for a in attempts if a.slowdown is not None], ["slowdown"])
-    if timed or slowed:
-        for attempt in attempts:
-            attempt.limits = sys.intern(label(attempt, timed + slowed * (attempt.slowdown is not None)))
-        notes.append(f"Attempts differ in {' and '.join(timed + slowed)}, and are shown apart.")
-    for agent, group in grouped(attempts, lambda a: a.agent).items():
-        if fields := differing(group, AGENT_LIMITS):
-            for attempt in group:
-                attempt.agent = sys.intern(f"{agent} [{label(attempt, fields)}]")
-            notes.append(f"The attempts of {agent} differ in {' and '.join(fields)}, and are shown apart.")
-    for suite, group in grouped((a for a in attempts if a.fingerprint), lambda a: a.suite).items():
-        if any(differing(same, ["fingerprint"]) for same in grouped(group, lambda a: a.task).values()):
-            notes.append(
-                f"Tasks of {suite} were sat in different versions, which are pooled. Check that this is fair."
-            )
-    return notes
+def families_of(attempts: Iterable[Attempt]) -> dict[str, str]:
+    """Each task's family, for `clustered`."""
+    return {attempt.task: attempt.family or attempt.task for attempt in attempts}

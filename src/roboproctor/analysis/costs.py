@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from roboproctor.analysis.attempts import Attempt, by_entrant, grouped
+from roboproctor.analysis.attempts import Attempt, by_entrant, families_of, grouped
 from roboproctor.analysis.inference import clustered
 from roboproctor.analysis.rates import mean_of
 
@@ -15,11 +15,11 @@ def costs(contestants: Sequence[Attempt]) -> list[dict[str, Any]]:
 
     `frontier` names the measures by which none in the setting is as cheap and better.
     """
-    found = []
+    found, families = [], families_of(contestants)
     for same in grouped(contestants, lambda a: a.condition).values():
         rows: list[dict[str, Any]] = [
             keys
-            | {"success": clustered((a.task, a.passed) for a in group)}
+            | {"success": clustered(((a.task, a.passed) for a in group), families)}
             | {m: mean_of(group, m) for m in MEASURES}
             for keys, group in by_entrant(same)
         ]

@@ -1,14 +1,14 @@
 """What critics made of failed attempts from their video, against the stage at which they really failed."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from roboproctor.analysis.attempts import Attempt
+from roboproctor.analysis.attempts import Attempt, Finding, families_of
 from roboproctor.analysis.inference import clustered, commonest_share
 from roboproctor.storage import read_json, write_json
 
@@ -56,17 +56,25 @@ def of_attempt(
     return {model: said for model, said in found if said and said.started_at == started_at}
 
 
+def findings(attempt: Attempt, known: Callable[[str], Sequence[Explanations]]) -> Sequence[Finding]:
+    """What critics made of an attempt. `known` gives what is `stored` in a run."""
+    if not attempt.run:
+        return attempt.findings
+    said = of_attempt(known(attempt.run), attempt.place, attempt.started_at)
+    return [Finding(model, one.success, one.stage) for model, one in said.items()]
+
+
 def agreement(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
     """By model.
 
     The stage counts only at tasks with several; a failure that is called a success names none.
     """
-    known = cache(stored)
-    failed = [attempt for attempt in attempts if attempt.run and attempt.outcome == "failed"]
-    by_model: dict[str, list[tuple[Attempt, Explanation]]] = {}
+    known, families = cache(stored), families_of(attempts)
+    failed = [a for a in attempts if a.place and a.outcome == "failed" and not a.blew_up]
+    by_model: dict[str, list[tuple[Attempt, Finding]]] = {}
     for attempt in failed:
-        for model, said in of_attempt(known(attempt.run), attempt.place, attempt.started_at).items():
-            by_model.setdefault(model, []).append((attempt, said))
+        for said in findings(attempt, known):
+            by_model.setdefault(said.model, []).append((attempt, said))
     rows = []
     for model, pairs in sorted(by_model.items()):
         staged = [(attempt, said) for attempt, said in pairs if (attempt.stages_total or 0) > 1]
@@ -75,8 +83,10 @@ def agreement(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
                 "model": model,
                 "failed": len(failed),
                 "diagnosed": len(pairs),
-                "called_failure": clustered((attempt.task, not said.success) for attempt, said in pairs),
-                "same_stage": clustered((a.task, said.stage == a.failed_stage) for a, said in staged),
+                "called_failure": clustered(((a.task, not said.success) for a, said in pairs), families),
+                "same_stage": clustered(
+                    ((a.task, said.stage == a.failed_stage) for a, said in staged), families
+                ),
                 "baseline": commonest_share((a.task, a.failed_stage) for a, _ in staged),
             }
         )

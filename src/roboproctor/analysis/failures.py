@@ -1,22 +1,20 @@
 """Where attempts fail: whether agents fail alike, which kinds of stage stop them, and how early."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import combinations
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from roboproctor.analysis.attempts import Attempt, by_entrant, grouped
+from roboproctor.analysis.attempts import Attempt, by_entrant, families_of, grouped, judged
+from roboproctor.analysis.claims import claims_success
 from roboproctor.analysis.inference import clustered
 from roboproctor.sim.world import Floats
 
 Json = dict[str, Any]
-_SUCCESS_CLAIM = re.compile(
-    r"\W*(done|success|succeeded|pass|complete|solved|finished|yes|true)", re.IGNORECASE
-)
 
 
 def _staged_failures(attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -49,7 +47,9 @@ def concentration(contestants: Sequence[Attempt]) -> Json:
     failures = _staged_failures(contestants)
     profiles: dict[str, Floats] = {}
     pooled: dict[int, Floats] = {}
-    for task, group in grouped((a for a in failures if a.failed_at is not None), lambda a: a.task).items():
+    for task, every in grouped((a for a in failures if a.failed_at is not None), lambda a: a.task).items():
+        # Versions of a task may differ in their stages, so the latest stands for it.
+        *_, group = grouped(every, lambda a: (a.exam_version or 0, a.task_version or 0)).values()
         stages = max(a.stages_total or 0 for a in group)
         profiles[task] = np.bincount([a.failed_at or 0 for a in group], minlength=stages) / len(group)
         pooled[stages] = pooled.get(stages, 0) + profiles[task]
@@ -62,7 +62,7 @@ def concentration(contestants: Sequence[Attempt]) -> Json:
             chances = others / others.sum() if others.sum() > 0.5 else np.full(stages, 1 / stages)
             observed.append((task, share))
             expected.append(float(chances @ chances))
-    estimate = clustered(observed)
+    estimate = clustered(observed, families_of(failures))
     return {
         "observed": estimate["rate"],
         "low": estimate["low"],
@@ -78,7 +78,7 @@ def agreement(contestants: Sequence[Attempt]) -> Iterator[Json]:
     Ties share their weight.
     """
     commonest: dict[tuple[str, str], dict[str, set[str | None]]] = defaultdict(dict)
-    lengths = {}
+    lengths, families = {}, families_of(contestants)
     for (condition, task), group in grouped(
         _staged_failures(contestants), lambda a: (a.condition, a.task)
     ).items():
@@ -91,7 +91,7 @@ def agreement(contestants: Sequence[Attempt]) -> Iterator[Json]:
             same = ((t, len(ones[t] & others[t]) / (len(ones[t]) * len(others[t]))) for t in tasks)
             yield {
                 "settings": [{"setting": setting, "limits": limits} for setting, limits in (one, other)],
-                "agreement": clustered(same),
+                "agreement": clustered(same, families),
                 "baseline": fmean(1 / lengths[task] for task in tasks),
             }
 
@@ -99,8 +99,9 @@ def agreement(contestants: Sequence[Attempt]) -> Iterator[Json]:
 def hazards(contestants: Sequence[Attempt]) -> Iterator[Json]:
     """How often a kind of stage is failed once reached.
 
-    An attempt reaches every stage up to its failed one.
+    An attempt reaches every stage up to its failed one. One that blew up counts for no stage.
     """
+    families = families_of(contestants)
     for (setting, limits), group in grouped(contestants, lambda a: a.condition).items():
         trials = defaultdict(list)
         for attempt in group:
@@ -113,27 +114,44 @@ def hazards(contestants: Sequence[Attempt]) -> Iterator[Json]:
                     trials["category", stage.category].append(trial)
                     trials["precision", "precise" if stage.precise else "coarse"].append(trial)
         for (by, kind), found in sorted(trials.items()):
-            yield {"setting": setting, "limits": limits, "by": by, "kind": kind, "failure": clustered(found)}
+            yield {
+                "setting": setting,
+                "limits": limits,
+                "by": by,
+                "kind": kind,
+                "failure": clustered(found, families),
+            }
 
 
 def habits(contestants: Sequence[Attempt]) -> Iterator[Json]:
-    """Shares of each agent's failed attempts, among those for which the fact is known."""
+    """Shares of each agent's failed attempts, among those for which the fact is known. Blow-ups aside."""
     claims_known = {attempt.agent for attempt in contestants if attempt.claim or attempt.place}
+    share = partial(clustered, families=families_of(contestants))
     for keys, group in by_entrant(contestants):
-        failed = [attempt for attempt in group if not attempt.passed]
+        failed = [attempt for attempt in group if not (attempt.passed or attempt.blew_up)]
         if failed:
             told = failed * (keys["agent"] in claims_known)
             yield keys | {
                 "failed": len(failed),
-                "zero_progress": clustered(
+                "zero_progress": share(
                     (a.task, not a.progressed) for a in failed if a.progressed is not None
                 ),
-                "never_stage_two": clustered(
+                "never_stage_two": share(
                     (a.task, a.failed_at == 0) for a in _staged_failures(failed) if a.failed_at is not None
                 ),
-                "before_touching": clustered(
+                "before_touching": share(
                     (a.task, not a.touched_target) for a in failed if a.touched_target is not None
                 ),
-                "false_claims": clustered((a.task, bool(_SUCCESS_CLAIM.match(a.claim or ""))) for a in told),
+                "false_claims": share((a.task, claims_success(a.claim)) for a in told),
                 "broken_rules": dict(Counter(a.broken_rule for a in failed if a.broken_rule).most_common()),
             }
+
+
+def blow_ups(attempts: Sequence[Attempt]) -> Iterator[Json]:
+    """Where the physics blew up: by task, setting and agent, in how many attempts and on which seeds."""
+    tasks = {attempt.task for attempt in attempts if attempt.blew_up}
+    for task, same in grouped((a for a in judged(attempts) if a.task in tasks), lambda a: a.task).items():
+        for keys, group in by_entrant(same):
+            if seeds := [attempt.seed for attempt in group if attempt.blew_up]:
+                counts = {"blew_up": len(seeds), "of": len(group), "seeds": sorted(set(seeds))}
+                yield {"task": task} | keys | {"ceiling": group[0].ceiling} | counts

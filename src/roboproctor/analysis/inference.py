@@ -1,11 +1,11 @@
-"""Intervals and tests in which tasks, not attempts, are the independent unit.
+"""Intervals and tests in which families of tasks, not attempts, are the independent unit.
 
 docs/analysis.md has the methods.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ ALPHA = 0.05
 _Z_POWER = 0.8416212335729143
 """For a power of 80%."""
 _EXACT_UP_TO, _FLIPS = 20, 20_000
+_MOST_ADDITIONS = 300_000_000
 
 
 def _t_95(tasks: int) -> float:
@@ -24,28 +25,45 @@ def _t_95(tasks: int) -> float:
     return float(stdtrit(tasks - 1, 1 - ALPHA / 2))
 
 
-def clustered(trials: Iterable[tuple[str, float]]) -> dict[str, Any]:
+def clustered(
+    trials: Iterable[tuple[str, float]], families: Mapping[str, str] | None = None
+) -> dict[str, Any]:
     """The mean of values from 0 to 1, each with its task, and a 95% interval.
 
-    It is Wilson's, on as many independent trials as would give the variance that is seen between tasks.
+    It is Wilson's, on as many independent trials as would give the variance that is seen between families.
+
+    Args:
+        families: By task. Without it, each task is a family of its own.
     """
-    totals: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    by_task: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for task, value in trials:
-        total = totals[task]
+        total = by_task[task]
         total[0] += value
         total[1] += 1
-    if not totals:
-        return {"rate": None, "low": None, "high": None, "of": 0, "tasks": 0}
-    hits, sizes = np.array(list(totals.values())).T
-    count, tasks = sizes.sum(), len(sizes)
+    if not by_task:
+        return {"rate": None, "low": None, "high": None, "of": 0, "tasks": 0, "families": 0}
+    by_family: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for task, (value, size) in by_task.items():
+        total = by_family[families[task] if families else task]
+        total[0] += value
+        total[1] += size
+    hits, sizes = np.array(list(by_family.values())).T
+    count, tasks, units = sizes.sum(), len(by_task), len(by_family)
     rate = min(1.0, hits.sum() / count)
-    worth = count**2 / (sizes @ sizes) if tasks > 1 else count  # If each task's attempts all end alike.
-    if tasks > 1 and 0 < rate < 1:
-        variance = tasks / (tasks - 1) * ((hits - rate * sizes) ** 2).sum() / count**2
+    worth = count**2 / (sizes @ sizes) if tasks > 1 else count  # If each family's attempts all end alike.
+    if units > 1 and 0 < rate < 1:
+        variance = units / (units - 1) * ((hits - rate * sizes) ** 2).sum() / count**2
         seen = min(count, rate * (1 - rate) / variance) if variance else count
-        worth = max(worth, seen * (Z_95 / _t_95(tasks)) ** 2)
+        worth = max(worth, seen * (Z_95 / _t_95(units)) ** 2)
     low, high = wilson(float(rate * worth), float(worth))
-    return {"rate": float(rate), "low": low, "high": high, "of": int(count), "tasks": tasks}
+    return {
+        "rate": float(rate),
+        "low": low,
+        "high": high,
+        "of": int(count),
+        "tasks": tasks,
+        "families": units,
+    }
 
 
 def commonest_share(answers: Iterable[tuple[str, Hashable]]) -> float | None:
@@ -83,12 +101,34 @@ def sign_flip_p(differences: Sequence[float]) -> float:
     return float(((np.abs(drawn) >= seen).sum() + 1) / (_FLIPS + 1))
 
 
+def scene_test(scenes: Sequence[tuple[Sequence[bool], Sequence[bool]]]) -> tuple[float, float]:
+    """A paired test over scenes, given each one's outcomes on both sides, in order of repeat.
+
+    Returns the mean difference in the share that passed, and its two-sided p. Each scene counts once, with
+    as many repeats on each side as both have. If the sides are alike, they can then be swapped at any scene,
+    which makes the flipping of signs exact however the repeats of a scene depend on each other.
+    """
+    counts = [(sum(a[:n]) - sum(b[:n]), n) for a, b in scenes if (n := min(len(a), len(b)))]
+    scale = math.lcm(*(n for gap, n in counts if gap))
+    gaps = [gap * (scale // n) for gap, n in counts if gap]
+    mean, total = sum(gaps) / (scale * len(counts)), sum(map(abs, gaps))
+    if len(gaps) * total > _MOST_ADDITIONS:
+        return mean, sign_flip_p([gap / scale for gap in gaps])
+    chances = np.zeros(total + 1)  # Of each sum of the gaps that come out positive.
+    chances[0], reach = 1.0, 1
+    for size in map(abs, gaps):
+        chances[:reach] /= 2
+        chances[size : reach + size] += chances[:reach].copy()
+        reach += size
+    return mean, min(1.0, 2 * float(chances[: (total - abs(sum(gaps))) // 2 + 1].sum()))
+
+
 def paired(differences: Sequence[float], grain: float) -> dict[str, Any]:
-    """The mean of one difference for each task, its 95% interval and test, and what would settle it.
+    """The mean of one difference for each family, its 95% interval and test, and what would settle it.
 
     Args:
-        grain: The smallest difference that a task could show. One such is added to the scatter, so that a few
-            tasks that happen to agree do not give an interval of no width.
+        grain: The smallest difference that a family could show. One such is added to the scatter, so that
+            a few that happen to agree do not give an interval of no width.
     """
     tasks, mean = len(differences), float(np.mean(differences))
     scatter = float(np.sum((np.array(differences) - mean) ** 2))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from roboproctor.analysis.attempts import Attempt, grouped
+from roboproctor.analysis.attempts import Attempt, families_of, grouped
 from roboproctor.analysis.inference import clustered
 
 RUNGS = ("standard", "standard+state", "standard+resets", "standard+resets+state", "privileged")
@@ -13,6 +13,7 @@ SECOND_TRY = "second try"
 
 def ladder(contestants: Sequence[Attempt]) -> Iterator[dict[str, Any]]:
     """For each agent, on the scenes that it has a verdict on at every rung that it sat."""
+    families = families_of(contestants)
     climbing = (attempt for attempt in contestants if attempt.setting in RUNGS)
     for (agent, limits), group in grouped(climbing, lambda a: (a.agent, a.limits)).items():
         rungs = {
@@ -24,12 +25,14 @@ def ladder(contestants: Sequence[Attempt]) -> Iterator[dict[str, Any]]:
             continue
         failures = [a for scene in scenes for a in rungs[RUNGS[0]][scene] if not a.passed]
         for rung in filter(rungs.__contains__, RUNGS):
-            rate = clustered((scene[0], fmean(a.passed for a in rungs[rung][scene])) for scene in scenes)
+            shares = ((scene[0], fmean(a.passed for a in rungs[rung][scene])) for scene in scenes)
+            rate = clustered(shares, families)
             # At the lowest rung, the other repeats of a failed attempt's scene are its second tries.
             retries = [(f, [a.passed for a in rungs[rung][f.scene] if a is not f]) for f in failures]
             recovered = {
                 name: clustered(
-                    (f.task, fmean(again)) for f, again in retries if again and kind in (None, _precise(f))
+                    ((f.task, fmean(again)) for f, again in retries if again and kind in (None, _precise(f))),
+                    families,
                 )
                 for name, kind in (("all", None), ("precise", True), ("coarse", False))
             }

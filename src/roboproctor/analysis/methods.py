@@ -1,7 +1,7 @@
 """How an agent controlled the robot, from the log of its calls, or else from a model's stored label."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from roboproctor.analysis.attempts import Attempt, by_entrant
+from roboproctor.analysis.attempts import Attempt, Method, by_entrant
 from roboproctor.exam.attempt import BRIEF, WORKSPACE
 from roboproctor.exam.jobs import CALLS
 from roboproctor.exam.workspace import texts_in
@@ -133,39 +133,42 @@ def methods(contestants: Sequence[Attempt]) -> tuple[list[dict[str, Any]], list[
     labels_of = cache(stored_labels)
     counts: list[dict[str, Any]] = []
     each: list[dict[str, Any]] = []
-    for keys, group in by_entrant(a for a in contestants if a.run):
-        tried, passed = Counter[tuple[str, str, bool]](), Counter[tuple[str, str, bool]]()
-        for attempt, method, label in _classified(group, labels_of):
-            kind = (method, label.model, label.shares_maker) if label else (method, "", False)
-            tried[kind] += 1
-            passed[kind] += attempt.passed
+    for keys, group in by_entrant(a for a in contestants if a.run or a.method):
+        tried, passed = Counter[Method](), Counter[Method]()
+        for attempt in group:
+            method = classified(attempt, labels_of)
+            tried[method] += 1
+            passed[method] += attempt.passed
             each.append(
                 {
                     "run": attempt.run,
                     "attempt": attempt.place,
-                    "method": method,
-                    "labelled_by": kind[1] or None,
+                    "method": method.name,
+                    "labelled_by": method.labelled_by,
                 }
             )
         counts += [
             keys
             | {
-                "method": kind[0],
-                "labelled_by": kind[1] or None,
-                "shares_maker": kind[2],
+                "method": method.name,
+                "labelled_by": method.labelled_by,
+                "shares_maker": method.shares_maker,
                 "attempts": count,
                 "share": count / len(group),
-                "passed": passed[kind],
+                "passed": passed[method],
             }
-            for kind, count in tried.most_common()
+            for method, count in tried.most_common()
         ]
     return counts, each
 
 
-def _classified(attempts: Iterable[Attempt], labels_of: Any) -> Iterator[tuple[Attempt, str, Label | None]]:
-    for attempt in attempts:
-        label = labels_of(attempt.run).labels.get(attempt.place)
-        yield attempt, *method_of(Path(attempt.run or "", attempt.place or ""), label, attempt.started_at)
+def classified(attempt: Attempt, labels_of: Callable[[str], Labels]) -> Method:
+    """An attempt's method, from its run or else from its table. `labels_of` gives a run's stored labels."""
+    if not attempt.run:
+        return attempt.method or Method(UNKNOWN)
+    stored = labels_of(attempt.run).labels.get(attempt.place or "")
+    name, label = method_of(Path(attempt.run, attempt.place or ""), stored, attempt.started_at)
+    return Method(name, label.model, label.shares_maker) if label else Method(name)
 
 
 def method_of(folder: Path, label: Label | None, started_at: float | None) -> tuple[str, Label | None]:

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 from typing import Any
 
-from roboproctor.analysis.attempts import Attempt, grouped
+from roboproctor.analysis.attempts import Attempt, families_of, grouped
 from roboproctor.analysis.inference import clustered
 
 
 def overlap(contestants: Sequence[Attempt]) -> Iterator[dict[str, Any]]:
     """For each setting. Pairs use the scenes that those two share, and the rest the scenes that all do."""
+    families = families_of(contestants)
     for (setting, limits), group in grouped(contestants, lambda a: a.condition).items():
         firsts = {
             agent: {a.scene: a.passed for a in sorted(own, key=lambda a: -a.repeat)}
@@ -23,7 +24,7 @@ def overlap(contestants: Sequence[Attempt]) -> Iterator[dict[str, Any]]:
         for count, agent in enumerate(ranked if scenes else (), 1):
             union |= passes[agent]
             alone = passes[agent].difference(*(own for other, own in passes.items() if other != agent))
-            rate = clustered((scene[0], scene in union) for scene in scenes)
+            rate = clustered(((scene[0], scene in union) for scene in scenes), families)
             best.append(
                 {
                     "k": count,
@@ -36,9 +37,12 @@ def overlap(contestants: Sequence[Attempt]) -> Iterator[dict[str, Any]]:
         pairs = [
             {"a": a, "b": b}
             | clustered(
-                (scene[0], firsts[b][scene])
-                for scene, passed in firsts[a].items()
-                if passed and scene in firsts[b]
+                (
+                    (scene[0], firsts[b][scene])
+                    for scene, passed in firsts[a].items()
+                    if passed and scene in firsts[b]
+                ),
+                families,
             )
             for a, b in permutations(ranked, 2)
         ]

@@ -7,14 +7,18 @@ from statistics import fmean
 from typing import Any
 
 from roboproctor.analysis.attempts import (
+    MISSING,
     Attempt,
     by_entrant,
+    families_of,
     grouped,
     in_order_of_settings,
     judged,
     of_record,
 )
+from roboproctor.analysis.failures import blow_ups
 from roboproctor.analysis.inference import clustered, variance_components
+from roboproctor.analysis.naming import set_apart
 from roboproctor.exam.attempt import OUTPUT
 from roboproctor.exam.record import Record
 from roboproctor.runs.folder import place_of
@@ -24,25 +28,38 @@ MAX_K = 10
 
 
 def summarise(records: Iterable[Record]) -> Json:
-    return overview([of_record(record, place=str(place_of(record))) for record in records])
+    """The `overview` of the records that one command asked for."""
+    attempts = [of_record(record, place=str(place_of(record))) for record in records]
+    set_apart(attempts)
+    return overview(attempts)
 
 
 def overview(attempts: Sequence[Attempt]) -> Json:
-    """`rates` by agent and setting; `by_task`, the same by task; crashes; and why there is no verdict."""
+    """`rates` by agent and setting; `by_task`, the same by task; crashes, blow-ups and gaps."""
     reasons = Counter(a.reason or "no reason is given" for a in attempts if a.outcome == "no_verdict")
     crashed = grouped((a for a in attempts if a.outcome == "failed" and a.exit_code), lambda a: a.agent)
     return {
         "rates": leaderboard(attempts),
         "by_task": [
-            {"task": task} | keys | _rate(group) | {"failed_stages": _failed_stages(group)}
+            {"task": task, "family": group[0].family}
+            | keys
+            | _rate(group)
+            | {"failed_stages": _failed_stages(group), "passes_blind": any(a.passes_blind for a in group)}
             for task, same in grouped(attempts, lambda a: a.task).items()
             for keys, group in by_entrant(same)
         ],
         "crashes": [
-            {"agent": agent, "attempts": len(group), "output": f"{group[0].place}/{OUTPUT}"}
+            {"agent": agent, "attempts": len(group), "output": f"{group[0].place or '.'}/{OUTPUT}"}
             for agent, group in crashed.items()
         ],
         "no_verdict": [{"reason": reason, "attempts": count} for reason, count in reasons.most_common()],
+        "blow_ups": list(blow_ups(attempts)),
+        "missing": [
+            {"task": task} | keys | {"attempts": len(group), "seeds": sorted({a.seed for a in group})}
+            for task, same in grouped((a for a in attempts if a.outcome == MISSING), lambda a: a.task).items()
+            for keys, group in by_entrant(same)
+        ],
+        "passes_blind": sorted({attempt.task for attempt in attempts if attempt.passes_blind}),
     }
 
 
@@ -52,13 +69,19 @@ def leaderboard(attempts: Sequence[Attempt]) -> list[Json]:
     for same in grouped(attempts, lambda a: a.condition).values():
         scenes = len({attempt.scene for attempt in same})
         found = [
-            keys | _rate(group) | {"coverage": len({a.scene for a in judged(group)}) / scenes}
-            for keys, group in by_entrant(same)
+            keys | _rate(group) | {"coverage": _covered(group) / scenes} for keys, group in by_entrant(same)
         ]
         rows += sorted(
             found, key=lambda row: (row["ceiling"], -1 * (row["rate"] if row["rate"] is not None else -1))
         )
     return in_order_of_settings(rows)
+
+
+def _covered(group: Sequence[Attempt]) -> float:
+    """How many scenes have a verdict. One with missing repeats counts in part."""
+    scored = Counter(a.scene for a in judged(group))
+    absent = Counter(a.scene for a in group if a.outcome == MISSING)
+    return len(scored) - sum(count / (count + scored[s]) for s, count in absent.items() if s in scored)
 
 
 def leaderboards_by(attempts: Sequence[Attempt], field: str) -> list[Json]:
@@ -68,12 +91,12 @@ def leaderboards_by(attempts: Sequence[Attempt], field: str) -> list[Json]:
 
 def _rate(group: Sequence[Attempt]) -> Json:
     scored = judged(group)
-    estimate, passed = clustered((a.task, a.passed) for a in scored), sum(a.passed for a in scored)
+    estimate = clustered(((a.task, a.outcome == "passed") for a in scored), families_of(scored))
+    outcomes = Counter(attempt.outcome for attempt in group)
     return {
-        "passed": passed,
-        "failed": len(scored) - passed,
-        "no_verdict": len(group) - len(scored),
-        **{name: estimate[name] for name in ("rate", "low", "high", "tasks")},
+        **{outcome: outcomes[outcome] for outcome in ("passed", "failed", "no_verdict", MISSING)},
+        "blew_up": sum(attempt.blew_up for attempt in scored),
+        **{name: estimate[name] for name in ("rate", "low", "high", "tasks", "families")},
         "ceiling": group[0].ceiling,
         "mean_cost_usd": mean_of(scored, "cost_usd"),
     }
@@ -91,7 +114,7 @@ def _failed_stages(group: Sequence[Attempt]) -> dict[str, int]:
 
 def repeats(attempts: Sequence[Attempt]) -> list[Json]:
     """pass@k and pass^k, on scenes with the commonest number of repeats or more; and the variance."""
-    rows = []
+    rows, families = [], families_of(attempts)
     for keys, group in by_entrant(judged(attempts)):
         scenes = {
             scene: [float(a.passed) for a in same]
@@ -112,8 +135,8 @@ def repeats(attempts: Sequence[Attempt]) -> list[Json]:
         curve = [
             {
                 "k": k,
-                "pass_at_k": clustered((task, 1 - comb(n - c, k) / comb(n, k)) for task, n, c in tried),
-                "pass_hat_k": clustered((task, comb(c, k) / comb(n, k)) for task, n, c in tried),
+                "pass_at_k": clustered(((t, 1 - comb(n - c, k) / comb(n, k)) for t, n, c in tried), families),
+                "pass_hat_k": clustered(((t, comb(c, k) / comb(n, k)) for t, n, c in tried), families),
             }
             for k in range(1, most + 1)
         ]

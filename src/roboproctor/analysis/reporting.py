@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from roboproctor.analysis import costs, diagnoses, failures, ladder, methods, overlap, rates
-from roboproctor.analysis.attempts import Attempt, in_order_of_settings, judged
+from roboproctor.analysis.attempts import MISSING, Attempt, in_order_of_settings, judged
 from roboproctor.analysis.sources import Sources, read_attempts
 
+_MOST_TASKS = 10
 _NEEDS = {
     "by_embodiment": "an `embodiment` for the attempts",
     "repeats": "two or more attempts at one scene: run with --repeats",
@@ -15,11 +16,11 @@ _NEEDS = {
         "two agents that failed the same task of two or more stages, with `failed_stage` and `stages_total`"
     ),
     "stage_agreement": "failures at one task of two or more stages in two settings",
-    "stage_failures": "the stages' categories, which a table has only for the tasks that roboproctor ships",
+    "stage_failures": "the stages' categories: `stage_kinds`, or tasks that roboproctor ships",
     "failure_habits": "a contestant's failed attempt",
     "diagnoses": "a critic's explanations of the failed attempts: run `roboproctor critic diagnose RUN`",
     "overlap": "two contestants in one setting",
-    "methods": "a contestant's call logs, which are in run folders and not in tables",
+    "methods": "a contestant's call logs, or `control_method` in a table",
     "costs": "a contestant's cost, tokens or seconds",
 }
 
@@ -32,10 +33,12 @@ def report(run: Sources) -> dict[str, Any]:
 def analyse(attempts: Sequence[Attempt], notes: Sequence[str] = ()) -> dict[str, Any]:
     """Ceilings are in the rates, and in no analysis that compares agents or counts failures."""
     contestants = [attempt for attempt in judged(attempts) if not attempt.ceiling]
+    stored = [attempt for attempt in attempts if attempt.outcome != MISSING]
     counts, each = methods.methods(contestants)
     found: dict[str, Any] = {
-        "attempts": len(attempts),
-        "tasks": len({attempt.task for attempt in attempts}),
+        "attempts": len(stored),
+        "tasks": len({attempt.task for attempt in stored}),
+        "families": len({attempt.family for attempt in stored}),
         **rates.overview(attempts),
         "by_suite": rates.leaderboards_by(attempts, "suite"),
         "by_embodiment": rates.leaderboards_by(attempts, "embodiment"),
@@ -60,7 +63,32 @@ def analyse(attempts: Sequence[Attempt], notes: Sequence[str] = ()) -> dict[str,
         for name, need in _NEEDS.items()
         if not present[name]
     ]
-    return found | {"notes": [*notes, *_warnings(found)]}
+    return found | {"notes": [*notes, *cautions(attempts), *_warnings(found)]}
+
+
+def cautions(attempts: Sequence[Attempt]) -> list[str]:
+    """What a reader of the rates must know: missing attempts, blow-ups, and tasks that pass blind."""
+
+    def some(tasks: Sequence[str]) -> str:
+        distinct = sorted(set(tasks))
+        return ", ".join(distinct[:_MOST_TASKS]) + f" and {len(distinct) - _MOST_TASKS} more" * (
+            len(distinct) > _MOST_TASKS
+        )
+
+    notes = []
+    if tasks := [a.task for a in attempts if a.outcome == MISSING]:
+        notes.append(
+            f"{len(tasks)} planned attempts are missing, at {some(tasks)}. They are in no rate, and lower "
+            "the coverage. Repeat the run's command to sit them."
+        )
+    if tasks := [a.task for a in attempts if a.blew_up]:
+        notes.append(
+            f"The physics blew up in {len(tasks)} attempts, at {some(tasks)}. They count as failed, but not "
+            "as failures of a stage."
+        )
+    if tasks := [a.task for a in attempts if a.passes_blind]:
+        notes.append(f"A blind program, which never looks, can pass {some(tasks)}. Such a pass shows little.")
+    return notes
 
 
 def _warnings(found: dict[str, Any]) -> list[str]:

@@ -5,14 +5,21 @@ import io
 import json
 import os
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, get_args
 
 import msgspec
 
+from roboproctor.analysis import diagnoses, methods, missing
+from roboproctor.analysis.attempts import of_record
+from roboproctor.analysis.identity import UNKNOWN, attempt_id, completed, identity_of, listed
+from roboproctor.analysis.shipped import present_family
 from roboproctor.errors import BadInput
 from roboproctor.exam.attempt import WORKSPACE
 from roboproctor.exam.record import Record
 from roboproctor.runs.folder import RunFolder, place_of
+from roboproctor.runs.manifest import Manifest
+from roboproctor.runs.planned import Slot
 
 FORMATS = ("jsonl", "csv", "parquet")
 
@@ -57,9 +64,48 @@ class Row(msgspec.Struct, kw_only=True):
     time_limit: float
     slowdown: float | None
     workspace: str
+    attempt_id: str
+    started_at: float
+    family: str
+    level: int | None
+    task_version: int
+    exam_version: int
+    task_fingerprint: str
+    passes_blind: bool
+    agent_fingerprint: str | None
+    program_hash: str | None
+    served_by: str | None
+    asked_effort: str | None
+    package_hashes: str | None
+    memory_limit: int | None
+    process_limit: int | None
+    exit_code: int | None
+    blew_up: bool | None
+    stage_kinds: str | None
+    stages_ever_met: int | None
+    readings: str | None
+    read_at: int | None
+    control_method: str | None
+    method_labelled_by: str | None
+    method_shares_maker: bool | None
+    critic_diagnoses: str | None
+    missing_attempts: str | None
 
 
-def flatten(record: Record) -> dict[str, Any]:
+_OF_THE_RUN = (
+    "control_method",
+    "method_labelled_by",
+    "method_shares_maker",
+    "critic_diagnoses",
+    "missing_attempts",
+)
+"""The columns that a record alone cannot fill."""
+
+
+def flatten(record: Record, manifest: Manifest | None = None) -> dict[str, Any]:
+    """A record's row. Its run's `manifest` tells what an older record does not."""
+    record = completed(record, manifest) if manifest else record
+    identity, kinds = identity_of(record, manifest), [(s.name, s.category, s.precise) for s in record.stages]
     judged, failed = record.outcome != "no_verdict", record.failed_stage
     derived = {
         "suite": record.task.partition("/")[0],
@@ -71,17 +117,47 @@ def flatten(record: Record) -> dict[str, Any]:
         "broken_rule": record.broken_rule if judged else None,
         "measures": json.dumps(record.measures) if judged and record.measures else None,
         "steps": record.steps if judged else None,
-        "packages": " ".join(f"{name}=={version}" for name, version in record.packages.items()) or None,
+        "packages": listed(record.packages, "=="),
         "workspace": str(place_of(record) / WORKSPACE),
+        "attempt_id": attempt_id(record),
+        "family": record.family or present_family(record.task),
+        "task_fingerprint": record.fingerprint,
+        "agent_fingerprint": None if identity.fingerprint == UNKNOWN else identity.fingerprint,
+        "served_by": identity.server,
+        "package_hashes": listed(record.package_hashes, "="),
+        "blew_up": record.blew_up if judged else None,
+        "stage_kinds": _as_json(kinds),
+        "stages_ever_met": sum(stage.first_step is not None for stage in record.stages) if judged else None,
+        "readings": failed and _as_json(failed.readings),
+        "read_at": failed and failed.read_at,
+        **dict.fromkeys(_OF_THE_RUN),
     }
     return {
         name: derived[name] if name in derived else getattr(record, name) for name in Row.__struct_fields__
     }
 
 
+def _as_json(values: Sequence[Any]) -> str | None:
+    return msgspec.json.encode(values).decode() if values else None
+
+
 def export(run: str | os.PathLike[str]) -> list[dict[str, Any]]:
     """One flat row per attempt of the run folder, ready for `pandas.DataFrame`."""
-    return [flatten(record) for record in RunFolder(run).records()]
+    folder, labels, explanations = RunFolder(run), cache(methods.stored_labels), cache(diagnoses.stored)
+    records, manifest = folder.records(), folder.manifest()
+    rows = [flatten(record, manifest) for record in records]
+    attempts = [of_record(r, str(folder.path), str(place_of(r)), manifest) for r in records]
+    for row, attempt in zip(rows, attempts, strict=True):
+        if attempt.outcome != "no_verdict" and not attempt.ceiling:
+            method = methods.classified(attempt, labels)
+            row["control_method"], row["method_labelled_by"] = method.name, method.labelled_by
+            row["method_shares_maker"] = method.shares_maker if method.labelled_by else None
+        row["critic_diagnoses"] = _as_json(diagnoses.findings(attempt, explanations))
+    # A missing attempt has no row, so that whoever counts rows still counts what was sat.
+    if attempts and (slots := folder.missing(map(Slot.of, records))):
+        for at, share in missing.carriers(attempts, slots).items():
+            rows[at]["missing_attempts"] = missing.packed(share)
+    return rows
 
 
 def encode(rows: Sequence[dict[str, Any]], format: str) -> bytes:

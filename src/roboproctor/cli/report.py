@@ -43,7 +43,7 @@ def report(
         )
     if json:
         return output.print_json(found)
-    show(found, by_task)
+    show(found, by_task, brief=False)
     for table in [] if out else sections.tables(found):
         if table.name not in ("leaderboard", "by-task"):
             print(f"\n\n{table.title.upper()}\n")
@@ -55,7 +55,8 @@ def report(
     return None
 
 
-def show(summary: dict[str, Any], by_task: bool = False) -> None:
+def show(summary: dict[str, Any], by_task: bool = False, brief: bool = True) -> None:
+    """Print the rates. If `brief`, no tables or notes follow, so their warnings are given here."""
     from roboproctor.viewer import sections
 
     if by_task:
@@ -65,6 +66,11 @@ def show(summary: dict[str, Any], by_task: bool = False) -> None:
     for crash in summary["crashes"][:5]:
         said = f"{crash['agent'][:60]} exited with an error in {crash['attempts']} failed attempts"
         print(output.printable(f"{said}. See {crash['output']}"))
+    for blown in summary["blow_ups"][:5] if brief else ():
+        said = f"The physics blew up in {blown['blew_up']} of {blown['of']} attempts at {blown['task']}"
+        print(output.printable(f"{said}, by {sections.agent_of(blown)}."))
+    if brief and (blind := summary["passes_blind"]):
+        print(f"A blind program can pass {len(blind)} of these tasks, which `report --by-task` marks.")
     for lost in summary["no_verdict"][:5]:
         print(output.printable(f"No verdict ({lost['attempts']}): {lost['reason']}"))
     if summary["no_verdict"]:

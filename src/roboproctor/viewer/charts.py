@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from roboproctor.viewer.rendering import render
-from roboproctor.viewer.sections import agent_of, setting_of
+from roboproctor.viewer.sections import agent_of, setting_of, shortened
 
 Json = Mapping[str, Any]
 MAX_ROWS, MAX_GROUPS, MAX_LABEL = 80, 6, 34
@@ -21,7 +21,7 @@ class Chart(NamedTuple):
 
 
 def _short(text: str) -> str:
-    return text if len(text) <= MAX_LABEL else f"{text[: MAX_LABEL - 13]}…{text[-12:]}"
+    return shortened(text.removesuffix(" *"), MAX_LABEL) + " *" * text.endswith(" *")
 
 
 def intervals(axis: str, rows: Sequence[tuple[str, str, Json]]) -> str:
@@ -64,7 +64,7 @@ def leaderboard(found: Json) -> Chart:
 
 def charts(found: Json) -> Iterator[Chart]:
     yield leaderboard(found)
-    if rows := [(f"{agent_of(r)} {r['limits']}", r["rung"], r["success"]) for r in found["ladder"]]:
+    if rows := [(setting_of(r | {"setting": agent_of(r)}), r["rung"], r["success"]) for r in found["ladder"]]:
         yield Chart("ladder", "ladder", intervals("Success rate on shared scenes", rows))
     if rows := [(setting_of(r), r["kind"], r["failure"]) for r in found["stage_failures"]]:
         yield Chart("stage-failures", "stage-failures", intervals("Failure rate once reached", rows))

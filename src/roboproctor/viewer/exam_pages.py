@@ -5,8 +5,8 @@ from itertools import groupby
 from pathlib import Path
 
 from roboproctor.analysis import diagnoses, methods, rates
-from roboproctor.analysis.attempts import Attempt, grouped
-from roboproctor.analysis.reporting import analyse
+from roboproctor.analysis.attempts import MISSING, Attempt, grouped
+from roboproctor.analysis.reporting import analyse, cautions
 from roboproctor.errors import BadInput
 from roboproctor.exam.record import Record
 from roboproctor.exam.workers import Workers
@@ -58,8 +58,9 @@ class ExamPages:
             version,
             boards=boards,
             note=table.note,
-            notes=notes,
-            count=len(attempts),
+            notes=[*notes, *cautions(attempts)],
+            extra=sections.occasional_columns(table.records),
+            count=sum(attempt.outcome != MISSING for attempt in attempts),
             reading=reading,
         )
 
@@ -78,7 +79,13 @@ class ExamPages:
         rows = []
         for task in names:
             cells = grouped(sorted(tasks[task], key=lambda a: (a.seed, a.repeat)), lambda a: a.agent)
-            rows.append((task, [cells.get(row["agent"], []) for row in agents]))
+            rows.append(
+                (
+                    task,
+                    any(a.passes_blind for a in tasks[task]),
+                    [cells.get(row["agent"], []) for row in agents],
+                )
+            )
         most = 100 * MARKS_A_CELL if only else MARKS_A_CELL
         return visit.page(
             "grid.html",
@@ -113,11 +120,14 @@ class ExamPages:
         ]
         stories = [story(record, folder, str(place_of(record))) for record, folder in shown]
         first = shown[0][0]
-        others = [
-            a
-            for a in self.index(visit).snapshot().attempts
-            if a.task == first.task and a.place != stories[0]["place"]
-        ]
+        at_task = {
+            a.place: a for a in self.index(visit).snapshot().attempts if a.place and a.task == first.task
+        }
+        for told in stories:
+            named = at_task.get(told["place"])
+            told["agent"] = named.agent if named else told["record"].agent
+            told["setting"] = _setting(named) if named else told["record"].setting
+        others = [a for place, a in at_task.items() if place != stories[0]["place"]]
         others.sort(
             key=lambda a: (
                 a.seed != first.seed,

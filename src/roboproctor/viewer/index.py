@@ -8,9 +8,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from roboproctor.analysis.attempts import Attempt, of_record, set_apart
+from roboproctor.analysis import missing
+from roboproctor.analysis.attempts import Attempt, of_record
+from roboproctor.analysis.naming import set_apart
 from roboproctor.errors import BadInput
-from roboproctor.runs.folder import ATTEMPTS, RunFolder
+from roboproctor.runs.folder import ATTEMPTS, MANIFEST, RunFolder
+from roboproctor.runs.planned import Slot
 from roboproctor.viewer.site import Site
 
 log = logging.getLogger(__name__)
@@ -21,6 +24,7 @@ PATIENCE, LEAST_PAUSE = 0.5, 1.0
 class Snapshot(NamedTuple):
     version: str
     attempts: list[Attempt]
+    """The missing ones included, once all have been read."""
     notes: list[str]
     reading: bool
 
@@ -29,9 +33,13 @@ class RunIndex:
     def __init__(self, site: Site, path: Path, closed: threading.Event) -> None:
         self._site, self._folder, self._closed = site, RunFolder(path), closed
         self._folder.require_manifest()
-        self._attempts: dict[str, tuple[int, Attempt]] = {}
+        self._manifest = self._folder.manifest()
+        self._attempts: dict[str, tuple[int, Slot, Attempt]] = {}
+        self._missing: list[Slot] = []
         self._problems: dict[str, str] = {}
         self._seen: dict[Path, int] = {}
+        self._places: dict[Path, set[str]] = {}
+        self._counted_at = -1
         self._changes, self._snapshot = 0, Snapshot("", [], [], True)
         self._read_once = threading.Event()
         threading.Thread(target=self._follow, name="index", daemon=True).start()
@@ -43,7 +51,9 @@ class RunIndex:
 
     def snapshot(self) -> Snapshot:
         if (version := self.version) != self._snapshot.version:
-            attempts = [copy.copy(attempt) for _, attempt in list(self._attempts.values())]
+            attempts = [copy.copy(attempt) for _, _, attempt in list(self._attempts.values())]
+            stored = {attempt.slot for attempt in attempts} if self._missing else set()
+            attempts += missing.of_run(attempts, [slot for slot in self._missing if slot not in stored])
             notes = [*set_apart(attempts), *list(self._problems.values())[:5]]
             self._snapshot = Snapshot(version, attempts, notes, not self._read_once.is_set())
         return self._snapshot
@@ -53,7 +63,8 @@ class RunIndex:
             began = time.monotonic()
             try:
                 self._scan()
-            except OSError as error:  # Such as a folder that went while it was listed.
+                self._count_missing()
+            except (OSError, BadInput) as error:  # Such as a folder that went while it was listed.
                 log.debug("%s", error)
             pause = 5 * (time.monotonic() - began) if self._read_once.is_set() else 0
             self._read_once.set()
@@ -61,16 +72,36 @@ class RunIndex:
 
     def _scan(self) -> None:
         """An attempt arrives by a rename, which changes the time of the folder that it goes into."""
-        for parent in self._folder.path.glob(f"{ATTEMPTS}/*/*/*/*"):
+        self._site.inside(self._folder.path / MANIFEST)
+        if (manifest := self._folder.manifest()) != self._manifest:
+            self._manifest, self._changes = manifest, self._changes + 1
+        parents = list(self._folder.path.glob(f"{ATTEMPTS}/*/*/*/*"))
+        for gone in self._places.keys() - set(parents):
+            self._keep_only(gone, set())
+        for parent in parents:
             changed = parent.stat().st_mtime_ns
             if self._seen.get(parent) != changed and parent.is_dir() and self._site.holds(parent):
                 self._read(parent)
                 if time.time_ns() - changed > 2e9:  # Or another may yet arrive within the same tick.
                     self._seen[parent] = changed
 
+    def _count_missing(self) -> None:
+        if self._counted_at != self._changes:
+            absent = self._folder.missing(slot for _, slot, _ in self._attempts.values())
+            self._changes += absent != self._missing
+            self._missing, self._counted_at = absent, self._changes
+
+    def _keep_only(self, parent: Path, present: set[str]) -> None:
+        """Forget the attempts that have been deleted from `parent`."""
+        for place in self._places.get(parent, set()) - present:
+            self._attempts.pop(place, None)
+            self._changes += 1
+        self._places[parent] = present
+
     def _read(self, parent: Path) -> None:
         where = parent.relative_to(self._folder.path)
         present = {f"{where}/{entry.name}": entry for entry in os.scandir(parent) if entry.is_dir()}
+        self._keep_only(parent, set(present))
         for place, entry in present.items():
             stamp = entry.stat().st_mtime_ns
             if self._closed.is_set() or self._attempts.get(place, (None,))[0] == stamp:
@@ -78,7 +109,8 @@ class RunIndex:
             try:
                 self._site.sealed(Path(entry.path))
                 if record := self._folder.record(Path(place)):
-                    self._attempts[place] = stamp, of_record(record, str(self._folder.path), place)
+                    attempt = of_record(record, str(self._folder.path), place, self._manifest)
+                    self._attempts[place] = stamp, Slot.of(record), attempt
                     self._problems.pop(place, None)
                     self._changes += 1
             except BadInput as error:

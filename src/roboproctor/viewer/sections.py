@@ -1,22 +1,51 @@
 """The report's tables: which columns each analysis has, and the words that explain it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from roboproctor.viewer.table import Column, Table
 
 Json = Mapping[str, Any]
 _MEASURES = {"cost_usd": "cost", "tokens": "tokens", "seconds": "time"}
+_LONGEST_ENDING, _MOST_SEEDS = 200, 10
 
 
 def setting_of(row: Json) -> str:
     return f"{row['setting']} [{row['limits']}]" if row["limits"] else str(row["setting"])
 
 
-def agent_of(row: Json) -> str:
-    name = " ".join(row["agent"].split())
-    short = name if len(name) <= 60 else f"{name[:37]}...{name[-20:]}"
+def shortened(name: str, most: int) -> str:
+    """The name with its middle left out. An ending in brackets stays whole, since it tells two apart."""
+    start, bracket, ending = name.rpartition(" [") if name.endswith("]") else (name, "", "")
+    if not bracket or len(ending) > _LONGEST_ENDING:
+        start, bracket, ending = name, "", ""
+    short = start if len(start) <= most else f"{start[: most - most // 3 - 3]}...{start[-(most // 3) :]}"
+    return f"{short}{bracket}{ending}"
+
+
+def agent_of(row: Json, most: int = 60) -> str:
+    short = shortened(" ".join(row["agent"].split()), most)
     return f"{short} *" if row.get("ceiling") else short
+
+
+def _task_of(row: Json) -> str:
+    return f"{row['task']} (passes blind)" if row.get("passes_blind") else str(row["task"])
+
+
+def _seeds(row: Json) -> str:
+    more = len(row["seeds"]) - _MOST_SEEDS
+    return ", ".join(map(str, row["seeds"][:_MOST_SEEDS])) + f" and {more} more" * (more > 0)
+
+
+def occasional_columns(rows: Sequence[Json]) -> list[Column]:
+    """The counts that are shown only if some row has any."""
+    columns = Column("missing", "missing", "count"), Column("blew up", "blew_up", "count")
+    return [column for column in columns if any(row.get(str(column.read)) for row in rows)]
+
+
+def _units(rows: Sequence[Json]) -> list[Column]:
+    related = any(row.get("families", row["tasks"]) < row["tasks"] for row in rows)
+    return [Column("tasks", "tasks", "count"), *[Column("families", "families", "count")] * related]
 
 
 def _counts(counts: Mapping[str, int]) -> str:
@@ -34,13 +63,17 @@ _RATE = Column("rate (95%)", _whole, "estimate")
 
 def leaderboard(found: Json) -> Table:
     rows = found["rates"]
-    columns = [_SETTING, _AGENT, Column("tasks", "tasks", "count"), _PASSED, _RATE]
+    columns = [_SETTING, _AGENT, *_units(rows), _PASSED, _RATE]
     columns += [Column("coverage", "coverage", "share"), Column("no verdict", "no_verdict", "count")]
+    columns += occasional_columns(rows)
     columns += [Column("cost each", "mean_cost_usd", "dollars")] * any(
         r["mean_cost_usd"] is not None for r in rows
     )
-    note = "Intervals are clustered by task. Attempts with no verdict are in no rate."
+    note = "Intervals are clustered by family of tasks. Attempts with no verdict are in no rate."
     note += " With one task, the interval is about that task alone." * any(row["tasks"] == 1 for row in rows)
+    note += " Several tasks of one family count as one trial." * any(
+        row.get("families") == 1 < row["tasks"] for row in rows
+    )
     note += " * A ceiling, not a contestant: it gets every switch in every setting." * any(
         r["ceiling"] for r in rows
     )
@@ -49,10 +82,11 @@ def leaderboard(found: Json) -> Table:
 
 def by_task(found: Json) -> Table:
     columns = [
-        Column("task", "task"),
+        Column("task", _task_of),
         _SETTING,
         _AGENT,
         _PASSED,
+        *occasional_columns(found["by_task"]),
         Column("failed at", lambda r: _counts(r["failed_stages"])),
     ]
     return Table(
@@ -83,6 +117,7 @@ def diagnoses(found: Json) -> Table:
 def tables(found: Json) -> list[Table]:
     """Those that have rows, in the report's order."""
     parts = (
+        *_gaps(found),
         *_breakdowns(found),
         *_repeats(found),
         *_failures(found),
@@ -93,6 +128,24 @@ def tables(found: Json) -> list[Table]:
     return [table for table in (leaderboard(found), *parts, by_task(found)) if table.records]
 
 
+def _gaps(found: Json) -> Iterator[Table]:
+    who, seeds = [Column("task", "task"), _SETTING, _AGENT], Column("seeds", _seeds)
+    yield Table(
+        "missing",
+        "Missing attempts",
+        "Their run planned them and has no record of them: it was stopped, or they were deleted.",
+        [*who, Column("missing", "attempts", "count"), seeds],
+        found.get("missing", []),
+    )
+    yield Table(
+        "blow-ups",
+        "Where the physics blew up",
+        "These attempts count as failed, and are in no table of stages or of how agents fail.",
+        [*who, Column("blew up", lambda row: f"{row['blew_up']} of {row['of']}", "count"), seeds],
+        found.get("blow_ups", []),
+    )
+
+
 def _breakdowns(found: Json) -> Iterator[Table]:
     for field in ("suite", "embodiment"):
         rows = found[f"by_{field}"]
@@ -100,12 +153,12 @@ def _breakdowns(found: Json) -> Iterator[Table]:
             Column(field, field),
             _SETTING,
             _AGENT,
-            Column("tasks", "tasks", "count"),
+            *_units(rows),
             _PASSED,
             _RATE,
             Column("coverage", "coverage", "share"),
         ]
-        note = "Coverage is the share of the scenes sat by any agent on which this one has a verdict."
+        note = "Coverage is the share of the scenes planned for any agent on which this one has a verdict."
         yield Table(
             f"by-{field}", f"By {field}", note, columns, rows * (len({row[field] for row in rows}) > 1)
         )

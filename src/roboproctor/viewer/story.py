@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 
 from roboproctor.analysis import diagnoses, methods
+from roboproctor.analysis.identity import listed, served_by
 from roboproctor.analysis.methods import Call
 from roboproctor.exam.attempt import BRIEF, OUTPUT, WORKER_LOG, WORKSPACE
 from roboproctor.exam.jobs import ACTIONS, CALLS
 from roboproctor.exam.record import Record
+from roboproctor.exam.shortfall import measured_and_needed
 from roboproctor.exam.workspace import start_of, texts_in
 from roboproctor.figures import dollars
 from roboproctor.gateway.transcript import FILE as TRANSCRIPT
@@ -119,7 +121,9 @@ def _events(record: Record, folder: Path) -> list[Event]:
             if not event.undone and event.step >= stage.step and event not in stages
         )
         events.insert(next(later, len(events)), stage)
-    if failed := record.failed_stage:
+    if record.blew_up:
+        events.append(Event("stage failed", "× the physics blew up", step=record.steps or 0))
+    elif failed := record.failed_stage:
         why = "undone by the end" if failed.first_step is not None else "not met"
         events.append(Event("stage failed", f"× {failed.name}: {why}", step=record.steps or 0))
     return events
@@ -142,6 +146,16 @@ def _spans(record: Record, steps: int) -> Iterator[dict[str, Any]]:
         yield {"name": failed.name, "start": start, "end": 1, "state": "failed"}
 
 
+def _readings(record: Record) -> list[dict[str, Any]]:
+    """Each condition of the failed stage, with what was measured beside its limit."""
+    failed = None if record.blew_up else record.failed_stage
+    return [
+        {"what": reading.what, "met": reading.met, "measured": measured, "needed": needed}
+        for reading in (failed.readings if failed else ())
+        for measured, needed in [measured_and_needed(reading)]
+    ]
+
+
 def story(record: Record, folder: Path, place: str) -> dict[str, Any]:
     """What the page of the attempt stored in `folder` shows."""
     steps = max(1, len(np.load(folder / ACTIONS, "r"))) if (folder / ACTIONS).exists() else 1
@@ -161,6 +175,7 @@ def story(record: Record, folder: Path, place: str) -> dict[str, Any]:
         "steps": steps,
         "events": events,
         "diagnoses": diagnoses.of_attempt(diagnoses.stored(run), place, record.started_at),
+        "readings": _readings(record),
         "spans": list(_spans(record, steps)),
         "lanes": {
             lane: sorted(
@@ -174,6 +189,14 @@ def story(record: Record, folder: Path, place: str) -> dict[str, Any]:
         },
         "files": texts_in(folder / WORKSPACE) | {f"({name})": text for name, text in own.items() if text},
         "facts": {
+            "task version": record.task_version,
+            "family, level": record.level and f"{record.family}, {record.level}",
+            "isolation": None if record.ceiling else record.isolation,
+            "program": record.program_hash and record.program_hash[:6],
+            "model": record.model,
+            "effort": record.effort,
+            "served by": served_by(record.provider, record.base_url),
+            "own packages": listed({name: code[:6] for name, code in record.package_hashes.items()}, " "),
             "steps": record.steps,
             "seconds": record.seconds and f"{record.seconds:.1f}",
             "method": None if record.ceiling else method,

@@ -30,6 +30,9 @@ function tie(story) {
   for (const item of lists.flat()) {
     (item.querySelector(".when") ?? item).addEventListener("click", () => seek(Number(item.dataset.step)));
   }
+  for (const button of story.querySelectorAll("[data-show]")) {
+    button.addEventListener("click", () => seek(Number(button.dataset.show)));
+  }
   const scrub = (event) => {
     const { left, width } = timeline.getBoundingClientRect();
     if (event.buttons) seek(((event.clientX - left) / width) * steps);
