@@ -59,7 +59,11 @@ def _rope_scene(s: "Cell") -> None:
         post = s.body(colour, at)
         s.rod(post, (0, 0, 0), (0, 0, _POST_HEIGHT), 0.01, colour)
         s.mark(f"{colour}_lane", at + (way * 0.09, 0, 0), (0.08, 0.004), colour=colour)
-    s.mark("spot", shift + (s.uniform(0.47, 0.57), s.uniform(0.17, 0.2), 0), 0.04)
+    if s.version == 1:
+        spot = (s.uniform(0.47, 0.57), s.uniform(0.17, 0.2), 0)
+    else:  # The rope reaches farther on the side of the last lane.
+        spot = (0.52 - side * s.uniform(-0.05, 0.15), s.uniform(0.14, 0.2), 0)
+    s.mark("spot", shift + spot, 0.04)
 
 
 def _crosses(colour: str, world: Any) -> Iterator[Reading]:

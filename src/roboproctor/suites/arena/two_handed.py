@@ -218,6 +218,7 @@ def _taken_while_held_open(world: Any) -> Iterator[Reading]:
     yield holds("two fingers touch the block", takers)
     held_open = any(world.in_contact(f"{_other(arm)}_base", "drawer") for arm in takers)
     yield holds("the other arm touches the drawer", held_open)
+    yield over("the drawer's opening", world.joint("drawer"), 0.1)
     yield over("the block's rise", world.moved("block")[2], 0.03)
 
 
@@ -362,7 +363,7 @@ TASKS = [
                 "grasp",
                 "relation",
                 "One gripper holds the block, over 3 cm higher than it started, while the other arm touches "
-                "the drawer.",
+                "the drawer, which is over 10 cm open.",
                 _taken_while_held_open,
                 precise=True,
                 target="block",
