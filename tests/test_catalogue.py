@@ -2,9 +2,11 @@
 
 import re
 import runpy
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import get_args
 
+import roboproctor
+from roboproctor import Measured
 from roboproctor.sim.task import Category, Embodiment
 from roboproctor.suites import proofs
 from roboproctor.suites.suite import SHIPPED, Suite
@@ -13,8 +15,26 @@ from support import ROOT
 
 def test_every_task_has_a_current_check_and_every_suite_a_proven_task():
     for suite in map(Suite, SHIPPED):
-        assert proofs.stored(suite).keys() == suite.tasks.keys(), f"Run: make sweep SUITES={suite.source}"
+        assert proofs.stored(suite).keys() == suite.tasks.keys(), f"Run: make confirm SUITES={suite.source}"
         assert proofs.proven(suite)
+
+
+def test_no_core_task_passes_blind_and_noop_passes_no_task():
+    assert [task["id"] for task in roboproctor.tasks("core-1") if task["passes_blind"]] == []
+    checks = [check for suite in map(Suite, SHIPPED) for check in proofs.stored(suite).values()]
+    assert not any(check.noop_passed or check.idle_passed for check in checks)
+
+
+def test_every_shipped_stage_says_what_it_measured():
+    tasks = [task for name in SHIPPED for task in Suite(name).tasks.values()]
+    assert [t.id for t in tasks if not all(isinstance(stage.check, Measured) for stage in t.stages)] == []
+
+
+def test_one_job_on_several_robots_is_one_family():
+    families = defaultdict(set)
+    for task in roboproctor.tasks():
+        families[task["suite"], task["instruction"]].add(task["family"])
+    assert [job for job, named in families.items() if len(named) > 1] == []
 
 
 def test_the_catalogue_is_current():

@@ -91,26 +91,13 @@ def test_a_faulty_task_file_is_explained(tmp_path, change, says):
         roboproctor.tasks(variant(tmp_path, change))
 
 
-def test_check_proves_a_task_until_it_changes(tmp_path):
-    task = variant(tmp_path, "print('chatter must not spoil the JSON')")
-    assert not roboproctor.tasks(task)[0]["proven"]
-    (result,) = json.loads(cli("check", task, "--save", "--json", "-j", "2").stdout)
-    assert (
-        result.items()
-        >= {"seeds": 10, "reference_passed": 10, "noop_passed": 0, "replay_exact": True}.items()
-    )
-    assert roboproctor.tasks(task)[0]["proven"]
-    assert not roboproctor.tasks(variant(tmp_path, "TASK = dataclasses.replace(TASK, version=2)"))[0][
-        "proven"
-    ]
-
-
 def test_check_finds_each_kind_of_unsound_task(tmp_path):
     change = """
         def met_after(seconds):
             return [Stage("wait", "Wait.", lambda world: world.data.time > seconds, category="pose")]
+        print("chatter must not spoil the JSON")
         TASKS = [
-            dataclasses.replace(TASK, id="bad/free", stages=met_after(0)),
+            dataclasses.replace(TASK, id="bad/free", stages=met_after(-1)),
             dataclasses.replace(TASK, id="bad/creeps", stages=met_after(2)),
             dataclasses.replace(TASK, id="bad/unseeded", scene=lambda seed: scene(None)),
             dataclasses.replace(TASK, id="bad/unsolved", reference=None),

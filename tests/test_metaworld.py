@@ -18,7 +18,7 @@ def test_every_upstream_task_is_here():
 
 def test_every_task_has_a_current_proof():
     checks = proofs.stored(Suite("metaworld")).values()
-    assert checks, "The suite has changed since it was proven. Run: make sweep"
+    assert checks, "The suite has changed since it was proven. Run: make confirm"
     assert all(task["proven"] for task in roboproctor.tasks("metaworld"))
     assert sum(check.reference_passed for check in checks) >= 490
 

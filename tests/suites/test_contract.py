@@ -32,9 +32,10 @@ def wiggle(r, steps, seed):
 
 def test_every_task_has_a_current_check_in_which_noop_fails_and_replays_are_exact(suite):
     checks = proofs.stored(suite)
-    assert checks.keys() == suite.tasks.keys(), f"Run: roboproctor check {suite.source} --save"
+    assert checks.keys() == suite.tasks.keys(), f"Run: make confirm SUITES={suite.source}"
     for check in checks.values():
         assert (check.noop_passed, check.idle_passed, check.replay_exact) == (0, False, True), check
+        assert check.scene_varies and not check.unbroken_rules, check
         assert (check.no_verdict, check.seeds >= proofs.SEEDS_FOR_PROOF) == (0, True), check
     assert proofs.proven(suite)
 
@@ -132,7 +133,7 @@ def test_the_practice_scene_can_be_written(r, tmp_path):
 
 
 def test_a_reference_that_passed_every_scene_still_passes(task, suite):
-    """A proof goes stale with the suite's files, and this notices a change to the code beneath them."""
+    """Proofs take pinned packages on trust, and this notices a build of them that behaves otherwise."""
     check = proofs.stored(suite).get(task.id)
     r = LocalRobot(task, SEED)
     if solved := bool(check and check.reference_passed == check.seeds):
