@@ -24,12 +24,14 @@ OPENING = """\
 <!-- Written by `make catalogue`. -->
 
 *Reference* is how many scenes the task's own solution passed in its stored check; eight of ten make it
-[proven](tasks.md#proving-a-task). `roboproctor tasks ID` prints a task's instruction and conditions.
+[proven](proofs.md). *Blind* is how many scenes a [blind program](proofs.md#blind-programs) passed; a task
+is marked where that is more than one. *Family* is empty for a task that stands alone.
+`roboproctor tasks ID` prints a task's instruction and conditions.
 The pictures are rendered from each suite's own models, whose credit and licence are upstream's.
 """
 
 
-def families(suite):
+def by_module(suite):
     """Its tasks, by the module that defines them."""
     found = defaultdict(list)
     for id, module in proofs.families(suite).items():
@@ -58,7 +60,10 @@ def summary(suites):
         return sorted({task.robot for suite in of for task in suite.tasks.values()}, key=str.lower)
 
     def counts(*of):
-        return sum(len(suite.tasks) for suite in of), sum(len(proofs.proven(suite)) for suite in of)
+        tasks = [task for suite in of for task in suite.tasks.values()]
+        checks = [check for suite in of for check in proofs.stored(suite).values()]
+        proven, blind = sum(check.proves for check in checks), sum(check.passes_blind for check in checks)
+        return len(tasks), len({task.family_id for task in tasks}), proven, blind
 
     for suite in suites:
         origin = suite.origin
@@ -69,31 +74,34 @@ def summary(suites):
     yield "All", "", "", *counts(*suites), f"{len(robots(*suites))} robots"
 
 
+def cells_of(task, check):
+    family = (task.family or "").partition("/")[2] + f", level {task.level}" * bool(task.level)
+    stages = ", ".join(stage.name for stage in task.stages)
+    score = f"{check.reference_passed}/{check.seeds}" if check and task.reference else "none"
+    score += ", not proven" * (not (check and check.proves))
+    blind = f"{check.blind_scenes}/{check.seeds}" + ", **passes blind**" * check.passes_blind if check else ""
+    return f"`{task.id}`", task.version, family, task.robot, stages, score, blind
+
+
 def page():
     suites = [Suite(name) for name in SHIPPED]
-    lines = [OPENING, *table(["Suite", "Origin", "Licence", "Tasks", "Proven", "Robots"], summary(suites))]
+    headers = ["Suite", "Origin", "Licence", "Tasks", "Families", "Proven", "Pass blind", "Robots"]
+    lines = [OPENING, *table(headers, summary(suites))]
     for suite in suites:
-        checks, proven = proofs.stored(suite), proofs.proven(suite)
+        checks = proofs.stored(suite)
         lines += [f"## {suite.origin.title}", ""]
-        for module, tasks in families(suite).items():
+        for module, tasks in by_module(suite).items():
             about = sys.modules[f"roboproctor.suites.{suite.folder.name}.{module.stem}"].__doc__
             names = ", ".join(task.id.partition("/")[2] for task in shown(tasks))
             lines += [about.partition("\n")[0], "", f"![{names}]({picture_of(suite, module)})", ""]
-            rows = []
-            for task in tasks:
-                check = checks.get(task.id)
-                score = f"{check.reference_passed}/{check.seeds}" if check and task.reference else "none"
-                stages = ", ".join(stage.name for stage in task.stages)
-                rows.append(
-                    [f"`{task.id}`", task.robot, stages, score + ", not proven" * (task.id not in proven)]
-                )
-            lines += table(["Task", "Robot", "Stages", "Reference"], rows)
+            rows = [cells_of(task, checks.get(task.id)) for task in tasks]
+            lines += table(["Task", "Version", "Family", "Robot", "Stages", "Reference", "Blind"], rows)
     return "\n".join(lines)
 
 
 def draw(suite, run):
-    """For each family, a strip of its first scenes, as the first camera sees them."""
-    strips = {module: shown(tasks) for module, tasks in families(suite).items()}
+    """For each module, a strip of its first scenes, as the first camera sees them."""
+    strips = {module: shown(tasks) for module, tasks in by_module(suite).items()}
     records = roboproctor.run([task.id for tasks in strips.values() for task in tasks], "noop", run)
     places = {record.task: run / place_of(record) for record in records}
     with Workers(cameras=True) as workers:
