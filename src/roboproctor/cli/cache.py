@@ -33,9 +33,11 @@ def clear(
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Delete environments. A suite's is built again when it is next needed."""
-    from roboproctor.suites.cache import cached, remove
+    """Delete environments and, with no NAME, decimated meshes. Both are made again when next needed."""
+    from roboproctor.suites.cache import cached, remove, remove_meshes
 
+    if not names:
+        remove_meshes()
     gone = {one: remove(one) for one in cached(names or ())}
     if json:
         output.print_json([_row(one) | {"removed": removed} for one, removed in gone.items()])

@@ -1,16 +1,19 @@
 """Colour, metric depth and calibration from a MuJoCo model's cameras, at speed on a CPU."""
 
 import atexit
+import copy
 import weakref
+from itertools import islice
 
 import mujoco
 import numpy as np
 
-from roboproctor.sim.mujoco_meshes import for_drawing
+from roboproctor.sim.mujoco_drawing import for_drawing, upload
 from roboproctor.sim.world import Floats, View
 
 OPENCV_FROM_OPENGL = np.diag([1.0, -1.0, -1.0])
 LARGEST_TEXTURE = 512
+_GEOM_FIELDS = [name for name in dir(mujoco.MjvGeom) if not name.startswith("_")]
 
 _retired: list[tuple["mujoco.GLContext", mujoco.MjrContext]] = []
 """Freeing either harms whichever context is current, so the garbage collector may not choose the moment."""
@@ -18,6 +21,14 @@ _retired: list[tuple["mujoco.GLContext", mujoco.MjrContext]] = []
 
 def read_pose(data: mujoco.MjData) -> Floats:
     return np.concatenate([data.qpos, data.mocap_pos.ravel(), data.mocap_quat.ravel()])
+
+
+def is_still(model: mujoco.MjModel, camera: str) -> bool:
+    """Whether the named camera is fixed to the world."""
+    found = model.camera(camera)
+    body = model.body(found.bodyid[0])
+    carried = body.weldid[0] != 0 or model.body_mocapid[body.rootid[0]] >= 0
+    return bool(not carried and found.mode[0] == mujoco.mjtCamLight.mjCAMLIGHT_FIXED)
 
 
 class Cameras:
@@ -37,14 +48,18 @@ class Cameras:
             for part in reversed(_retired.pop()):
                 part.free()
         self._gl.make_current()
-        drawn = for_drawing(model)
+        drawn, meshes = copy.copy(model), for_drawing(model)
+        drawn.mesh_facenum[list(meshes)] = 0
         _shrink_textures(drawn)
         self._context = mujoco.MjrContext(drawn, mujoco.mjtFontScale.mjFONTSCALE_50)
+        upload(meshes, model, self._context)
         weakref.finalize(self, _retired.append, (self._gl, self._context))
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + model.nsite + 1000)
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        self._slots = self._scene.geoms  # Each reading of `geoms` wraps every slot anew.
+        self._planes = int((model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE).sum())
         self._options = mujoco.MjvOption()
         self._camera = mujoco.MjvCamera()
         self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
@@ -62,6 +77,7 @@ class Cameras:
             mujoco.mjtCatBit.mjCAT_ALL,
             self._scene,
         )
+        self._draw_planes_last()
         self._gl.make_current()
         if self._size != (width, height):
             self._size = (width, height)
@@ -91,6 +107,17 @@ class Cameras:
             mujoco.mj_tendon,
         ):
             place(model, data)
+
+    def _draw_planes_last(self) -> None:
+        """A floor fills much of a picture. Drawn last, it is not shaded where something hides it."""
+        scene, plane = self._scene, int(mujoco.mjtGeom.mjGEOM_PLANE)
+        planes = (slot for slot in self._slots[: scene.ngeom] if slot.type == plane)
+        for first in islice(planes, min(self._planes, scene.maxgeom - scene.ngeom)):
+            last = self._slots[scene.ngeom]
+            for name in _GEOM_FIELDS:
+                setattr(last, name, getattr(first, name))
+            first.type = mujoco.mjtGeom.mjGEOM_NONE
+            scene.ngeom += 1
 
     def _intrinsics(self, width: int, height: int) -> Floats:
         """Read from the frustum that was drawn, so that it holds for any way of declaring a lens."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from roboproctor.errors import BadInput
+from roboproctor.sim.mesh_cache import mesh_cache
 from roboproctor.suites.environments import RECIPE, cache_folder
 
 
@@ -48,6 +49,12 @@ def remove(environment: Cached) -> bool:
         (root / RECIPE).unlink(missing_ok=True)  # First, so that half an environment is never used.
         shutil.rmtree(root)
     return True
+
+
+def remove_meshes() -> None:
+    """Delete the decimated meshes. A run that is drawing has its own copy."""
+    for file in mesh_cache().glob("*.npz"):
+        file.unlink(missing_ok=True)
 
 
 def _size_mb(root: Path) -> int:
