@@ -186,8 +186,8 @@ class Session:
         names = arguments.camera_names(cameras, self._world.cameras)
         with_depth = arguments.flag("depth", depth)
         width, height = arguments.image_size(size)
-        noise = Noise(self.timeline.seed, self.timeline.step) if self.setting.noise else None
-        felt = noise.proprio(self._world) if noise else self._world.proprio()
+        noise = Noise(self._world, self.timeline.scene, self.timeline.step) if self.setting.noise else None
+        felt = noise.proprio() if noise else self._world.proprio()
         seen = {**self._now(), "proprio": felt, "images": {}, "depth": {}, "calibration": {}}
         pose = self._world.pose()
 
@@ -238,7 +238,8 @@ class Session:
         self, joints: Any = None, position: Any = None, quaternion: Any = None, chain: Any = None
     ) -> Future[Message]:
         arm = self._world.chains[arguments.chain_name(chain, self._world.chains)]
-        start = arm.start if joints is None else arguments.vector("joints", joints, len(arm.columns))
+        first = Noise(self._world, self.timeline.scene, 0).start_of(arm) if self.setting.noise else arm.start
+        start = first if joints is None else arguments.vector("joints", joints, len(arm.columns))
         goal = None if position is None else arguments.vector("position", position, 3)
         facing = None if quaternion is None else arguments.unit_quaternion(quaternion)
         if goal is None and facing is not None:

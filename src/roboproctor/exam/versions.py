@@ -6,7 +6,8 @@ EXAM_VERSION = 2
 """Raised when a change to shared code changes what an attempt senses or how it is judged.
 
 In version 1 any stage could first be met while the world settled, the `scene` hash covered the state alone,
-and workers used whichever arithmetic their processor was fastest at.
+and workers used whichever arithmetic their processor was fastest at. Cameras drew torn meshes. Noise
+followed from the seed and the size of the picture, and left out some senses and the poses of moving cameras.
 """
 
 _X86_64 = {

@@ -13,7 +13,7 @@ import numpy as np
 
 from roboproctor.errors import BadInput
 from roboproctor.sim import mujoco_state
-from roboproctor.sim.mujoco_cameras import Cameras, read_pose
+from roboproctor.sim.mujoco_cameras import Cameras, is_still, read_pose
 from roboproctor.sim.world import Column, Diverged, Floats, View, World
 
 IMU = {
@@ -71,8 +71,8 @@ class MujocoWorld(World):
             raise BadInput(f"1/{control_hz} s is not a whole number of time steps of {model.opt.timestep} s.")
         if type(self).apply is MujocoWorld.apply and len(columns) != model.nu:
             raise BadInput(f"There are {len(columns)} columns for {model.nu} actuators. Give one for each.")
-        for camera in cameras:
-            model.camera(camera)  # A misspelt name fails here, and not in the middle of an attempt.
+        # A misspelt name fails here, and not in the middle of an attempt.
+        self.still_cameras = [name for name in cameras if is_still(model, name)]
         self._grippers = grippers
         self._subtrees: dict[str, frozenset[int]] = {}
         self._contacts: set[tuple[int, int]] | None = None

@@ -1,7 +1,7 @@
 """The simulator as the exam sees it, whatever the engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
@@ -48,6 +48,8 @@ class World(ABC):
     """What each key of `proprio` holds, with its unit and frame."""
     cameras: Mapping[str, str]
     """What each camera shows. Videos use the first."""
+    still_cameras: Collection[str] = ()
+    """Those that never move. Where a setting asks for noise, the others' poses get some too."""
     notes: str
     """Markdown for the brief: the robot, the world frame, and whatever else an examinee must know."""
     state_notes: str
@@ -60,7 +62,10 @@ class World(ABC):
         {
             "joint_pos": 0.001,
             "joint_vel": 0.02,
-            **dict.fromkeys(("tip", "left_tip", "right_tip"), 0.001),
+            **dict.fromkeys(("tip", "left_tip", "right_tip", "tips", "fingertips"), 0.001),
+            "opening": 0.001,
+            "muscle_length": 0.001,
+            "activation": 0.01,
             "orientation": 0.003,
             "gyro": 0.02,
             "acceleration": 0.2,
@@ -72,7 +77,10 @@ class World(ABC):
             "hitch": 0.005,
         }
     )
-    """Standard deviations for the keys of `proprio`, each in its own unit, where a setting asks for noise."""
+    """Standard deviations for the keys of `proprio`, each in its own unit, where a setting asks for noise.
+
+    A key that is not here is read exactly, and the brief says so.
+    """
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -61,6 +61,7 @@ class FlightWorld(World):
             "onboard": "On the drone's nose, looking ahead.",
         }
     )
+    still_cameras = ("room",)
     notes = (
         "The robot is a Crazyflie quadrotor, 9 cm square and 27 g, which starts in the air above the "
         "origin. A row holds set points for its own flight controller, which takes about a second to reach "
