@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from roboproctor.agents import local_packages
+from roboproctor.agents.examinee_python import local_sources
 from roboproctor.agents.isolation import Limits
 from roboproctor.errors import BadInput, require
 from roboproctor.exam.agent import Desk
@@ -35,8 +38,28 @@ class Conditions:
         for flag, dollars in self._budgets.items():
             require(flag, dollars, 0.000001, 10_000_000)
         for package in self.packages:
-            if not package[:1].isalnum():
-                raise BadInput(f"--with takes a package, such as torch or jax==0.10.2, and not {package!r}.")
+            if not (package[:1].isalnum() or package.startswith((".", "/", "~"))) or "\0" in package:
+                raise BadInput(
+                    f"--with takes a package, such as torch, jax==0.10.2 or ./mine, and not {package!r}."
+                )
+        object.__setattr__(self, "packages", [local_packages.absolute(package) for package in self.packages])
+
+    @cached_property
+    def _local(self) -> tuple[dict[str, str], dict[str, str]]:
+        """Read once, so that editing a package during a run changes nothing."""
+        for package in self.packages:
+            local_packages.require_present(package)
+        return local_sources(self.packages)
+
+    @property
+    def local_sources(self) -> dict[str, str]:
+        """The hash of each local package's files, by address. Asking for it builds them."""
+        return self._local[0]
+
+    @property
+    def package_names(self) -> list[str]:
+        """The packages as they were asked for, but the local ones by name, with no path of the host."""
+        return [*(one for one in self.packages if not local_packages.address_of(one)), *self._local[1]]
 
     @property
     def _budgets(self) -> dict[str, float]:
@@ -48,11 +71,15 @@ class Conditions:
 
     def options(self) -> dict[str, float | str]:
         """Those that change results, by flag."""
+        hashes = self._local[1]
+        packages = (
+            f"{name} (content {hashes[name]})" if name in hashes else name for name in self.package_names
+        )
         return {
             "memory-limit": self.limits.memory_mb,
             "process-limit": self.limits.processes,
             "attempt-budget": self.attempt_budget or "none",
-            "with": " ".join(sorted(self.packages)) or "none",
+            "with": " ".join(sorted(packages)) or "none",
             "gpu": "on" if self.gpu else "off",
         }
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from roboproctor.agents import gpu
 from roboproctor.agents.conditions import Conditions, Line
-from roboproctor.agents.examinee_python import added_packages, examinee_python
+from roboproctor.agents.examinee_python import added_packages, examinee_python, package_hashes
 from roboproctor.agents.guarded import Guarded
 from roboproctor.agents.isolation import Isolation, Needs, Room
 from roboproctor.agents.syscalls import filter_order
@@ -18,6 +18,7 @@ from roboproctor.errors import HostError
 from roboproctor.exam.agent import Agent, Desk, Exit, Running
 from roboproctor.exam.settings import Setting
 from roboproctor.suites.catalogue import Entry
+from roboproctor.suites.environments import Environment
 
 if TYPE_CHECKING:
     from roboproctor.gateway.server import Gateway
@@ -58,7 +59,7 @@ class Program(Agent):
             **(line.facts if line else {}),
         }
         notes = [
-            conditions.packages and f"You also have: {', '.join(conditions.packages)}.",
+            conditions.packages and f"You also have: {', '.join(conditions.package_names)}.",
             conditions.gpu and "You may use the GPU.",
             f"You may use {limits.memory_mb} MB of memory and {limits.processes} processes or threads",
             line and line.attempt_budget and f"and ${line.attempt_budget:g} of model calls",
@@ -68,9 +69,13 @@ class Program(Agent):
         )
 
     def prepare(self, entry: Entry, setting: Setting) -> None:
-        added_packages(examinee_python(entry.suite, "practice" in setting.allowed, self._conditions.packages))
+        added_packages(self._python(entry, "practice" in setting.allowed))
         if self.line:
             self.line.endpoint.require_key()
+
+    def _python(self, entry: Entry, practice: bool) -> Environment:
+        conditions = self._conditions
+        return examinee_python(entry.suite, practice, conditions.packages, conditions.local_sources)
 
     def obstacle(self) -> str | None:
         return self.line.purse.shortfall if self.line else None
@@ -103,7 +108,7 @@ class Program(Agent):
         conditions = self._conditions
         for name, content in self._files.items():
             (desk.workspace / name).write_bytes(content)
-        environment = examinee_python(desk.entry.suite, desk.practice is not None, conditions.packages)
+        environment = self._python(desk.entry, desk.practice is not None)
         (home := desk.workspace.with_name("home")).mkdir()
         gateway = self.line.open(desk) if self.line else None
         with ExitStack() as on_failure:
@@ -132,7 +137,8 @@ class Program(Agent):
             on_failure.pop_all()
         if gateway and (listener := listener or guarded.listener):
             gateway.serve(listener, guarded.interrupt)
-        return _AtWork(self, guarded, gateway, desk, {"packages": added_packages(environment)})
+        facts = {"packages": added_packages(environment), "package_hashes": package_hashes(needs.python)}
+        return _AtWork(self, guarded, gateway, desk, facts)
 
     def _launcher(self, room: Room, listen_on: int | None) -> list[str]:
         limits = self._conditions.limits
