@@ -15,7 +15,9 @@ import pytest
 import roboproctor
 from roboproctor import BadInput
 from roboproctor.critic import read_episodes
-from support import PUCK_FILE, cli
+from roboproctor.exam.versions import EXAM_VERSION
+from roboproctor.runs.folder import RunFolder
+from support import PUCK, PUCK_FILE, cli
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +39,7 @@ def reward(task, solve):
             subprocess.run(task / "solution/solve.sh", env=variables | {"PYTHONPATH": str(client)})
         subprocess.run([*proctor, "judge", folder], env=variables, check=True)
         (task / "environment/control.sock").unlink()
-        return Path(folder, "reward.txt").read_text()
+        return Path(folder, "reward.txt").read_text(), json.loads(Path(folder, "verdict.json").read_text())
 
 
 def test_a_harbor_task_gives_its_solution_1_and_doing_nothing_0(run, tmp_path):
@@ -45,8 +47,13 @@ def test_a_harbor_task_gives_its_solution_1_and_doing_nothing_0(run, tmp_path):
     task = tmp_path / "tasks/examples-push-puck-standard-seed0"
     config = tomllib.loads((task / "task.toml").read_text())
     assert config["agent"] == {"timeout_sec": 90, "user": "examinee"}
+    about = [config["metadata"].get(key) for key in ("family", "level", "task_version", "exam_version")]
+    assert about == [PUCK.family_id, PUCK.level, PUCK.version, EXAM_VERSION]
     assert "Push the red puck" in (task / "instruction.md").read_text()
-    assert (reward(task, solve=True), reward(task, solve=False)) == ("1\n", "0\n")
+    (solved, verdict), (idle, _) = reward(task, solve=True), reward(task, solve=False)
+    assert (solved, idle) == ("1\n", "0\n")
+    reference = RunFolder(run).records()[1]
+    assert (verdict["scene"], verdict["digest"]) == (reference.scene, reference.digest)
 
 
 def test_a_lerobot_dataset_holds_the_actions_the_outcome_and_a_frame_for_each_step(run, tmp_path):
@@ -62,6 +69,9 @@ def test_a_lerobot_dataset_holds_the_actions_the_outcome_and_a_frame_for_each_st
         "failed",
         "passed",
     ]
+    episodes = pq.read_table(tmp_path / "set/meta/episodes").to_pydict()
+    for column in ("attempt_id", "family", "task_version"):
+        assert episodes[f"roboproctor/{column}"] == [row[column] for row in roboproctor.export(run)]
     stats = json.loads((tmp_path / "set/meta/stats.json").read_text())
     assert stats["action"]["std"] == pytest.approx(np.std(rows["action"], axis=0))
     assert [len(episode.open(None)) for episode in read_episodes(tmp_path / "set")] == list(map(len, logs))

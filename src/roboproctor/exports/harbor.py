@@ -8,7 +8,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
@@ -21,8 +21,10 @@ from roboproctor.errors import BadInput, HostError, require
 from roboproctor.exam.attempt import Attempt, sit
 from roboproctor.exam.brief import write_brief
 from roboproctor.exam.jobs import ACTIONS
+from roboproctor.exam.record import Record
 from roboproctor.exam.scratch import scratch_folder
 from roboproctor.exam.settings import Setting
+from roboproctor.exam.versions import EXAM_VERSION
 from roboproctor.exam.workers import Workers
 from roboproctor.exports.folder import drafted
 from roboproctor.paths import PathLike
@@ -95,7 +97,14 @@ def _scenes(source: Selectors, seeds: int | None, first: int | None, settings: N
             _Scene(entries[r.task], r.seed, Setting.parse(r.setting), r.time_limit, r.slowdown or 1)
             for r in records
         )
-        scenes = list({scene.name: scene for scene in found}.values())
+        scenes = [_as_today(scene) for scene in {scene.name: scene for scene in found}.values()]
+        if older := sorted({r.task for r in records if _is_older(r, entries[r.task])}):
+            log.warning(
+                "The run sat earlier versions of %d tasks, such as %s. The export has today's scenes and "
+                "checks, so do not compare the results.",
+                len(older),
+                older[0],
+            )
     else:
         seeds, first = 1 if seeds is None else seeds, first or 0
         require("--seeds", seeds, 1, MAX_TASKS)
@@ -108,6 +117,15 @@ def _scenes(source: Selectors, seeds: int | None, first: int | None, settings: N
         ]
     require("The number of tasks", len(scenes), 1, MAX_TASKS)
     return scenes
+
+
+def _is_older(record: Record, entry: Entry) -> bool:
+    return (record.task_version, record.exam_version) != (entry.task.version, EXAM_VERSION)
+
+
+def _as_today(scene: _Scene) -> _Scene:
+    """The container runs today's code, so its brief and solution must be of today's version too."""
+    return replace(scene, entry=Entry(scene.entry.task, scene.entry.suite))
 
 
 def _write(scene: _Scene, workers: Workers, folder: Path) -> None:
@@ -140,6 +158,10 @@ def _write(scene: _Scene, workers: Workers, folder: Path) -> None:
         "NAME": json.dumps(f"roboproctor/{scene.name}"),
         "DESCRIPTION": json.dumps(task.instruction, ensure_ascii=False),
         "TASK": json.dumps(task.id),
+        "FAMILY": json.dumps(task.family_id),
+        "LEVEL": f"level = {task.level}\n" if task.level else "",  # TOML has no null.
+        "TASK_VERSION": task.version,
+        "EXAM_VERSION": EXAM_VERSION,
         "SEED": scene.seed,
         "SETTING": json.dumps(setting.name),
         "FINGERPRINT": json.dumps(suite.fingerprint),

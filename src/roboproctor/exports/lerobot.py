@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from roboproctor.analysis.rows import flatten
 from roboproctor.errors import BadInput, HostError, require
 from roboproctor.exam.record import Record
 from roboproctor.exam.workers import Workers
@@ -26,7 +27,10 @@ from roboproctor.suites.catalogue import Entry
 CHUNK, KEYFRAME_EVERY = 1000, 8
 DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 VIDEO = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
-_OF_RECORD = ("task", "agent", "setting", "seed", "repeat", "outcome", "reason")
+_OF_ROW = (
+    *("task", "agent", "setting", "seed", "repeat", "outcome", "reason", "attempt_id"),
+    *("family", "task_version", "exam_version"),
+)
 _ONE_ROBOT = "A dataset has one robot and one control rate. Pick tasks that share them with --task GLOB."
 Json = dict[str, Any]
 
@@ -218,8 +222,13 @@ def _episode_row(number: int, start: int, written: _Written, record: Record, ins
     for key, feature in written.layout["features"].items():
         row |= {f"videos/{key}/{name}": value for name, value in span.items() if feature["dtype"] == "video"}
         row |= {f"stats/{key}/{name}": value for name, value in written.stats[key].items()}
-    row |= {f"roboproctor/{name}": getattr(record, name) for name in _OF_RECORD}
-    return row | {"roboproctor/failed_stage": record.failed_stage.name if record.failed_stage else ""}
+    flat = flatten(record)
+    # With no nulls, each column has the same type in every dataset.
+    own = {name: flat[name] for name in _OF_ROW} | {
+        "failed_stage": flat["failed_stage"] or "",
+        "level": flat["level"] or 0,
+    }
+    return row | {f"roboproctor/{name}": value for name, value in own.items()}
 
 
 def _write_meta(

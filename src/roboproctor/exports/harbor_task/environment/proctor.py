@@ -13,6 +13,7 @@ import traceback
 from pathlib import Path
 
 from roboproctor.client.robot import pack, receive
+from roboproctor.exam.versions import arithmetic
 
 HERE = Path(__file__).resolve().parent
 CONTROL = "control.sock"
@@ -47,7 +48,6 @@ def host(channel: socket.socket) -> None:
 
 
 def serve(ready: int) -> None:
-    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     ours, theirs = socket.socketpair()
     threading.Thread(target=host, args=[theirs], daemon=True).start()
     receive(ours)
@@ -65,6 +65,9 @@ def serve(ready: int) -> None:
 def start() -> None:
     if Path(CONTROL).exists():
         return
+    # The libraries read these as a process starts. With them, a scene is the same as in any other run.
+    if not arithmetic().items() <= os.environ.items():
+        os.execve(sys.executable, [sys.executable, HERE / "proctor.py", "start"], os.environ | arithmetic())
     heard, ready = os.pipe()
     if os.fork() == 0:
         os.setsid()
