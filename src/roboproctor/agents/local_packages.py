@@ -16,6 +16,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from roboproctor.errors import BadInput
+from roboproctor.paths import user_path
 from roboproctor.suites.environments import Environment
 
 SOURCES = "local-sources.json"
@@ -53,11 +54,11 @@ def absolute(package: str) -> str:
         if not is_path or place.startswith("-"):
             return package
         place, mark, fragment = os.path.expandvars(place).partition("#subdirectory=")
-        place = Path(os.path.abspath(os.path.expanduser(place))).as_uri() + mark + fragment
+        place = user_path(place).resolve().as_uri() + mark + fragment
     elif "file:" in scheme[0].lower():
         place = os.path.expandvars(place)
         if not place[scheme.end() :].startswith("/") and not scheme[0].endswith("//"):  # As in file:../mine.
-            place = scheme[0] + "//" + os.path.abspath(place[scheme.end() :])
+            place = f"{scheme[0]}//{Path(place[scheme.end() :]).resolve()}"
     else:
         return package
     return f"{name}{place}{ending}"
@@ -65,12 +66,12 @@ def absolute(package: str) -> str:
 
 def _path_of(address: str) -> Path:
     path = unquote(urlsplit(address).path)
-    in_git = address.lower().startswith("git+") and not os.path.exists(path)
+    in_git = address.lower().startswith("git+") and not Path(path).exists()
     return Path(path.rpartition("@")[0] or path if in_git else path)
 
 
 def require_present(package: str) -> None:
-    if (address := address_of(package)) and not os.path.exists(path := _path_of(address)):
+    if (address := address_of(package)) and not (path := _path_of(address)).exists():
         raise BadInput(f"--with names {path}, which does not exist. Give a package's folder, wheel or sdist.")
 
 
@@ -146,14 +147,14 @@ def installed_hashes(root: Path) -> dict[str, str]:
     hashes = {}
     sources = json.loads((root / SOURCES).read_text()) if (root / SOURCES).exists() else {}
     for found, address, editable in _direct(root):
-        # Scripts name their environment, and the metadata say where the package came from.
-        files = sorted(
-            f"{file} {file.hash.value}"
-            for file in found.files or ()
-            if file.hash and file.parts[0] != ".." and not file.parts[0].endswith(".dist-info")
-        )
-        text = "\n".join([sources.get(address, "")] if editable else files)
-        hashes[re.sub(r"[-_.]+", "-", found.name.lower())] = hashlib.sha256(text.encode()).hexdigest()[:16]
+        digest = hashlib.sha256(sources.get(address, "").encode() if editable else b"")
+        for file in () if editable else sorted(found.files or ()):
+            # Scripts and bytecode name their environment, and metadata say where the package came from.
+            top = file.parts[0]
+            if not (top == ".." or top.endswith(".dist-info") or "__pycache__" in file.parts):
+                with Path(str(file.locate())).open("rb") as content:
+                    digest.update(os.fsencode(file) + hashlib.file_digest(content, "sha256").digest())
+        hashes[re.sub(r"[-_.]+", "-", found.name.lower())] = digest.hexdigest()[:16]
     return dict(sorted(hashes.items()))
 
 

@@ -74,8 +74,10 @@ def _agree(one: Attempt, other: Attempt) -> bool:
     if one.outcome != other.outcome or (one.id != other.id and one.id and other.id):
         return False
     fields = ["seconds", "started_at", "isolation", "slowdown", "task_version"]
-    # A table's exam version may be a guess from its columns, which better evidence overrules.
-    fields += [] if _evidence(one, other) else ["exam_version", "cost_usd", "tokens", "failed_stage"]
+    if one.task_version and other.task_version:  # Or a table's exam version is a guess from its columns.
+        fields.append("exam_version")
+    if not _evidence(one, other):
+        fields += ["cost_usd", "tokens", "failed_stage"]
     pairs = ((getattr(one, field), getattr(other, field)) for field in fields)
     if any(ours != theirs and ours is not None and theirs is not None for ours, theirs in pairs):
         return False
