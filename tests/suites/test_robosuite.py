@@ -38,11 +38,12 @@ def test_a_recording_does_not_thread_other_scenes_pegs_as_it_did_in_version_1(su
 
 
 def test_a_door_that_is_forced_before_its_handle_is_turned_was_never_unlatched(suite):
-    r = LocalRobot(suite.tasks["robosuite/door-sawyer"])
-    r.timeline.world.data.joint("Door_hinge").qpos = 0.35
-    Mover(r).wait(0.1)
-    door.open_door(r)
-    assert r.timeline.world.joint("Door_hinge") >= door.OPEN
+    task = suite.tasks["robosuite/door-sawyer"]
+    r = LocalRobot(task)
+    world = r.timeline.world
+    world.load(LocalRobot.solved(task).timeline.world.save())  # Open and turned, with no earlier step.
+    r.act([world.hold()] * 3)
+    assert all(door.turning(world, door.TURNED)) and world.joint("Door_hinge") >= door.OPEN
     assert r.failed_stage() == "unlatch"
 
 

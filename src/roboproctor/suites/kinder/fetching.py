@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 BINS = {"cube1": "bin_red", "cube2": "bin_green", "cube3": "bin_blue", "cube4": "bin_yellow"}
 SORTED = f"{LET_GO}, inside the bin of its own colour, which stands within {UPRIGHT} degrees of upright"
-CUPBOARD = {"cupboard_1": ((0.0, 0.35), (-0.45, 0.45))}
+CUPBOARD = {"cupboard_1": ((-0.15, 0.15), (-0.45, 0.45))}
 """How far a seed may move it. Upstream's stands in one place."""
 
 

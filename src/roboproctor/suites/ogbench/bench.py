@@ -138,6 +138,7 @@ def _rearranged(model: mujoco.MjModel, swing: Floats, shifts: Mapping[str, Float
         if body.name.startswith(("button", "lamp")) or body.name.endswith("_frame"):
             body.pos = rotations.as_matrix(swing) @ (body.pos + shifts.get(body.name, 0))
             body.quat = rotations.compose(swing, body.quat)
+    model.camera("front").fovy = 60  # To take in the drawer wherever it stands.
     return model
 
 

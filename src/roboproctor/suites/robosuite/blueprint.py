@@ -177,9 +177,13 @@ def _furnish(spec: mujoco.MjSpec, scene: Scene, upstream: Any) -> None:
 
 def _fixed_cameras(scene: Scene, maker: Maker) -> dict[str, Camera]:
     mobile = maker.upstream == "PandaOmron"
+    # Baxter holds the peg and the plate further out than the others, and how they sit must be seen.
+    middle = (
+        np.add(scene.middle, (0.45, 0, 0)) if scene.askew and maker.upstream == "Baxter" else scene.middle
+    )
 
     def at(*offset: float) -> tuple[float, ...]:
-        return tuple(np.add(scene.middle, np.multiply(offset, scene.breadth)))
+        return tuple(np.add(middle, np.multiply(offset, scene.breadth)))
 
     side = Camera(
         "Fixed, on the +y side, looking towards -y: +x is left.", at(0.1, 1, 0.55), at(-0.05, 0, 0.1)

@@ -88,7 +88,8 @@ def pass_hammer(robot: Robot) -> None:
     grip(arms, 0, "right")
     arms.shift((0, 0, 0.2), "right")
     turn = rotations.from_turn((0, 0, nearest(-math.pi / 2 - heading, 0, math.tau)))
-    arms.move((-0.2, -0.06, 1.0), rotations.compose(turn, arms.tip("right")[1]), chain="right", rest=0.4)
+    # The wrist lags on a long turn, and must have finished before the left hand takes aim.
+    arms.move((-0.2, -0.06, 1.0), rotations.compose(turn, arms.tip("right")[1]), chain="right", rest=1.5)
     middle, turned = arms.body("hammer")
     end = middle - 0.05 * rotations.as_matrix(turned)[:, 2]
     leaning = rotations.compose(rotations.from_turn((-0.9, 0, 0)), from_above(arms, "left", 0))
