@@ -12,4 +12,4 @@ def warm() -> None:
     from roboproctor.suites.aloha.world import STARTS, compiled
 
     for scene in STARTS:
-        compiled(scene)
+        compiled(scene, two_handed.VERSION)

@@ -1,7 +1,8 @@
 """Hand a cube from one arm to the other, and join a peg and a socket in the air."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
 from roboproctor.sim.mover import Mover
+from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats, World
@@ -16,15 +18,19 @@ from roboproctor.sim.world import Floats, World
 if TYPE_CHECKING:
     from roboproctor.suites.aloha.world import AlohaWorld
 
-LIFT = 0.05
+VERSION = 2
+LIFT, DWELL = 0.05, 0.5
 HALF_LENGTH, HALF_BORE = 0.06, 0.018
 """The peg and the socket are equally long."""
 DEPTH = 0.015
 MEETING = np.array([0.0, 0.5, 0.2])
 
 
-def aloft(world: "AlohaWorld", side: str, body: str) -> bool:
-    return world.held_by(side, body) and world.moved(body)[2] >= LIFT and not world.in_contact(body, "table")
+def aloft(world: "AlohaWorld", side: str, body: str) -> Iterator[Reading]:
+    """The conditions that `held_aloft` states."""
+    yield holds(f"both fingers of the {side} gripper touch the {body}", world.held_by(side, body))
+    yield at_least(f"the {body}'s rise", world.moved(body)[2], LIFT)
+    yield holds(f"the {body} is off the table", not world.in_contact(body, "table"))
 
 
 def held_aloft(side: str, body: str) -> str:
@@ -38,7 +44,7 @@ def lifted(side: str, body: str) -> Stage:
     return Stage(
         f"lift-{body}",
         held_aloft(side, body),
-        lambda world: aloft(world, side, body),
+        Measured(lambda world: aloft(world, side, body)),
         kind="event",
         category="relation",
         precise=True,
@@ -46,19 +52,64 @@ def lifted(side: str, body: str) -> Stage:
     )
 
 
-def inserted(world: "AlohaWorld") -> bool:
+def peg_end(world: "AlohaWorld") -> tuple[float, float]:
+    """For the peg's end that is nearer the socket: how far off its axis (along y or z) and past its mouth."""
     along = rotations.as_matrix(world.orientation("peg"))[:, 0] * HALF_LENGTH
     centre = world.position("peg") - world.position("socket")
-    ends = np.abs(
-        np.array([centre + along, centre - along]) @ rotations.as_matrix(world.orientation("socket"))
-    )
-    return bool((ends <= (HALF_LENGTH - DEPTH, HALF_BORE, HALF_BORE)).all(axis=1).any())
+    end = min(centre + along, centre - along, key=lambda point: float(point @ point))
+    x, y, z = np.abs(end @ rotations.as_matrix(world.orientation("socket")))
+    return float(max(y, z)), float(HALF_LENGTH - x)
 
 
+def apart_in_the_air(world: "AlohaWorld") -> bool:
+    """Whether both parts were held aloft when the peg was last outside the socket."""
+    offset, depth = peg_end(world)
+    if offset <= HALF_BORE and depth > 0:
+        return world.remembered
+    return all(aloft(world, "left", "socket")) and all(aloft(world, "right", "peg"))
+
+
+def brought_by_the_right(world: "AlohaWorld") -> bool:
+    """Whether the right arm alone has held the cube aloft since it was last on the table."""
+    if world.in_contact("cube", "table"):
+        return False
+    return world.remembered or (all(aloft(world, "right", "cube")) and not world.touched_by("left", "cube"))
+
+
+def _from_the_right(world: "AlohaWorld") -> Iterator[Reading]:
+    yield from aloft(world, "left", "cube")
+    yield holds("the right arm alone has held the cube up since it left the table", world.remembered)
+
+
+@Measured
+def _shared(world: "AlohaWorld") -> Iterator[Reading]:
+    yield from _from_the_right(world)
+    yield holds("both fingers of the right gripper touch the cube", world.held_by("right", "cube"))
+
+
+@Measured
+def _handed_over(world: "AlohaWorld") -> Iterator[Reading]:
+    yield from _from_the_right(world)
+    yield holds("the right arm does not touch the cube", not world.touched_by("right", "cube"))
+
+
+@Measured
+def _joined(world: "AlohaWorld") -> Iterator[Reading]:
+    yield from aloft(world, "left", "socket")
+    yield from aloft(world, "right", "peg")
+    offset, depth = peg_end(world)
+    yield at_most("the offset of the peg's end from the socket's axis", offset, HALF_BORE)
+    yield at_least("the depth of the peg's end past the socket's mouth", depth, DEPTH)
+    yield holds("both were held up when the peg went in", world.remembered)
+
+
+FROM_THE_RIGHT = (
+    f"{held_aloft('left', 'cube')} Since it last touched the table, the right arm alone has held it that high."
+)
 SHARED = Stage(
     "share",
-    f"{held_aloft('left', 'cube')} Both fingers of the right gripper touch it at the same time.",
-    lambda world: aloft(world, "left", "cube") and world.held_by("right", "cube"),
+    f"{FROM_THE_RIGHT} Both fingers of the right gripper touch it now too.",
+    _shared,
     kind="event",
     category="relation",
     precise=True,
@@ -66,19 +117,22 @@ SHARED = Stage(
 )
 HANDED_OVER = Stage(
     "hand-over",
-    f"{held_aloft('left', 'cube')} No part of the right arm touches it.",
-    lambda world: aloft(world, "left", "cube") and not world.touched_by("right", "cube"),
+    f"{FROM_THE_RIGHT} No part of the right arm touches it now.",
+    _handed_over,
     category="relation",
     target="cube",
+    dwell=DWELL,
 )
 JOINED = Stage(
     "insert",
     f"The middle of one end of the peg is inside the socket, at least {cm(DEPTH)} past its mouth. "
-    f"{held_aloft('left', 'socket')} {held_aloft('right', 'peg')}",
-    lambda world: aloft(world, "left", "socket") and aloft(world, "right", "peg") and inserted(world),
+    f"{held_aloft('left', 'socket')} {held_aloft('right', 'peg')} Both were held like this when the peg "
+    "went in.",
+    _joined,
     category="relation",
     precise=True,
     target="peg",
+    dwell=DWELL,
 )
 
 
@@ -131,11 +185,17 @@ def insert(robot: Robot) -> None:
         arms.shift(goal - end, "right", speed=0.08, rest=0.4)
 
 
-def task(name: str, instruction: str, stages: Sequence[Stage], reference: Callable[[Robot], None]) -> Task:
-    def scene(seed: int) -> World:
+def task(
+    name: str,
+    instruction: str,
+    stages: Sequence[Stage],
+    reference: Callable[[Robot], None],
+    remember: Callable[["AlohaWorld"], bool],
+) -> Task:
+    def scene(seed: int, version: int = VERSION) -> World:
         from roboproctor.suites.aloha.world import AlohaWorld  # Only a worker has the simulator.
 
-        return AlohaWorld(name.replace("-", "_"), seed)
+        return AlohaWorld(name.replace("-", "_"), seed, remember, version)
 
     return Task(
         id=f"aloha/{name}",
@@ -145,6 +205,8 @@ def task(name: str, instruction: str, stages: Sequence[Stage], reference: Callab
         stages=stages,
         scene=scene,
         reference=reference,
+        version=VERSION,
+        earlier_scenes={1: partial(scene, version=1)},
     )
 
 
@@ -155,6 +217,7 @@ TASKS = [
         "with the left arm alone holding it.",
         [lifted("right", "cube"), SHARED, HANDED_OVER],
         transfer,
+        brought_by_the_right,
     ),
     task(
         "insertion",
@@ -164,5 +227,6 @@ TASKS = [
         "end.",
         [lifted("right", "peg"), lifted("left", "socket"), JOINED],
         insert,
+        apart_in_the_air,
     ),
 ]

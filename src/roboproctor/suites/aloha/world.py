@@ -1,5 +1,6 @@
 """gym-aloha's scenes as Worlds. Only its XML is loaded, so neither dm-control nor gymnasium is needed."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from roboproctor.sim.mujoco_chains import MujocoChain
 from roboproctor.sim.mujoco_scenery import Camera, add_cameras, set_backdrop, upstream_spec
 from roboproctor.sim.mujoco_servos import Drive, ServoWorld
-from roboproctor.sim.world import Column
+from roboproctor.sim.world import Column, Floats
 
 SIDES = ("left", "right")
 JOINTS = {
@@ -77,11 +78,20 @@ gripper's column to 0 and keep it there."""
 
 
 class AlohaWorld(ServoWorld):
-    """One of `STARTS`, driven by upstream's 14 columns."""
+    """One of `STARTS`, driven by upstream's 14 columns.
 
-    def __init__(self, scene: str, seed: int) -> None:
-        model = compiled(scene)
+    Args:
+        remember: After each step, gives `remembered` anew: the one fact that the checks need of the past.
+        version: The task's. In version 1 that fact was not part of the saved state.
+    """
+
+    def __init__(
+        self, scene: str, seed: int, remember: Callable[["AlohaWorld"], bool], version: int
+    ) -> None:
+        model = compiled(scene, version)
         data = mujoco.MjData(model)
+        self._remember = remember
+        self._memory = data.userdata if version > 1 else np.zeros(1)
         data.qpos[: model.nu] = data.ctrl = np.tile([*HOME, AJAR, -AJAR], len(SIDES))
         generator = np.random.default_rng(seed)
         for body, corners in STARTS[scene].items():
@@ -114,6 +124,14 @@ class AlohaWorld(ServoWorld):
             for side in SIDES
         }
 
+    @property
+    def remembered(self) -> bool:
+        return bool(self._memory[0])
+
+    def step(self, row: Floats) -> None:
+        super().step(row)
+        self._memory[0] = self._remember(self)
+
     def proprio(self) -> dict[str, Any]:
         return super().proprio() | {f"{side}_tip": self.site(f"{side}_tip") for side in SIDES}
 
@@ -145,7 +163,7 @@ def _drives(model: mujoco.MjModel, side: str) -> list[Drive]:
 
 
 @cache
-def compiled(scene: str) -> mujoco.MjModel:
+def compiled(scene: str, version: int) -> mujoco.MjModel:
     """Upstream's model with our cameras and tips. Seeds share it, since they differ only in their data."""
     spec = upstream_spec("gym-aloha", f"gym_aloha/assets/bimanual_viperx_{scene}.xml")
     if cube := spec.body("box"):
@@ -156,6 +174,8 @@ def compiled(scene: str) -> mujoco.MjModel:
     spec.visual.map.znear = 0.01  # Upstream's would cut the fingers out of the wrist cameras' pictures.
     spec.geom("table").rgba = (0.62, 0.52, 0.38, 1)  # Upstream's is nearly black.
     set_backdrop(spec)
+    if version > 1:
+        spec.nuserdata = 1
     for actuator in spec.actuators:
         actuator.name = actuator.target
     return spec.compile()

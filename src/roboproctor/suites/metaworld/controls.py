@@ -1,29 +1,81 @@
 """Tasks in which a button, a dial, a tap, a handle or a lever is worked."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from roboproctor.sim.readings import Reading, at_most, holds
 from roboproctor.sim.stages import cm
-from roboproctor.sim.task import Stage, Task
+from roboproctor.sim.task import Rule, Task
+from roboproctor.sim.world import Floats
 from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm
 from roboproctor.suites.metaworld.define import task
-from roboproctor.suites.metaworld.joints import UNNAMED, Mechanism, descend, only_joint, stand_clear, swing
+from roboproctor.suites.metaworld.joints import (
+    UNNAMED,
+    Mechanism,
+    descend,
+    only_joint,
+    stand_clear,
+    swing,
+    turned,
+)
+from roboproctor.suites.metaworld.layouts import Layout, facing_anywhere, scattered
+from roboproctor.suites.metaworld.stages import also
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
 
-BUTTON = Mechanism("button", "btnbox_joint", sign=-1)
-COFFEE_BUTTON = Mechanism("cmbutton", "goal_slidey")
-DIAL = Mechanism("dial", "knob_Joint_1", sign=0, hinge=True)
-HANDLE = Mechanism("handle_link", UNNAMED, sign=-1)
+BUTTON = Mechanism("button", "btnbox_joint", "the button's travel", sign=-1)
+COFFEE_BUTTON = Mechanism("cmbutton", "goal_slidey", "the button's travel")
+DIAL = Mechanism("dial", "knob_Joint_1", "the dial's turn", sign=0, hinge=True)
+HANDLE = Mechanism("handle_link", UNNAMED, "the handle's depth below the top of its travel", sign=-1)
 # Raising the lever strains a soft joint limit, which throws it back as soon as it is let go.
-LEVER = Mechanism("lever_link1", "LeverAxis", sign=-1, hinge=True)
+LEVER = Mechanism("lever_link1", "LeverAxis", "the lever's angle above level", sign=-1, hinge=True)
+TAP = "faucet_link2"
 
-HANDLE_STARTED = 0.02
-# Left alone, the handle sinks 8 cm before the horizon, which upstream's rule would pass.
-HANDLE_DOWN = 0.09
+BUTTON_MIDDLE = 0.025
+TAP_POST, TAP_TURN = 0.05, (75, 105)
+RIDGE_FOOT, MOST_OFF_RIDGE = 0.038, 20
+TURNED_OFF_RIDGE = DIAL.moved_unless_touched(lambda points: points[:, 2] > RIDGE_FOOT)
+AHEAD, AT_THE_LEFT = ((-0.28, 0.28), (0.8, 0.88)), ((-0.42, -0.05), (0.58, 0.76))
+"""Where the machine with the handle may stand, when it faces the robot and when it faces +x."""
+
+WALL_TOUCHED = Rule("wall", "The robot touches the wall.", lambda world: world.touches("wall"))
+POST_TOUCHED = Rule(
+    "post",
+    f"The robot touches the tap anywhere but on its handle: within {cm(TAP_POST)} of its vertical axis.",
+    lambda world: any(math.hypot(x, y) < TAP_POST for x, y, _ in world.touch_points("faucetBase")),
+)
+
+
+def _on_buttons_axis(world: "SawyerWorld") -> Reading:
+    joint = world.data.joint(BUTTON.joint)
+    distance = np.linalg.norm(np.cross(world.tip() - joint.xanchor, joint.xaxis))
+    return at_most("the tip's distance from the button's axis", float(distance), BUTTON_MIDDLE)
+
+
+def wall_before_box(nearest: float, furthest: float) -> Layout:
+    """Stand the wall on the robot's side of the box, between these distances from it."""
+
+    def lay_out(world: "SawyerWorld", generator: np.random.Generator) -> None:
+        offset = generator.uniform((-0.06, -furthest), (0.06, -nearest))
+        world.model.body("wall").pos[:2] = world.model.body("box").pos[:2] + offset
+
+    return lay_out
+
+
+def tap_without_stops(world: "SawyerWorld", generator: np.random.Generator) -> None:
+    """Upstream's tap stops at a quarter turn, where any long enough shove leaves it."""
+    facing_anywhere("faucetBase")(world, generator)
+    world.model.jnt_limited[UNNAMED] = False
+
+
+def counterweight(world: "SawyerWorld", generator: np.random.Generator) -> None:
+    """Hold the handle's weight. Upstream's sinks 8 cm by itself before the horizon."""
+    weight = -world.model.body(HANDLE.body).mass * world.model.opt.gravity[2]
+    world.data.joint(HANDLE.joint).qfrc_applied = weight
 
 
 def press_forward(arm: Arm) -> None:
@@ -40,17 +92,23 @@ def press_coffee_button(arm: Arm) -> None:
     arm.shift((0, 0.055, 0))
 
 
+def on_upright_hinge(arm: Arm, body: str, offset: tuple[float, float, float]) -> Floats:
+    """The point at `offset` in the frame of a body that turns only about the vertical."""
+    w, _, _, z = arm.robot.state()["bodies"][body]["quat"]
+    return np.asarray(arm.body(body) + turned(offset, (0, 0, 1), 2 * math.atan2(z, w)))
+
+
 def turn_dial(arm: Arm) -> None:
-    beside_ridge = arm.body("dial") + (-0.036, -0.036, 0.045)
+    beside_ridge = on_upright_hinge(arm, "dial", (-0.041, -0.034, 0.045))
     descend(arm, beside_ridge, height=0.12)
-    swing(arm, beside_ridge, 115, speed=0.1)
+    swing(arm, beside_ridge, 130, speed=0.1)
 
 
 def turn_tap(sign: int) -> Callable[[Arm], None]:
     def solve(arm: Arm) -> None:
-        beside_handle = arm.body("faucet_link2") + (-0.045 * sign, -0.15, -0.02)
+        beside_handle = on_upright_hinge(arm, TAP, (-0.05 * sign, -0.14, -0.02))
         descend(arm, beside_handle, height=0.2)
-        swing(arm, beside_handle, 95 * sign)
+        swing(arm, beside_handle, 92 * sign)
 
     return solve
 
@@ -77,59 +135,72 @@ def raise_lever(arm: Arm) -> None:
     arm.shift((0, 0.03, 0), speed=0.15)
 
 
-def button(name: str, instruction: str, solve: Callable[[Arm], None]) -> Task:
+def button(name: str, instruction: str, solve: Callable[[Arm], None], layout: Layout) -> Task:
     pushed_in = "The button is pushed in by at least {}."
+    pressed = also(
+        BUTTON.at_least("press", pushed_in, 0.05, "event"),
+        f"The robot touches it, with `tip` within {cm(BUTTON_MIDDLE)} of the button's axis.",
+        _on_buttons_axis,
+        lambda world: holds("the robot touches the button", world.touches(BUTTON.body)),
+    )
     return task(
         name,
-        f"{instruction} It travels 6 cm, and may spring back afterwards.",
-        [
-            BUTTON.at_least("start", pushed_in, 0.01, "event"),
-            BUTTON.at_least("press", pushed_in, 0.05, "event"),
-        ],
+        f"{instruction} Press its middle with the fingertips. It travels 6 cm, and may spring back "
+        "afterwards.",
+        [BUTTON.at_least("start", pushed_in, 0.01, "event"), pressed],
         solve,
+        family="button",
+        version=2,
+        layout=layout,
+        rules=[WALL_TOUCHED] if name.endswith("wall") else [],
     )
 
 
-def faucet(name: str, verb: str, sense: str, towards: str, sign: int) -> Task:
-    tap = Mechanism("faucet_link2", "knob_Joint_1", sign, hinge=True)
+def faucet(name: str, verb: str, sense: str, sign: int) -> Task:
+    tap = Mechanism(TAP, "knob_Joint_1", f"the handle's turn {sense}", sign, hinge=True)
     swung = f"The handle is turned at least {{}} {sense} from where it started."
+    least, most = TAP_TURN
+    quarter_turn = also(
+        tap.at_least("turn", swung, least),
+        f"It is turned at most {most} degrees.",
+        lambda world: at_most(tap.what, tap.reading(world), math.radians(most), "rad"),
+    )
     return task(
         name,
-        f"{verb} the tap: swing its red handle a quarter turn {sense}, seen from above, "
-        f"so that it points along {towards}.",
-        [tap.at_least("start", swung, 15, "event"), tap.at_least("turn", swung, 75)],
+        f"{verb} the tap: swing its red handle a quarter turn {sense}, seen from above, touching only the "
+        "handle. It may start pointing any way, and has no stop.",
+        [tap.at_least("start", swung, 15, "event"), quarter_turn],
         turn_tap(sign),
+        family="faucet",
+        version=2,
+        layout=scattered((-0.28, 0.28), (0.56, 0.66), "faucetBase", tap_without_stops),
+        rules=[POST_TOUCHED],
     )
 
 
-def _pressing_handle(world: "SawyerWorld") -> bool:
-    return HANDLE.reading(world) >= HANDLE_STARTED and world.touches(HANDLE.body)
-
-
-def handle_press(name: str, bar: tuple[float, float]) -> Task:
-    start = Stage(
-        "start",
-        f"The robot touches the handle while it is at least {cm(HANDLE_STARTED)} "
-        "below the top of its travel.",
-        _pressing_handle,
-        kind="event",
-        category="mechanism",
-        target=HANDLE.body,
-    )
+def handle_press(name: str, bar: tuple[float, float], layout: Layout) -> Task:
+    down = "The handle is at least {} below the top of its travel."
     return task(
         name,
         "Press the red handle of the grey machine all the way down. "
-        "It starts at the top of its 10 cm of travel.",
+        "It starts at the top of its 10 cm of travel, and stays where it is left.",
         [
-            start,
-            HANDLE.at_least("press", "The handle is at least {} below the top of its travel.", HANDLE_DOWN),
+            also(
+                HANDLE.at_least("start", down, 0.02, "event"),
+                "The robot touches it.",
+                lambda world: holds("the robot touches the handle", world.touches(HANDLE.body)),
+            ),
+            HANDLE.at_least("press", down, 0.09),
         ],
         press_handle(bar),
         stand_clear,
+        family="handle",
+        version=2,
+        layout=layout,
     )
 
 
-def handle_pull(name: str, hold: tuple[float, float]) -> Task:
+def handle_pull(name: str, hold: tuple[float, float], layout: Layout) -> Task:
     near_top = "The handle is within {} of the top of its travel."
     return task(
         name,
@@ -138,21 +209,37 @@ def handle_pull(name: str, hold: tuple[float, float]) -> Task:
         [HANDLE.at_most("start", near_top, 0.08, "event"), HANDLE.at_most("raise", near_top, 0.02)],
         pull_handle(hold),
         stand_clear,
+        family="handle",
+        version=2,
+        layout=layout,
     )
 
 
 TASKS = [
-    button("button-press", "Push the red button into the yellow box, along +y.", press_forward),
+    button(
+        "button-press",
+        "Push the red button into the yellow box, along +y.",
+        press_forward,
+        scattered((-0.3, 0.3), (0.74, 0.88), "box"),
+    ),
     button(
         "button-press-wall",
-        "Reach past the brick wall and push the red button into the yellow box, along +y.",
+        "Reach past the brick wall, without touching it, and push the red button into the yellow box, "
+        "along +y.",
         press_forward,
+        scattered((-0.3, 0.3), (0.8, 0.9), "box", wall_before_box(0.275, 0.29)),
     ),
-    button("button-press-topdown", "Push the red button down into the yellow box.", press_down),
+    button(
+        "button-press-topdown",
+        "Push the red button down into the yellow box.",
+        press_down,
+        scattered((-0.3, 0.3), (0.62, 0.77), "box"),
+    ),
     button(
         "button-press-topdown-wall",
-        "Reach over the brick wall and push the red button down into the yellow box.",
+        "Reach over the brick wall, without touching it, and push the red button down into the yellow box.",
         press_down,
+        scattered((-0.3, 0.3), (0.62, 0.77), "box", wall_before_box(0.14, 0.17)),
     ),
     task(
         "coffee-button",
@@ -163,22 +250,35 @@ TASKS = [
             COFFEE_BUTTON.at_least("press", "The button is pushed in by at least {}.", 0.02),
         ],
         press_coffee_button,
+        family="button",
     ),
     task(
         "dial-turn",
         "Turn the dark dial a quarter turn or more, either way, by the ridge on its top.",
         [
             DIAL.at_least("start", "The dial is turned at least {} from where it started.", 15, "event"),
-            DIAL.at_least("turn", "The dial is turned at least {} from where it started.", 80),
+            also(
+                DIAL.at_least("turn", "The dial is turned at least {} from where it started.", 80),
+                f"It has turned at most {MOST_OFF_RIDGE} degrees in all other than by a push on its ridge.",
+                lambda world: at_most(
+                    "the dial's turn by other means",
+                    TURNED_OFF_RIDGE.read(world),
+                    math.radians(MOST_OFF_RIDGE),
+                    "rad",
+                ),
+            ),
         ],
         turn_dial,
+        version=2,
+        layout=scattered((-0.28, 0.28), (0.52, 0.72), "dial", facing_anywhere("dial")),
+        tallies=[TURNED_OFF_RIDGE],
     ),
-    faucet("faucet-open", "Open", "anticlockwise", "+x", 1),
-    faucet("faucet-close", "Close", "clockwise", "-x", -1),
-    handle_press("handle-press", bar=(0, -0.166)),
-    handle_press("handle-press-side", bar=(0.166, 0)),
-    handle_pull("handle-pull", hold=(0.054, -0.166)),
-    handle_pull("handle-pull-side", hold=(0.122, 0)),
+    faucet("faucet-open", "Open", "anticlockwise", 1),
+    faucet("faucet-close", "Close", "clockwise", -1),
+    handle_press("handle-press", (0, -0.166), scattered(*AHEAD, "box", counterweight)),
+    handle_press("handle-press-side", (0.166, 0), scattered(*AT_THE_LEFT, "box", counterweight)),
+    handle_pull("handle-pull", (0.054, -0.166), scattered(*AHEAD, "box")),
+    handle_pull("handle-pull-side", (0.122, 0), scattered(*AT_THE_LEFT, "box")),
     task(
         "lever-pull",
         "Swing the lever with the blue ball up, from level to upright. It may spring back afterwards.",
@@ -187,5 +287,7 @@ TASKS = [
             LEVER.at_least("raise", "The lever is at least {} above level.", 80, "event"),
         ],
         raise_lever,
+        version=2,
+        layout=scattered((-0.28, 0.28), (0.72, 0.78), "lever"),
     ),
 ]

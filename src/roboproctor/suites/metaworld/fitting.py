@@ -1,14 +1,18 @@
 """Tasks in which an object is picked up and fitted to another: a hoop, a box or a peg."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from roboproctor.sim.stages import LET_GO, apart, cm, grasp, let_go, lift
+from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds, over
+from roboproctor.sim.stages import LET_GO, apart, cm, grasp, lift
 from roboproctor.sim.task import Stage
 from roboproctor.suites.metaworld.arm import OPEN, Arm, up
 from roboproctor.suites.metaworld.define import task
+from roboproctor.suites.metaworld.stages import left_there, on_table
+from roboproctor.suites.metaworld.tallies import came_in
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
@@ -26,67 +30,94 @@ def below_hoop(world: "SawyerWorld") -> float:
     return float(world.position("hooplink")[2] - world.position("bsktball")[2])
 
 
-def covers_box(world: "SawyerWorld") -> bool:
+def on_hoops_axis(world: "SawyerWorld") -> Reading:
+    return at_most(
+        "the ball's distance from the hoop's axis", apart(world, "bsktball", "hooplink"), HOOP_RADIUS
+    )
+
+
+FELL_THROUGH = came_in(below_hoop, lambda world: on_hoops_axis(world).met)
+
+
+@Measured
+def _over_hoop(world: "SawyerWorld") -> Iterator[Reading]:
+    yield over("the ball's height above the hoop", -below_hoop(world), 0)
+    yield on_hoops_axis(world)
+
+
+@Measured
+def _through_hoop(world: "SawyerWorld") -> Iterator[Reading]:
+    yield on_hoops_axis(world)
+    depth = "the ball's depth below the hoop", below_hoop(world)
+    yield at_least(*depth, UNDER_HOOP[0])
+    yield at_most(*depth, UNDER_HOOP[1])
+    yield holds("the ball came down through the hoop", FELL_THROUGH.read(world))
+    yield holds("the robot does not touch the ball", not world.touches("bsktball"))
+
+
+def _covers_box(world: "SawyerWorld") -> Iterator[Reading]:
     turn = world.data.body(LID).xmat.reshape(3, 3)
     corners = (world.position("boxbody") + BOX_CORNERS - world.position(LID)) @ turn  # In the lid's frame.
-    return bool((np.abs(corners + up(LID_SKIRT)) <= (LID_HALF_WIDTH, LID_HALF_WIDTH, LID_GAP)).all())
+    offsets = np.abs(corners + up(LID_SKIRT))
+    yield at_most("the opening's furthest edge from the lid's centre", offsets[:, :2].max(), LID_HALF_WIDTH)
+    yield at_most("the widest gap between the lid and the rim", offsets[:, 2].max(), LID_GAP)
+
+
+def _ring_on_peg(world: "SawyerWorld") -> Iterator[Reading]:
+    yield at_most("the ring's distance from the peg's axis", apart(world, WRENCH, "peg"), PEG_RADIUS)
+    yield at_most("the ring's height", world.position(WRENCH)[2], RING_LOW)
+
+
+def _ring_off_peg(world: "SawyerWorld") -> Iterator[Reading]:
+    yield at_least("the ring's distance from the peg's axis", apart(world, WRENCH, "peg"), OFF_PEG)
+    yield on_table(world, "wrench", WRENCH)
 
 
 OVER_HOOP = Stage(
     "aim",
     f"The ball's centre is above the hoop, within {cm(HOOP_RADIUS)} of the hoop's vertical axis.",
-    lambda world: below_hoop(world) < 0 and apart(world, "bsktball", "hooplink") <= HOOP_RADIUS,
+    _over_hoop,
     kind="event",
     category="relation",
     target="bsktball",
 )
 THROUGH_HOOP = Stage(
     "score",
-    f"The ball drops through, untouched by the robot: its centre is {cm(UNDER_HOOP[0])} to "
-    f"{cm(UNDER_HOOP[1])} below the hoop, within {cm(HOOP_RADIUS)} of that axis.",
-    lambda world: (
-        UNDER_HOOP[0] <= below_hoop(world) <= UNDER_HOOP[1]
-        and apart(world, "bsktball", "hooplink") <= HOOP_RADIUS
-        and not world.touches("bsktball")
-    ),
+    f"The ball drops through: its centre has come from above the hoop to between {cm(UNDER_HOOP[0])} and "
+    f"{cm(UNDER_HOOP[1])} below it, within {cm(HOOP_RADIUS)} of that axis all the way, and the robot does "
+    "not touch it.",
+    _through_hoop,
     kind="event",
     category="relation",
     precise=True,
     target="bsktball",
+    while_settling=True,
 )
-LID_SEATED = Stage(
+LID_SEATED = left_there(
     "close",
     f"The lid lies on the box, handle up, with its lower edge within {cm(LID_GAP)} of the rim's height. "
     f"It covers the whole opening (with {cm(LID_HALF_WIDTH - BOX_INSIDE)} to spare on each side when "
     f"centred), and is {LET_GO}.",
-    lambda world: covers_box(world) and let_go(world, LID),
-    category="relation",
-    target=LID,
+    _covers_box,
+    "lid",
+    LID,
 )
-RING_ON_PEG = Stage(
+RING_ON_PEG = left_there(
     "place",
     f"The ring is around the foot of the peg, with its centre within {cm(PEG_RADIUS)} of the peg's axis and "
     f"at most {cm(RING_LOW)} above the table, and the wrench is {LET_GO}.",
-    lambda world: (
-        apart(world, WRENCH, "peg") <= PEG_RADIUS
-        and world.position(WRENCH)[2] <= RING_LOW
-        and let_go(world, WRENCH)
-    ),
-    category="relation",
+    _ring_on_peg,
+    "wrench",
+    WRENCH,
     precise=True,
-    target=WRENCH,
 )
-RING_OFF_PEG = Stage(
+RING_OFF_PEG = left_there(
     "remove",
     f"The wrench is on the table, with the ring's centre at least {cm(OFF_PEG)} from the peg's axis, "
     f"{LET_GO}.",
-    lambda world: (
-        apart(world, WRENCH, "peg") >= OFF_PEG
-        and world.in_contact(WRENCH, "tablelink")
-        and let_go(world, WRENCH)
-    ),
-    category="relation",
-    target=WRENCH,
+    _ring_off_peg,
+    "wrench",
+    WRENCH,
 )
 
 
@@ -126,6 +157,8 @@ TASKS = [
         "Pick up the orange ball and drop it through the red hoop from above.",
         [grasp("ball", "bsktball"), lift("ball", "bsktball"), OVER_HOOP, THROUGH_HOOP],
         dunk,
+        version=2,
+        tallies=[FELL_THROUGH],
     ),
     task(
         "box-close",

@@ -1,20 +1,25 @@
 """Stages, moves and start poses for things on hinges and slides."""
 
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from roboproctor.sim.readings import Measured, Reading, at_least, at_most
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Kind, Stage
 from roboproctor.sim.world import Floats
 from roboproctor.suites.metaworld.arm import CLOSED, METRES_PER_UNIT, Arm
+from roboproctor.suites.metaworld.layouts import FIRST_OBJECT_JOINT, start_at
+from roboproctor.suites.metaworld.tallies import Tally, moved_otherwise
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
 
-UNNAMED = 9
+UNNAMED = FIRST_OBJECT_JOINT
 """The id of a joint that upstream leaves without a name: the first after the robot's."""
 FAR_FINGER = np.array([0.0, 0.05, 0.0])
 """From the tip to the open finger at +y, which reaches places where the hand is too wide to follow."""
@@ -26,40 +31,53 @@ class Mechanism:
     """A part on one joint, whose reading is 0 at one end of its travel and grows towards the other.
 
     Attributes:
+        what: The reading's name.
         sign: The sign of the joint's values, or 0 if it may go either way.
-        hinge: Whether readings are in degrees, and not in metres.
+        hinge: Whether it turns. Its bounds are then given in degrees, and its readings are in radians.
     """
 
     body: str
     joint: str | int
+    what: str
     sign: int = 1
     hinge: bool = False
 
     def reading(self, world: "SawyerWorld") -> float:
         value = float(world.data.joint(self.joint).qpos[0])
-        value = value * self.sign if self.sign else abs(value)
-        return value * 180 / np.pi if self.hinge else value
+        return value * self.sign if self.sign else abs(value)
 
     def at_least(self, name: str, condition: str, bound: float, kind: Kind = "state") -> Stage:
         """The reading is `bound` or more. `condition` has {} where the bound goes."""
-        return self._between(name, condition.format(self._amount(bound)), bound, np.inf, kind)
+        return self._stage(name, condition, at_least, bound, kind)
 
     def at_most(self, name: str, condition: str, bound: float, kind: Kind = "state") -> Stage:
         """The reading is `bound` or less. `condition` has {} where the bound goes."""
-        return self._between(name, condition.format(self._amount(bound)), -np.inf, bound, kind)
+        return self._stage(name, condition, at_most, bound, kind)
 
-    def _amount(self, bound: float) -> str:
-        return f"{bound:g} degrees" if self.hinge else cm(bound)
+    def moved_unless(self, by_right_means: Callable[["SawyerWorld"], bool | None]) -> Tally:
+        """How far the joint has moved by other means, as `moved_otherwise` counts it."""
+        return moved_otherwise(lambda world: [self.reading(world)], by_right_means)
 
-    def _between(self, name: str, condition: str, low: float, high: float, kind: Kind) -> Stage:
-        return Stage(
-            name,
-            condition,
-            lambda world: low <= self.reading(world) <= high,
-            kind=kind,
-            category="mechanism",
-            target=self.body,
-        )
+    def moved_unless_touched(self, on_grip: Callable[[Floats], Any]) -> Tally:
+        """How far it has moved other than by its grip. `on_grip` picks from (n, 3) points on the body."""
+
+        def by_grip(world: "SawyerWorld") -> bool | None:
+            points = world.touch_points(self.body)
+            return bool(on_grip(points).any()) if len(points) else None
+
+        return self.moved_unless(by_grip)
+
+    def _stage(
+        self, name: str, condition: str, compare: Callable[..., Reading], bound: float, kind: Kind
+    ) -> Stage:
+        limit, unit = (math.radians(bound), "rad") if self.hinge else (bound, "m")
+
+        @Measured
+        def check(world: "SawyerWorld") -> Iterator[Reading]:
+            yield compare(self.what, self.reading(world), limit, unit)
+
+        amount = f"{bound:g} degrees" if self.hinge else cm(bound)
+        return Stage(name, condition.format(amount), check, kind=kind, category="mechanism", target=self.body)
 
 
 def on_slides(world: "SawyerWorld", base: str, slides: tuple[str, str]) -> tuple[Floats, float]:
@@ -71,12 +89,7 @@ def on_slides(world: "SawyerWorld", base: str, slides: tuple[str, str]) -> tuple
 
 def stand_clear(world: "SawyerWorld") -> None:
     """Start the gripper nearer the robot. Upstream starts it inside the object in some scenes."""
-    objects = slice(UNNAMED, None)
-    start = world.data.qpos[objects].copy()
-    for _ in range(60):
-        offset = np.subtract(CLEAR_OF_ALL, world.proprio()["tip_target"]) / METRES_PER_UNIT
-        world.step(np.append(np.clip(offset, -1, 1), world.hold()[3]))
-        world.data.qpos[objects], world.data.qvel[objects] = start, 0
+    start_at(world, CLEAR_OF_ALL)
 
 
 def only_joint(arm: Arm) -> dict[str, Any]:

@@ -1,10 +1,11 @@
 """Tasks in which a door, its lock, a drawer, a window or a puck is swung or slid."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from roboproctor.sim.readings import Measured, Reading, at_most, holds, under
 from roboproctor.sim.stages import LET_GO, REST_SPEED, cm
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats
@@ -21,14 +22,29 @@ from roboproctor.suites.metaworld.joints import (
     swing,
     turned,
 )
+from roboproctor.suites.metaworld.layouts import scattered
+from roboproctor.suites.metaworld.stages import also
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
 
-DOOR = Mechanism("door_link", "doorjoint", sign=-1, hinge=True)
-LOCK = Mechanism("lock_link", UNNAMED, hinge=True)
-DRAWER = Mechanism("drawer_link", "goal_slidey", sign=-1)
-WINDOW = Mechanism("windowb_a", "window_slide")
+DOOR = Mechanism("door_link", "doorjoint", "the door's angle from shut", sign=-1, hinge=True)
+LOCK = Mechanism("lock_link", UNNAMED, "the lever's angle below level", hinge=True)
+DRAWER = Mechanism("drawer_link", "goal_slidey", "the drawer's distance from shut", sign=-1)
+WINDOW = Mechanism("windowb_a", "window_slide", "the pane's distance from shut")
+
+DRAWER_FRONT, MOST_OFF_HANDLE = -0.095, 0.03
+MOVED_OFF_HANDLE = DRAWER.moved_unless_touched(lambda points: points[:, 1] < DRAWER_FRONT)
+DRAWER_OUT = "The drawer is out by at least {}."
+PULLED_OPEN = also(
+    DRAWER.at_least("open", DRAWER_OUT, 0.14),
+    f"It has moved at most {cm(MOST_OFF_HANDLE)} in all other than by its handle.",
+    lambda world: at_most(
+        "the drawer's travel by other means", MOVED_OFF_HANDLE.read(world), MOST_OFF_HANDLE
+    ),
+)
+SAFE_ANYWHERE = scattered((-0.28, 0.22), (0.8, 0.85), "door")
+WINDOW_ANYWHERE = scattered((-0.25, 0.25), (0.68, 0.85), "window")
 
 PUCK, PUCK_SLIDES = "puck_channel", ("goal_slidex", "goal_slidey")
 PUCK_RADIUS, PUCK_TOP = 0.05, 0.03
@@ -136,15 +152,17 @@ def bring_net_in_reach(world: "SawyerWorld") -> None:
     disc(DISC_RADIUS)(world)
 
 
-def _puck_near(world: "SawyerWorld") -> bool:
+def _puck_within(world: "SawyerWorld", radius: float) -> Reading:
     position, _ = on_slides(world, PUCK, PUCK_SLIDES)
-    return bool(np.linalg.norm(position - world.goal[:2]) <= PUCK_NEAR)
+    distance = float(np.linalg.norm(position - world.goal[:2]))
+    return at_most("the puck's distance from the disc's centre", distance, radius)
 
 
-def _puck_placed(world: "SawyerWorld") -> bool:
-    position, speed = on_slides(world, PUCK, PUCK_SLIDES)
-    on_disc = np.linalg.norm(position - world.goal[:2]) <= DISC_RADIUS
-    return bool(on_disc and speed < REST_SPEED and not world.touches(PUCK))
+@Measured
+def _puck_placed(world: "SawyerWorld") -> Iterator[Reading]:
+    yield _puck_within(world, DISC_RADIUS)
+    yield holds("the robot does not touch the puck", not world.touches(PUCK))
+    yield under("the puck's speed", on_slides(world, PUCK, PUCK_SLIDES)[1], REST_SPEED, "m/s")
 
 
 def plate(name: str, where: str, solve: Callable[[Arm], None], arrange: Arrange | None = None) -> Task:
@@ -156,7 +174,7 @@ def plate(name: str, where: str, solve: Callable[[Arm], None], arrange: Arrange 
             Stage(
                 "slide",
                 f"{within(cm(PUCK_NEAR))}.",
-                _puck_near,
+                Measured(lambda world: [_puck_within(world, PUCK_NEAR)]),
                 kind="event",
                 category="relation",
                 target=PUCK,
@@ -167,10 +185,12 @@ def plate(name: str, where: str, solve: Callable[[Arm], None], arrange: Arrange 
                 _puck_placed,
                 category="relation",
                 target=PUCK,
+                while_settling=True,
             ),
         ],
         solve,
         arrange or disc(DISC_RADIUS),
+        family="plate-slide",
     )
 
 
@@ -191,6 +211,7 @@ TASKS = [
         "and its grey handle does not turn. The handle may swing out of reach; the door can also be pushed.",
         opens(DOOR, "The door is open by at least {}.", 10, 75),
         open_door,
+        family="door",
     ),
     task(
         "door-close",
@@ -198,6 +219,7 @@ TASKS = [
         shuts(DOOR, "The door is within {} of shut.", 70, 3),
         close_door,
         ease_door,
+        family="door",
     ),
     task(
         "door-lock",
@@ -206,6 +228,9 @@ TASKS = [
         opens(LOCK, "The lever points at least {} below level.", 15, 70, "lock"),
         lock,
         stand_clear,
+        family="door-lock",
+        version=2,
+        layout=SAFE_ANYWHERE,
     ),
     task(
         "door-unlock",
@@ -214,12 +239,18 @@ TASKS = [
         shuts(LOCK, "The lever points no more than {} below level.", 75, 20, "unlock"),
         unlock,
         stand_clear,
+        family="door-lock",
+        version=2,
+        layout=SAFE_ANYWHERE,
     ),
     task(
         "drawer-open",
         "Pull the green drawer all the way out, along -y, by its white handle. It travels 16 cm.",
-        opens(DRAWER, "The drawer is out by at least {}.", 0.02, 0.14),
+        [DRAWER.at_least("start", DRAWER_OUT, 0.02, "event"), PULLED_OPEN],
         slide_drawer(-0.118, -0.185),
+        family="drawer",
+        version=2,
+        tallies=[MOVED_OFF_HANDLE],
     ),
     task(
         "drawer-close",
@@ -227,18 +258,25 @@ TASKS = [
         shuts(DRAWER, "The drawer is within {} of shut.", 0.13, 0.01),
         slide_drawer(-0.18, 0.175),
         stand_clear,
+        family="drawer",
     ),
     task(
         "window-open",
         "Open the window: slide the pane with the white handle all the way along +x. It travels 20 cm.",
         opens(WINDOW, "The pane is open by at least {}.", 0.02, 0.18),
         slide_window(1),
+        family="window",
+        version=2,
+        layout=WINDOW_ANYWHERE,
     ),
     task(
         "window-close",
         "Shut the window: slide the pane with the white handle all the way along -x. It travels 20 cm.",
         shuts(WINDOW, "The pane is within {} of shut.", 0.18, 0.01),
         slide_window(-1),
+        family="window",
+        version=2,
+        layout=WINDOW_ANYWHERE,
     ),
     plate("plate-slide", "along +y onto the green disc inside the red and white net", puck_in(MINUS_Y)),
     plate(

@@ -1,16 +1,19 @@
 """Tasks in which an object is picked up and put somewhere."""
 
 import math
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from roboproctor.sim.stages import LET_GO, cm, grasp, let_go, lift, shifted
-from roboproctor.sim.task import Stage
+from roboproctor.sim.readings import Reading, at_most, over, under
+from roboproctor.sim.stages import LET_GO, cm, grasp, lift, shifted
+from roboproctor.sim.task import Stage, Task
 from roboproctor.suites.metaworld import fitting
 from roboproctor.suites.metaworld.arm import Arm, up
-from roboproctor.suites.metaworld.define import disc, mark_hole, task
-from roboproctor.suites.metaworld.stages import HOLE, IN_HOLE, in_hole, off_goal, on_disc
+from roboproctor.suites.metaworld.define import Arrange, disc, mark_hole, task
+from roboproctor.suites.metaworld.stages import HOLE, also, in_hole, left_there, near_disc, on_disc, on_table
+from roboproctor.suites.metaworld.tallies import since_carried
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
@@ -21,53 +24,45 @@ ON_SURFACE = 0.035
 PLATFORM_TOP, SHELF_TOP = 0.054, 0.25
 BIN_INSIDE, BIN_RIM = 0.09, 0.06
 MUG_TILT = 10
+MOST_SHOVE = 0.08
+SINCE_CARRIED = since_carried("obj")
 
 
 def on_raised_disc(noun: str, surface: str) -> Stage:
-    return Stage(
-        "place",
+    def there(world: "SawyerWorld") -> Iterator[Reading]:
+        yield near_disc(world, noun, RADIUS)
+        height = f"the {noun}'s height above the disc", world.position("obj")[2] - world.goal[2]
+        yield over(*height, 0)
+        yield at_most(*height, ON_SURFACE)
+
+    condition = (
         f"The {noun} is on the {surface}, with its centre within {cm(RADIUS)} of the green disc's centre "
-        f"horizontally and at most {cm(ON_SURFACE)} above it, {LET_GO}.",
-        lambda world: (
-            off_goal(world, "obj") <= RADIUS
-            and 0 < world.position("obj")[2] - world.goal[2] <= ON_SURFACE
-            and let_go(world, "obj")
-        ),
-        category="relation",
-        target="obj",
+        f"horizontally and at most {cm(ON_SURFACE)} above it, {LET_GO}."
     )
+    return left_there("place", condition, there, noun)
 
 
-IN_BIN = Stage(
-    "place",
-    f"The cube is inside the blue bin, with its centre below the rim, {LET_GO}.",
-    lambda world: (
-        np.abs(world.position("obj") - world.position("bin_goal"))[:2].max() < BIN_INSIDE
-        and world.position("obj")[2] < BIN_RIM
-        and let_go(world, "obj")
-    ),
-    category="relation",
-    target="obj",
+def _in_bin(world: "SawyerWorld") -> Iterator[Reading]:
+    offset = np.abs(world.position("obj") - world.position("bin_goal"))[:2].max()
+    yield under("the cube's offset from the blue bin's centre, along x or y", offset, BIN_INSIDE)
+    yield under("the cube's height", world.position("obj")[2], BIN_RIM)
+
+
+def _mug_on_disc(world: "SawyerWorld") -> Iterator[Reading]:
+    yield near_disc(world, "mug", RADIUS)
+    yield at_most("the mug's tilt", world.tilt("obj"), math.radians(MUG_TILT), "rad")
+    yield on_table(world, "mug")
+
+
+IN_BIN = left_there(
+    "place", f"The cube is inside the blue bin, with its centre below the rim, {LET_GO}.", _in_bin, "cube"
 )
-INSERTED = Stage(
-    "place",
-    f"The block is {IN_HOLE}, {LET_GO}.",
-    lambda world: in_hole(world) and let_go(world, "obj"),
-    category="relation",
-    target="obj",
-)
-MUG_PLACED = Stage(
+MUG_PLACED = left_there(
     "place",
     f"The mug stands on the table, within {MUG_TILT} degrees of upright, with the centre of its base within "
     f"{cm(RADIUS)} of the green disc's centre, {LET_GO}.",
-    lambda world: (
-        off_goal(world, "obj") <= RADIUS
-        and world.tilt("obj") <= math.radians(MUG_TILT)
-        and world.in_contact("obj", "tablelink")
-        and let_go(world, "obj")
-    ),
-    category="relation",
-    target="obj",
+    _mug_on_disc,
+    "mug",
 )
 
 
@@ -117,51 +112,72 @@ def move_mug(arm: Arm) -> None:
     arm.release(0.055)
 
 
-CYLINDER = [grasp("cylinder"), lift("cylinder")]
-BLOCK = [grasp("block"), lift("block")]
+def carrying(
+    name: str, instruction: str, noun: str, placed: Stage, solve: Callable[[Arm], None], arrange: Arrange
+) -> Task:
+    """An object is picked up and carried to its place: lifting it and then shoving or throwing it fails."""
+    carried = also(
+        placed,
+        f"It was carried there: it is within {cm(MOST_SHOVE)}, horizontally, of where two fingers last held "
+        "it clear of everything else.",
+        lambda world: at_most(
+            f"the {noun}'s distance from where it was last carried", SINCE_CARRIED.read(world), MOST_SHOVE
+        ),
+    )
+    stages = [grasp(noun), lift(noun), carried]
+    return task(
+        name, instruction, stages, solve, arrange, family="pick-place", version=2, tallies=[SINCE_CARRIED]
+    )
+
 
 TASKS = [
-    task(
+    carrying(
         "pick-place",
         "Pick up the red cylinder, put it down on the green disc and let go.",
-        [*CYLINDER, on_disc("cylinder", RADIUS)],
+        "cylinder",
+        on_disc("cylinder", RADIUS),
         pick_and_place,
         disc(RADIUS),
     ),
-    task(
+    carrying(
         "pick-place-wall",
         "Pick up the red cylinder, put it down on the green disc behind the brown wall and let go.",
-        [*CYLINDER, on_disc("cylinder", RADIUS)],
+        "cylinder",
+        on_disc("cylinder", RADIUS),
         lambda arm: pick_and_place(arm, height=0.16),
         disc(RADIUS),
     ),
-    task(
+    carrying(
         "pick-out-of-hole",
         f"A platform {cm(PLATFORM_TOP)} high covers the table, except for a square pit. Pick the red "
         "cylinder out of the pit, put it down on the green disc on the platform and let go.",
-        [*CYLINDER, on_raised_disc("cylinder", "platform")],
+        "cylinder",
+        on_raised_disc("cylinder", "platform"),
         pick_and_place,
         mark_platform,
     ),
-    task(
+    carrying(
         "bin-picking",
         "Pick the green cube out of the red bin, put it in the blue bin and let go.",
-        [grasp("cube"), lift("cube"), IN_BIN],
+        "cube",
+        IN_BIN,
         change_bins,
         free_cube,
     ),
-    task(
+    carrying(
         "shelf-place",
         "Pick up the blue block, put it down on the green disc in the wooden shelf unit and let go. The disc "
         f"is on the board at z = {SHELF_TOP:g}, and the unit is open toward the robot (-y).",
-        [*BLOCK, on_raised_disc("block", "board")],
+        "block",
+        on_raised_disc("block", "board"),
         shelve,
         mark_shelf,
     ),
-    task(
+    carrying(
         "hand-insert",
         f"{HOLE} Pick up the brown block, put it in the hole and let go.",
-        [*BLOCK, INSERTED],
+        "block",
+        in_hole("place"),
         pick_and_place,
         mark_hole,
     ),
@@ -172,6 +188,7 @@ TASKS = [
         [shifted("mug"), MUG_PLACED],
         move_mug,
         disc(RADIUS),
+        family="mug",
     ),
     task(
         "coffee-pull",
@@ -180,6 +197,7 @@ TASKS = [
         [shifted("mug"), MUG_PLACED],
         move_mug,
         disc(RADIUS),
+        family="mug",
     ),
     *fitting.TASKS,
 ]

@@ -1,68 +1,92 @@
 """Tasks in which the gripper goes to a point, or slides an object over the table without lifting it."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from roboproctor.sim.stages import LET_GO, cm, let_go, shifted
-from roboproctor.sim.task import Stage
-from roboproctor.suites.metaworld.arm import CLOSED, Arm
-from roboproctor.suites.metaworld.define import disc, mark_hole, task
-from roboproctor.suites.metaworld.stages import HOLE, IN_HOLE, in_hole, on_disc
+from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds, under
+from roboproctor.sim.stages import cm, shifted
+from roboproctor.sim.task import Stage, Task
+from roboproctor.sim.world import Floats
+from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm
+from roboproctor.suites.metaworld.define import Arrange, disc, mark_hole, task
+from roboproctor.suites.metaworld.layouts import lying_within, scattered
+from roboproctor.suites.metaworld.stages import HOLE, also, in_hole, on_disc
+from roboproctor.suites.metaworld.tallies import OFF_TABLE, Tally, came_in, distance_carried
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
 
 RADIUS = 0.05
 MARKER_RADIUS = 0.02
-MOST_LIFT = 0.05  # At full stretch the gripper rises 3 cm by itself, and takes what it holds along.
-SLIDING = "Push it or drag it, but do not lift it."
+MOST_LIFT, MOST_CARRY = 0.05, 0.04
+SLIDING = (
+    "Push it or drag it, but do not lift it. Beyond 0.7 m from the z axis the gripper rises by itself as it "
+    "goes out, and lifts what it grips: there, push, or loosen the grip every few centimetres."
+)
 BALL, BALL_RADIUS = "soccer_ball", 0.026
 # From the goal's origin: its posts and back along y, and the inside of its sides along x.
 GOAL_LINE, GOAL_BACK, GOAL_HALF_WIDTH = -0.064, 0.05, 0.09
 
 
-def unlifted(stage: Stage, noun: str) -> Stage:
+CARRIED, BALL_CARRIED = distance_carried("obj"), distance_carried(BALL)
+
+
+def unlifted(stage: Stage, noun: str, carried: Tally) -> Stage:
     """`stage`, lost for good once its object is lifted. Otherwise every push would be a pick-and-place."""
-    body = stage.target
-    return replace(
+    body = str(stage.target)
+    return also(
         stage,
-        condition=f"{stage.condition} The {noun} has never been more than {cm(MOST_LIFT)} higher than it "
-        "started.",
-        check=lambda world: world.greatest_lift(body) <= MOST_LIFT and stage.check(world),
+        f"The {noun} has never been more than {cm(MOST_LIFT)} higher than it started, and the robot has "
+        f"carried it for at most {cm(MOST_CARRY)} in all. It is carried while it touches only the robot, "
+        f"more than {cm(OFF_TABLE)} higher than it started.",
+        lambda world: at_most(f"the {noun}'s greatest rise", world.greatest_lift(body), MOST_LIFT),
+        lambda world: at_most(f"the distance that the {noun} was carried", carried.read(world), MOST_CARRY),
     )
 
 
-def slide_to_disc(noun: str) -> list[Stage]:
-    return [shifted(noun), unlifted(on_disc(noun, RADIUS, name="arrive"), noun)]
+def _ball_from_goal(world: "SawyerWorld") -> Floats:
+    return np.asarray(world.position(BALL) - world.position("goal_whole"))
 
 
-def in_goal(world: "SawyerWorld") -> bool:
-    x, y, _ = world.position(BALL) - world.position("goal_whole")
-    return bool(abs(x) < GOAL_HALF_WIDTH and GOAL_LINE + BALL_RADIUS <= y < GOAL_BACK)
+def _between_posts(world: "SawyerWorld") -> Reading:
+    return under("the ball's offset from the goal's middle", abs(_ball_from_goal(world)[0]), GOAL_HALF_WIDTH)
+
+
+def _past_line(world: "SawyerWorld") -> float:
+    return float(_ball_from_goal(world)[1] - GOAL_LINE)
+
+
+CROSSED_LINE = came_in(_past_line, lambda world: _between_posts(world).met)
+
+
+@Measured
+def _in_goal(world: "SawyerWorld") -> Iterator[Reading]:
+    yield _between_posts(world)
+    depth = "the distance of the ball's centre past the line", _past_line(world)
+    yield at_least(*depth, BALL_RADIUS)
+    yield under(*depth, GOAL_BACK - GOAL_LINE)
+    yield holds("the ball came in between the front posts", CROSSED_LINE.read(world))
+
+
+@Measured
+def _at_ball(world: "SawyerWorld") -> Iterator[Reading]:
+    yield at_most("the tip's distance from the ball", float(np.linalg.norm(world.tip() - world.goal)), RADIUS)
 
 
 REACHED = Stage(
-    "reach",
-    f"`tip` is within {cm(RADIUS)} of the green ball's centre.",
-    lambda world: bool(np.linalg.norm(world.tip() - world.goal) <= RADIUS),
-    category="pose",
-)
-SWEPT_IN = Stage(
-    "sink",
-    f"The block is {IN_HOLE}, {LET_GO}.",
-    lambda world: in_hole(world) and let_go(world, "obj"),
-    category="relation",
-    target="obj",
+    "reach", f"`tip` is within {cm(RADIUS)} of the green ball's centre.", _at_ball, category="pose"
 )
 SCORED = Stage(
     "score",
-    "The whole ball is inside the goal, past the line between the front posts. It may roll out again.",
-    in_goal,
+    "The whole ball is inside the goal, having crossed the line between the front posts. It may roll out "
+    "again.",
+    _in_goal,
     kind="event",
     category="dynamic",
     target=BALL,
+    while_settling=True,
 )
 
 
@@ -86,9 +110,15 @@ def drag(arm: Arm, *waypoints: tuple[float, float]) -> None:
     """Grasp the object and slide it by way of `waypoints` (x, y) to the goal."""
     start = arm.body("obj")
     arm.pick(start * (1, 1, 0) + (0, 0, max(start[2] - 0.01, 0.01)))
-    for x, y in waypoints:
-        arm.carry("obj", (x, y, start[2]))
-    arm.steer("obj", (*arm.goal()[:2], start[2]))
+    for point in (*waypoints, arm.goal()[:2]):
+        for _ in range(40):
+            way = point - arm.body("obj")[:2]
+            if (distance := np.linalg.norm(way)) < 0.015:
+                break
+            arm.shift((*way * min(1, 0.025 / distance), 0), rest=2)
+            if arm.body("obj")[2] - start[2] > OFF_TABLE / 2:  # Let it drop back onto the table.
+                arm.grip(OPEN, 8)
+                arm.grip(CLOSED, 12)
     arm.release()
 
 
@@ -108,6 +138,20 @@ def shoot(arm: Arm) -> None:
     arm.shift((0, 0.09, 0), speed=0.6, rest=120)
 
 
+def sliding(
+    name: str,
+    instruction: str,
+    noun: str,
+    arrange: Arrange,
+    solve: Callable[[Arm], None] = drag,
+    arrived: Stage | None = None,
+) -> Task:
+    stages = [shifted(noun), unlifted(arrived or on_disc(noun, RADIUS, "arrive"), noun, CARRIED)]
+    return task(
+        name, f"{instruction} {SLIDING}", stages, solve, arrange, family="push", version=2, tallies=[CARRIED]
+    )
+
+
 TASKS = [
     task(
         "reach",
@@ -116,6 +160,7 @@ TASKS = [
         [REACHED],
         reach,
         mark_point,
+        family="reach",
     ),
     task(
         "reach-wall",
@@ -124,46 +169,44 @@ TASKS = [
         [REACHED],
         reach,
         mark_point,
+        family="reach",
     ),
-    task(
-        "push",
-        f"Slide the red cylinder onto the green disc and let go. {SLIDING}",
-        slide_to_disc("cylinder"),
-        drag,
-        disc(RADIUS),
-    ),
-    task(
+    sliding("push", "Slide the red cylinder onto the green disc and let go.", "cylinder", disc(RADIUS)),
+    sliding(
         "push-wall",
-        f"Slide the red cylinder around the brown wall, onto the green disc behind it, and let go. {SLIDING}",
-        slide_to_disc("cylinder"),
+        "Slide the red cylinder around the brown wall, onto the green disc behind it, and let go.",
+        "cylinder",
+        disc(RADIUS),
         drag_around_wall,
-        disc(RADIUS),
     ),
-    task(
+    sliding(
         "push-back",
-        f"Slide the brown block toward the robot (-y), onto the green disc, and let go. {SLIDING}",
-        slide_to_disc("block"),
-        drag,
+        "Slide the brown block toward the robot (-y), onto the green disc, and let go.",
+        "block",
         disc(RADIUS),
     ),
-    task(
+    sliding(
         "sweep",
-        f"Slide the brown block to the right (+x), onto the green disc, and let go. {SLIDING}",
-        slide_to_disc("block"),
-        drag,
+        "Slide the brown block to the right (+x), onto the green disc, and let go.",
+        "block",
         mark_side,
     ),
-    task(
+    sliding(
         "sweep-into",
-        f"{HOLE} Slide the brown block into the hole and let go. {SLIDING}",
-        [shifted("block"), unlifted(SWEPT_IN, "block")],
-        drag,
+        f"{HOLE} Slide the brown block into the hole and let go.",
+        "block",
         mark_hole,
+        arrived=in_hole("sink"),
     ),
     task(
         "soccer",
         "Roll the black and white ball into the goal, which is open toward the robot (-y). Do not lift it.",
-        [shifted("ball", BALL), unlifted(SCORED, "ball")],
+        [shifted("ball", BALL), unlifted(SCORED, "ball", BALL_CARRIED)],
         shoot,
+        version=2,
+        layout=scattered(
+            (-0.27, 0.27), (0.78, 0.86), "goal_whole", lying_within((-0.3, 0.3), (0.47, 0.58), BALL)
+        ),
+        tallies=[BALL_CARRIED, CROSSED_LINE],
     ),
 ]

@@ -1,10 +1,13 @@
 """Stages that many tasks share. Each writes its condition from the very numbers that it checks."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from roboproctor.sim.stages import LET_GO, cm, let_go
+from roboproctor.sim.readings import Measured, Reading, at_most, holds
+from roboproctor.sim.stages import LET_GO, cm, released
 from roboproctor.sim.task import Stage
 
 if TYPE_CHECKING:
@@ -23,19 +26,66 @@ def off_goal(world: "SawyerWorld", body: str) -> float:
     return float(np.linalg.norm((world.position(body) - world.goal)[:2]))
 
 
-def on_disc(noun: str, radius: float, body: str = "obj", name: str = "place") -> Stage:
+def also(stage: Stage, condition: str, *readings: Callable[["SawyerWorld"], Reading]) -> Stage:
+    """`stage` with more conditions, which the sentence `condition` states."""
+    check = stage.check
+    assert isinstance(check, Measured)
+
+    @Measured
+    def extended(world: "SawyerWorld") -> Iterator[Reading]:
+        yield from check.read(world)
+        yield from (reading(world) for reading in readings)
+
+    return replace(stage, condition=f"{stage.condition} {condition}", check=extended)
+
+
+def left_there(
+    name: str,
+    condition: str,
+    there: Callable[["SawyerWorld"], Iterator[Reading]],
+    noun: str,
+    body: str = "obj",
+    precise: bool = False,
+) -> Stage:
+    """A last stage, in which a body is `there` and let go. It may come to rest after the attempt ends."""
+
+    @Measured
+    def check(world: "SawyerWorld") -> Iterator[Reading]:
+        yield from there(world)
+        yield from released(world, body, noun)
+
     return Stage(
-        name,
-        f"The {noun} is on the table, with its centre within {cm(radius)} of the green disc's centre "
-        f"horizontally, {LET_GO}.",
-        lambda world: (
-            off_goal(world, body) <= radius and world.in_contact(body, "tablelink") and let_go(world, body)
-        ),
-        category="relation",
-        target=body,
+        name, condition, check, category="relation", precise=precise, target=body, while_settling=True
     )
 
 
-def in_hole(world: "SawyerWorld", body: str = "obj") -> bool:
-    """Whether a body lies in the hole of the raised table, where nothing else is so low."""
-    return world.position(body)[2] <= HOLE_DEPTH - SUNK and off_goal(world, body) <= HOLE_WIDTH
+def near_disc(world: "SawyerWorld", noun: str, radius: float) -> Reading:
+    return at_most(f"the {noun}'s distance from the disc's centre", off_goal(world, "obj"), radius)
+
+
+def on_table(world: "SawyerWorld", noun: str, body: str = "obj") -> Reading:
+    return holds(f"the {noun} touches the table", world.in_contact(body, "tablelink"))
+
+
+def on_disc(noun: str, radius: float, name: str = "place") -> Stage:
+    def there(world: "SawyerWorld") -> Iterator[Reading]:
+        yield near_disc(world, noun, radius)
+        yield on_table(world, noun)
+
+    condition = (
+        f"The {noun} is on the table, with its centre within {cm(radius)} of the green disc's centre "
+        f"horizontally, {LET_GO}."
+    )
+    return left_there(name, condition, there, noun)
+
+
+def in_hole(name: str) -> Stage:
+    """The block lies in the hole of the raised table, where nothing else is so low."""
+
+    def there(world: "SawyerWorld") -> Iterator[Reading]:
+        yield at_most("the block's distance from the hole's centre", off_goal(world, "obj"), HOLE_WIDTH)
+        yield at_most(
+            "the block's height above the hole's floor", world.position("obj")[2], HOLE_DEPTH - SUNK
+        )
+
+    return left_there(name, f"The block is {IN_HOLE}, {LET_GO}.", there, "block")

@@ -1,25 +1,33 @@
 """Tasks in which one object is held and worked against another: a hammer, a stick, a peg or a plug."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from roboproctor.sim.stages import LET_GO, REST_SPEED, cm, grasp, let_go, lift
+from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds, under
+from roboproctor.sim.stages import LET_GO, REST_SPEED, cm, grasp, lift
 from roboproctor.sim.task import Stage
 from roboproctor.sim.world import Floats
 from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm
 from roboproctor.suites.metaworld.define import task
 from roboproctor.suites.metaworld.joints import Mechanism, descend, on_slides, stand_clear
+from roboproctor.suites.metaworld.layouts import lying_within, scattered
+from roboproctor.suites.metaworld.stages import also, left_there
+from roboproctor.suites.metaworld.tallies import Tally, came_in, moved_otherwise
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
 
-NAIL = Mechanism("nail_link", "NailSlideJoint")
-NAIL_STRUCK, NAIL_HOME = 0.05, 0.09
+NAIL = Mechanism("nail_link", "NailSlideJoint", "the nail's travel")
+NAIL_STRUCK, NAIL_HOME, NAIL_BY_HAND = 0.05, 0.09, 0.01
+HANDLE_END = 0.135
+"""Where the hammer's head begins, along its own x axis."""
 
 FLASK, FLASK_SLIDES = "object", ("obj_slidex", "obj_slidey")
 FLASK_MAX_X = 0.4
-FLASK_DISC = 0.08
+FLASK_DISC, FLASK_BY_HAND = 0.08, 0.02
 LOOP = np.array([0.0, -0.095, 0.132])
 """From the flask's base to the middle of the opening in its handle."""
 LOOP_HALF_SIZE = (0.035, 0.058)
@@ -45,39 +53,107 @@ def crossing(ends: Floats, x: float) -> Floats:
     return np.asarray(ends[0] + run * np.clip((x - ends[0, 0]) / (run[0] or 1), 0, 1))
 
 
-def _strikes_nail(world: "SawyerWorld") -> bool:
-    return (
-        NAIL.reading(world) >= NAIL_STRUCK and world.grips("hammer") and world.in_contact("hammer", NAIL.body)
+def with_tool(tool: str, body: str) -> Callable[["SawyerWorld"], bool | None]:
+    """Whether what acts on `body` is the tool in the robot's hand, and not the robot. None if neither is."""
+
+    def acts(world: "SawyerWorld") -> bool | None:
+        if world.touches(body):
+            return False
+        return world.touches(tool) if world.in_contact(tool, body) else None
+
+    return acts
+
+
+def _by_handle(world: "SawyerWorld") -> Reading:
+    on_handle = world.touch_points("hammer")[:, 0] < HANDLE_END
+    return holds("the robot touches the hammer's handle", on_handle.any())
+
+
+def _flask_place(world: "SawyerWorld") -> list[float]:
+    return [world.joint(slide) for slide in FLASK_SLIDES]
+
+
+def _through_handle(world: "SawyerWorld") -> Iterator[Reading]:
+    position, _ = on_slides(world, FLASK, FLASK_SLIDES)
+    loop = LOOP + np.append(position, 0)
+    x, y, z = np.abs(crossing(axis_of(world, "stick", STICK_HALF_LENGTH), loop[0]) - loop)
+    yield at_most("the stick's offset from the opening's middle, along y", y, LOOP_HALF_SIZE[0])
+    yield at_most("the stick's offset from the opening's middle, along z", z, LOOP_HALF_SIZE[1])
+    yield under("the stick's distance short of half way through", x, 1e-6)
+
+
+NAIL_UNAIDED = NAIL.moved_unless(with_tool("hammer", NAIL.body))
+FLASK_UNAIDED = moved_otherwise(_flask_place, with_tool("stick", FLASK))
+FLASK_UNHOOKED = moved_otherwise(
+    _flask_place, lambda world: world.touches("stick") and all(_through_handle(world))
+)
+
+
+@Measured
+def _pushes_flask(world: "SawyerWorld") -> Iterator[Reading]:
+    yield holds("two fingers touch the stick", world.grips("stick"))
+    yield holds("the stick touches the flask", world.in_contact("stick", FLASK))
+    yield holds("the robot does not touch the flask", not world.touches(FLASK))
+
+
+@Measured
+def _hooks_flask(world: "SawyerWorld") -> Iterator[Reading]:
+    yield holds("two fingers touch the stick", world.grips("stick"))
+    yield from _through_handle(world)
+
+
+def flask_on_disc(otherwise: Tally, means: str, while_settling: bool = False) -> Stage:
+    @Measured
+    def check(world: "SawyerWorld") -> Iterator[Reading]:
+        position, speed = on_slides(world, FLASK, FLASK_SLIDES)
+        distance = float(np.linalg.norm(position - world.goal[:2]))
+        yield at_most("the flask's distance from the disc's centre", distance, FLASK_DISC)
+        yield under("the flask's speed", speed, REST_SPEED, "m/s")
+        yield at_most("the flask's travel by other means", otherwise.read(world), FLASK_BY_HAND)
+
+    return Stage(
+        "place",
+        f"The flask's centre is within {cm(FLASK_DISC)} of the green disc's centre, and it moves at under "
+        f"{cm(REST_SPEED)}/s. It has moved at most {cm(FLASK_BY_HAND)} in all other than {means}",
+        check,
+        category="relation",
+        target="stick",
+        while_settling=while_settling,
     )
 
 
-def _pushes_flask(world: "SawyerWorld") -> bool:
-    return world.grips("stick") and world.in_contact("stick", FLASK) and not world.touches(FLASK)
+def _peg_ends(world: "SawyerWorld") -> Floats:
+    """(2, 3), from the middle of the hole."""
+    return np.asarray(axis_of(world, "peg", PEG_HALF_LENGTH) - world.position("box") - HOLE)
 
 
-def _hooks_flask(world: "SawyerWorld") -> bool:
-    position, _ = on_slides(world, FLASK, FLASK_SLIDES)
-    loop = LOOP + np.append(position, 0)
-    offset = np.abs(crossing(axis_of(world, "stick", STICK_HALF_LENGTH), loop[0]) - loop)
-    return bool(offset[0] < 1e-6 and (offset[1:] <= LOOP_HALF_SIZE).all() and world.grips("stick"))
-
-
-def _flask_on_disc(world: "SawyerWorld") -> bool:
-    position, speed = on_slides(world, FLASK, FLASK_SLIDES)
-    return bool(np.linalg.norm(position - world.goal[:2]) <= FLASK_DISC and speed < REST_SPEED)
-
-
-def peg_depth(world: "SawyerWorld") -> float:
-    """How much of the peg is inside the hole, in metres along the hole."""
-    ends = axis_of(world, "peg", PEG_HALF_LENGTH) - world.position("box") - HOLE
+def _peg_in_hole(world: "SawyerWorld") -> tuple[float, float]:
+    """How far the peg is off the hole's axis, along y or z, and how much of it is between the two faces."""
+    ends = _peg_ends(world)
     inside = np.array([crossing(ends, side * HOLE_HALF_SIZE[0]) for side in (-1, 1)])
-    in_line = (np.abs(inside[:, 1:]) <= HOLE_HALF_SIZE[1:]).all()
-    return float(inside[1, 0] - inside[0, 0]) if in_line else 0.0
+    return float(np.abs(inside[:, 1:]).max()), float(inside[1, 0] - inside[0, 0])
 
 
-def _unplugged(world: "SawyerWorld") -> bool:
-    moved = np.linalg.norm(world.moved("plug")[:2])
-    return bool(moved >= PLUG_OUT and not world.in_contact("plug", "plug_wall"))
+PEG_CAME_IN = came_in(
+    lambda world: HOLE_HALF_SIZE[0] - _peg_ends(world)[:, 0].min(),
+    lambda world: _peg_in_hole(world)[0] <= HOLE_HALF_SIZE[1],
+)
+
+
+def peg_inside(length: float) -> Callable[["SawyerWorld"], Iterator[Reading]]:
+    def read(world: "SawyerWorld") -> Iterator[Reading]:
+        offset, depth = _peg_in_hole(world)
+        yield at_most("the peg's offset from the hole's axis, along y or z", offset, HOLE_HALF_SIZE[1])
+        yield at_least("the length of the peg inside the hole", depth, length)
+        yield holds("the peg went in by the +x face", PEG_CAME_IN.read(world))
+
+    return read
+
+
+@Measured
+def _unplugged(world: "SawyerWorld") -> Iterator[Reading]:
+    yield at_least("the plug's shift", float(np.linalg.norm(world.moved("plug")[:2])), PLUG_OUT)
+    yield holds("the plug does not touch the plate", not world.in_contact("plug", "plug_wall"))
 
 
 def ready_flask(world: "SawyerWorld", goal: Floats) -> None:
@@ -136,13 +212,9 @@ def unplug(arm: Arm) -> None:
     arm.shift((0.12, 0, 0), speed=0.2)
 
 
-FLASK_ON_DISC = Stage(
-    "place",
-    f"The flask's centre is within {cm(FLASK_DISC)} of the green disc's centre, "
-    f"and it moves at under {cm(REST_SPEED)}/s.",
-    _flask_on_disc,
-    category="relation",
-    target="stick",
+NAIL_IN = "The nail is at least {} further in than it started."
+BY_TOOL = (
+    "A push, and any glide after it, is the tool's only if the robot touches the tool and not what is pushed."
 )
 COASTS = (
     "The flask glides with almost no friction, cannot turn or tip, "
@@ -157,18 +229,30 @@ TASKS = [
         [
             grasp("hammer", "hammer"),
             lift("hammer", "hammer"),
-            Stage(
-                "strike",
-                "The hammer is between the fingers and touches the nail, "
-                f"which is at least {cm(NAIL_STRUCK)} further in than it started.",
-                _strikes_nail,
-                kind="event",
-                category="mechanism",
+            replace(
+                also(
+                    NAIL.at_least("strike", NAIL_IN, NAIL_STRUCK, "event"),
+                    "The hammer touches it, and is between the fingers, held by its handle.",
+                    lambda world: holds("the hammer touches the nail", world.in_contact("hammer", NAIL.body)),
+                    lambda world: holds("two fingers touch the hammer", world.grips("hammer")),
+                    _by_handle,
+                ),
                 target="hammer",
             ),
-            NAIL.at_least("drive", "The nail is at least {} further in than it started.", NAIL_HOME),
+            also(
+                NAIL.at_least("drive", NAIL_IN, NAIL_HOME),
+                f"It has moved at most {cm(NAIL_BY_HAND)} in all other than by the hammer. {BY_TOOL}",
+                lambda world: at_most(
+                    "the nail's travel by other means", NAIL_UNAIDED.read(world), NAIL_BY_HAND
+                ),
+            ),
         ],
         drive_nail,
+        version=2,
+        layout=scattered(
+            (-0.2, 0.3), (0.8, 0.87), "box", lying_within((-0.3, 0.15), (0.42, 0.5), "hammerbody")
+        ),
+        tallies=[NAIL_UNAIDED],
     ),
     task(
         "stick-push",
@@ -184,10 +268,13 @@ TASKS = [
                 category="relation",
                 target="stick",
             ),
-            FLASK_ON_DISC,
+            flask_on_disc(FLASK_UNAIDED, f"by the stick. {BY_TOOL}", while_settling=True),
         ],
         push_flask,
         lambda world: ready_flask(world, world.goal),
+        family="stick",
+        version=2,
+        tallies=[FLASK_UNAIDED],
     ),
     task(
         "stick-pull",
@@ -206,10 +293,13 @@ TASKS = [
                 precise=True,
                 target="stick",
             ),
-            FLASK_ON_DISC,
+            flask_on_disc(FLASK_UNHOOKED, "with the stick in the hand and that far through the handle."),
         ],
         pull_flask,
         lambda world: ready_flask(world, world.goal - LOOP),  # Upstream's goal is for the handle.
+        family="stick",
+        version=2,
+        tallies=[FLASK_UNHOOKED],
     ),
     task(
         "peg-insert-side",
@@ -220,22 +310,25 @@ TASKS = [
             lift("peg", "peg"),
             Stage(
                 "enter",
-                f"At least {cm(PEG_ENTERED)} of the peg is inside the hole.",
-                lambda world: peg_depth(world) >= PEG_ENTERED,
+                f"At least {cm(PEG_ENTERED)} of the peg is inside the hole, having gone in by the +x face.",
+                Measured(peg_inside(PEG_ENTERED)),
                 kind="event",
                 category="relation",
                 precise=True,
                 target="peg",
             ),
-            Stage(
+            left_there(
                 "insert",
-                f"At least {cm(PEG_HOME)} of the peg is inside the hole, and it is {LET_GO}.",
-                lambda world: peg_depth(world) >= PEG_HOME and let_go(world, "peg"),
-                category="relation",
-                target="peg",
+                f"At least {cm(PEG_HOME)} of the peg is inside the hole, having gone in by the +x face, and "
+                f"it is {LET_GO}.",
+                peg_inside(PEG_HOME),
+                "peg",
+                "peg",
             ),
         ],
         insert_peg,
+        version=2,
+        tallies=[PEG_CAME_IN],
     ),
     task(
         "peg-unplug-side",

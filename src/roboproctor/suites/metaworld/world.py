@@ -1,6 +1,6 @@
 """Meta-World's scenes as Worlds. Upstream builds and seeds each; its rewards and observations go unused."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mujoco
@@ -10,11 +10,13 @@ from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 from roboproctor.sim.mujoco_scenery import GREEN, Camera, add_cameras
 from roboproctor.sim.mujoco_world import MujocoWorld
 from roboproctor.sim.world import Column, Floats
+from roboproctor.suites.metaworld.tallies import Tally
 
 METRES_PER_UNIT = 0.01
 FINGERS_DOWN = (1.0, 0.0, 1.0, 0.0)
 TIP_BELOW_HAND = np.array([0.0, 0.0, 0.045])
 STEPS_TO_REST = 40
+ROOM_FOR_TALLIES = 8
 
 COLUMNS = (
     *(
@@ -81,8 +83,13 @@ weakly. They start open, 8.8 cm apart, and close no further than 1.8 cm."""
 class SawyerWorld(MujocoWorld):
     """One Meta-World scene. The physics is upstream's, to the bit.
 
+    Args:
+        arrange: Changes the scene before it comes to rest.
+        save_tallies: False only to replay an attempt whose saved state had no tallies.
+
     Attributes:
         goal: Upstream's goal, (3,) in the world frame, until `mark` replaces it.
+        tallies: The present numbers of each of the task's tallies.
     """
 
     hold_notes = "It leaves the target where it is and repeats the grip, so the gripper arrives and stays."
@@ -91,8 +98,19 @@ class SawyerWorld(MujocoWorld):
         "within the target's limits, and sets `data.ctrl = [row[3], -row[3]]`."
     )
 
-    def __init__(self, name: str, seed: int, arrange: Callable[["SawyerWorld"], None] | None = None) -> None:
-        env = upstream_scene(name, seed)
+    def __init__(
+        self,
+        name: str,
+        seed: int,
+        arrange: Callable[["SawyerWorld"], None] | None = None,
+        tallies: Sequence[Tally] = (),
+        save_tallies: bool = True,
+    ) -> None:
+        room = ROOM_FOR_TALLIES if tallies and save_tallies else 0
+        env = upstream_scene(name, seed, room)
+        # The past is kept in `userdata`, which is saved and loaded with the physics.
+        self._highest, spare = np.split(env.data.userdata, [env.model.nbody])
+        self.tallies: dict[Tally, Floats] = {}
         self._low, self._high = env.mocap_low, env.mocap_high
         super().__init__(
             env.model,
@@ -120,7 +138,12 @@ class SawyerWorld(MujocoWorld):
         if arrange:
             arrange(self)
         self.come_to_rest(STEPS_TO_REST)
-        self.data.userdata = self._start[:, 2]
+        self._highest[:] = self._start[:, 2]
+        spare = spare if room else np.zeros(ROOM_FOR_TALLIES)
+        for tally in tallies:
+            first = tally.start(self)
+            self.tallies[tally], spare = np.split(spare, [len(first)])
+            self.tallies[tally][:] = first
 
     def mark(self, position: Floats, radius: float, *, flat: bool) -> None:
         """Make `position` the goal, and show it as a green disc or ball that nothing collides with."""
@@ -139,8 +162,9 @@ class SawyerWorld(MujocoWorld):
 
     def step(self, row: Floats) -> None:
         super().step(row)
-        # Each body's greatest height so far. Kept in `userdata`, it is saved and loaded with the physics.
-        np.maximum(self.data.userdata, self.data.xpos[:, 2], out=self.data.userdata)
+        np.maximum(self._highest, self.data.xpos[:, 2], out=self._highest)
+        for tally, numbers in self.tallies.items():
+            numbers[:] = tally.update(self, numbers)
 
     def apply(self, row: Floats) -> None:
         target = self.data.mocap_pos[0]
@@ -172,7 +196,25 @@ class SawyerWorld(MujocoWorld):
     def greatest_lift(self, body: str) -> float:
         """The most that a body has ever been above where it started, in metres."""
         index = self.model.body(body).id
-        return float(self.data.userdata[index] - self._start[index, 2])
+        return float(self._highest[index] - self._start[index, 2])
+
+    def touches_scenery(self, body: str) -> bool:
+        """Whether a body touches anything but the robot."""
+        own = self._subtree(body)
+        return self._meet(own, frozenset(range(self.model.nbody)) - own - self._robot)
+
+    def holds_aloft(self, body: str) -> bool:
+        """Whether both fingers touch a body, and nothing but the robot does."""
+        return self.grips(body) and not self.touches_scenery(body)
+
+    def touch_points(self, body: str) -> Floats:
+        """Where the robot touches a body, (n, 3) in metres in the body's own frame."""
+        if not self.touches(body):
+            return np.empty((0, 3))
+        own, frame = self._subtree(body), self.data.body(body)
+        pairs = self.model.geom_bodyid[self.data.contact.geom].tolist()
+        touching = [not (own.isdisjoint(pair) or self._robot.isdisjoint(pair)) for pair in pairs]
+        return np.asarray((self.data.contact.pos[touching] - frame.xpos) @ frame.xmat.reshape(3, 3))
 
 
 def _brighten(model: mujoco.MjModel) -> None:
@@ -181,15 +223,18 @@ def _brighten(model: mujoco.MjModel) -> None:
     wood[:] = np.minimum(wood * np.float32(1.35), 255)
 
 
-def upstream_scene(name: str, seed: int) -> Any:
-    """Upstream's environment, reset to the scene of `seed`, with our cameras and marker compiled in."""
+def upstream_scene(name: str, seed: int, room: int = 0) -> Any:
+    """Upstream's environment, reset to the scene of `seed`, with our cameras and marker compiled in.
+
+    Its `userdata` holds one number for each body, and `room` more.
+    """
 
     class Furnished(ALL_V3_ENVIRONMENTS[f"{name}-v3"]):  # type: ignore[misc]
         def _initialize_simulation(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
             spec = mujoco.MjSpec.from_file(self.fullpath)
             add_cameras(spec, CAMERAS)
             spec.worldbody.add_site(name="target", pos=(0, 0, -1))
-            spec.nuserdata = len(spec.bodies)
+            spec.nuserdata = len(spec.bodies) + room
             model = spec.compile()
             return model, mujoco.MjData(model)
 
