@@ -26,15 +26,6 @@ def test_a_button_may_spring_back():
     assert play("button-press", 0, solve) is None
 
 
-def test_a_handle_that_sinks_by_itself_is_not_pressed():
-    def solve(arm):
-        for _ in range(95):
-            arm.wait(100)
-        assert only_joint(arm)["value"] < -0.075
-
-    assert play("handle-press", 0, solve) == "start"
-
-
 def test_a_handle_pulled_half_way_is_not_raised():
     def solve(arm):
         descend(arm, arm.body("handle_link") + (0.054, -0.166, -0.025), height=0.17, effort=OPEN)

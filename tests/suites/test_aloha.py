@@ -12,7 +12,7 @@ def test_picking_the_cube_up_with_the_left_arm_is_no_transfer(suite):
     r = LocalRobot(suite.tasks["aloha/transfer-cube"])
     arms = Mover(r)
     two_handed.pick(arms, {"left": arms.body("cube")[0]}, down=60)
-    assert two_handed.aloft(r.timeline.world, "left", "cube")
+    assert all(two_handed.aloft(r.timeline.world, "left", "cube"))
     assert r.failed_stage() == "lift-cube"
 
 
@@ -36,7 +36,43 @@ def test_a_peg_that_lies_alongside_the_socket_is_not_inserted(suite):
     for offset, inside in [((0.1, 0, 0), True), ((-0.1, 0, 0), True), ((0.1, 0.033, 0), False)]:
         world.data.joint("red_peg_joint").qpos[:3] = world.position("socket") + offset
         world.load(world.save())
-        assert two_handed.inserted(world) == inside
+        off_axis, depth = two_handed.peg_end(world)
+        assert (off_axis <= two_handed.HALF_BORE and depth >= two_handed.DEPTH) == inside
+
+
+def test_a_peg_put_into_the_socket_on_the_table_and_lifted_with_it_fails(suite):
+    r = LocalRobot(suite.tasks["aloha/insertion"])
+    world, arms = r.timeline.world, Mover(r)
+    world.data.joint(world.model.body("socket").jntadr[0]).qpos[:2] = -0.05, 0.5
+    world.data.joint("red_peg_joint").qpos[:3] = 0.051, 0.5, 0.015
+    arms.wait(0.1)
+    places = {"left": arms.body("socket")[0] - (0.02, 0, 0), "right": arms.body("peg")[0] + (0.01, 0, 0)}
+    two_handed.pick(arms, places, down=60)
+    arms.wait(0.6)
+    assert r.failed_stage() == "insert"
+    _, readings = r.timeline.readings()[-1]
+    assert (
+        next(reading.what for reading in readings if not reading) == "both were held up when the peg went in"
+    )
+
+
+def test_a_cube_that_the_left_arm_picks_off_the_table_after_sharing_it_is_not_handed_over(suite):
+    r = LocalRobot.solved(suite.tasks["aloha/transfer-cube"])
+    world, arms = r.timeline.world, Mover(r)
+    arms.set({"left_gripper": 1})
+    world.data.joint(world.model.body("cube").jntadr[0]).qpos = -0.1, 0.5, 0.02, 1, 0, 0, 0
+    two_handed.pick(arms, {"left": np.array([-0.1, 0.5, 0.02])}, down=60)
+    arms.wait(0.6)
+    assert all(two_handed.aloft(world, "left", "cube"))
+    assert r.failed_stage() == "hand-over"
+
+
+def test_rows_that_jump_between_the_limits_do_not_blow_up_the_arms(suite):
+    timeline = LocalRobot(suite.tasks["aloha/insertion"]).timeline
+    low, high = np.array([(column.low, column.high) for column in timeline.world.columns]).T
+    for row in np.where(np.random.default_rng(0).random((30, len(low))) < 0.5, low, high).repeat(5, axis=0):
+        timeline.advance(row)
+        assert not timeline.diverged
 
 
 def test_proprioception_is_in_the_units_of_the_action_and_tells_nothing_of_the_objects(suite):

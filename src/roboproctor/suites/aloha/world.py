@@ -27,6 +27,8 @@ SHUT, STROKE = 0.01844, 0.03956
 AJAR = SHUT + 0.1 * STROKE
 TIP = (0.15, 0.0, 0.0)
 STEPS_TO_REST = 15
+ADDED_LAG = 0.02
+"""The seconds by which damping delays each joint."""
 
 STARTS = {
     "transfer_cube": {"cube": ((0.0, 0.4, 0.02), (0.2, 0.6, 0.02))},
@@ -85,9 +87,7 @@ class AlohaWorld(ServoWorld):
         version: The task's. In version 1 that fact was not part of the saved state.
     """
 
-    def __init__(
-        self, scene: str, seed: int, remember: Callable[["AlohaWorld"], bool], version: int
-    ) -> None:
+    def __init__(self, scene: str, seed: int, remember: Callable[["AlohaWorld"], bool], version: int) -> None:
         model = compiled(scene, version)
         data = mujoco.MjData(model)
         self._remember = remember
@@ -162,6 +162,13 @@ def _drives(model: mujoco.MjModel, side: str) -> list[Drive]:
     ]
 
 
+def _damp(spec: mujoco.MjSpec) -> None:
+    """Limit the joints' speeds. Upstream's have no damping, so large steps in their targets blow them up."""
+    for actuator in spec.actuators:
+        if actuator.target.rpartition("/")[2] in JOINTS:
+            spec.joint(actuator.target).damping[0] = actuator.gainprm[0] * ADDED_LAG
+
+
 @cache
 def compiled(scene: str, version: int) -> mujoco.MjModel:
     """Upstream's model with our cameras and tips. Seeds share it, since they differ only in their data."""
@@ -176,6 +183,7 @@ def compiled(scene: str, version: int) -> mujoco.MjModel:
     set_backdrop(spec)
     if version > 1:
         spec.nuserdata = 1
+        _damp(spec)
     for actuator in spec.actuators:
         actuator.name = actuator.target
     return spec.compile()

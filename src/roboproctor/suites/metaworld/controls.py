@@ -10,7 +10,7 @@ from roboproctor.sim.readings import Reading, at_most, holds
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Rule, Task
 from roboproctor.sim.world import Floats
-from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm
+from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm, up
 from roboproctor.suites.metaworld.define import task
 from roboproctor.suites.metaworld.joints import (
     UNNAMED,
@@ -21,7 +21,7 @@ from roboproctor.suites.metaworld.joints import (
     swing,
     turned,
 )
-from roboproctor.suites.metaworld.layouts import Layout, facing_anywhere, scattered
+from roboproctor.suites.metaworld.layouts import Layout, facing_anywhere, scattered, start_at
 from roboproctor.suites.metaworld.stages import also
 
 if TYPE_CHECKING:
@@ -42,11 +42,25 @@ TURNED_OFF_RIDGE = DIAL.moved_unless_touched(lambda points: points[:, 2] > RIDGE
 AHEAD, AT_THE_LEFT = ((-0.28, 0.28), (0.8, 0.88)), ((-0.42, -0.05), (0.58, 0.76))
 """Where the machine with the handle may stand, when it faces the robot and when it faces +x."""
 
-WALL_TOUCHED = Rule("wall", "The robot touches the wall.", lambda world: world.touches("wall"))
+
+def _bump(world: "SawyerWorld", body: str) -> None:
+    """Come down on a body's origin with the fingers shut."""
+    world.step(np.array([0, 0, 0, CLOSED]))
+    for height in (0.3, 0.13):
+        start_at(world, world.position(body) * (1, 1, 0) + up(height))
+
+
+WALL_TOUCHED = Rule(
+    "wall",
+    "The robot touches the wall.",
+    lambda world: world.touches("wall"),
+    example=lambda world: _bump(world, "wall"),
+)
 POST_TOUCHED = Rule(
     "post",
     f"The robot touches the tap anywhere but on its handle: within {cm(TAP_POST)} of its vertical axis.",
     lambda world: any(math.hypot(x, y) < TAP_POST for x, y, _ in world.touch_points("faucetBase")),
+    example=lambda world: _bump(world, TAP),
 )
 
 
