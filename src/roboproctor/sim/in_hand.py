@@ -1,17 +1,20 @@
 """Turning an object in the hand until it matches a copy: the stages, and a planner for them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from roboproctor.sim import rotations
-from roboproctor.sim.planner import Planner, until
+from roboproctor.sim.planner import Planner, until_kept
+from roboproctor.sim.readings import Measured, Reading, at_most, holds, under
 from roboproctor.sim.task import Kind, Rehearsal, Stage
 
 if TYPE_CHECKING:
     from roboproctor.sim.mujoco_world import MujocoWorld
 
 Error = Callable[[Any], float]
+KEEP = 1.0
+"""Seconds for which a pose must last to count as held."""
 
 
 def turn_left(world: "MujocoWorld") -> float:
@@ -28,15 +31,22 @@ def stages(noun: str, error: Error, nearer: float, within: float) -> list[Stage]
     what = "long axis" if error is axis_left else "orientation"
 
     def stage(name: str, angle: float, kind: Kind) -> Stage:
+        @Measured
+        def matched(world: "MujocoWorld") -> Iterator[Reading]:
+            yield at_most(f"the {noun}'s angle from the copy", error(world), angle, "rad")
+            yield holds(f"the hand touches the {noun}", world.touches("obj"))
+            yield under(f"the {noun}'s distance from its start", math.hypot(*world.moved("obj")), 0.08)
+
         return Stage(
             name,
             f"The hand touches the {noun}, which is less than 8 cm from where it started, and whose {what} "
             f"is within {angle} rad of the copy's.",
-            lambda w: error(w) <= angle and w.touches("obj") and math.hypot(*w.moved("obj")) < 0.08,
+            matched,
             kind=kind,
             category="relation",
             precise=kind == "state",
             target="obj",
+            dwell=KEEP * (kind == "state"),
         )
 
     return [stage("turn", nearer, "event"), stage("match", within, "state")]
@@ -51,4 +61,4 @@ def reference(error: Error, last: Stage, seconds: float) -> Rehearsal:
         )
 
     planner = Planner(cost=cost, horizon=6, knots=2, samples=24, spread=0.12, commit=3)
-    return Rehearsal(lambda world: until(world, planner.rows(world), last.check, seconds))
+    return Rehearsal(lambda world: until_kept(world, planner.rows(world), last.check, seconds, last.dwell))

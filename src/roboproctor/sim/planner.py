@@ -85,6 +85,43 @@ def until(
                 return
 
 
+def until_kept(
+    world: World,
+    rows: Iterator[Floats],
+    done: Callable[[Any], bool],
+    seconds: float,
+    dwell: float,
+    settle: float = 1.0,
+) -> Iterator[Floats]:
+    """`rows`, until `done` has held for `dwell` seconds and would outlast `settle` seconds of holding still.
+
+    It turns to holding still as soon as that would do, and gives up after `seconds`.
+    """
+    run = 0
+    for row in islice(rows, round(seconds * world.control_hz)):
+        yield row
+        run = run + 1 if done(world) else 0
+        left = max(0, round(dwell * world.control_hz) + 1 - run)
+        if run and _lasts(world, done, left + round(settle * world.control_hz)):
+            yield from (world.hold() for _ in range(left))
+            return
+
+
+def _lasts(world: World, done: Callable[[Any], bool], steps: int) -> bool:
+    """Whether `done` would hold at each of so many steps of holding still."""
+    now = world.save()
+    try:
+        for _ in range(steps):
+            world.step(world.hold())
+            if not done(world):
+                return False
+        return True
+    except Diverged:
+        return False
+    finally:
+        world.load(now)
+
+
 def trial(world: World, rows: Iterable[Floats], miss: Callable[[Any], float]) -> tuple[float, list[Floats]]:
     """Play `rows`, see by how much they `miss`, and go back. Returns that, and the rows.
 

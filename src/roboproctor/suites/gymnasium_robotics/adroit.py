@@ -1,21 +1,28 @@
 """The Adroit hand carries a ball, turns a pen, opens a door and drives a nail."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import in_hand, rotations
 from roboproctor.sim.mover import Mover
+from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds
 from roboproctor.sim.stages import cm
-from roboproctor.sim.task import Kind, Rehearsal, Stage, Task
+from roboproctor.sim.task import Rehearsal, Stage, Task
 from roboproctor.sim.world import World
+from roboproctor.suites.gymnasium_robotics.shadow import REORIENT
+
+if TYPE_CHECKING:
+    from roboproctor.suites.gymnasium_robotics.hand_world import HandWorld
 
 NOTES = "The robot is the Adroit hand, with its fingers towards +y, over a table whose top is at z = 0."
 CLOSE, OPEN, DRIVEN = 0.05, 1.35, 0.08
+SHUT, UNLATCHED, BRUSHED = 0.2, 0.8, 0.005
+VERSION = 2
 PAST_BALL = (0, 0.07, 0)
 """Where the middle fingertip goes before the hand closes."""
 
@@ -35,47 +42,96 @@ def arrange(kind: str, generator: np.random.Generator, data: Any) -> None:
         data.mocap_quat[0] = rotations.compose(*map(rotations.from_turn, ((about_x, 0, 0), (0, about_y, 0))))
 
 
-def scene(kind: str, seed: int) -> World:
+def scene(kind: str, seed: int, version: int = VERSION) -> World:
     from roboproctor.suites.gymnasium_robotics.hand_world import (  # Only a worker has MuJoCo.
         HandWorld,
+        NailWorld,
         adroit,
     )
 
-    return HandWorld(adroit(kind), partial(arrange, kind, np.random.default_rng(seed)), NOTES)
+    world = NailWorld if kind == "hammer" and version > 1 else HandWorld
+    return world(adroit(kind), partial(arrange, kind, np.random.default_rng(seed)), NOTES)
 
 
 def lifted(noun: str) -> Stage:
+    @Measured
+    def up(world: "HandWorld") -> Iterator[Reading]:
+        yield holds(f"the hand touches the {noun}", world.touches("obj"))
+        yield at_least(f"the {noun}'s rise", world.moved("obj")[2], 0.04)
+
     return Stage(
         "lift",
         f"The hand touches the {noun}, which is at least 4 cm higher than it started.",
-        lambda world: world.touches("obj") and world.moved("obj")[2] >= 0.04,
+        up,
         kind="event",
         category="relation",
         target="obj",
     )
 
 
-def moved(name: str, words: str, joint: str, least: float, target: str, kind: Kind = "state") -> Stage:
-    return Stage(
-        name, words, lambda w: w.joint(joint) >= least, kind=kind, category="mechanism", target=target
-    )
+@Measured
+def carried(world: "HandWorld") -> Iterator[Reading]:
+    miss = math.dist(world.position("obj"), world.position("goal"))
+    yield at_most("the ball's distance from the green one", miss, CLOSE)
+    yield holds("the hand touches the ball", world.touches("obj"))
+
+
+@Measured
+def unlatched(world: "HandWorld") -> Iterator[Reading]:
+    yield at_most("the door's angle", world.joint("door_hinge"), SHUT, "rad")
+    yield at_least("the handle's angle", world.joint("latch"), UNLATCHED, "rad")
+
+
+@Measured
+def driven(world: "HandWorld") -> Iterator[Reading]:
+    yield at_least("the nail's depth", world.joint("nail_dir"), DRIVEN)
+    yield at_most("the nail's travel under the bare hand", world.by_hand, BRUSHED)
 
 
 CARRIED = Stage(
     "carry",
     f"The hand touches the ball, whose centre is within {cm(CLOSE)} of the green one's.",
-    lambda world: world.touches("obj") and math.dist(world.position("obj"), world.position("goal")) <= CLOSE,
+    carried,
     category="relation",
     target="obj",
+    dwell=in_hand.KEEP,
 )
-STRUCK = Stage(
-    "strike",
-    "The hammer touches the nail, which is at least 1 cm in.",
-    lambda world: world.in_contact("obj", "nail") and world.joint("nail_dir") >= 0.01,
-    kind="event",
-    category="dynamic",
-    target="obj",
-)
+DOOR_STAGES = [
+    Stage(
+        "unlatch",
+        f"The handle is turned at least {UNLATCHED} rad, with the door no more than {SHUT} rad open.",
+        unlatched,
+        kind="event",
+        category="mechanism",
+        target="latch",
+    ),
+    Stage(
+        "open",
+        f"The door is at least {OPEN} rad open.",
+        Measured(lambda world: [at_least("the door's angle", world.joint("door_hinge"), OPEN, "rad")]),
+        category="mechanism",
+        target="door",
+    ),
+]
+HAMMER_STAGES = [
+    lifted("hammer"),
+    Stage(
+        "strike",
+        "The nail has gone in by 1 cm in all while the hammer touched both it and the hand.",
+        Measured(lambda world: [at_least("the nail's travel under the hammer", world.by_hammer, 0.01)]),
+        kind="event",
+        category="dynamic",
+        target="obj",
+    ),
+    Stage(
+        "drive",
+        f"The nail is {cm(DRIVEN)} in, or more. It has gone in by no more than {cm(BRUSHED)} in all while "
+        "the hand or forearm touched it.",
+        driven,
+        category="mechanism",
+        target="obj",
+    ),
+]
 PEN_STAGES = in_hand.stages("pen", in_hand.axis_left, nearer=0.6, within=0.3)
 
 
@@ -108,6 +164,7 @@ def carry_ball(robot: Robot) -> None:
     go((0, 0, 0.08), 1)
     for seconds in (1.5, 0.5):
         go(hand.body("goal")[0] - hand.body("obj")[0], seconds)
+    hand.wait(in_hand.KEEP)
 
 
 def task(
@@ -125,6 +182,10 @@ def task(
         scene=partial(scene, kind),
         reference=reference,
         horizon=60,
+        family=REORIENT if kind == "pen" else None,
+        level=2 if kind == "pen" else None,
+        version=VERSION,
+        earlier_scenes={1: partial(scene, kind, version=1)} if kind == "hammer" else {},
     )
 
 
@@ -145,20 +206,13 @@ TASKS = [
     task(
         "door",
         "Push the door's handle down to free its latch, and pull the door wide open.",
-        [
-            moved("unlatch", "The handle is turned at least 0.8 rad.", "latch", 0.8, "latch", "event"),
-            moved("open", f"The door is at least {OPEN} rad open.", "door_hinge", OPEN, "door"),
-        ],
+        DOOR_STAGES,
         None,
     ),
     task(
         "hammer",
         "Pick up the hammer, and drive the nail into the board with it.",
-        [
-            lifted("hammer"),
-            STRUCK,
-            moved("drive", f"The nail is {cm(DRIVEN)} in, or more.", "nail_dir", DRIVEN, "obj"),
-        ],
+        HAMMER_STAGES,
         None,
     ),
 ]

@@ -1,16 +1,24 @@
 """Fetch reaches, pushes, carries and strikes."""
 
+import cmath
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
 from roboproctor.sim.handling import Handler, nearest
-from roboproctor.sim.stages import LET_GO, apart, cm, grasp, let_go, lift, shifted
+from roboproctor.sim.in_hand import KEEP
+from roboproctor.sim.readings import Measured, Reading, at_most, holds
+from roboproctor.sim.stages import LET_GO, apart, cm, grasp, lift, released, shifted
 from roboproctor.sim.task import Category, Stage, Task
 from roboproctor.sim.world import Floats, World
+
+if TYPE_CHECKING:
+    from roboproctor.sim.mujoco_world import MujocoWorld
 
 CLOSE, SLID_CLOSE = 0.03, 0.05
 LOW = 0.421
@@ -19,48 +27,71 @@ REGIONS = {
     "reach": ((1.2, 0.6, 0.425), (1.45, 0.9, 0.425), (1.27, 0.6, 0.44), (1.45, 0.9, 0.63)),
     "push": ((1.2, 0.6, 0.425), (1.4, 0.9, 0.425), (1.2, 0.6, 0.4), (1.42, 0.9, 0.4)),
     "pick-place": ((1.2, 0.6, 0.425), (1.45, 0.9, 0.425), (1.27, 0.6, 0.5), (1.42, 0.9, 0.63)),
-    "slide": ((0.84, 0.68, 0.42), (0.9, 0.82, 0.42), (1.4, 0.58, 0.4), (1.6, 0.92, 0.4)),
+    "slide": ((0.84, 0.56, 0.42), (0.92, 0.94, 0.42), (1.53, 0.5, 0.4), (1.73, 1.0, 0.4)),
 }
 """The corners of the region where the object starts, then of that where the goal lies."""
+FIRST_REGIONS = REGIONS | {
+    "slide": ((0.84, 0.68, 0.42), (0.9, 0.82, 0.42), (1.4, 0.58, 0.4), (1.6, 0.92, 0.4))
+}
+"""Those of version 1, in which the arm could push the puck all the way to the nearer goals."""
 FIRST_TIP = (1.33, 0.75, 0.52)
 
 
 def at_rest_on_goal(noun: str, within: float, category: Category) -> Stage:
+    @Measured
+    def placed(world: "MujocoWorld") -> Iterator[Reading]:
+        yield at_most(f"the {noun}'s distance from the disc", apart(world, "obj", "goal"), within)
+        yield holds(f"the {noun} touches the table", world.in_contact("obj", "table"))
+        yield from released(world, "obj", noun)
+
     return Stage(
         "place",
         f"The {noun} is on the table, within {cm(within)} of the goal's centre measured horizontally, "
         f"{LET_GO}.",
-        lambda w: apart(w, "obj", "goal") <= within and w.in_contact("obj", "table") and let_go(w, "obj"),
+        placed,
         category=category,
         target="obj",
+        while_settling=True,
     )
+
+
+def from_ball(noun: str, world: "MujocoWorld", point: Floats, within: float) -> Reading:
+    return at_most(f"the {noun}'s distance from the ball", math.dist(point, world.position("goal")), within)
+
+
+@Measured
+def held_at_goal(world: "MujocoWorld") -> Iterator[Reading]:
+    yield from_ball("block", world, world.position("obj"), CLOSE)
+    yield holds("two fingers touch the block", world.grips("obj"))
 
 
 REACHED = Stage(
     "reach",
     "The tip is within 1 cm of the ball's centre.",
-    lambda world: math.dist(world.site("tip"), world.position("goal")) <= 0.01,
+    Measured(lambda world: [from_ball("tip", world, world.site("tip"), 0.01)]),
     category="pose",
     precise=True,
+    dwell=KEEP,
 )
 HELD_AT_GOAL = Stage(
     "carry",
     f"The block is between the fingers, with its centre within {cm(CLOSE)} of the ball's.",
-    lambda world: world.grips("obj") and math.dist(world.position("obj"), world.position("goal")) <= CLOSE,
+    held_at_goal,
     category="relation",
     target="obj",
+    dwell=KEEP,
 )
 
 
 def reach(robot: Robot) -> None:
     arm = Handler(robot, height=0.52)
-    arm.move(arm.body("goal")[0])
+    arm.move(arm.body("goal")[0], rest=KEEP + 0.2)
 
 
 def carry(robot: Robot) -> None:
     arm = Handler(robot, height=0.52)
     arm.pick(arm.body("obj")[0], 0, math.pi / 2)
-    arm.shift(arm.body("goal")[0] - arm.body("obj")[0])
+    arm.shift(arm.body("goal")[0] - arm.body("obj")[0], rest=KEEP + 0.2)
 
 
 def line_up(arm: Handler, way: Floats, back: float) -> None:
@@ -98,18 +129,20 @@ def strike(robot: Robot) -> None:
         went = complex(*(arm.body("obj")[0] - start)[:2])
         if abs(went - wanted) < 0.8 * SLID_CLOSE:
             return
-        aim *= (wanted / went) ** 0.5
+        # A stroke that all but missed says little, so the correction is bounded.
+        size, angle = cmath.polar(wanted / went) if went else (1, 0.1)
+        aim *= cmath.rect(min(max(size, 0.5), 2), min(max(angle, -0.3), 0.3)) ** 0.5
         robot.load(saved)
         arm.row = row
 
 
 def task(kind: str, instruction: str, stages: Sequence[Stage], reference: Callable[[Robot], None]) -> Task:
-    def scene(seed: int) -> World:
+    def scene(seed: int, regions: Mapping[str, Sequence[Sequence[float]]] = REGIONS) -> World:
         from roboproctor.suites.gymnasium_robotics.fetch_world import FetchWorld  # Only a worker has MuJoCo.
 
         generator = np.random.default_rng(seed)
         while True:
-            start, goal = generator.uniform(*REGIONS[kind][:2]), generator.uniform(*REGIONS[kind][2:])
+            start, goal = generator.uniform(*regions[kind][:2]), generator.uniform(*regions[kind][2:])
             if math.dist(start[:2], goal[:2]) > 0.1 and math.dist(goal, FIRST_TIP) > 0.1:
                 return FetchWorld(kind, start, goal)
 
@@ -121,6 +154,8 @@ def task(kind: str, instruction: str, stages: Sequence[Stage], reference: Callab
         stages=stages,
         scene=scene,
         reference=reference,
+        version=1 if kind == "push" else 2,
+        earlier_scenes={1: partial(scene, regions=FIRST_REGIONS)} if kind == "slide" else {},
     )
 
 

@@ -52,8 +52,12 @@ def _cameras(
     }
 
 
-def _finish(spec: mujoco.MjSpec, cameras: dict[str, Camera]) -> tuple[mujoco.MjModel, dict[str, str]]:
-    spec.option.timestep, spec.option.integrator = 0.005, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+def _finish(
+    spec: mujoco.MjSpec,
+    cameras: dict[str, Camera],
+    integrator: mujoco.mjtIntegrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST,
+) -> tuple[mujoco.MjModel, dict[str, str]]:
+    spec.option.timestep, spec.option.integrator = 0.005, integrator
     for sensor in list(spec.sensors):
         spec.delete(sensor)
     for site in spec.sites:
@@ -65,7 +69,7 @@ def _finish(spec: mujoco.MjSpec, cameras: dict[str, Camera]) -> tuple[mujoco.MjM
 
 
 @cache
-def shadow(shape: str) -> tuple[mujoco.MjModel, dict[str, str]]:
+def shadow(shape: str, version: int) -> tuple[mujoco.MjModel, dict[str, str]]:
     """`shape` is "block", "egg" or "pen", or "reach" for an empty hand."""
     spec = upstream_spec(
         "gymnasium-robotics", f"{ASSETS}/hand/{'manipulate_' * (shape != 'reach')}{shape}.xml"
@@ -75,7 +79,7 @@ def shadow(shape: str) -> tuple[mujoco.MjModel, dict[str, str]]:
         add_ghost(spec, "goal", "sphere", (0.008,))
     else:
         spec.delete(spec.joint("target:joint"))
-        spec.joint("object:joint").armature = 2e-5  # Or a spinning pen blows the simulation up.
+        spec.joint("object:joint").armature = 2e-5
         spec.body("target").mocap = True
         spec.body("target").name, spec.body("object").name = "goal", "obj"
         spec.material("material:target").rgba[3] = 1
@@ -83,9 +87,11 @@ def shadow(shape: str) -> tuple[mujoco.MjModel, dict[str, str]]:
         add_shape(spec.body(body), "sphere", (0.0095,), (0.9, 0.1, 0.1, 1), (0, 0, 0.1))
     near = 0.65 if shape == "reach" else 1
     middle = (1.0 if shape == "reach" else 1.06, 0.88, 0.19)
-    return _finish(
-        spec, _cameras(middle, (0, -0.36 * near, 0.36 * near), (-0.4 * near, -0.2 * near, 0.2), -1)
-    )
+    cameras = _cameras(middle, (0, -0.36 * near, 0.36 * near), (-0.4 * near, -0.2 * near, 0.2), -1)
+    if shape == "reach" or version == 1:
+        return _finish(spec, cameras)
+    # The objects' free joints are heavily damped. With implicitfast, any fast roll of the pen blows up.
+    return _finish(spec, cameras, mujoco.mjtIntegrator.mjINT_EULER)
 
 
 @cache
@@ -133,6 +139,9 @@ def _meaning(data: mujoco.MjData, joint: str) -> str:
 class HandWorld(ServoWorld):
     """`arrange` puts the objects, and any joints that do not start at 0, in their places."""
 
+    by_hammer = by_hand = 0.0
+    """What has driven a nail, which only a `NailWorld` counts."""
+
     def __init__(
         self,
         built: tuple[mujoco.MjModel, dict[str, str]],
@@ -175,3 +184,30 @@ class HandWorld(ServoWorld):
 
     def proprio(self) -> dict[str, Any]:
         return super().proprio() | {"fingertips": self.fingertips()}
+
+
+class NailWorld(HandWorld):
+    """Also keeps count of what has driven the nail in. A blow can be shorter than a control period.
+
+    Attributes:
+        by_hammer: The nail's travel, in metres, while the hand had the hammer against it.
+        by_hand: Its travel inwards while the hand itself touched it.
+    """
+
+    def integrate(self) -> None:
+        nail = self.data.joint("nail_dir").qpos
+        for _ in range(self.substeps):
+            before = nail[0]
+            mujoco.mj_step(self.model, self.data)
+            self._contacts = None
+            if self.touches("nail"):
+                self.by_hand += max(0.0, nail[0] - before)
+            elif self.in_contact("obj", "nail") and self.touches("obj"):
+                self.by_hammer += nail[0] - before
+
+    def save(self) -> Floats:
+        return np.concatenate([super().save(), [self.by_hammer, self.by_hand]])
+
+    def load(self, saved: Floats) -> None:
+        super().load(saved[:-2])
+        self.by_hammer, self.by_hand = saved[-2:]

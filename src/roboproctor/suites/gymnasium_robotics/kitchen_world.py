@@ -1,5 +1,7 @@
 """The Franka Kitchen."""
 
+import copy
+from dataclasses import replace
 from functools import cache
 
 import mujoco
@@ -9,6 +11,8 @@ from roboproctor.sim.mujoco_arms import Arm, ArmWorld
 from roboproctor.sim.mujoco_scenery import Camera, add_cameras, add_ghost, put, upstream_spec, wrist_camera
 from roboproctor.sim.mujoco_servos import add_servo
 from roboproctor.sim.rotations import from_turn
+from roboproctor.sim.world import Floats
+from roboproctor.suites.gymnasium_robotics.kitchen import HANDLE_GAP
 
 HOME = (0.16, -1.6, 1.84, -2.51, 0.36, 0.79, 1.55)
 ARM = Arm(
@@ -18,6 +22,12 @@ ARM = Arm(
     {f"{side}_gripper_finger_joint": (0, 0.04) for side in "rl"},
 )
 KETTLE, BURNER = (-0.269, 0.35, 1.62), (-0.23, 0.75, 1.62)
+BACK_LEFT = (-0.222, 0.78, 1.62)
+"""The middle of that burner as it is drawn. Version 1 had its goal at `BURNER`, which is upstream's."""
+SHIFTS = ((-0.12, -0.02, 0), (0.12, 0.08, 0))
+"""The corners of the region over which the whole kitchen is moved, in metres."""
+MOST_TURN = 1.1
+"""How far the arm's base is turned on its pillar, either way, in radians."""
 NAMES = {
     "knob 2": "bottom_knob",
     "knob 4": "top_knob",
@@ -27,10 +37,11 @@ NAMES = {
     "microdoorroot": "microwave_door",
 }
 NOTES = (
-    "The robot is a Franka Panda arm on a pillar at (0, 0, 1.8), facing +y, with fingers that open to a gap "
-    "of 8 cm. Before it is a stove, whose top is at z = 1.6. Above that are four knobs and a light switch, "
-    "and above those, cabinets. A microwave stands on the left (-x). The doors have upright handles, 4 cm "
-    "thick."
+    "The robot is a Franka Panda arm on a pillar at (0, 0, 1.8), with fingers that open to a gap of 8 cm. "
+    "How its base is turned on the pillar, and just where the kitchen stands, differ from scene to scene. "
+    "The arm starts out reaching towards +y. There is a stove, whose top is at z = 1.6. Above that are four "
+    "knobs and a light switch, and above those, cabinets. A microwave stands on the left (-x). The doors "
+    "have upright handles, 4 cm thick."
 )
 
 
@@ -71,11 +82,39 @@ def compiled() -> tuple[mujoco.MjModel, dict[str, str]]:
 
 
 class KitchenWorld(ArmWorld):
-    def __init__(self, seed: int) -> None:
+    """In version 1 the kitchen and the arm's base were the same in every scene."""
+
+    def __init__(self, seed: int, version: int) -> None:
         model, cameras = compiled()
-        data = mujoco.MjData(model)
         generator = np.random.default_rng(seed)
         place = KETTLE + generator.uniform(-0.03, 0.03, 3) * (1, 1, 0)
-        put(data, "kettle", place, from_turn((0, 0, generator.uniform(-0.2, 0.2))))
-        arms = {"arm": ARM.scattered(generator, 0.1)}
-        super().__init__(model, data, arms, robot="panda0_link0", cameras=cameras, notes=NOTES)
+        turned = from_turn((0, 0, generator.uniform(-0.2, 0.2)))
+        arm = ARM.scattered(generator, 0.1)
+        if version > 1:
+            shift, turn = generator.uniform(*SHIFTS), generator.uniform(-MOST_TURN, MOST_TURN)
+            model, place = _rearranged(model, shift, turn), place + shift
+            first = next(iter(arm.home))
+            arm = replace(arm, home={**arm.home, first: arm.home[first] - turn})
+        data = mujoco.MjData(model)
+        put(data, "kettle", place, turned)
+        super().__init__(model, data, {"arm": arm}, robot="panda0_link0", cameras=cameras, notes=NOTES)
+
+    def grips_handle(self, door: str) -> bool:
+        """Whether the door's handle is between the fingers, and both touch it."""
+        model = self.model
+        if sum(self.data.joint(model.body(finger).jntadr[0]).qpos[0] for finger in ARM.fingers) < HANDLE_GAP:
+            return False
+        # A door's only solid box is its panel.
+        handle = (model.geom_bodyid == model.body(door).id) & (model.geom_type != mujoco.mjtGeom.mjGEOM_BOX)
+        pairs = self.data.contact.geom
+        touching = model.geom_bodyid[pairs[handle[pairs].any(axis=1)]]
+        return all(model.body(finger).id in touching for finger in ARM.fingers)
+
+
+def _rearranged(model: mujoco.MjModel, shift: Floats, turn: float) -> mujoco.MjModel:
+    """A copy with the kitchen moved by `shift`, (3,) in metres, and the arm's base turned about +z."""
+    model = copy.copy(model)
+    model.body("desk").pos += shift
+    model.body("burner").pos = BACK_LEFT + shift
+    model.body("panda0_link0").quat = from_turn((0, 0, turn))
+    return model

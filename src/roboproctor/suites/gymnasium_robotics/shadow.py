@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim import in_hand, rotations
-from roboproctor.sim.planner import Planner, until
+from roboproctor.sim.planner import Planner, until_kept
+from roboproctor.sim.readings import Measured, Reading, at_most
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Rehearsal, Stage, Task
 from roboproctor.sim.world import Floats, World
@@ -21,8 +22,13 @@ NOTES = (
     "finger has no servo, and follows the one before."
 )
 MEETING, PINCH = np.array([1.0, 0.86, 0.205]), 0.015
+WRIST = {"WRJ1": (-0.45, 0.12), "WRJ0": (-0.65, 0.45)}
+"""The angles over which the wrist carries `MEETING`, where the thumb meets a finger when it is straight."""
 PALM, COPY = (1.0, 0.87, 0.19), (1.16, 0.87, 0.19)
 LEAST_TURN = 0.8
+VERSION = 2
+REORIENT = "gymnasium-robotics/reorient"
+"""The family of the tasks that turn something in the hand."""
 
 
 def pinch_gaps(world: "HandWorld") -> tuple[float, float]:
@@ -31,20 +37,32 @@ def pinch_gaps(world: "HandWorld") -> tuple[float, float]:
     return gaps[4], gaps[:4].min()
 
 
+def pinched(within: float, fingers: int = 2) -> Measured:
+    """The thumb's tip is at the ball, and with two `fingers` so is another's."""
+
+    def read(world: "HandWorld") -> Iterator[Reading]:
+        for whose, gap in zip(("thumb's", "nearest finger's")[:fingers], pinch_gaps(world), strict=False):
+            yield at_most(f"the {whose} distance from the ball", gap, within)
+
+    return Measured(read)
+
+
 PINCH_STAGES = [
     Stage(
         "thumb",
         f"The thumb's tip, as `fingertips` tells it, is within {cm(PINCH)} of the ball's centre.",
-        lambda world: pinch_gaps(world)[0] <= PINCH,
+        pinched(PINCH, fingers=1),
+        kind="event",
         category="pose",
         precise=True,
     ),
     Stage(
         "finger",
-        "So is another finger's.",
-        lambda world: pinch_gaps(world)[1] <= PINCH,
+        f"The tips of the thumb and of a finger are both within {cm(PINCH)} of the ball's centre.",
+        pinched(PINCH),
         category="pose",
         precise=True,
+        dwell=in_hand.KEEP,
     ),
 ]
 
@@ -53,7 +71,16 @@ def pinch(world: "HandWorld") -> Iterator[Floats]:
     planner = Planner(
         cost=lambda w: sum(pinch_gaps(w)), horizon=5, knots=1, samples=24, spread=0.05, commit=4
     )
-    return until(world, planner.rows(world), lambda w: max(pinch_gaps(w)) <= 0.9 * PINCH, seconds=10)
+    return until_kept(world, planner.rows(world), pinched(0.9 * PINCH), 15, in_hand.KEEP)
+
+
+def with_wrist_bent(point: Floats, generator: np.random.Generator, data: Any) -> Floats:
+    """Where a drawn pose of the wrist carries a point, (3,). `data` has the kinematics of a flat hand."""
+    for name in reversed(WRIST):
+        joint = data.joint(f"robot0:{name}")
+        turn = rotations.from_turn(joint.xaxis * generator.uniform(*WRIST[name]))
+        point = joint.xanchor + rotations.as_matrix(turn) @ (point - joint.xanchor)
+    return point
 
 
 def goal_turn(kind: str, generator: np.random.Generator) -> Floats:
@@ -62,7 +89,7 @@ def goal_turn(kind: str, generator: np.random.Generator) -> Floats:
     return rotations.from_turn(axis / np.linalg.norm(axis) * generator.uniform(LEAST_TURN, math.pi))
 
 
-def scene(shape: str, kind: str, seed: int) -> World:
+def scene(shape: str, kind: str, seed: int, version: int = VERSION) -> World:
     from roboproctor.sim.mujoco_scenery import put  # Only a worker has the simulator.
     from roboproctor.suites.gymnasium_robotics.hand_world import HandWorld, shadow
 
@@ -70,13 +97,14 @@ def scene(shape: str, kind: str, seed: int) -> World:
 
     def arrange(data: Any) -> None:
         if shape == "reach":
-            put(data, "goal", MEETING + generator.uniform(-0.012, 0.012, 3))
+            point = MEETING + generator.uniform(-0.012, 0.012, 3)
+            put(data, "goal", with_wrist_bent(point, generator, data) if version > 1 else point)
         else:
             lying = rotations.from_turn((0, math.pi / 2 * (shape != "block"), 0))
             heading = generator.uniform(-0.3, 0.3) if shape == "pen" else generator.uniform(0, math.tau)
             put(data, "obj", PALM, rotations.compose(rotations.from_turn((0, 0, heading)), lying))
 
-    world = HandWorld(shadow(shape), arrange, NOTES)
+    world = HandWorld(shadow(shape, version), arrange, NOTES)
     if shape != "reach":
         put(world.data, "goal", COPY, rotations.compose(goal_turn(kind, generator), world.orientation("obj")))
         world.load(world.save())
@@ -87,8 +115,10 @@ def task(
     name: str,
     instruction: str,
     stages: Sequence[Stage],
-    build: Callable[[int], World],
+    build: Callable[..., World],
     reference: Rehearsal | None,
+    family: str | None = None,
+    level: int | None = None,
 ) -> Task:
     return Task(
         id=f"gymnasium-robotics/shadow-{name}",
@@ -99,6 +129,10 @@ def task(
         scene=build,
         reference=reference,
         horizon=60,
+        family=family,
+        level=level,
+        version=VERSION,
+        earlier_scenes={1: partial(build, version=1)},
     )
 
 
@@ -113,6 +147,8 @@ def turning(shape: str, kind: str) -> Task:
         stages,
         partial(scene, shape, kind),
         in_hand.reference(error, stages[-1], 20) if kind == "upright" else None,
+        REORIENT,
+        1 if kind == "upright" else 2,
     )
 
 

@@ -1,4 +1,4 @@
-"""Choose excitations by least squares, on a one-step model of what each muscle does. For references."""
+"""Choose excitations on coarse models of what each muscle does. For references."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -8,11 +8,25 @@ import numpy as np
 from scipy.optimize import lsq_linear
 
 from roboproctor.sim.mujoco_world import MujocoWorld
+from roboproctor.sim.planner import Planner
 from roboproctor.sim.world import Floats
 
 LEAP, AHEAD = 0.04, 0.12
 """It takes one long step of physics, and carries on at the speed that this gives. Both are seconds."""
 _NUDGE, _TONE = 0.02, 0.1
+
+
+def plan_coarsely(world: MujocoWorld, planner: Planner, substeps: int) -> Iterator[Floats]:
+    """The planner's rows, found on a copy of the world that takes only `substeps` time steps for a row."""
+    sketch = copy.copy(world)
+    sketch.model, sketch.substeps = copy.copy(world.model), substeps
+    sketch.model.opt.timestep = 1 / (substeps * world.control_hz)
+    sketch.model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    sketch.data = mujoco.MjData(sketch.model)
+    rows = planner.rows(sketch)
+    while True:
+        sketch.load(world.save())
+        yield next(rows)
 
 
 def steer(

@@ -10,11 +10,11 @@ from myosuite.core.model_builder import build_from_recipe
 from myosuite.envs.myo.assets import _resolve
 from myosuite.utils.asset_path_resolver import resolve_model_xml_path
 
-from roboproctor.sim.mujoco_scenery import Camera, add_cameras, add_ghost, set_backdrop
+from roboproctor.sim.mujoco_scenery import Camera, add_cameras, add_ghost, add_shape, set_backdrop
 from roboproctor.sim.mujoco_state import describe
 from roboproctor.sim.mujoco_world import IMU, MujocoWorld
 from roboproctor.sim.world import Column, Floats
-from roboproctor.suites.myosuite.define import Body
+from roboproctor.suites.myosuite.define import KNUCKLES, NEEDLE, NEEDLE_END, Body
 
 COLOURS = (
     (0.1, 0.8, 0.1, 0.7),
@@ -28,6 +28,25 @@ NOTES = (
     "activation follows within about 10 ms on the way up and 40 ms on the way down, and its force depends on "
     "its length and speed. In the world frame +z is up, and lengths are in metres."
 )
+
+
+def _mark(spec: mujoco.MjSpec, body: Body) -> None:
+    """Add the goal balls, and a dot on each tip that has one."""
+    ball, dot = body.breadth / 60, body.breadth / 110
+    sites = {site.name: site for site in spec.sites}  # `spec.site` does not find new ones.
+    for knuckle, bone in KNUCKLES.items():
+        if knuckle in body.marked:
+            sites[knuckle] = spec.body(bone).add_site(name=knuckle)
+            ball, dot = 0.013, 0.009  # Smaller ones would be hidden in the bone.
+    if NEEDLE in body.marked:
+        key, (along, length, _) = spec.body("key"), NEEDLE_END
+        sites[NEEDLE] = key.add_site(name=NEEDLE, pos=NEEDLE_END)
+        add_shape(key, "box", (0.001, length / 2, 0.001), (1, 1, 1, 1), (along, length / 2, 0))
+    for index, (tip, colour) in enumerate(zip(body.marked, COLOURS, strict=False)):
+        add_ghost(spec, f"goal{index}", "sphere", (ball,), colour)
+        if body.marked.index(tip) == index:
+            site = sites[tip]
+            site.rgba, site.size, site.group = (*colour[:3], 1), [dot] * 3, 0
 
 
 @lru_cache(maxsize=2)
@@ -44,13 +63,7 @@ def compiled(body: Body) -> tuple[mujoco.MjModel, dict[str, str]]:
     for geom in list(spec.worldbody.geoms):  # A pedestal and a backdrop, which take long to draw.
         if body.robot != "MyoLeg" and geom.type != mujoco.mjtGeom.mjGEOM_PLANE:
             spec.delete(geom)
-    for index, (tip, colour) in enumerate(zip(body.tips if body.marked else (), COLOURS, strict=False)):
-        add_ghost(spec, f"goal{index}", "sphere", (body.breadth / 60,), colour)
-        spec.site(tip).rgba, spec.site(tip).size, spec.site(tip).group = (
-            (*colour[:3], 1),
-            [body.breadth / 110] * 3,
-            0,
-        )
+    _mark(spec, body)
     if thing := spec.body("object") or spec.body("Object"):
         thing.name = "obj"
         if copy := spec.body("target"):
@@ -68,6 +81,9 @@ def compiled(body: Body) -> tuple[mujoco.MjModel, dict[str, str]]:
     }
     if body.robot == "MyoFinger":  # It points along +x.
         cameras["side"] = camera("Fixed, above and beyond the fingertip.", 0.5, -0.05, 1)
+    if NEEDLE in body.marked:
+        shows = "Fixed, facing the key's end along its shaft."
+        cameras["dial"] = Camera(shows, (0.03, -0.8, 1.45), (-0.15, -0.55, 1.425))
     set_backdrop(spec)
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = (0.35,) * 3, (0.5,) * 3
     shows = add_cameras(spec, cameras)
@@ -98,6 +114,7 @@ class MuscleWorld(MujocoWorld):
             cameras=cameras,
             notes=f"{body.about} {NOTES}",
         )
+        self.marked = body.marked
         self._tips, self._walks = body.tips, body.robot == "MyoLeg"
         self.senses = {
             **self.senses,
