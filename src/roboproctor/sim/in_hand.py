@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from roboproctor.sim import rotations
 from roboproctor.sim.planner import Planner, until_kept
 from roboproctor.sim.readings import Measured, Reading, at_most, holds, under
+from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Kind, Rehearsal, Stage
+from roboproctor.sim.world import Floats
 
 if TYPE_CHECKING:
     from roboproctor.sim.mujoco_world import MujocoWorld
 
 Error = Callable[[Any], float]
+IN_HAND = 0.08
 KEEP = 1.0
 """Seconds for which a pose must last to count as held."""
 
@@ -35,12 +39,12 @@ def stages(noun: str, error: Error, nearer: float, within: float) -> list[Stage]
         def matched(world: "MujocoWorld") -> Iterator[Reading]:
             yield at_most(f"the {noun}'s angle from the copy", error(world), angle, "rad")
             yield holds(f"the hand touches the {noun}", world.touches("obj"))
-            yield under(f"the {noun}'s distance from its start", math.hypot(*world.moved("obj")), 0.08)
+            yield under(f"the {noun}'s distance from its start", math.hypot(*world.moved("obj")), IN_HAND)
 
         return Stage(
             name,
-            f"The hand touches the {noun}, which is less than 8 cm from where it started, and whose {what} "
-            f"is within {angle} rad of the copy's.",
+            f"The hand touches the {noun}, which is less than {cm(IN_HAND)} from where it started, and "
+            f"whose {what} is within {angle} rad of the copy's.",
             matched,
             kind=kind,
             category="relation",
@@ -61,4 +65,9 @@ def reference(error: Error, last: Stage, seconds: float) -> Rehearsal:
         )
 
     planner = Planner(cost=cost, horizon=6, knots=2, samples=24, spread=0.12, commit=3)
-    return Rehearsal(lambda world: until_kept(world, planner.rows(world), last.check, seconds, last.dwell))
+
+    def rows(world: "MujocoWorld") -> Iterator[Floats]:
+        planned = until_kept(world, planner.rows(world), last.check, seconds, last.dwell)
+        return takewhile(lambda _: world.moved("obj")[2] > -IN_HAND, planned)  # Once dropped, it is lost.
+
+    return Rehearsal(rows)

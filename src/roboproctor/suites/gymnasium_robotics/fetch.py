@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -27,13 +27,15 @@ REGIONS = {
     "reach": ((1.2, 0.6, 0.425), (1.45, 0.9, 0.425), (1.27, 0.6, 0.44), (1.45, 0.9, 0.63)),
     "push": ((1.2, 0.6, 0.425), (1.4, 0.9, 0.425), (1.2, 0.6, 0.4), (1.42, 0.9, 0.4)),
     "pick-place": ((1.2, 0.6, 0.425), (1.45, 0.9, 0.425), (1.27, 0.6, 0.5), (1.42, 0.9, 0.63)),
-    "slide": ((0.84, 0.56, 0.42), (0.92, 0.94, 0.42), (1.53, 0.5, 0.4), (1.73, 1.0, 0.4)),
+    "slide": ((0.87, 0.55, 0.42), (0.93, 0.95, 0.42), (1.51, 0.5, 0.4), (1.57, 1.0, 0.4)),
 }
 """The corners of the region where the object starts, then of that where the goal lies."""
 FIRST_REGIONS = REGIONS | {
     "slide": ((0.84, 0.68, 0.42), (0.9, 0.82, 0.42), (1.4, 0.58, 0.4), (1.6, 0.92, 0.4))
 }
 """Those of version 1, in which the arm could push the puck all the way to the nearer goals."""
+LONGEST_SLIDE = 0.68
+"""Beyond it, the arm's motors are too weak to strike the puck with any accuracy."""
 FIRST_TIP = (1.33, 0.75, 0.52)
 
 
@@ -121,7 +123,7 @@ def strike(robot: Robot) -> None:
     start, saved, row = arm.body("obj")[0], robot.save(), arm.row
     wanted = complex(*(arm.body("goal")[0] - start)[:2])
     aim = wanted  # As complex numbers, a ratio holds both the shortfall and the angle missed.
-    for _ in range(25):
+    for _ in range(60):
         way = np.array([aim.real, aim.imag, 0]) / abs(aim)
         line_up(arm, way, 0.07)
         stroke = 0.36 * math.sqrt(abs(aim))
@@ -129,21 +131,22 @@ def strike(robot: Robot) -> None:
         went = complex(*(arm.body("obj")[0] - start)[:2])
         if abs(went - wanted) < 0.8 * SLID_CLOSE:
             return
-        # A stroke that all but missed says little, so the correction is bounded.
+        # Strokes scatter, and one that all but missed says little, so corrections are small.
         size, angle = cmath.polar(wanted / went) if went else (1, 0.1)
-        aim *= cmath.rect(min(max(size, 0.5), 2), min(max(angle, -0.3), 0.3)) ** 0.5
+        aim *= cmath.rect(min(max(size, 0.5), 2), min(max(angle, -0.3), 0.3)) ** 0.3
         robot.load(saved)
         arm.row = row
 
 
 def task(kind: str, instruction: str, stages: Sequence[Stage], reference: Callable[[Robot], None]) -> Task:
-    def scene(seed: int, regions: Mapping[str, Sequence[Sequence[float]]] = REGIONS) -> World:
+    def scene(seed: int, version: int = 2) -> World:
         from roboproctor.suites.gymnasium_robotics.fetch_world import FetchWorld  # Only a worker has MuJoCo.
 
         generator = np.random.default_rng(seed)
+        regions, longest = (REGIONS, LONGEST_SLIDE) if version > 1 else (FIRST_REGIONS, math.inf)
         while True:
             start, goal = generator.uniform(*regions[kind][:2]), generator.uniform(*regions[kind][2:])
-            if math.dist(start[:2], goal[:2]) > 0.1 and math.dist(goal, FIRST_TIP) > 0.1:
+            if 0.1 < math.dist(start[:2], goal[:2]) < longest and math.dist(goal, FIRST_TIP) > 0.1:
                 return FetchWorld(kind, start, goal)
 
     return Task(
@@ -155,7 +158,7 @@ def task(kind: str, instruction: str, stages: Sequence[Stage], reference: Callab
         scene=scene,
         reference=reference,
         version=1 if kind == "push" else 2,
-        earlier_scenes={1: partial(scene, regions=FIRST_REGIONS)} if kind == "slide" else {},
+        earlier_scenes={1: partial(scene, version=1)} if kind == "slide" else {},
     )
 
 

@@ -139,7 +139,8 @@ def move_kettle(arm: Mover) -> None:
     arm.shift((0, 0, 0.03))
     arm.shift((arm.body("burner")[0] - arm.body("kettle")[0]) * (1, 1, 0))
     arm.shift((0, 0, -0.03))
-    let_it_go(arm)
+    arm.set({"gripper": 1}, 0.3, 0.3)
+    arm.shift((0, -0.12, 0))  # Level, or the lower finger would catch the handle.
 
 
 @Measured

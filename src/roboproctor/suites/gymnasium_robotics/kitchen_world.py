@@ -24,10 +24,10 @@ ARM = Arm(
 KETTLE, BURNER = (-0.269, 0.35, 1.62), (-0.23, 0.75, 1.62)
 BACK_LEFT = (-0.222, 0.78, 1.62)
 """The middle of that burner as it is drawn. Version 1 had its goal at `BURNER`, which is upstream's."""
-SHIFTS = ((-0.12, -0.02, 0), (0.12, 0.08, 0))
-"""The corners of the region over which the whole kitchen is moved, in metres."""
-MOST_TURN = 1.1
-"""How far the arm's base is turned on its pillar, either way, in radians."""
+SHIFTS = ((-0.05, -0.02, 0), (0.15, 0.05, 0))
+"""The corners of the region over which the whole kitchen is moved, in metres. All stays within reach."""
+TURNS = (-1.8, 0.4)
+"""How far the arm's base is turned on its pillar, in radians. More would use up the first joint's range."""
 NAMES = {
     "knob 2": "bottom_knob",
     "knob 4": "top_knob",
@@ -91,7 +91,7 @@ class KitchenWorld(ArmWorld):
         turned = from_turn((0, 0, generator.uniform(-0.2, 0.2)))
         arm = ARM.scattered(generator, 0.1)
         if version > 1:
-            shift, turn = generator.uniform(*SHIFTS), generator.uniform(-MOST_TURN, MOST_TURN)
+            shift, turn = generator.uniform(*SHIFTS), generator.uniform(*TURNS)
             model, place = _rearranged(model, shift, turn), place + shift
             first = next(iter(arm.home))
             arm = replace(arm, home={**arm.home, first: arm.home[first] - turn})

@@ -146,7 +146,7 @@ def turning(shape: str, kind: str) -> Task:
         f"so. They differ by a turn about {about}.",
         stages,
         partial(scene, shape, kind),
-        in_hand.reference(error, stages[-1], 20) if kind == "upright" else None,
+        in_hand.reference(error, stages[-1], 12) if kind == "upright" else None,
         REORIENT,
         1 if kind == "upright" else 2,
     )
