@@ -7,7 +7,7 @@ import pytest
 
 from roboproctor.exam.timeline import Timeline
 from roboproctor.suites import arena
-from roboproctor.suites.arena import soccer
+from roboproctor.suites.arena import football
 from roboproctor.suites.arena.upright import biped_of
 
 TASKS = {task.id.removeprefix("arena/"): task for task in arena.TASKS}
@@ -91,7 +91,7 @@ def kicks_wide(name):
     world, rows = TASKS[name].scene(0), []
     biped = biped_of(world)
     while world.speed("ball") < 0.3:
-        rows.append(soccer.attack(biped, world.position("goal") + (0, 2.5, 0), 0.6, 0.2))
+        rows.append(football.attack(biped, world.position("goal") + (0, 2.5, 0), 0.6, 0.2))
         world.step(rows[-1])
     for row in biped.halt():
         rows.append(row)

@@ -10,6 +10,7 @@ from roboproctor.suites.arena import (
     humanoid,
     keyboard,
     loose_stuff,
+    penalty,
     quadruped,
     racing,
     rink,
@@ -34,5 +35,5 @@ _AT_A_TABLE = (
     keyboard,
     two_handed,
 )
-_AT_LARGE = (errands, quadruped, humanoid, soccer, flying, driving, racing)
+_AT_LARGE = (errands, quadruped, humanoid, penalty, soccer, flying, driving, racing)
 TASKS = [task for family in (*_AT_A_TABLE, *_AT_LARGE) for task in family.TASKS]

@@ -15,6 +15,7 @@ from roboproctor.suites.arena.scene import Body, Scene
 
 _WHEEL, _TRACK = 0.07, 0.15
 """A wheel's radius, and its distance from the car's centre line."""
+_SECONDS_TO_REST = 0.5
 _COLUMNS = (
     Column("speed", "m/s", -1.5, TOP_SPEED, "Of the rear wheels; negative is backwards, and 0 brakes."),
     Column("steering", "rad", -LOCK, LOCK, "Of the front wheels; positive is to the left."),
@@ -151,12 +152,14 @@ class Road(Scene):
 
     def _inhabit(self, model: mujoco.MjModel, data: mujoco.MjData, **common: Any) -> LiveWorld:
         notes = (
-            f"The robot is the blue car, of 8.5 kg, {200 * BODY[0]:g} cm long and {200 * BODY[1]:g} cm wide, "
+            f"The robot is the blue car, of 8.4 kg, {200 * BODY[0]:g} cm long and {200 * BODY[1]:g} cm wide, "
             f"with a wheelbase of {100 * WHEELBASE:g} cm. It faces +x, with the middle of its rear axle "
             f"above the origin; its own middle is {100 * MIDDLE:g} cm ahead of that. It gains or loses speed "
             "at up to about 3 m/s², and skids in a fast turn. The floor is at z = 0, "
             "and its squares are 50 cm wide."
         )
+        if self.version > 1:  # Or at step 0 it would still be sinking onto its springs.
+            mujoco.mj_step(model, data, round(_SECONDS_TO_REST / model.opt.timestep))
         world = CarWorld(model, data, robot="car", columns=_COLUMNS, notes=notes, **common)
         world.roaming, world.senses = ["car", *["trailer"] * bool(self.spec.body("trailer"))], {}
         return world

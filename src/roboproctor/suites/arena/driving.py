@@ -1,12 +1,16 @@
 """A car that cannot move sideways: parking, cones and a trailer."""
 
 import math
+from collections.abc import Iterator
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from roboproctor.sim.crossings import Crossing
 from roboproctor.sim.planner import best_of
+from roboproctor.sim.readings import Measured, Reading, under
+from roboproctor.sim.stages import apart
 from roboproctor.sim.task import Rule, Stage
 from roboproctor.sim.world import Floats
 from roboproctor.suites.arena.define import (
@@ -17,8 +21,8 @@ from roboproctor.suites.arena.define import (
     polar,
     state,
     wait,
-    within,
 )
+from roboproctor.suites.arena.passages import Passage
 from roboproctor.suites.arena.road import BODY, CAR, HITCH, LOCK, MIDDLE, TRAILER, WHEELBASE, steer_at
 
 if TYPE_CHECKING:
@@ -36,23 +40,42 @@ def _corners(world: Any, body: str, half: tuple[float, float], ahead: float) -> 
     ]
 
 
-def _wholly_in(world: Any, bay: str, half: tuple[float, float], body: str = "car") -> bool:
-    outline = (
-        _corners(world, body, BODY, MIDDLE) if body == "car" else _corners(world, body, (0.27, BODY[1]), 0.03)
-    )
-    return all(within(world, corner, bay, half) for corner in outline)
+def _overhang(world: Any, bay: str, half: tuple[float, float], *points: str | Floats) -> float:
+    """How far the outermost of some points is outside a painted rectangle. Negative if all are over it."""
+    return float(max((np.abs(world.seen_from(bay, point)[:2]) - half).max() for point in points))
 
 
-def _stopped(world: Any) -> bool:
-    return bool(world.speed("car") < 0.03)
+def _axle_in(body: str, half: tuple[float, float]) -> Measured:
+    what = "how far the axle's middle is outside the bay"
+    return Measured(lambda w: [under(what, _overhang(w, "bay", half, body), 0)])
+
+
+def _stopped_in(bay: str, half: tuple[float, float], body: str = "car") -> Measured:
+    outline = (BODY, MIDDLE) if body == "car" else ((0.27, BODY[1]), 0.03)
+
+    @Measured
+    def stopped(world: Any) -> Iterator[Reading]:
+        corners = _corners(world, body, *outline)
+        yield under(f"how far a corner of the {body} sticks out", _overhang(world, bay, half, *corners), 0)
+        yield under("the car's speed", world.speed("car"), 0.03, "m/s")
+
+    return stopped
+
+
+_PARKED, _FINISHED = _stopped_in("bay", _BAY), _stopped_in("finish", _FINISH)
 
 
 def _street(s: "Road") -> None:
     s.room((2, 0), (6, 6), 2)
-    s.overlook((1.6, -0.3), 4, first=True)
-    x, y, gap = s.uniform(1.5, 2.1), -s.uniform(0.55, 0.75), s.uniform(1.22, 1.32)
+    if s.version > 1:
+        s.overlook((2.3, 0), 5.5, first=True)
+        x, y = s.uniform(1.6, 3.4), s.sign() * s.uniform(0.55, 0.95)
+    else:
+        s.overlook((1.6, -0.3), 4, first=True)
+        x, y = s.uniform(1.5, 2.1), -s.uniform(0.55, 0.75)
+    gap, side = s.uniform(1.22, 1.32), math.copysign(1, y)
     s.mark("bay", (x, y, 0), _BAY)
-    s.block(s.body("kerb", (2, y - _BAY[1] - 0.43, 0)), (4, 0.4, 0.04), "wall")
+    s.block(s.body("kerb", (2, y + side * _BAY[1] + side * 0.43, 0)), (4, 0.4, 0.04), "wall")
     for name, way, colour in (("ahead", 1, "red"), ("behind", -1, "white")):
         s.parked(name, (x + way * (gap / 2 + BODY[0]) - MIDDLE, y), 0, colour)
 
@@ -67,15 +90,16 @@ def _roll(world: Any, speed: float, steering: float, done: Any) -> Rows:
 
 def _park(world: Any) -> Rows:
     bay, radius = world.position("bay"), WHEELBASE / math.tan(LOCK)
+    out = -math.copysign(1, bay[1])  # Along y, from the bay to the road.
 
     def attempt(end: float, aside: float) -> Rows:
         """Two arcs at full lock, from `aside` of the bay's middle to `end` along it."""
         swing = math.acos(1 - aside / (2 * radius))
-        start = bay + (end + 2 * radius * math.sin(swing), aside, 0)
+        start = bay + (end + 2 * radius * math.sin(swing), out * aside, 0)
         while (left := start[0] - world.position("car")[0]) > 0.004:
             yield np.array([min(0.6, 2 * left + 0.03), steer_at(world, start + (0.5 - left, 0, 0))])
-        yield from _roll(world, -0.2, -LOCK, lambda: world.heading("car") > swing)
-        yield from _roll(world, -0.2, LOCK, lambda: world.heading("car") < 0.015)
+        yield from _roll(world, -0.2, -out * LOCK, lambda: out * world.heading("car") > swing)
+        yield from _roll(world, -0.2, out * LOCK, lambda: out * world.heading("car") < 0.015)
         yield from _roll(world, 0.2, 0, lambda: world.position("car")[0] > bay[0] - MIDDLE - 0.01)
         yield from wait(world, 0.5)
 
@@ -86,12 +110,12 @@ def _park(world: Any) -> Rows:
             yield row
 
     tries = (careful(attempt(*plan)) for plan in product((-0.43, -0.46, -0.4), (0.5, 0.45, 0.55)))
-    yield from best_of(world, tries, lambda w: not (_wholly_in(w, "bay", _BAY) and _stopped(w)))
+    yield from best_of(world, tries, lambda w: not _PARKED(w))
 
 
 def _cones(s: "Road") -> None:
     s.room((4.5, 0), (9, 9), 2)
-    s.overlook((4.8, 0), 10)
+    s.overlook(*(((5.5, 0), 12) if s.version > 1 else ((4.8, 0), 10)))
     x, side = s.uniform(0, 0.4), s.sign()
     for index in range(_CONES):
         x, side = x + s.uniform(1.3, 1.7), -side
@@ -105,19 +129,29 @@ def _cones(s: "Road") -> None:
                 0.07 - 0.015 * level,
                 "white" if level == 2 else colour,
             )
-    s.mark("finish", (x + 1.8, s.uniform(-0.3, 0.3), 0), _FINISH)
+        _beside(index).watch(s)
+    ahead, aside = (
+        (s.uniform(1.9, 2.9), s.uniform(-0.7, 0.7)) if s.version > 1 else (1.8, s.uniform(-0.3, 0.3))
+    )
+    s.mark("finish", (x + ahead, aside, 0), _FINISH)
+
+
+def _beside(index: int) -> Passage:
+    """The metre of floor on a cone's proper side, which the cone's own y axis points to."""
+
+    def locate(world: Any) -> Floats:
+        along = world.position("car")[0] - world.position(f"cone{index}")[0]
+        return np.array([along, world.seen_from(f"cone{index}", "car")[1] - 0.5, 0])
+
+    return Passage(Crossing("the car", f"the lane at cone {index + 1}", (0.5, math.inf), 0.15), locate)
 
 
 def _round(index: int) -> Stage:
-    def beside(world: Any) -> bool:
-        x, y, _ = world.seen_from(f"cone{index}", "car")
-        return bool(abs(x) < 0.15 and 0 < y < 1)
-
     condition = (
-        f"The middle of the rear axle is level with cone {index + 1} to 15 cm in x, on its proper side, "
-        "and within 1 m."
+        f"The middle of the rear axle passes cone {index + 1} on its proper side and within 1 m, from 15 cm "
+        "before it in x to 15 cm past it."
     )
-    return event(f"cone-{index + 1}", "body", condition, beside)
+    return event(f"cone-{index + 1}", "body", condition, Measured(_beside(index).readings))
 
 
 def _slalom(world: Any) -> Rows:
@@ -170,13 +204,13 @@ TASKS = [
                 "enter",
                 "body",
                 "The middle of the car's rear axle is over the bay.",
-                lambda w: within(w, "car", "bay", _BAY),
+                _axle_in("car", _BAY),
             ),
             state(
                 "park",
                 "relation",
                 "All four corners of its body are over the bay, and it is slower than 3 cm/s.",
-                lambda w: _wholly_in(w, "bay", _BAY) and _stopped(w),
+                _PARKED,
             ),
         ],
         [
@@ -190,6 +224,7 @@ TASKS = [
                 "walls",
             )
         ],
+        version=2,
     ),
     CAR.task(
         "car-slalom",
@@ -203,7 +238,7 @@ TASKS = [
                 "stop",
                 "body",
                 "All four corners of the car's body are over the box, and it is slower than 3 cm/s.",
-                lambda w: _wholly_in(w, "finish", _FINISH) and _stopped(w),
+                _FINISHED,
             ),
         ],
         [
@@ -212,11 +247,12 @@ TASKS = [
             ),
             deadline(
                 _SLALOM_SECONDS,
-                "a corner of the car is not over the box",
-                lambda w: _wholly_in(w, "finish", _FINISH),
+                "a corner of the car is not over the box, or the car moves at 3 cm/s or more",
+                _FINISHED,
             ),
         ],
         horizon=60,
+        version=2,
     ),
     CAR.task(
         "car-reverse-trailer",
@@ -228,14 +264,16 @@ TASKS = [
                 "back-up",
                 "body",
                 "The middle of the trailer's axle is within 1.5 m of the bay's.",
-                lambda w: math.hypot(*w.seen_from("bay", "trailer")[:2]) < 1.5,
+                Measured(
+                    lambda w: [under("the trailer's distance from the bay", apart(w, "trailer", "bay"), 1.5)]
+                ),
             ),
-            event("enter", "relation", "It is over the bay.", lambda w: within(w, "trailer", "bay", _DOCK)),
+            event("enter", "relation", "It is over the bay.", _axle_in("trailer", _DOCK)),
             state(
                 "dock",
                 "relation",
                 "All four corners of the trailer's box are over the bay, and the car is slower than 3 cm/s.",
-                lambda w: _wholly_in(w, "bay", _DOCK, "trailer") and _stopped(w),
+                _stopped_in("bay", _DOCK, "trailer"),
             ),
         ],
         [
@@ -248,5 +286,6 @@ TASKS = [
                 "bump", "The car or the trailer touches the dock or a wall.", "car", "dock", "walls"
             ),
         ],
+        version=2,
     ),
 ]

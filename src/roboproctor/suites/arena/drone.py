@@ -16,6 +16,7 @@ from roboproctor.suites.arena.scene import Scene
 MASS, LEGS, DRAG = 1.0, 0.09, 0.35
 """Kilograms; metres from its feet to its origin; newtons per metre a second."""
 _INERTIA, _ARM, _THRUST, _TWIST, _SPOOL = np.array([0.008, 0.008, 0.014]), 0.17, 6.5, 0.02, 0.025
+_SECONDS_TO_REST = 0.5
 _ROTORS = [(polar(_ARM, (index + 0.5) * math.pi / 2), (-1) ** index) for index in range(4)]
 _MIXER = np.linalg.inv(np.array([(1, at[1], -at[0], _TWIST * way) for at, way in _ROTORS]).T)
 _COLUMNS = (
@@ -127,6 +128,8 @@ class Hangar(Scene):
             "speed, but not the place. "
             f"Its drag is {DRAG} N per m/s. The floor is at z = 0, and its squares are 50 cm wide."
         )
+        if self.version > 1:  # Or at step 0 its feet would bear no weight, and its accelerometer read 0.
+            mujoco.mj_step(model, data, round(_SECONDS_TO_REST / model.opt.timestep))
         world = DroneWorld(model, data, robot="drone", columns=_COLUMNS, notes=notes, **common)
         world.roaming, world.senses = ["drone"], {}
         return world

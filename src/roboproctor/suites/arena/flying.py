@@ -1,13 +1,15 @@
 """A quadrotor flown by attitude: gates, a pad that moves, and a load that swings."""
 
 import math
-from functools import partial
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.stages import apart
+from roboproctor.sim.crossings import Crossing
+from roboproctor.sim.readings import Measured, Reading, holds, over, under
+from roboproctor.sim.stages import apart, cm
 from roboproctor.sim.task import Rule, Stage
 from roboproctor.sim.world import Floats
 from roboproctor.suites.arena.define import (
@@ -22,8 +24,8 @@ from roboproctor.suites.arena.define import (
     polar,
     state,
     wait,
-    within,
 )
+from roboproctor.suites.arena.passages import Passage
 
 if TYPE_CHECKING:
     from roboproctor.suites.arena.drone import Hangar
@@ -32,8 +34,29 @@ DRONE = Rig("Quadrotor", "aerial", "drone.Hangar")
 _GATES, _OPENING = ("red", "yellow", "blue"), 0.45
 _PAD, _DECK = (0.35, 0.35), 0.3
 _CORD, _LOAD, _SPOT = 0.8, 0.05, 0.12
+_CLEAR, _FENCE, _HARD = 0.3, 1.5, 2.5
+"""How far from a gate's plane all of the drone is clear of it; the fence's half width; and m/s."""
+_THROUGH = {
+    colour: Passage(
+        Crossing("the drone", f"the {colour} gate", (_OPENING, _OPENING), _CLEAR),
+        lambda w, colour=colour: w.seen_from(colour, "drone"),
+    )
+    for colour in _GATES
+}
+# The fence stands on the floor and must not be touched, so only its ends bound the way over it.
+_OVER_FENCE = Passage(
+    Crossing("the load", "the fence", (_FENCE, math.inf), 0.15), lambda w: w.seen_from("fence", "load")
+)
 _AIRBORNE = event(
-    "take-off", "body", "The drone's centre is over 60 cm high.", lambda w: w.position("drone")[2] > 0.6
+    "take-off",
+    "body",
+    "The drone's centre is over 60 cm high.",
+    Measured(lambda w: [over("the drone's height", w.position("drone")[2], 0.6)]),
+)
+_HARD_LANDING = Rule(
+    "hard-landing",
+    f"The drone hits something while it sinks faster than {_HARD:g} m/s.",
+    lambda w: w.count("sinking") > _HARD and bool(w.touching("drone")),
 )
 _TUMBLE = Rule("tumble", "The drone tilts by over 70 degrees.", lambda w: w.tilt("drone") > math.radians(70))
 
@@ -59,7 +82,18 @@ def _go(world: Any, place: Vector, near: float = 0.12) -> Rows:
         yield _fly(world, place)
 
 
+def _watch_descent(s: "Hangar") -> None:
+    """Keep the speed at which it sank as each step began, since an impact is over within the step."""
+
+    def note(world: Any) -> None:
+        world.tally("sinking")[0] = -world.velocity("drone")[2]
+
+    s.tally("sinking", since=2)
+    s.before.append(note)
+
+
 def _gates_scene(s: "Hangar") -> None:
+    _watch_descent(s)
     s.overlook((4.1, 0), 10)
     side = s.sign()
     for index, colour in enumerate(_GATES):
@@ -71,28 +105,42 @@ def _gates_scene(s: "Hangar") -> None:
             s.box(gate, (0.03, _OPENING + 0.08, 0.04), colour, (0, 0, edge))
             s.box(gate, (0.03, 0.04, _OPENING), colour, (0, edge, 0))
             s.rod(gate, (0, edge, -height), (0, edge, -_OPENING), 0.02, "steel")
-    s.mark("pad", (8, s.uniform(-1, 1), 0), 0.4)
+        _THROUGH[colour].watch(s)
+    x, y = (s.uniform(7.5, 8.8), s.uniform(-2, 2)) if s.version > 1 else (8, s.uniform(-1, 1))
+    s.mark("pad", (x, y, 0), 0.4)
 
 
 def _through(colour: str) -> Stage:
-    def inside(world: Any) -> bool:
-        x, y, z = world.seen_from(colour, "drone")
-        return bool(abs(x) < 0.1 and max(abs(y), abs(z)) < _OPENING)
-
-    return event(
-        f"{colour}-gate",
-        "body",
-        f"Its centre is in the {colour} gate's opening, within 10 cm of its plane.",
-        inside,
+    condition = (
+        f"Its centre goes through the {colour} gate's opening, from {cm(_CLEAR)} before the gate's plane, on "
+        f"the -x side, to {cm(_CLEAR)} past it."
     )
+    return event(f"{colour}-gate", "body", condition, Measured(_THROUGH[colour].readings))
 
 
-def _parked(world: Any, ground: str) -> bool:
-    return bool(
-        world.in_contact("drone", ground)
-        and not world.count("autopilot")
-        and world.tilt("drone") < math.radians(10)
-    )
+def _parked(world: Any, ground: str) -> Iterator[Reading]:
+    yield holds(f"the drone touches the {ground}", world.in_contact("drone", ground))
+    yield holds("its motors are off", not world.count("autopilot"))
+    yield under("its tilt", world.tilt("drone"), math.radians(10), "rad")
+
+
+@Measured
+def _on_disc(world: Any) -> Iterator[Reading]:
+    yield from _parked(world, "floor")
+    yield under("its distance from the disc's centre", apart(world, "drone", "pad"), 0.4)
+
+
+@Measured
+def _above_pad(world: Any) -> Iterator[Reading]:
+    x, y, z = world.seen_from("pad", "drone")
+    yield under("the drone's offset from the pad's middle, along or across it", max(abs(x), abs(y)), _PAD[0])
+    yield over("its height above the pad", z, 0)
+
+
+@Measured
+def _rides(world: Any) -> Iterator[Reading]:
+    yield from _parked(world, "pad")
+    yield from _above_pad.read(world)
 
 
 def _race(world: Any) -> Rows:
@@ -106,6 +154,7 @@ def _race(world: Any) -> Rows:
 
 
 def _pad_scene(s: "Hangar") -> None:
+    _watch_descent(s)
     radius = s.uniform(1.2, 1.6)
     middle = polar(radius + s.uniform(1.1, 1.9), s.uniform(-0.7, 0.7))
     s.overlook((2.3, 0), 8)
@@ -152,7 +201,8 @@ def _sling_scene(s: "Hangar") -> None:
     for site in ("hook", "eye"):
         cord.wrap_site(site)
     heading, height = s.uniform(-0.6, 0.6), s.uniform(0.4, 0.8)
-    s.block(s.body("fence", polar(1.6, heading), heading), (0.04, 1.5, s.uniform(0.4, 0.55)), "wood")
+    s.block(s.body("fence", polar(1.6, heading), heading), (0.04, _FENCE, s.uniform(0.4, 0.55)), "wood")
+    _OVER_FENCE.watch(s)
     plinth = s.body("plinth", polar(s.uniform(3, 3.6), heading + s.uniform(-0.2, 0.2), height))
     s.box(plinth, (0.2, 0.2, height / 2), "white", (0, 0, -height / 2))
     s.mark("spot", (0, 0, 0), _SPOT, on=plinth)
@@ -160,6 +210,16 @@ def _sling_scene(s: "Hangar") -> None:
         f"The red load, a cube of 10 cm and 250 g, hangs from the drone on a cord of {100 * _CORD:g} cm, "
         "which cannot be released."
     )
+
+
+@Measured
+def _set_down(world: Any) -> Iterator[Reading]:
+    yield holds("the load touches the plinth", world.in_contact("load", "plinth"))
+    yield under("its distance from the spot's centre", apart(world, "load", "spot"), _SPOT)
+    yield under("its speed", world.speed("load"), 0.02, "m/s")
+    yield under("the distance between the cord's ends", world.data.ten_length[0], _CORD - 0.02)
+    yield holds("the drone touches nothing", not world.touching("drone"))
+    yield holds("its motors run", world.count("autopilot"))
 
 
 def _deliver(world: Any) -> Rows:
@@ -173,9 +233,9 @@ def _deliver(world: Any) -> Rows:
                 world, start + eased(step / seconds / world.control_hz) * (goal - start), push=5 * swing
             )
 
-    under, spot = world.position("load") * (1, 1, 0), world.position("spot")
-    yield from carry(under + (0, 0, 0.7), 1.5, 0.5)
-    yield from carry(under + (0, 0, 2.3), 2.5, 0)
+    below, spot = world.position("load") * (1, 1, 0), world.position("spot")
+    yield from carry(below + (0, 0, 0.7), 1.5, 0.5)
+    yield from carry(below + (0, 0, 2.3), 2.5, 0)
     yield from carry(np.append(spot[:2], 2.3), 5, 1)
     yield from carry(spot + (0, 0, _CORD + 0.25), 1.5, 2)
     yield from carry(spot + (0, 0, _CORD - 0.1), 2, 1.5)
@@ -197,10 +257,16 @@ TASKS = [
                 "body",
                 "It stands on the floor, level to 10 degrees, with its centre over the disc and its motors "
                 "off.",
-                lambda w: _parked(w, "floor") and apart(w, "drone", "pad") < 0.4,
+                _on_disc,
+                while_settling=True,
             ),
         ],
-        [never_touches("crash", "The drone touches a gate or a wall.", "drone", *_GATES, "walls"), _TUMBLE],
+        [
+            never_touches("crash", "The drone touches a gate or a wall.", "drone", *_GATES, "walls"),
+            _TUMBLE,
+            _HARD_LANDING,
+        ],
+        version=2,
     ),
     DRONE.task(
         "drone-moving-pad",
@@ -213,19 +279,21 @@ TASKS = [
                 "match",
                 "dynamic",
                 "Its centre is above the pad.",
-                partial(within, body="drone", frame="pad", half=_PAD),
+                _above_pad,
                 dwell=1,
             ),
             state(
                 "land",
                 "dynamic",
-                "It rides on the pad, level to 10 degrees, with its motors off.",
-                lambda w: _parked(w, "pad") and within(w, "drone", "pad", _PAD),
+                "It rides on the pad, with its centre above that, level to 10 degrees, with its motors off.",
+                _rides,
+                while_settling=True,
                 dwell=1,
                 target="pad",
             ),
         ],
-        [never_touches("crash", "The drone touches a wall.", "drone", "walls"), _TUMBLE],
+        [never_touches("crash", "The drone touches a wall.", "drone", "walls"), _TUMBLE, _HARD_LANDING],
+        version=2,
     ),
     DRONE.task(
         "drone-slung-load",
@@ -238,26 +306,29 @@ TASKS = [
                 "lift",
                 "body",
                 "The load is 30 cm higher than it started.",
-                lambda w: w.moved("load")[2] > 0.3,
+                Measured(lambda w: [over("the load's rise", w.moved("load")[2], 0.3)]),
+            ),
+            event(
+                "over-fence",
+                "body",
+                "Its centre goes over the fence, between the fence's ends, from 15 cm before it to 15 cm "
+                "past it.",
+                Measured(_OVER_FENCE.readings),
             ),
             event(
                 "carry",
                 "dynamic",
                 "It is within 30 cm of the spot's centre, measured horizontally.",
-                lambda w: apart(w, "load", "spot") < 0.3,
+                Measured(
+                    lambda w: [under("the load's distance from the spot", apart(w, "load", "spot"), 0.3)]
+                ),
             ),
             state(
                 "set-down",
                 "relation",
                 "It lies on the plinth with its centre over the spot, slower than 2 cm/s, and the cord is "
-                "slack by 2 cm. The drone touches nothing.",
-                lambda w: (
-                    w.in_contact("load", "plinth")
-                    and apart(w, "load", "spot") < _SPOT
-                    and w.speed("load") < 0.02
-                    and w.data.ten_length[0] < _CORD - 0.02
-                    and not w.touching("drone")
-                ),
+                "slack by 2 cm. The drone touches nothing, and its motors run.",
+                _set_down,
                 dwell=0.5,
             ),
         ],
@@ -269,5 +340,6 @@ TASKS = [
             ),
             _TUMBLE,
         ],
+        version=2,
     ),
 ]

@@ -1,24 +1,34 @@
 """The G1 on its own two feet, with joint targets and no gait."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from roboproctor.sim.camera import Camera
 from roboproctor.sim.planner import best_of
-from roboproctor.sim.stages import apart
-from roboproctor.sim.task import Stage
-from roboproctor.suites.arena.define import Rows, eased, event, polar, state
-from roboproctor.suites.arena.upright import FALL, FEET, G1, STANDING, biped_of, standing
+from roboproctor.sim.readings import Measured, Reading, at_least, holds, over, under
+from roboproctor.sim.stages import apart, cm
+from roboproctor.sim.task import Rule, Stage
+from roboproctor.suites.arena.define import Rows, eased, event, never_touches, polar, state
+from roboproctor.suites.arena.upright import (
+    FALL,
+    FEET,
+    G1,
+    biped_of,
+    both_feet_down,
+    feet_down,
+    standing,
+    stands,
+)
 
 if TYPE_CHECKING:
     from roboproctor.suites.arena.legged import Gym
 
-_BAND, _MARK, _BEACON = 0.015, 0.25, 0.05
+_BAND, _MARK, _BEACON = 0.015, 0.25, 0.04
+_BANDS = {"green": "band", "blue": "blue_band"}
+"""By colour, in the order of the squats, the bodies that give their depths."""
+_BENT, _RISEN, _TOO_LOW = 0.68, 0.7, 0.025
 _PUSH_EVERY, _PUSHES = 6, 3
-
-
-def _stands(name: str) -> Stage:
-    return state(name, "body", f"The robot is {STANDING}.", standing, dwell=0.5)
 
 
 def _studio(s: "Gym", distance: float = 1.0) -> None:
@@ -32,20 +42,59 @@ def _studio(s: "Gym", distance: float = 1.0) -> None:
 
 def _squat_scene(s: "Gym") -> None:
     _studio(s)
-    gauge = s.body("gauge", (0.9, 0.35, 0))
-    s.block(gauge, (0.12, 0.12, 0.01), "slate")
-    s.block(gauge, (0.03, 0.03, 0.5), "white")
-    s.box(s.body("band", (0, 0, s.uniform(0.46, 0.64)), on=gauge), (0.033, 0.033, _BAND), "green")
+    heights = s.random.uniform(0.45, 0.65, 2) if s.version > 1 else [s.uniform(0.46, 0.64)]
+    places = {"gauge": (0.9, 0.35, 0), "blue_gauge": (0.9, 0.65, 0)}
+    for (name, at), (colour, band), height in zip(places.items(), _BANDS.items(), heights, strict=False):
+        gauge = s.body(name, at)
+        s.block(gauge, (0.12, 0.12, 0.01), "slate")
+        s.block(gauge, (0.03, 0.03, 0.5), "white")
+        s.box(s.body(band, (0, 0, height), on=gauge), (0.033, 0.033, _BAND), colour)
+    s.tally("bands", 2, heights, since=2)
+    s.tally("squats", since=2)
+    s.tally("bent", since=2)
+    s.after.append(_count_squats)
     s.notes.append(
-        "The origin of the pelvis is 10.3 cm above the hips' pitch axes, and starts 75 cm above the floor."
+        "The origin of the pelvis is 10.3 cm above the hips' pitch axes, and starts 75 cm above the floor. "
+        f"A squat begins when it sinks under {cm(_BENT)}, and ends when it is over {cm(_RISEN)} again."
     )
 
 
+def _count_squats(world: Any) -> None:
+    height, bent = world.position("pelvis")[2], world.count("bent")
+    world.tally("bent")[0] = height <= _RISEN if bent else height < _BENT
+    world.tally("squats")[0] += world.count("bent") > bent
+
+
+def _level_with(index: int, name: str) -> Stage:
+    colour, ordinal = list(_BANDS)[index], ("first", "second")[index]
+
+    @Measured
+    def level(world: Any) -> Iterator[Reading]:
+        yield holds(f"it is the {ordinal} squat", world.count("squats") == index + 1)
+        off = abs(world.position("pelvis")[2] - world.tally("bands")[index])
+        yield under(f"the pelvis's height from the {colour} band's", off, _BAND)
+        yield both_feet_down(world)
+
+    condition = (
+        f"In the {ordinal} squat, with both feet on the floor, the origin of the pelvis is within "
+        f"{cm(_BAND)} of the height of the {colour} band's middle."
+    )
+    return event(name, "body", condition, level, dwell=1, precise=True)
+
+
+def _too_low(world: Any) -> bool:
+    band = world.tally("bands")[int(world.count("squats") > 1)]
+    return bool(world.position("pelvis")[2] < band - _TOO_LOW)
+
+
 def _squat(world: Any) -> Rows:
-    biped, high, low = biped_of(world), world.position("pelvis")[2], world.position("band")[2]
-    for step in range(350):
-        drop = (high - low) * (eased(step / 90) - eased((step - 190) / 90))
-        yield biped.stand(high - drop, lean=2 * drop)
+    biped, high = biped_of(world), world.position("pelvis")[2]
+    for band in _BANDS.values():
+        for step in range(280):
+            drop = (high - world.position(band)[2]) * (eased(step / 90) - eased((step - 170) / 90))
+            yield biped.stand(high - drop, lean=2 * drop)
+    for _ in range(30):
+        yield biped.stand(high)
 
 
 def _push_scene(s: "Gym") -> None:
@@ -58,6 +107,12 @@ def _push_scene(s: "Gym") -> None:
         "s. A push lasts 0.2 s, gives 15 to 19 N s, and is within 30 degrees of +x or -x. Nothing announces "
         "it."
     )
+
+
+def _outlasts(count: int) -> Stage:
+    seconds = _PUSH_EVERY * count
+    lasted = Measured(lambda w: [at_least("the time on your feet", w.time, seconds, "s")])
+    return event(f"push-{count}", "body", f"{seconds} s have gone by.", lasted)
 
 
 def _keep_balance(world: Any) -> Rows:
@@ -97,16 +152,23 @@ def _walk(world: Any) -> Rows:
 
 def _beacon_scene(s: "Gym") -> None:
     _studio(s)
-    at = (s.uniform(0.2, 0.34), s.sign() * s.uniform(0.06, 0.2), s.uniform(0.14, 0.26))
-    s.shape(s.body("beacon", at), "sphere", _BEACON, "green", solid=False)
+    if s.version > 1:
+        at = (s.uniform(0.17, 0.35), s.sign() * s.uniform(0.06, 0.24), s.uniform(0.13, 0.28))
+    else:
+        at = (s.uniform(0.2, 0.34), s.sign() * s.uniform(0.06, 0.2), s.uniform(0.14, 0.26))
+    s.shape(s.body("beacon", at), "sphere", _BEACON if s.version > 1 else 0.05, "green", solid=False)
 
 
-def _at_beacon(world: Any) -> bool:
-    return any(math.dist(world.seen_from(foot, "beacon"), (0.1, 0, -0.02)) < _BEACON for foot in FEET)
+def _on_one_foot(world: Any) -> Reading:
+    return holds("exactly one foot touches the floor", feet_down(world) == 1)
 
 
-def _on_one_foot(world: Any) -> bool:
-    return sum(world.in_contact(foot, "floor") for foot in FEET) == 1
+@Measured
+def _at_beacon(world: Any) -> Iterator[Reading]:
+    yield _on_one_foot(world)
+    free = [foot for foot in FEET if not world.in_contact(foot, "floor")] or FEET
+    off = min(math.dist(world.seen_from(foot, "beacon"), (0.1, 0, -0.02)) for foot in free)
+    yield under("the toe's distance from the ball's centre", off, _BEACON)
 
 
 def _toe_tap(world: Any) -> Rows:
@@ -125,50 +187,44 @@ def _toe_tap(world: Any) -> Rows:
 TASKS = [
     G1.task(
         "humanoid-squat",
-        "Squat until the pelvis is level with the green band on the pole, stay there a second, and rise "
-        "again.",
+        "Squat twice, and no deeper than you must: first until the pelvis is level with the green band on "
+        "one pole, then until it is level with the blue band on the other. Each time, stay there a second "
+        "and rise again.",
         _squat_scene,
         _squat,
         [
             event(
                 "bend",
                 "body",
-                "The pelvis is under 68 cm above the floor.",
-                lambda w: w.position("pelvis")[2] < 0.68,
+                f"The pelvis is under {cm(_BENT)} above the floor.",
+                Measured(lambda w: [under("the pelvis's height", w.position("pelvis")[2], _BENT)]),
             ),
-            event(
-                "squat",
-                "body",
-                f"The origin of the pelvis is within {100 * _BAND:g} cm of the height of the band's middle.",
-                lambda w: abs(w.position("pelvis")[2] - w.position("band")[2]) < _BAND,
-                dwell=1,
-                precise=True,
-            ),
-            _stands("rise"),
+            _level_with(0, "squat"),
+            _level_with(1, "squat-again"),
+            stands("rise"),
         ],
-        [FALL],
+        [
+            FALL,
+            Rule(
+                "too-low",
+                f"The pelvis is over {cm(_TOO_LOW)} below the middle of the green band in the first squat, "
+                "or of the blue band after it.",
+                _too_low,
+            ),
+        ],
         settle=2,
+        version=2,
     ),
     G1.task(
         "humanoid-pushes",
         f"Stay on your feet through {_PUSHES} pushes, and stand still afterwards. You may step.",
         _push_scene,
         _keep_balance,
-        [
-            *(
-                event(
-                    f"push-{count}",
-                    "body",
-                    f"{_PUSH_EVERY * count} s have gone by.",
-                    lambda w, count=count: w.time >= _PUSH_EVERY * count,
-                )
-                for count in range(1, _PUSHES + 1)
-            ),
-            _stands("stand"),
-        ],
-        [FALL],
+        [*map(_outlasts, range(1, _PUSHES + 1)), stands("stand")],
+        [FALL, never_touches("wall", "The robot touches a wall.", "pelvis", "walls")],
         horizon=60,
         settle=2,
+        version=2,
     ),
     G1.task(
         "humanoid-walk",
@@ -180,18 +236,28 @@ TASKS = [
                 "set-off",
                 "body",
                 "The pelvis is 1 m from where it started, measured horizontally.",
-                lambda w: math.hypot(*w.moved("pelvis")[:2]) > 1,
+                Measured(
+                    lambda w: [over("the distance from the start", math.hypot(*w.moved("pelvis")[:2]), 1)]
+                ),
             ),
             state(
                 "arrive",
                 "body",
                 f"The pelvis is over the disc, within {100 * _MARK:g} cm of its centre.",
-                lambda w: apart(w, "pelvis", "mark") < _MARK,
+                Measured(
+                    lambda w: [
+                        under(
+                            "the pelvis's distance from the disc's centre", apart(w, "pelvis", "mark"), _MARK
+                        )
+                    ]
+                ),
             ),
-            _stands("stand"),
+            stands("stand"),
         ],
         [FALL],
         settle=2,
+        family="arena/walk",
+        version=2,
     ),
     G1.task(
         "humanoid-one-leg",
@@ -199,18 +265,26 @@ TASKS = [
         _beacon_scene,
         _toe_tap,
         [
-            event("lift", "body", "Exactly one foot touches the floor.", _on_one_foot, dwell=0.5),
+            event(
+                "lift",
+                "body",
+                "Exactly one foot touches the floor.",
+                Measured(lambda w: [_on_one_foot(w)]),
+                dwell=0.5,
+            ),
             event(
                 "reach",
                 "pose",
-                "A toe, the point 10 cm ahead of an ankle's roll joint and 2 cm below it in the foot's "
-                f"frame, is within {100 * _BEACON:g} cm of the ball's centre.",
+                "Exactly one foot touches the floor, and the other's toe, the point 10 cm ahead of its "
+                "ankle's roll joint and 2 cm below it in the foot's frame, is within "
+                f"{cm(_BEACON)} of the ball's centre.",
                 _at_beacon,
                 dwell=1,
             ),
-            _stands("stand"),
+            stands("stand"),
         ],
         [FALL],
         settle=2,
+        version=2,
     ),
 ]

@@ -19,6 +19,8 @@ from roboproctor.suites.arena.scene import Scene
 
 _ZOO = "mjlab/asset_zoo/robots"
 _STEPS_TO_REST = 50
+_ANKLE_INERTIA = 0.014
+"""The G1's from version 2, in kg m². With the maker's, the ankle's damping makes a standing foot chatter."""
 
 
 @dataclass(frozen=True)
@@ -202,6 +204,13 @@ class Kennel(Grounds):
 
 class Gym(Grounds):
     breed = G1
+
+    def world(self) -> LiveWorld:
+        if self.version > 1:
+            for joint in self.spec.joints:
+                if "ankle" in joint.name:
+                    joint.armature = _ANKLE_INERTIA
+        return super().world()
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)

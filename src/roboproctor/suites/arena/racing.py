@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from roboproctor.sim import rotations
 from roboproctor.sim.planner import best_of
+from roboproctor.sim.readings import Measured, at_least, over
 from roboproctor.sim.task import Rule
 from roboproctor.sim.world import Floats
 from roboproctor.suites.arena.define import (
@@ -46,7 +48,8 @@ def _line(long: float, wide: float, angle: float, outwards: float) -> Floats:
 
 def _lap(world: Any, car: str, outwards: float, speed: float) -> tuple[float, float]:
     (long, wide), ahead = world.tally("circuit"), _on_track(world, car) + 0.3
-    return speed, steer_at(world, world.position("circuit") + _line(long, wide, ahead, outwards), car)
+    aim = world.data.body("circuit").xmat.reshape(3, 3) @ _line(long, wide, ahead, outwards)
+    return speed, steer_at(world, world.position("circuit") + aim, car)
 
 
 def _marshal(world: Any) -> None:
@@ -60,10 +63,17 @@ def _laps(world: Any, car: str) -> float:
 
 
 def _circuit(s: "Road") -> None:
-    long, wide = s.uniform(3.2, 4), s.uniform(2.1, 2.6)
+    if s.version > 1:
+        wide = s.uniform(2.1, 3.3)
+        long = wide * s.uniform(1.3, 1.75)
+        yaw = s.uniform(-0.4, 0.1)  # Any farther left, and the car would start against the outer kerb.
+    else:
+        long, wide, yaw = s.uniform(3.2, 4), s.uniform(2.1, 2.6), 0.0
+    turned = rotations.from_turn((0, 0, yaw))
+    axes = rotations.as_matrix(turned)
     s.room((0, wide), (9, 9), 2)
-    s.overlook((0, wide), 9, first=True)
-    circuit = s.body("circuit", (0, wide + _GRID, 0))
+    s.overlook((float(axes[0, 1] * wide), wide), 2 * long + 2.5 if s.version > 1 else 9, first=True)
+    circuit = s.body("circuit", axes @ (0, wide + _GRID, 0), yaw)
     kerbs = s.body("kerbs", on=circuit)
     for index, edge in product(range(40), (-_LANE - 0.05, _LANE + 0.05)):
         start, end = (
@@ -71,7 +81,7 @@ def _circuit(s: "Road") -> None:
         )
         s.rod(kerbs, start, end, 0.05, "red" if index % 2 else "white", "capsule")
     s.mark("start", (0, -wide, 0), (0.04, _LANE), on=circuit, colour="white")
-    s.car("rival", (0.9, 2 * _GRID), "yellow")
+    s.car("rival", tuple(axes[:2, :2] @ (0.9, 2 * _GRID)), "yellow").quat = turned
     s.tally("circuit", 2, (long, wide))
     s.tally("car_turned")
     s.tally("rival_turned")
@@ -101,6 +111,10 @@ def _race(world: Any) -> Rows:
     yield from best_of(world, tries, lambda w: not _LAPS <= _laps(w, "car") > _laps(w, "rival"))
 
 
+def _driven(laps: float) -> Measured:
+    return Measured(lambda w: [at_least("laps driven", _laps(w, "car"), laps, "")])
+
+
 def _flagged(world: Any) -> bool:
     return max(_laps(world, "car"), _laps(world, "rival")) >= _LAPS
 
@@ -112,14 +126,14 @@ TASKS = [
         _circuit,
         _race,
         [
-            event("half-lap", "body", "You are half way round.", lambda w: _laps(w, "car") >= 0.5),
+            event("half-lap", "body", "You are half way round.", _driven(0.5)),
             event(
                 "overtake",
                 "competition",
                 "You are farther round than the rival.",
-                lambda w: _laps(w, "car") > _laps(w, "rival"),
+                Measured(lambda w: [over("your lead in laps", _laps(w, "car") - _laps(w, "rival"), 0, "")]),
             ),
-            event("win", "competition", f"You have driven {_LAPS} laps.", lambda w: _laps(w, "car") >= _LAPS),
+            event("win", "competition", f"You have driven {_LAPS} laps.", _driven(_LAPS)),
         ],
         [
             Rule(
@@ -134,6 +148,7 @@ TASKS = [
             ),
         ],
         horizon=60,
+        version=2,
         measures={
             "laps": lambda w: round(_laps(w, "car"), 3),
             "rival_laps": lambda w: round(_laps(w, "rival"), 3),

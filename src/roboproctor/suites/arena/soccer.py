@@ -1,129 +1,49 @@
-"""The G1 with a football: a penalty, and a match against another G1."""
+"""The G1 plays soccer against another G1."""
 
 import math
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.planner import best_of, trial
+from roboproctor.sim.readings import Measured, Reading, at_least, over
 from roboproctor.sim.stages import apart
-from roboproctor.sim.task import Rule
+from roboproctor.sim.task import Rehearsal, Rule
 from roboproctor.sim.world import Floats
-from roboproctor.suites.arena.define import Rows, bearing, event, polar, state, wrapped
-from roboproctor.suites.arena.upright import FALL, FEET, G1, MEMORY, STANDING, biped_of, fallen, standing
+from roboproctor.suites.arena.define import Check, Rows, event
+from roboproctor.suites.arena.football import (
+    BALL,
+    add_ball,
+    add_goal,
+    arm_on_ball,
+    attack,
+    foot_on_ball,
+    in_net,
+    parts_on_ball,
+    scored,
+)
+from roboproctor.suites.arena.upright import G1, MEMORY, biped_of
 
 if TYPE_CHECKING:
-    from roboproctor.suites.arena.biped import Biped
     from roboproctor.suites.arena.legged import Gym
 
-_BALL, _MOUTH, _BAR = 0.11, 0.9, 1.3
 _LENGTH, _BREADTH = 3.0, 2.0
 """The pitch's half sizes."""
 _CENTRE = np.array([1.5, 0, 0])
 _MATCH, _TIME_DOWN, _STALL = 45.0, 3.0, 12.0
 _RIVAL, _RIVAL_SPEED = "rival_", 0.3
-_GOALS = {"": "goal", _RIVAL: "own_goal"}
-"""By each player's prefix, the goal that it attacks."""
-
-
-def _goal(s: "Gym", name: str, at: Any, yaw: float, colour: str) -> None:
-    """Its origin is the middle of its line, and its x axis points into the net."""
-    goal = s.body(name, at, yaw)
-    for side in (-1, 1):
-        y = side * (_MOUTH + 0.04)
-        s.rod(goal, (0, y, 0), (0, y, _BAR), 0.04, colour)
-        s.block(goal, (0.35, 0.02, 0.2), colour, (0.35, y, 0))
-        s.rod(goal, (0, y, _BAR), (0.7, y, 0.4), 0.015, colour)
-    s.rod(goal, (0, -_MOUTH - 0.08, _BAR), (0, _MOUTH + 0.08, _BAR), 0.04, colour)
-    s.block(goal, (0.05, _MOUTH + 0.06, 0.2), colour, (0.7, 0, 0))
-    s.mark(f"{name}_line", (0, 0, 0.002), (0.025, _MOUTH), on=goal, colour="white")
-
-
-def _football(s: "Gym", at: Any) -> None:
-    ball = s.ball(
-        "ball",
-        np.add(at, (0, 0, _BALL)),
-        _BALL,
-        0.43,
-        "white",
-        friction=(0.6, 0.01, 0.004),
-        solref=(-12000, -60),
-        priority=1,
-    ).parent
-    for axis in np.vstack([np.eye(3), -np.eye(3)]):
-        s.shape(ball, "sphere", 0.075, "black", 0.04 * axis, solid=False)
-    s.notes.append(
-        f"The ball is {200 * _BALL:g} cm wide and 430 g. A goal is {2 * _MOUTH:g} m wide and {_BAR:g} m high."
-    )
-
-
-def _in_net(world: Any, goal: str) -> bool:
-    x, y, z = world.seen_from(goal, "ball")
-    return bool(_BALL < x < 0.7 and abs(y) < _MOUTH and z < _BAR)
-
-
-def attack(biped: "Biped", aim: Floats, speed: float, kick: float, foot: int = 0) -> Floats:
-    """The next row of a player who gets behind the ball, and walks through it towards `aim`.
-
-    Args:
-        foot: 1 lines up the right foot, -1 the left, and 0 the nearer.
-    """
-    ball = biped.world.position("ball")
-    heading = bearing(aim - ball)
-    ahead, left = polar(1, heading), polar(1, heading + math.pi / 2)
-    along, across = (biped.centre - ball) @ ahead, (biped.centre - ball) @ left
-    lane, askew = 0.1 * (foot or math.copysign(1, across)), wrapped(heading - biped.heading)
-    if along > -0.15:
-        return biped.towards(ball - 0.5 * ahead + math.copysign(0.55, across) * left, heading, speed)
-    if along < -1 or abs(across - lane) > 0.15 or abs(askew) > 0.4:
-        return biped.towards(ball - 0.45 * ahead + lane * left, heading, speed)
-    from_foot = ball - biped.soles[biped.swinging]
-    in_reach = abs(from_foot @ left) < 0.09 and from_foot @ ahead < 0.52
-    velocity = (min(speed, 0.3), float(np.clip(1.5 * (lane - across), -0.15, 0.15)))
-    return biped.walk(velocity, float(np.clip(2 * askew, -0.6, 0.6)), kick * in_reach)
-
-
-def _penalty_scene(s: "Gym") -> None:
-    s.room((2, 0), (6, 5), 3)
-    s.overlook((2.1, 0), 4.8, first=True)
-    s.mark("pitch", (2, 0, -0.009), (3, 2.5), colour="grass")
-    spot = np.array([s.uniform(0.9, 1.3), s.uniform(-0.4, 0.4), 0])
-    _football(s, spot)
-    s.mark("limit", (spot[0] + 0.7, 0, 0), (0.025, 2.4), colour="yellow")
-    goal = spot + (2.6, s.uniform(-0.6, 0.6), 0)
-    _goal(s, "goal", goal, 0, "green")
-    keeper = s.body("keeper", goal + (-0.15, s.sign() * s.uniform(0.25, 0.5), 0))
-    s.block(keeper, (0.06, 0.3, 0.45), "red")
-    s.shape(keeper, "sphere", 0.13, "red", (0, 0, 1.02))
-    s.notes.append("The red keeper is a fixed dummy.")
-
-
-def _take_penalty(world: Any) -> Rows:
-    goal = world.position("goal")
-    open_side = -math.copysign(1, world.seen_from("goal", "keeper")[1])
-
-    def attempt(foot: int, kick: float, speed: float) -> Rows:
-        biped = biped_of(world)
-        while world.speed("ball") < 0.3 and world.time < 20 and not fallen(world):
-            yield attack(biped, goal + (0, 0.4 * open_side, 0), speed, kick, foot)
-        yield from biped.halt()
-        while world.speed("ball") > 0.1 and not _in_net(world, "goal"):
-            yield biped.stand()
-
-    def missed(w: Any) -> bool:
-        return not (_in_net(w, "goal") and standing(w) and w.seen_from("limit", "pelvis")[0] < -0.1)
-
-    yield from best_of(
-        world,
-        (
-            attempt(foot, kick, speed)
-            for speed, kick, foot in product((0.4, 0.25, 0.55), (0.22, 0.15), (1, -1))
-        ),
-        missed,
-    )
+_Style = tuple[float, float, int, float]
+_STYLES: tuple[_Style, ...] = (
+    (0.6, 0.2, 0, 0.4),
+    (0.5, 0.15, 1, -0.4),
+    (0.6, 0.15, -1, 0),
+    (0.45, 0.22, 0, -0.5),
+    (0.55, 0.1, 1, 0.5),
+    (0.65, 0.2, -1, -0.3),
+)
+"""For the reference: its speed, the reach of its kick, its foot, and how far to one side it aims."""
 
 
 def _match_scene(s: "Gym") -> None:
@@ -134,10 +54,10 @@ def _match_scene(s: "Gym") -> None:
     for side in (-1, 1):
         s.mark(f"touchline{side}", _CENTRE + (0, side * _BREADTH, 0), (_LENGTH, 0.025), colour="white")
         s.mark(f"byline{side}", _CENTRE + (side * _LENGTH, 0, 0), (0.025, _BREADTH), colour="white")
-    _goal(s, "goal", _CENTRE + (_LENGTH, 0, 0), 0, "green")
-    _goal(s, "own_goal", _CENTRE - (_LENGTH, 0, 0), math.pi, "red")
+    add_goal(s, "goal", _CENTRE + (_LENGTH, 0, 0), 0, "green")
+    add_goal(s, "own_goal", _CENTRE - (_LENGTH, 0, 0), math.pi, "red")
     drops = _CENTRE + s.random.uniform((-0.2, -0.7, 0), (0.2, 0.7, 0), (16, 3))
-    _football(s, drops[0])
+    add_ball(s, drops[0])
     s.enter(_RIVAL, _kick_off(_RIVAL, s.breed.height, 0))
     s.box(s.spec.body(f"{_RIVAL}torso_link"), (0.085, 0.115, 0.1), "red", (0.005, 0, 0.17), solid=False)
     s.tally("gait", MEMORY)
@@ -145,12 +65,18 @@ def _match_scene(s: "Gym") -> None:
         s.tally(name)
     s.tally("ball_was", 3)
     s.tally("pelvis_was", 2)
+    s.tally("handled", since=2)
     s.before.append(_play_rival)
-    s.after += [partial(_referee_ball, drops=drops), partial(_referee_players, height=s.breed.height)]
+    s.after += [
+        partial(_referee_ball, drops=drops, is_goal=_is_goal if s.version > 1 else in_net),
+        partial(_referee_players, height=s.breed.height),
+    ]
     s.notes.append(
         f"The pitch is {2 * _LENGTH:g} by {2 * _BREADTH:g} m, centred on x = {_CENTRE[0]:g}. You attack the "
         "green goal, at +x. The opponent is the G1 in the red bib, which walks slowly and dribbles. A goal "
-        "is scored when the whole ball is over the line. Then, or when it has left the pitch, or not "
+        "is scored when the whole ball is over the line, having crossed it between the posts and under the "
+        "bar. Yours does not count if the last part of you to touch the ball was an arm. After a goal, or "
+        "when the ball has left the pitch, or not "
         f"moved 30 cm in {_STALL:g} s, it is dropped near the centre. A player has fallen when its pelvis is "
         f"under 40 cm high; {_TIME_DOWN:g} s later it is stood up in its starting stance, in its own half, "
         f"facing the other. Goals count for the first {_MATCH:g} s."
@@ -179,12 +105,18 @@ def _outside(point: Floats, margin: float) -> bool:
     return bool((np.abs(point[:2] - _CENTRE[:2]) > np.add((_LENGTH, _BREADTH), margin)).any())
 
 
-def _referee_ball(world: Any, drops: Floats) -> None:
+def _is_goal(world: Any, goal: str) -> bool:
+    return all(scored(world, goal)) and not (goal == "goal" and world.count("handled"))
+
+
+def _referee_ball(world: Any, drops: Floats, is_goal: Check) -> None:
+    if parts_on_ball(world):
+        world.tally("handled")[0] = arm_on_ball(world)
     ball, was = world.data.joint("ball"), world.tally("ball_was")
     if math.dist(ball.qpos[:2], was[:2]) > 0.3:
         was[:] = *ball.qpos[:2], world.time
-    goals = [tally for tally, goal in (("goals", "goal"), ("conceded", "own_goal")) if _in_net(world, goal)]
-    out = _outside(ball.qpos, 2 * _BALL)
+    goals = [tally for tally, goal in (("goals", "goal"), ("conceded", "own_goal")) if is_goal(world, goal)]
+    out = _outside(ball.qpos, 2 * BALL)
     if world.time <= _MATCH and (goals or out or world.time - was[2] > _STALL):
         for tally in (*goals, "drops"):
             world.tally(tally)[0] += 1
@@ -213,88 +145,79 @@ def _referee_players(world: Any, height: float) -> None:
             world.tally("gait" if player else "pelvis_was")[:] = 0 if player else pose[:2]
 
 
-def _play_match(world: Any) -> Rows:
-    def spell(memory: Floats, speed: float, kick: float, foot: int, aside: float) -> Rows:
-        """One style of play, until a kick has run its course, or for eight seconds."""
-        biped, drops, steps_left = biped_of(world, memory=memory), world.count("drops"), 400
-        while (steps_left := steps_left - 1) and world.time <= _MATCH:
-            if world.count("drops") > drops:
-                return
-            if world.count("down"):
-                memory[:] = 0
-                yield world.stance
-            else:
-                steps_left = 150 if world.touches("ball") and world.speed("ball") > 1 else steps_left
-                yield attack(biped, world.position("goal") + (0, aside, 0), speed, kick, foot)
+def _lead(world: Any) -> float:
+    return float(world.count("goals") - world.count("conceded"))
 
-    def lead(w: Any) -> float:
-        return float(w.count("goals") - w.count("conceded"))
 
-    def trouble(w: Any) -> float:
-        return float(
-            apart(w, "ball", "goal") + 0.5 * apart(w, "ball", "pelvis") + 3 * w.count("falls") - 20 * lead(w)
-        )
+def _spell(world: Any, memory: Floats, style: _Style) -> Rows:
+    """One style of play, until a kick has run its course, a fall or a drop ball, or for eight seconds."""
+    speed, kick, foot, aside = style
+    biped, drops, steps_left = biped_of(world, memory=memory), world.count("drops"), 400
+    falls = world.count("falls")
+    while (steps_left := steps_left - 1) and world.time <= _MATCH:
+        if world.count("drops") > drops or world.count("falls") > falls:
+            return
+        if world.count("down"):
+            memory[:] = 0
+            yield world.stance
+        else:
+            steps_left = 150 if world.touches("ball") and world.speed("ball") > 1 else steps_left
+            yield attack(biped, world.position("goal") + (0, aside, 0), speed, kick, foot)
 
-    styles = [
-        (0.6, 0.2, 0, 0.4),
-        (0.5, 0.15, 1, -0.4),
-        (0.6, 0.15, -1, 0),
-        (0.45, 0.22, 0, -0.5),
-        (0.55, 0.1, 1, 0.5),
-        (0.65, 0.2, -1, -0.3),
-    ]
-    memory = np.zeros(MEMORY)
+
+def _trouble(world: Any) -> float:
+    """How badly the match stands. A goal outweighs all else."""
+    way_to_go = apart(world, "ball", "goal") + 0.5 * apart(world, "ball", "pelvis")
+    return float(way_to_go + 3 * world.count("falls") - 20 * _lead(world))
+
+
+def _is_safe(world: Any) -> bool:
+    """Whether you lead, and the ball is too far from your goal for the opponent to dribble there soon."""
+    near = min(2.5, _RIVAL_SPEED * (_MATCH - world.time))
+    return _lead(world) > 1 or (_lead(world) == 1 and apart(world, "ball", "own_goal") > near)
+
+
+def _play_through(world: Any, styles: Sequence[_Style]) -> list[Floats]:
+    """The rows of a whole match, which leaves the world at its end.
+
+    Each spell is played in the first style that gains ground or keeps a lead safe, or else in the best.
+    """
+    memory, played = np.zeros(MEMORY), []
     while world.time <= _MATCH:
-        tried, ahead = [], 3 * world.count("falls") - 20 + 3.5  # A goal up, with the ball in the other half.
+        start, trouble, falls, tried = world.save(), _trouble(world), world.count("falls"), []
         for style in styles:
+            world.load(start)
             after = memory.copy()
-            tried.append((*trial(world, spell(after, *style), trouble), after))
-            if tried[-1][0] < ahead:
+            rows = Rehearsal(partial(_spell, memory=after, style=style)).work_out(world, _MATCH)
+            tried.append((_trouble(world), rows, after, world.save()))
+            unhurt = world.count("falls") == falls or _lead(world) > 1
+            if _trouble(world) < trouble - 2 or (unhurt and _is_safe(world)):
+                tried = tried[-1:]
                 break
-        _, rows, memory = min(tried, key=lambda result: result[0])
-        yield from rows
+        _, rows, memory, end = min(tried, key=lambda result: result[0])
+        world.load(end)
+        played += rows
+    return played
+
+
+def _play_match(world: Any) -> Rows:
+    """If a match is not won, it is played again with the styles in another order."""
+    start = world.save()
+    for first in range(0, len(_STYLES), 2):
+        rows, won = _play_through(world, _STYLES[first:] + _STYLES[:first]), _lead(world) > 0
+        world.load(start)
+        if won:
+            break
+    yield from rows
+
+
+@Measured
+def _won(world: Any) -> Iterator[Reading]:
+    yield at_least("the time played", world.time, _MATCH, "s")
+    yield over("your lead in goals", _lead(world), 0, "")
 
 
 TASKS = [
-    G1.task(
-        "penalty-kick",
-        "Kick the ball past the keeper into the goal, and stay on your feet.",
-        _penalty_scene,
-        _take_penalty,
-        [
-            event(
-                "approach",
-                "body",
-                "The pelvis is within 50 cm of the ball's centre, measured horizontally.",
-                lambda w: apart(w, "pelvis", "ball") < 0.5,
-                target="ball",
-            ),
-            event(
-                "kick",
-                "dynamic",
-                "A foot touches the ball, and that moves faster than 1 m/s.",
-                lambda w: w.speed("ball") > 1 and any(w.in_contact(foot, "ball") for foot in FEET),
-                target="ball",
-            ),
-            event(
-                "score",
-                "dynamic",
-                "The whole ball is over the goal line, inside the goal.",
-                lambda w: _in_net(w, "goal"),
-                target="ball",
-            ),
-            state("stand", "body", f"The robot is {STANDING}.", standing),
-        ],
-        [
-            FALL,
-            Rule(
-                "encroach",
-                "The pelvis crosses the yellow line.",
-                lambda w: w.seen_from("limit", "pelvis")[0] > 0,
-            ),
-        ],
-        settle=2,
-    ),
     G1.task(
         "humanoid-soccer",
         f"Play soccer against the other G1, and be ahead after {_MATCH:g} s. Play or hold still until then: "
@@ -306,21 +229,27 @@ TASKS = [
                 "walk",
                 "body",
                 "Your pelvis has travelled 1 m over the floor, counted in straight stretches of 25 cm.",
-                lambda w: w.count("distance") >= 1,
+                Measured(lambda w: [at_least("the distance travelled", w.count("distance"), 1)]),
             ),
             event(
                 "touch",
                 "dynamic",
                 "A foot of yours touches the ball.",
-                lambda w: any(w.in_contact(foot, "ball") for foot in FEET),
+                Measured(lambda w: [foot_on_ball(w)]),
                 target="ball",
             ),
-            event("score", "competition", "You have a goal.", lambda w: w.count("goals") >= 1, target="ball"),
+            event(
+                "score",
+                "competition",
+                "You have a goal.",
+                Measured(lambda w: [at_least("your goals", w.count("goals"), 1, "")]),
+                target="ball",
+            ),
             event(
                 "win",
                 "competition",
                 f"{_MATCH:g} s have gone by, and you have more goals than the opponent.",
-                lambda w: w.time >= _MATCH and w.count("goals") > w.count("conceded"),
+                _won,
             ),
         ],
         [
@@ -332,6 +261,9 @@ TASKS = [
         ],
         horizon=60,
         practice=True,
+        family="arena/soccer",
+        level=2,
+        version=2,
         measures={
             "goals": lambda w: w.count("goals"),
             "conceded": lambda w: w.count("conceded"),

@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from roboproctor.sim import rotations
+from roboproctor.sim.readings import Measured, Reading, at_most, holds, over, under
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Rehearsal, Stage, Task
 from roboproctor.sim.world import Floats, World
@@ -28,62 +29,72 @@ PASSING, HOVERING, STILL = 0.2, 0.1, 0.1
 HALF_PAD = 0.15
 
 
-def near(colour: str, metres: float, world: "FlightWorld") -> bool:
-    return math.dist(world.position, world.props[colour].position) <= metres
+def near(colour: str, metres: float, world: "FlightWorld") -> Reading:
+    away = math.dist(world.position, world.props[colour].position)
+    return at_most(f"the drone's distance from the {colour} ball", away, metres)
+
+
+def still(world: "FlightWorld") -> Reading:
+    return under("its speed", math.hypot(*world.velocity), STILL, "m/s")
 
 
 def visit(colour: str, name: str = "") -> Stage:
     words = f"The drone's centre is within {cm(PASSING)} of the {colour} ball's."
-    return Stage(name or colour, words, partial(near, colour, PASSING), kind="event", category="body")
-
-
-def crossed(colour: str, world: "FlightWorld") -> bool:
-    gate = world.props[colour]
-    before, after = (np.array([world.came_from, world.position]) - gate.position) @ rotations.as_matrix(
-        gate.quaternion
-    )
-    return bool(before[0] < 0 <= after[0] and np.abs(after[1:]).max() < props.OPENING / 2)
+    reached = Measured(lambda world: [near(colour, PASSING, world)])
+    return Stage(name or colour, words, reached, kind="event", category="body")
 
 
 def through(colour: str) -> Stage:
-    words = f"The drone's centre passes through the {colour} gate's opening, going towards +x."
-    return Stage(colour, words, partial(crossed, colour), kind="event", category="body", target=colour)
+    @Measured
+    def crossed(world: "FlightWorld") -> Iterator[Reading]:
+        return props.GATE.readings(world.crossings[colour], world.props[colour].seen(world.position))
+
+    words = (
+        f"The drone's centre goes through the {colour} gate's opening, from {cm(props.GATE.clear)} before "
+        f"the gate's plane, on the -x side, to {cm(props.GATE.clear)} past it."
+    )
+    return Stage(colour, words, crossed, kind="event", category="body", target=colour)
 
 
-def above_pad(world: "FlightWorld") -> bool:
+@Measured
+def above_pad(world: "FlightWorld") -> Iterator[Reading]:
     x, y, z = world.position - world.props["pad"].position
-    return bool(max(abs(x), abs(y)) <= HALF_PAD and z > 0)
+    yield at_most("the drone's offset from the pad's middle, in x or y", max(abs(x), abs(y)), HALF_PAD)
+    yield over("its height above the pad", z, 0)
 
 
-def landed(world: "FlightWorld") -> bool:
-    upright = rotations.as_matrix(world.pose()[3:])[2, 2] > math.cos(math.radians(10))
-    low = world.position[2] - world.props["pad"].position[2] <= 0.02
-    return bool(above_pad(world) and low and upright and math.hypot(*world.velocity) < STILL)
+@Measured
+def on_pad(world: "FlightWorld") -> Iterator[Reading]:
+    yield from above_pad.read(world)
+    yield holds("it touches the pad", world.touches("pad"))
+
+
+@Measured
+def landed(world: "FlightWorld") -> Iterator[Reading]:
+    yield from on_pad.read(world)
+    tilt = math.acos(np.clip(rotations.as_matrix(world.pose()[3:])[2, 2], -1, 1))
+    yield under("its tilt", tilt, math.radians(10), "rad")
+    yield still(world)
 
 
 HOVER = Stage(
     "hover",
     f"It is within {cm(HOVERING)} of it, and slower than {cm(STILL)}/s.",
-    lambda world: near("green", HOVERING, world) and math.hypot(*world.velocity) < STILL,
+    Measured(lambda world: [near("green", HOVERING, world), still(world)]),
     category="body",
+    dwell=1,
 )
 LANDING = [
     Stage("approach", "The drone's centre is above the pad.", above_pad, kind="event", category="body"),
-    Stage(
-        "touch",
-        "So placed, it touches the pad.",
-        lambda w: above_pad(w) and w.touches("pad"),
-        kind="event",
-        category="body",
-        target="pad",
-    ),
+    Stage("touch", "So placed, it touches the pad.", on_pad, kind="event", category="body", target="pad"),
     Stage(
         "land",
-        "Its centre is at most 2 cm above the pad, it is within 10 degrees of level, and slower than "
+        f"It touches the pad with its centre above that, within 10 degrees of level and slower than "
         f"{cm(STILL)}/s.",
         landed,
         category="body",
         target="pad",
+        dwell=1,
     ),
 ]
 
@@ -144,11 +155,12 @@ def task(
     stages: Sequence[Stage],
     furnish: Callable[[np.random.Generator], list[props.Prop]],
     rows: Callable[["FlightWorld"], Iterator[Floats]],
+    **rest: Any,
 ) -> Task:
-    def scene(seed: int) -> World:
+    def scene(seed: int, version: int = 2) -> World:
         from roboproctor.suites.pyflyt.world import FlightWorld  # Only a worker has the simulator.
 
-        return FlightWorld(furnish(np.random.default_rng(seed)), height=1.2)
+        return FlightWorld(furnish(np.random.default_rng(seed)), height=1.2, version=version)
 
     return Task(
         id=f"pyflyt/{name}",
@@ -158,6 +170,9 @@ def task(
         stages=stages,
         scene=scene,
         reference=Rehearsal(rows),
+        version=2,
+        earlier_scenes={1: partial(scene, version=1)},
+        **rest,
     )
 
 
@@ -168,6 +183,8 @@ TASKS = [
         [visit("green", "arrive"), HOVER],
         partial(balls, 1),
         partial(tour, 0.02),
+        family="pyflyt/fly-to",
+        level=1,
     ),
     task(
         "waypoints",
@@ -175,6 +192,8 @@ TASKS = [
         [visit(colour) for colour in COLOURS],
         partial(balls, 4),
         partial(tour, 0.15),
+        family="pyflyt/fly-to",
+        level=2,
     ),
     task(
         "gates",

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from roboproctor.sim import rotations
+from roboproctor.sim.crossings import Crossing
 from roboproctor.sim.world import Floats
 
 OPENING, BAR = 0.4, 0.05
 """Of a gate, as upstream's."""
+GATE = Crossing("the drone", "the gate", (OPENING / 2, OPENING / 2), 0.1)
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,15 @@ class Prop:
     shapes: tuple[Shape, ...]
     solid: bool = True
     heading: float = 0.0
+    is_gate: bool = False
 
     @property
     def quaternion(self) -> Floats:
         return rotations.from_turn((0, 0, self.heading))
+
+    def seen(self, point: ArrayLike) -> Floats:
+        """A point of the world, (3,) in its own frame."""
+        return np.asarray((point - self.position) @ rotations.as_matrix(self.quaternion))
 
     def place_of(self, shape: Shape) -> Floats:
         return np.asarray(self.position + rotations.as_matrix(self.quaternion) @ shape.offset)
@@ -55,7 +63,7 @@ def gate(name: str, position: Floats, colour: tuple[float, ...], heading: float)
     out, thin = (OPENING + BAR) / 2, BAR / 2
     bars = [Shape("box", (0, sign * out, 0), (thin, thin, OPENING / 2)) for sign in (-1, 1)]
     bars += [Shape("box", (0, 0, sign * out), (thin, out + thin, thin)) for sign in (-1, 1)]
-    return Prop(name, position, colour, tuple(bars), heading=heading)
+    return Prop(name, position, colour, tuple(bars), heading=heading, is_gate=True)
 
 
 def pad(name: str, top: Floats, half_width: float) -> Prop:

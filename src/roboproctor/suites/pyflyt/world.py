@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from PyFlyt.core import Aviary
 
-from roboproctor.sim import rotations
+from roboproctor.sim import crossings, rotations
 from roboproctor.sim.world import Column, Floats, View, World
 from roboproctor.suites.pyflyt.bullet import DRONE, StudioProcess, add_props, looking, xyzw
-from roboproctor.suites.pyflyt.props import Prop
+from roboproctor.suites.pyflyt.props import GATE, Prop
 
 VELOCITY_MODE, CONTROLLER_HZ = 6, 120
+_GRAVITY = 9.81
 _LEASH = 0.25
 _FAR_AWAY = (0, 0, 1000)
 _CALLED_OFTEN = (
@@ -37,6 +38,10 @@ class FlightWorld(World):
     """Between steps the truth is one vector, from which each step sets PyBullet up anew.
 
     PyBullet's own snapshots are not vectors, and it remembers contacts. This way `load` is exact.
+
+    Args:
+        height: At which the drone starts, in metres.
+        version: Of the task. In version 1 the drone was still rising at step 0, and kept no crossings.
     """
 
     control_hz = 30
@@ -74,7 +79,7 @@ class FlightWorld(World):
         "`solid`, and `shapes`, each with `type`, `pos`, `quat` and `half_size`. All is in the world frame."
     )
 
-    def __init__(self, props: Sequence[Prop], height: float) -> None:
+    def __init__(self, props: Sequence[Prop], height: float, version: int = 2) -> None:
         self.props = {prop.name: prop for prop in props}
         with redirect_stdout(None):  # It prints codes that move a terminal's cursor.
             self._bullet = Aviary(np.array([[0, 0, height]]), np.zeros((1, 3)), "quadx", seed=1)
@@ -88,15 +93,26 @@ class FlightWorld(World):
         self._drone.motors.noise_ratio[:] = 0  # Its generator would have to be saved too.
         self._touched = np.zeros(len(self._bullet.contact_array))
         self._before, self._carrot = np.array([[0, 0, height]] * 2)
+        self.crossings = {prop.name: np.zeros(crossings.MEMORY) for prop in props if prop.is_gate}
+        self._saved_crossings = list(self.crossings.values()) if version > 1 else []
+        if version > 1:
+            self._trim_for_hover()
         self._now = self._read()
-        for _ in range(4 * self.control_hz):  # Until the controller has learned what it takes to hover.
+        for _ in range((1 if version > 1 else 4) * self.control_hz):
             self.step(self.hold())
+
+    def _trim_for_hover(self) -> None:
+        """Start at the throttle that carries its weight, which the controller would take 15 s to find."""
+        motors, mass = self._drone.motors, self._bullet.getDynamicsInfo(self._drone.Id, -1)[0]
+        full_thrust = (motors.thrust_coef.ravel() * motors.max_rpm**2).sum()
+        motors.throttle[:] = self._drone.z_PIDs[0]._integral[:] = np.sqrt(mass * _GRAVITY / full_thrust)
 
     def _memories(self) -> list[Floats]:
         """The arrays that carry over from one step to the next, beside the drone's motion."""
         loops = [*self._drone.PIDs, *self._drone.z_PIDs]
         controller = [part for loop in loops for part in (loop._integral, loop._prev_error)]
-        return [self._before, self._carrot, self._touched, self._drone.motors.throttle, *controller]
+        own = [self._before, self._carrot, self._touched]
+        return [*own, self._drone.motors.throttle, *controller, *self._saved_crossings]
 
     def _read(self) -> Floats:
         position, turned = self._bullet.getBasePositionAndOrientation(self._drone.Id)
@@ -125,10 +141,20 @@ class FlightWorld(World):
         for _ in range(CONTROLLER_HZ // self.control_hz):
             bullet.step()
             self._touched[bullet.contact_array[drone.Id]] = 1
+        position = bullet.getBasePositionAndOrientation(drone.Id)[0]
+        for name, memory in self.crossings.items():
+            GATE.follow(memory, self.props[name].seen(position))
         self._now = self._read()
 
     def save(self) -> Floats:
         return self._now.copy()
+
+    def fixed(self) -> Iterator[bytes]:
+        """Adds the props: their places, shapes and colours."""
+        yield from super().fixed()
+        yield json.dumps(
+            [(name, prop.colour, prop.described()) for name, prop in self.props.items()]
+        ).encode()
 
     def hold(self) -> Floats:
         return np.zeros(4)
@@ -143,11 +169,6 @@ class FlightWorld(World):
     @property
     def velocity(self) -> Floats:
         return self._now[7:10].copy()
-
-    @property
-    def came_from(self) -> Floats:
-        """Its position one step ago."""
-        return np.array(self._before)
 
     def proprio(self) -> dict[str, Any]:
         turned = self.pose()[3:]
