@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from local import LocalRobot
+from roboproctor.sim import rotations
 from roboproctor.suites.pyflyt import flying
 
 
@@ -31,27 +32,70 @@ def test_load_is_exact_while_the_drone_scrapes_the_floor(suite):
 
 def test_a_row_of_zeros_holds_the_place(suite):
     world = suite.tasks["pyflyt/hover"].scene(0)
-    places = [world.position]
-    for _ in range(2):
-        for _ in range(300):
-            world.step(world.hold())
-        places.append(world.position)
-    assert math.dist(*places[:2]) < 0.1 and math.dist(*places[1:]) < 0.01
+    start = world.position
+    for _ in range(300):
+        world.step(world.hold())
+    assert math.dist(start, world.position) < 0.005
 
 
-def test_flying_past_a_gate_or_back_through_it_does_not_count(suite):
-    task = suite.tasks["pyflyt/gates"]
-    world = task.scene(0)
-    gate = world.props["green"].position
-    for offset, within in [
-        ((-0.3, 0.6, 0), 0.15),
-        ((0.4, 0.6, 0), 0.15),
-        ((0.4, 0, 0), 0.05),
-        ((-0.3, 0, 0), 0.1),
-    ]:
-        for row in flying.fly_to(world, gate + offset, within):
-            world.step(row)
-            assert not flying.crossed("green", world)
+def fly(r, goal, within=0.03):
+    for row in flying.fly_to(r.timeline.world, goal, within):
+        r.act([row])
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        pytest.param([(-0.3, 0.5), (0.3, 0.5), (0.3, 0), (-0.3, 0)], id="round it, and back through"),
+        pytest.param([(-0.3, 0), (0.04, 0), (-0.3, 0), (-0.3, 0.5), (0.3, 0.5)], id="poke in, and go round"),
+        pytest.param([(-0.3, 0.5), (0.3, 0.5), (0.3, 0), (-0.04, 0), (0.3, 0)], id="back in from behind"),
+    ],
+)
+def test_a_gate_must_be_flown_through(suite, path):
+    r = LocalRobot(suite.tasks["pyflyt/gates"])
+    gate = r.timeline.world.props["green"]
+    for x, y in path:
+        fly(
+            r, gate.position + rotations.as_matrix(gate.quaternion) @ (x, y, 0), 0.1 if abs(x) > 0.1 else 0.03
+        )
+    assert r.failed_stage() == "green"
+
+
+def test_a_load_takes_back_a_way_round_a_gate(suite):
+    r = LocalRobot(suite.tasks["pyflyt/gates"])
+    gate = r.timeline.world.props["green"]
+    ahead, left, _ = rotations.as_matrix(gate.quaternion).T
+    fly(r, gate.position - 0.3 * ahead, 0.1)
+    fly(r, gate.position - 0.05 * ahead)
+    handle = r.save()
+    for x, y in ((-0.3, 0), (-0.3, 0.5), (0.3, 0.5)):
+        fly(r, gate.position + x * ahead + y * left, 0.1)
+    r.load(handle)
+    fly(r, gate.position + 0.3 * ahead, 0.1)
+    assert r.failed_stage() == "red"
+
+
+def test_a_hover_must_last(suite):
+    r = LocalRobot(suite.tasks["pyflyt/hover"])
+    fly(r, r.timeline.world.props["green"].position, 0.09)
+    assert flying.HOVER.check(r.timeline.world)
+    assert r.failed_stage() == "hover"
+
+
+def test_hovering_just_above_the_pad_is_no_landing(suite):
+    world = suite.tasks["pyflyt/land"].scene(0)
+    state = world.save()
+    state[:3] = world.props["pad"].position + (0, 0, 0.019)
+    world.load(state)
+    assert [reading.what for reading in flying.landed.read(world) if not reading] == ["it touches the pad"]
+
+
+def test_extreme_rows_leave_the_state_finite(suite):
+    world = suite.tasks["pyflyt/gates"].scene(0)
+    ends = np.array([(column.low, column.high) for column in world.columns]).T
+    for row in np.where(np.random.default_rng(0).random((20, 4)) < 0.6, *ends).repeat(15, axis=0):
+        world.step(row)
+    assert np.isfinite(world.save()).all() and math.hypot(*world.velocity) < 20
 
 
 def test_a_ball_is_centred_where_its_centre_projects(suite):

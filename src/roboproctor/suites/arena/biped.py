@@ -262,6 +262,7 @@ class Biped:
             1 / self.world.control_hz,
         )
         stiffness, damping = -model.actuator_biasprm[self.servos, 1:3].T
+        damping = damping + model.dof_damping[self._dofs][6:]
         # The targets at which the servos exert those torques, on average over the coming period.
         mean_angles = angles + speeds[6:] * period / 2 + speeding * period**2 / 6
         return np.asarray(

@@ -80,6 +80,16 @@ def never_touches(name: str, condition: str, body: str, *others: str) -> Rule:
     return Rule(name, condition, lambda world: any(world.in_contact(body, other) for other in others))
 
 
+def put(body: str, at: ArrayLike) -> Check:
+    """A rule's `example`, which moves a loose body to a point of the world."""
+
+    def move(world: Any) -> None:
+        world.data.joint(world.model.body(body).jntadr[0]).qpos[:3] = at
+        world.load(world.save())
+
+    return move
+
+
 def deadline(seconds: float, what: str, done: Check) -> Rule:
     """`what` is a clause for the opposite of `done`."""
     return Rule("late", f"After {seconds:g} s, {what}.", lambda w: w.time >= seconds and not done(w))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from roboproctor.suites.arena.define import (
     event,
     never_touches,
     polar,
+    put,
     state,
     wait,
 )
@@ -282,8 +284,11 @@ TASKS = [
                 "The hitch bends by over 60 degrees.",
                 lambda w: abs(w.joint("hitch")) > math.pi / 3,
             ),
-            never_touches(
-                "bump", "The car or the trailer touches the dock or a wall.", "car", "dock", "walls"
+            replace(
+                never_touches(
+                    "bump", "The car or the trailer touches the dock or a wall.", "car", "dock", "walls"
+                ),
+                example=put("car", (3.5, 0, 0.07)),
             ),
         ],
         version=2,

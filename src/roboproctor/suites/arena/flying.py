@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from roboproctor.suites.arena.define import (
     limited,
     never_touches,
     polar,
+    put,
     state,
     wait,
 )
@@ -292,7 +294,14 @@ TASKS = [
                 target="pad",
             ),
         ],
-        [never_touches("crash", "The drone touches a wall.", "drone", "walls"), _TUMBLE, _HARD_LANDING],
+        [
+            replace(
+                never_touches("crash", "The drone touches a wall.", "drone", "walls"),
+                example=put("drone", (-4, 0, 1)),
+            ),
+            _TUMBLE,
+            _HARD_LANDING,
+        ],
         version=2,
     ),
     DRONE.task(

@@ -21,6 +21,8 @@ _ZOO = "mjlab/asset_zoo/robots"
 _STEPS_TO_REST = 50
 _ANKLE_INERTIA = 0.014
 """The G1's from version 2, in kg m². With the maker's, the ankle's damping makes a standing foot chatter."""
+_TOP_SPEED = 40.0
+"""Where the torque of a G1's motor has fallen to nothing, in rad/s. Limbs that flail faster blow up."""
 
 
 @dataclass(frozen=True)
@@ -210,6 +212,12 @@ class Gym(Grounds):
             for joint in self.spec.joints:
                 if "ankle" in joint.name:
                     joint.armature = _ANKLE_INERTIA
+            for servo in self.spec.actuators:
+                # Part of its damping acts outside the torque limit. Short of that limit, nothing changes.
+                drag = servo.forcerange[1] / _TOP_SPEED
+                self.spec.joint(servo.target).damping[0] += drag
+                servo.biasprm[2] += drag
+            self.notes.append(f"A servo's top torque falls with speed, to nothing at {_TOP_SPEED:g} rad/s.")
         return super().world()
 
     def __init__(self, seed: int) -> None:

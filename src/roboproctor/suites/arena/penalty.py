@@ -11,7 +11,7 @@ from roboproctor.sim.planner import best_of
 from roboproctor.sim.readings import Measured, Reading, over, under
 from roboproctor.sim.stages import apart
 from roboproctor.sim.task import Rule
-from roboproctor.suites.arena.define import Rows, event, polar
+from roboproctor.suites.arena.define import Rows, event, polar, put
 from roboproctor.suites.arena.football import add_ball, add_goal, arm_on_ball, attack, foot_on_ball, scored
 from roboproctor.suites.arena.upright import FALL, G1, biped_of, fallen, standing, stands
 
@@ -50,8 +50,7 @@ def _kicks(world: Any) -> Iterator[Reading]:
 
 
 def _put_ball_in_hand(world: Any) -> None:
-    world.data.joint("ball").qpos[:3] = world.position("left_wrist_yaw_link")
-    world.load(world.save())
+    put("ball", world.position("left_wrist_yaw_link"))(world)
 
 
 _SCORED = Measured(lambda w: scored(w, "goal"))
