@@ -58,7 +58,7 @@ def card_tables(card: Json) -> list[Table]:
         Table(
             "card",
             "Report card",
-            "Intervals are 95%, and clustered by task. Questions with no verdict are in no figure. "
+            "Intervals are 95%, and clustered by family. Questions with no verdict are in no figure. "
             "Simulated results do not prove accuracy on real video.",
             [
                 Column("measure", "measure"),
@@ -87,7 +87,7 @@ def card_tables(card: Json) -> list[Table]:
         Table(
             "effects",
             "Effect of what is shown",
-            "The change is in points of balanced accuracy, paired by task.",
+            "The change is in points of balanced accuracy, paired by family.",
             [
                 Column("asked again", "variant"),
                 *errors,

@@ -1,6 +1,6 @@
 """A critic's report card: each figure with its interval, beside what a critic that sees nothing gets.
 
-Episodes of one task are not independent, so intervals are clustered by task.
+Episodes of one family of tasks are not independent, so intervals are clustered by family.
 """
 
 import math
@@ -41,7 +41,13 @@ def report_card(truth: Truth, verdicts: Sequence[Verdict]) -> Json:
 
 
 def _mean(truth: Truth, values: Iterable[tuple[str, float]]) -> Json:
-    return clustered((truth[episode]["task_id"], float(value)) for episode, value in values)
+    trials = [(truth[episode], float(value)) for episode, value in values]
+    families = {row["task_id"]: _family(row) for row, _ in trials}
+    return clustered(((row["task_id"], value) for row, value in trials), families)
+
+
+def _family(row: Mapping[str, Any]) -> str:
+    return str(row.get("family") or row["task_id"])
 
 
 def _by(truth: Truth, column: str, said: Said) -> dict[str, Said]:
@@ -148,10 +154,12 @@ def _progress(truth: Truth, verdicts: Sequence[ProgressCurve]) -> Json | None:
 
 
 def _effect(truth: Truth, name: str | None, plain: Said, other: Said) -> Json | None:
-    """The change in balanced accuracy, paired by task, on the episodes that were answered both ways."""
+    """The change in balanced accuracy, paired by family, on the episodes that were answered both ways."""
     shared = {episode: yes for episode, yes in other.items() if episode in plain}
-    changes = []
-    for some in _by(truth, "task_id", shared).values():
+    changes, by_family = [], defaultdict(list)
+    for episode in shared:
+        by_family[_family(truth[episode])].append(episode)
+    for some in by_family.values():
         before, after = (
             _errors(truth, {e: one[e] for e in some})["balanced_accuracy"] for one in (plain, other)
         )

@@ -165,6 +165,7 @@ def _rows(folder: Path, scene: Scene, cameras: Sequence[str]) -> list[dict[str, 
             else "Yes, it succeeded.",
             "stages": {stage.name: stage.terms for stage in task.stages},
             "task_id": task.id,
+            "family": task.family_id,
             "seed": scene.seed,
             "recording": f"{task.id} seed {scene.seed}",
         }
