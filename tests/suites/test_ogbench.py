@@ -67,6 +67,12 @@ def test_a_recording_does_not_open_another_scenes_furniture_as_it_did_in_version
     assert passes(task.with_scenes_of(1)) and not passes(task)
 
 
+def test_the_arm_starts_clear_of_the_furniture_wherever_that_stands(suite):
+    for seed in range(10):
+        world = suite.tasks["ogbench/scene-rearrange"].scene(seed)
+        assert not (world.touches("window_frame") or world.touches("drawer_frame"))
+
+
 def test_building_one_scene_does_not_move_anothers_furniture(suite):
     task = suite.tasks["ogbench/scene-open"]
     world = task.scene(0)

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import mujoco
@@ -131,6 +132,12 @@ def _add_slide(spec: mujoco.MjSpec, name: str) -> None:
     )
 
 
+def _facing(heading: float) -> Arm:
+    """The arm, starting with its tip towards `heading`. At home, it may be inside the window."""
+    swings = (heading - math.pi / 2, 0, 0, 0, 0, -math.pi / 2)
+    return replace(ARM, home=dict(zip(ARM.home, np.add(HOME, swings).tolist(), strict=True)))
+
+
 def _rearranged(model: mujoco.MjModel, swing: Floats, shifts: Mapping[str, Floats]) -> mujoco.MjModel:
     """A copy, with each piece of furniture shifted, and then all turned about the origin by `swing`."""
     model = copy.copy(model)
@@ -187,7 +194,7 @@ class BenchWorld(ArmWorld):
         mujoco.mj_kinematics(model, data)
         self._light(np.array(white, bool))
         self.first_white = self.white()
-        arms = {"arm": ARM.scattered(generator, 0.05)}
+        arms = {"arm": (_facing(turn) if shifts else ARM).scattered(generator, 0.05)}
         super().__init__(model, data, arms, robot="ur5e", cameras=cameras, notes=f"{NOTES} {notes}")
         if buttons:
             self.state_notes += " A lamp is white when its z axis points up, and red when it is flipped."

@@ -151,6 +151,10 @@ class MazeWorld(MujocoWorld):
         """Whether the torso's cell is a wall, or lies outside the maze."""
         return self.cell() not in self.steps
 
+    def put_on_a_wall(self) -> None:
+        put(self.data, "torso", (0, 0, WALL_HEIGHT + self.data.qpos[2]))
+        self._refresh()
+
     def distance_to_pinch(self) -> float:
         """From the torso to the nearest corner of its cell, horizontally, in metres.
 

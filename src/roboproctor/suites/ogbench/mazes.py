@@ -25,6 +25,7 @@ OVER_A_WALL = Rule(
     f"The torso's centre is above a wall, or horizontally within {PINCH} m of a point at which two walls "
     "meet corner to corner.",
     lambda world: world.above_wall() or world.distance_to_pinch() < PINCH,
+    example=lambda world: world.put_on_a_wall(),
 )
 
 

@@ -28,6 +28,7 @@ SCENE = Scene(
     middle=(-0.15, -0.2, 1.0),
     breadth=1.2,
     area=((0.0, 0.17), (-0.07, 0.03)),
+    table_shift=(0.0, -0.12, -0.25),
 )
 
 
@@ -107,5 +108,5 @@ TASKS = tasks(
     STAGES,
     open_door,
     version=2,
-    first_scene=replace(SCENE, area=None),
+    first_scene=replace(SCENE, area=None, table_shift=None),
 )

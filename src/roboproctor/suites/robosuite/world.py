@@ -28,7 +28,7 @@ _TOOLS = {
 class RobosuiteWorld(ArmWorld):
     def __init__(self, scene: Scene, maker: Maker, seed: int) -> None:
         upstream, model, arms, roots, cameras = blueprint(scene, maker)
-        if scene.askew:
+        if scene.askew or scene.table_shift:
             model = copy.copy(model)  # Other seeds share the blueprint's.
         data = mujoco.MjData(model)
         generator = np.random.default_rng(seed)
@@ -42,6 +42,10 @@ class RobosuiteWorld(ArmWorld):
         self._parts: dict[str, frozenset[int]] = {}
         self._fixtures = [model.body(name).id for _, name in scene.objects if scene.environment in _TOOLS]
         self.furnish(scene, upstream, data, generator)
+        if scene.table_shift:
+            shift = generator.random(3) * scene.table_shift
+            model.body("table").pos += shift
+            data.mocap_pos += shift
         places = " and ".join("({:g}, {:g})".format(*model.body(root).pos[:2].round(2) + 0) for root in roots)
         notes = [
             f"There are two robots, each {maker.about}."
