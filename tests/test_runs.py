@@ -51,9 +51,10 @@ def test_conflicts_are_refused_by_name_and_change_nothing(tmp_path, sandbox):
             again(**options)
     assert again(jobs=2) == first
     agent.write_text("pass  # edited")
-    variant(tmp_path, "# edited")
+    variant(tmp_path, "TASK = dataclasses.replace(TASK, version=7)")
     with pytest.raises(
-        BadInput, match=r"agent agent\.py has changed .*; .* task examples/push-puck have changed"
+        BadInput,
+        match=r"agent agent\.py has changed .*; .* task examples/push-puck has changed from version . to 7",
     ):
         again()
 

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from roboproctor.exports.lerobot import export_lerobot as export_lerobot
     from roboproctor.runs.checking import check as check
     from roboproctor.runs.listing import tasks as tasks
-    from roboproctor.runs.replay import verify as verify
     from roboproctor.runs.running import run as run
+    from roboproctor.runs.verifying import verify as verify
     from roboproctor.runs.videos import video as video
     from roboproctor.sim.gymnasium_world import GymnasiumWorld as GymnasiumWorld
     from roboproctor.sim.mujoco_world import MujocoWorld as MujocoWorld
@@ -73,7 +73,7 @@ _HOMES = {
     "run": "runs.running",
     "tasks": "runs.listing",
     "under": "sim.readings",
-    "verify": "runs.replay",
+    "verify": "runs.verifying",
     "video": "runs.videos",
     "write_report": "viewer.publishing",
 }

@@ -12,10 +12,12 @@ from PIL import Image
 from roboproctor.episodes.episode import Clip, Episode, Unreadable, present
 from roboproctor.errors import HostError
 from roboproctor.exam.jobs import TRACK
+from roboproctor.exam.record import Record
 from roboproctor.exam.workers import Workers
 from roboproctor.runs import videos
+from roboproctor.runs.audit.brief import stated_terms
 from roboproctor.runs.folder import ATTEMPTS, RunFolder, place_of
-from roboproctor.runs.replay import entries_of
+from roboproctor.runs.replay import as_stored, entries_of
 from roboproctor.suites.catalogue import Entry
 
 log = logging.getLogger(__name__)
@@ -30,19 +32,22 @@ def read_run(path: Path) -> list[Episode]:
     judged = [record for record in records if record.outcome != "no_verdict"]
     if len(judged) < len(records):
         log.info("Leaving out %d attempts that have no verdict.", len(records) - len(judged))
-    entries, studio = entries_of(judged), _Studio()
-    return [
-        Episode(
-            id=place_of(record).relative_to(ATTEMPTS).as_posix(),
-            task=entries[record.task].task.instruction,
-            open=partial(_Track, studio, entries[record.task], record.seed, folder.path / place_of(record)),
+    entries, studio = entries_of(judged, folder), _Studio()
+
+    def episode(record: Record) -> Episode:
+        entry, where = as_stored(entries[record.task], record), place_of(record)
+        instruction, stages = stated_terms(entry.task, record, folder.path / where)
+        return Episode(
+            id=where.relative_to(ATTEMPTS).as_posix(),
+            task=instruction,
+            open=partial(_Track, studio, entry, record.seed, folder.path / where),
             label="successful" if record.outcome == "passed" else "failure",
-            source=entries[record.task].task.suite,
-            stages={stage.name: stage.terms for stage in entries[record.task].task.stages},
+            source=entry.task.suite,
+            stages=stages,
             failed_stage=record.failed_stage.name if record.failed_stage else None,
         )
-        for record in judged
-    ]
+
+    return list(map(episode, judged))
 
 
 class _Studio:

@@ -10,7 +10,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NoReturn
@@ -128,10 +128,20 @@ def replay(
     The attempt ended after `steps` rows, and the rest were played while the world settled.
     """
     timeline = Timeline(task, seed, exam_version)
+    world, lawful = timeline.world, True
+    low, high = np.array([(column.low, column.high) for column in world.columns]).T
     for row in np.load(Path(folder, ACTIONS)):
-        timeline.advance(row, settling=timeline.step >= steps)
+        settling = timeline.step >= steps
+        if settling or not ((low <= row) & (row <= high)).all():
+            lawful &= np.array_equal(row, world.hold())
+        timeline.advance(row, settling)
     same_track = timeline.path()[1].tobytes() == np.load(Path(folder, TRACK))["poses"].tobytes()
-    return {**_judgement(timeline), "same_track": same_track}
+    return {
+        **_judgement(timeline),
+        "same_track": same_track,
+        "lawful": lawful,
+        "control_hz": world.control_hz,
+    }
 
 
 def film(
@@ -164,7 +174,9 @@ def demonstrate(
 
     Send what was felt before each row, and then each camera's picture of that.
     """
-    timeline, rows = Timeline(task, seed), np.load(Path(folder, ACTIONS))
+    # Nothing is judged, and today's checks might not fit the scene of an earlier version.
+    unchecked = replace(task, stages=[replace(task.stages[0], check=lambda _: False, target=None)], rules=())
+    timeline, rows = Timeline(unchecked, seed), np.load(Path(folder, ACTIONS))
     world, felt, poses = timeline.world, [], []
     for row in rows:
         felt.append(np.hstack([np.ravel(value) for value in world.proprio().values()]))

@@ -47,6 +47,7 @@ class Server:
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(path))
         self._listener.listen()
+        self._loop: Future[asyncio.AbstractEventLoop] = Future()
         self._pictures = asyncio.Semaphore(MAX_PICTURE_REPLIES)
         thread = threading.Thread(target=lambda: asyncio.run(self._accept()), name="server", daemon=True)
         thread.start()
@@ -59,10 +60,13 @@ class Server:
         self._epoch = epoch
 
     def close_log(self) -> None:
+        """Once the attempt has ended. Calls that moved the robot are written down first."""
+        asyncio.run_coroutine_threadsafe(_turn_over(), self._loop.result()).result()
         with self._logging:
             self._log.close()
 
     async def _accept(self) -> None:
+        self._loop.set_result(asyncio.get_running_loop())
         server = await asyncio.start_unix_server(self._converse, sock=self._listener)
         await server.serve_forever()
 
@@ -104,6 +108,10 @@ class Server:
             if not isinstance(cameras, list) or cameras:
                 await until_read.enter_async_context(self._pictures)
             reply = self._session.handle(request)
+            if call["verb"] == "act":
+                call["checksum"] = self._session.checksum
+            elif call["verb"] == "finish":
+                call["claim"] = self._session.claim
             if isinstance(reply, Future):
                 reply = reply.result() if reply.done() else await asyncio.wrap_future(reply)
             call |= _summary(request, reply)
@@ -129,6 +137,12 @@ class Server:
                     self._log.write(json.dumps(times | call) + "\n")
                 except OSError as fault:  # Or it would pass for the examinee's hanging up.
                     self._session.fail(fault)
+
+
+async def _turn_over() -> None:
+    """Let a call whose reply is ready get to its end, which takes the loop a few turns."""
+    for _ in range(4):
+        await asyncio.sleep(0)
 
 
 async def _deliver(writer: asyncio.StreamWriter) -> None:
@@ -188,4 +202,6 @@ def _summary(request: Message, reply: Message) -> Message:
             return {"handle": request["handle"]}
         case "verdict":
             return {"met": reply["met"]}
+        case "finish":
+            return {"ended": reply["ended"]}
     return {}

@@ -4,6 +4,7 @@ import inspect
 import os
 import threading
 import time
+import zlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -58,6 +59,8 @@ class Session:
         self.fault: Exception | None = None
         """An error in our own code or the task's, after which there can be no verdict."""
         self.claim: str | None = None
+        self.checksum = 0
+        """Of the rows that the latest `act` scheduled, which ties the action log to the call log."""
         self.counts = dict.fromkeys(("simulated_steps", "resets", "clipped", "dropped"), 0)
         self._world = timeline.world
         self._on_end = on_end
@@ -222,6 +225,7 @@ class Session:
         for name, count in receipt.items():
             self.counts[name] += count
         receipt["until"] = until = start + len(timely)
+        self.checksum = zlib.crc32(clipped.tobytes())
         self.clock.schedule(clipped, start - now)
 
         def report() -> Message:

@@ -22,6 +22,10 @@ PATIENCE = 300.0
 """Seconds for which a worker may be silent when an answer is due."""
 
 
+class JobFailed(HostError):
+    """The worker ran, and its job raised an error."""
+
+
 class Worker:
     """A process that does one job. Closing this kills it."""
 
@@ -49,7 +53,7 @@ class Worker:
         except (OSError, EOFError):
             raise HostError("the simulator's worker died") from None
         if "error" in message:
-            raise HostError(f"the simulator's worker failed: {message['error']}")
+            raise JobFailed(f"the simulator's worker failed: {message['error']}")
         return message
 
     def close(self) -> None:

@@ -91,8 +91,8 @@ def _scenes(source: Selectors, seeds: int | None, first: int | None, settings: N
             raise BadInput(
                 "A run has its own scenes. For --seeds, --first-seed or --setting, name tasks instead."
             )
-        records = RunFolder(str(given[0])).records()
-        entries = entries_of(records)
+        records = (folder := RunFolder(str(given[0]))).records()
+        entries = entries_of(records, folder)
         found = (
             _Scene(entries[r.task], r.seed, Setting.parse(r.setting), r.time_limit, r.slowdown or 1)
             for r in records

@@ -19,9 +19,10 @@ from roboproctor.exam.workers import Workers
 from roboproctor.exports.folder import drafted
 from roboproctor.paths import PathLike
 from roboproctor.runs import videos
+from roboproctor.runs.audit.brief import stated_terms
 from roboproctor.runs.executor import Progress, for_each, job_count
 from roboproctor.runs.folder import RunFolder, place_of
-from roboproctor.runs.replay import entries_of
+from roboproctor.runs.replay import as_stored, entries_of
 from roboproctor.suites.catalogue import Entry
 
 CHUNK, KEYFRAME_EVERY = 1000, 8
@@ -75,8 +76,9 @@ def export_lerobot(
         )
     if len(robots := {f"{record.robot} at {record.control_hz:g} Hz" for record in records}) > 1:
         raise BadInput(f"The run has {' and '.join(sorted(robots)[:3])}. {_ONE_ROBOT}")
-    entries = entries_of(records)
-    instructions = list(dict.fromkeys(entries[record.task].task.instruction for record in records))
+    entries = entries_of(records, folder)
+    told = [stated_terms(entries[r.task].task, r, folder.path / place_of(r))[0] for r in records]
+    instructions = list(dict.fromkeys(told))
     lengths = [len(np.load(folder.path / place_of(record) / "actions.npy", "r")) for record in records]
     starts = np.cumsum([0, *lengths]).tolist()
     with drafted(out) as root:
@@ -88,7 +90,7 @@ def export_lerobot(
                 "cameras": list(cameras),
                 "size": size // 2 * 2,
             }
-            indices = number, starts[number], instructions.index(entries[record.task].task.instruction)
+            indices = number, starts[number], instructions.index(told[number])
             return _write_episode(root, workers, entries[record.task], record, order, *indices)
 
         suites = (entry.suite for entry in entries.values())
@@ -104,7 +106,7 @@ def export_lerobot(
         if any(one.layout != written[0].layout for one in written):
             raise BadInput(f"Those tasks differ in their actions, senses or cameras. {_ONE_ROBOT}")
         episodes = [
-            _episode_row(number, start, one, record, entries[record.task].task.instruction)
+            _episode_row(number, start, one, record, told[number])
             for number, (start, one, record) in enumerate(zip(starts, written, records, strict=False))
         ]
         return _write_meta(root, records[0].robot, instructions, episodes, written)
@@ -124,7 +126,7 @@ def _write_episode(
     start: int,
     task: int,
 ) -> _Written:
-    with workers.start(entry, "demonstrate", seed=record.seed, **order) as worker:
+    with workers.start(as_stored(entry, record), "demonstrate", seed=record.seed, **order) as worker:
         said = worker.receive()
         if said["digest"] != record.digest:
             raise HostError(f"{place_of(record)} does not replay exactly here. See `roboproctor verify`.")

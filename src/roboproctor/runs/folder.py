@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from roboproctor.errors import BadInput
 from roboproctor.exam.record import FORMAT, Record
 from roboproctor.paths import user_path
+from roboproctor.runs import ledger
 from roboproctor.runs.manifest import Manifest
 from roboproctor.runs.planned import MAX_ATTEMPTS, Grid, Slot, compact
 from roboproctor.storage import Damaged, read_json, sole_writer, write_json
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 MANIFEST, RECORD, ATTEMPTS, STAGING = "run.json", "record.json", "attempts", ".staging"
 DAMAGED = "damaged"
+DAMAGED_FIX = "Repeat the run's command, which makes that attempt again."
 
 
 def place(task: str, agent: str, setting: str, seed: int, repeat: int) -> Path:
@@ -50,11 +52,15 @@ class RunFolder:
     def stream(self) -> Iterator[tuple[str, Record]]:
         """Each stored attempt's place and record, one at a time."""
         self.require_manifest()
+        for where in self.places():
+            if record := self.record(where):
+                yield str(where), record
+
+    def places(self) -> Iterator[Path]:
+        """Each attempt's folder, relative to the run, without reading it."""
         for parent in sorted(self.path.glob(f"{ATTEMPTS}/*/*/*/*/")):
             above = parent.relative_to(self.path)
-            for where in (above / name for name in sorted(child.name for child in parent.iterdir())):
-                if record := self.record(where):
-                    yield str(where), record
+            yield from (above / name for name in sorted(child.name for child in parent.iterdir()))
 
     def missing(self, stored: Iterable[Slot] | None = None) -> list[Slot]:
         """The planned attempts that have no record, in order: those not yet sat, and any that were deleted.
@@ -80,7 +86,8 @@ class RunFolder:
         if earlier is None:
             earlier = [Grid.up_to(Slot.of(record)) for _, record in self.stream()]
         if not any(known.covers(grid) for known in manifest.planned or ()):
-            write_json(self.path / MANIFEST, replace(manifest, planned=compact([*earlier, grid])))
+            (self.path / ledger.LEDGER).touch()
+            self.write_manifest(replace(manifest, planned=compact([*earlier, grid])))
 
     def require_manifest(self) -> None:
         if not (self.path / MANIFEST).is_file():
@@ -90,9 +97,8 @@ class RunFolder:
         self.manifest()
 
     def record(self, where: Path) -> Record | None:
-        fix = "Repeat the run's command, which makes that attempt again; or delete the attempt's folder."
         try:
-            record = read_json(self.path / where / RECORD, Record, FORMAT, fix)
+            record = read_json(self.path / where / RECORD, Record, FORMAT, DAMAGED_FIX)
         except (FileNotFoundError, NotADirectoryError):
             return None
         if place_of(record) != where:
@@ -106,6 +112,7 @@ class RunFolder:
         try:
             return self.record(where)
         except Damaged:
+            ledger.append(self.path, ledger.Stored(str(where), ledger.DAMAGED))
             (self.path / DAMAGED).mkdir(exist_ok=True)
             aside = (self.path / where).rename(
                 tempfile.mkdtemp(prefix=f"{where.name}-", dir=self.path / DAMAGED)
@@ -120,21 +127,24 @@ class RunFolder:
             self.path / MANIFEST, Manifest, FORMAT, "Restore it, or start again in a new folder."
         )
 
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_json(self.path / MANIFEST, manifest)
+
+    def holds_attempts(self) -> bool:
+        return any(self.path.glob(f"{ATTEMPTS}/*/*/*/*/*/{RECORD}"))
+
+    def begin(self, manifest: Manifest) -> None:
+        """For the writer of a folder that holds no attempt, and so has nothing to conflict with."""
+        self.write_manifest(manifest)
+        (self.path / ledger.LEDGER).unlink(missing_ok=True)
+
     @contextmanager
-    def claim(self, wanted: Manifest) -> Iterator[None]:
-        """Become the folder's only writer, unless what it holds was made under other conditions."""
+    def writing(self) -> Iterator[None]:
+        """Become the folder's only writer."""
         with sole_writer(self.path, MANIFEST, "a run folder", [STAGING]):
-            # Until an attempt is stored there is nothing to conflict with.
-            if any(self.path.glob(f"{ATTEMPTS}/*/*/*/*/*/{RECORD}")):
-                try:
-                    wanted = self.manifest().extended(wanted, self.path)
-                except BadInput:  # Only now is it worth reading every record.
-                    judged = [record for record in self.records() if record.outcome != "no_verdict"]
-                    wanted = self.manifest().behind(judged).extended(wanted, self.path)
             staging = self.path / STAGING
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir(exist_ok=True)
-            write_json(self.path / MANIFEST, wanted)
             try:
                 yield
             finally:
@@ -154,8 +164,10 @@ class RunFolder:
             os.fsync(descriptor)
             os.close(descriptor)
         final = self.path / place_of(record)
+        line = ledger.Stored(str(place_of(record)), record.outcome, record.tries, ledger.hashes_of(draft))
         final.parent.mkdir(parents=True, exist_ok=True)
         if final.exists():
             final.rename(draft.with_name("replaced"))
         draft.rename(final)
+        ledger.append(self.path, line)
         shutil.rmtree(draft.parent, ignore_errors=True)

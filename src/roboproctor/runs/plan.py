@@ -11,9 +11,10 @@ from roboproctor.exam.agent import Agent
 from roboproctor.exam.attempt import Attempt
 from roboproctor.exam.settings import Setting
 from roboproctor.runs.folder import RunFolder
-from roboproctor.runs.manifest import AgentTerms, Manifest
+from roboproctor.runs.manifest import AgentTerms, Manifest, TaskTerms
 from roboproctor.runs.planned import MAX_ATTEMPTS, Grid
 from roboproctor.suites.catalogue import Entry
+from roboproctor.suites.proofs import source_digest
 
 TIME_LIMIT = 1800.0
 MAX_SEED = 2**31 - 1
@@ -90,6 +91,7 @@ class Plan:
             options["slowdown"] = self.slowdown
         if self.conditions:
             options |= self.conditions.options()
+        digests = {suite: source_digest(suite) for suite in {entry.suite for entry in self.entries}}
         return Manifest(
             options=options,
             agents={
@@ -102,5 +104,6 @@ class Plan:
                 for a in self.agents
             },
             tasks={entry.task.id: entry.suite.fingerprint for entry in self.entries},
+            terms={entry.task.id: TaskTerms.of(entry, digests[entry.suite]) for entry in self.entries},
             planned=[],
         )

@@ -24,6 +24,7 @@ from roboproctor.runs.executor import Progress, in_threads, job_count
 from roboproctor.runs.folder import RunFolder, place, place_of
 from roboproctor.runs.host import Host, ThisMachine, need_cameras
 from roboproctor.runs.plan import TIME_LIMIT, Names, Plan, find_settings
+from roboproctor.runs.resuming import claim
 from roboproctor.suites.catalogue import Selector, Selectors, select
 
 log = logging.getLogger(__name__)
@@ -106,7 +107,7 @@ def carry_out(
 ) -> list[Record]:
     """On `host`, or else on this machine."""
     folder = plan.folder
-    with folder.claim(plan.manifest()):
+    with claim(plan, jobs, progress):
         records = {_place(attempt): folder.record_unless_damaged(_place(attempt)) for attempt in plan}
         due = [attempt for attempt in plan if _is_due(records[_place(attempt)])]
         if len(due) < len(plan):
@@ -174,7 +175,7 @@ def plan_play(
 def play(plan: Plan) -> Record:
     """Open the attempt to its player, and wait for its end. The same scene again is a repeat."""
     folder = plan.folder
-    with folder.claim(plan.manifest()), closing(ThisMachine(1, cameras=True)) as host:
+    with claim(plan, 1, None, adding=True), closing(ThisMachine(1, cameras=True)) as host:
         (first,) = plan
         repeats = (replace(first, repeat=repeat) for repeat in itertools.count())
         attempt = next(attempt for attempt in repeats if _is_due(folder.record(_place(attempt))))

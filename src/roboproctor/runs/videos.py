@@ -14,7 +14,7 @@ from roboproctor.exam.record import Record
 from roboproctor.exam.workers import Workers
 from roboproctor.runs.executor import Progress, for_each, job_count
 from roboproctor.runs.folder import RunFolder, place_of
-from roboproctor.runs.replay import entries_of
+from roboproctor.runs.replay import as_stored, entries_of
 from roboproctor.suites.catalogue import Entry
 
 FPS, SIZE, DRAFT = 20, 480, ".part"
@@ -54,7 +54,7 @@ def video(
 
     paths = [place_of_video(folder, record, camera, size) for record in records]
     due = [record for record, path in zip(records, paths, strict=True) if is_due(path, record)]
-    entries = entries_of(due)
+    entries = entries_of(due, folder)
 
     def make(record: Record, workers: Workers) -> None:
         film(folder, record, entries[record.task], workers, camera, size)
@@ -83,7 +83,9 @@ def film(
     camera: str | None = None,
     size: int = SIZE,
 ) -> None:
-    pictures = frames(workers, entry, folder.path / place_of(record), record.seed, camera, size)
+    pictures = frames(
+        workers, as_stored(entry, record), folder.path / place_of(record), record.seed, camera, size
+    )
     encode(pictures, place_of_video(folder, record, camera, size))
 
 

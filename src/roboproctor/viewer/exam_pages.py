@@ -152,7 +152,7 @@ class ExamPages:
                         "To render this, the viewer would have to run the task's own file. "
                         "Start it with --read-sources, or run `roboproctor video` first."
                     )
-                videos.film(run, record, entries_of([record])[record.task], self._workers)
+                videos.film(run, record, entries_of([record], run)[record.task], self._workers)
         return path
 
     def picture(self, visit: Visit) -> Path:
