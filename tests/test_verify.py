@@ -3,13 +3,17 @@
 import json
 import shutil
 
+import msgspec
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import roboproctor
 from providers import Say
 from roboproctor import BadInput
 from roboproctor.critic import read_episodes
+from roboproctor.exam.record import Record
 from roboproctor.runs import ledger, verifying
 from roboproctor.runs.audit.attempt import check_attempt
 from roboproctor.runs.folder import RunFolder, place_of
@@ -146,6 +150,25 @@ def test_so_they_do_in_a_run_of_the_first_exam(old, field, value):
     assert not faults_in_logs(old, OLD)
     edit(old / OLD / "record.json", {field: value})
     assert field in faults_in_logs(old, OLD)
+
+
+def test_no_value_in_a_record_or_a_call_crashes_the_checks(run):
+    record, log = run / PAUSED / "record.json", run / PAUSED / "calls.jsonl"
+    fields, calls = json.loads(record.read_text()), list(map(json.loads, log.read_text().splitlines()))
+    manifest = RunFolder(run).manifest()
+
+    @given(st.sampled_from(sorted(fields)), st.sampled_from(range(len(calls))), st.data())
+    def check(field, line, data):
+        odd = st.sampled_from([None, -1, 0, 1e308, 10**400, "", "load", [], True])
+        call = calls[line] | {data.draw(st.sampled_from(sorted(calls[line]))): data.draw(odd)}
+        log.write_text("\n".join(map(json.dumps, [*calls[:line], call, *calls[line + 1 :]])))
+        try:
+            edited = msgspec.json.decode(json.dumps(fields | {field: data.draw(odd)}), type=Record)
+        except msgspec.ValidationError:
+            edited = msgspec.convert(fields, Record)
+        assert all(isinstance(fault, str) for fault in check_attempt(edited, run / PAUSED, manifest))
+
+    check()
 
 
 @pytest.mark.parametrize("name", ["calls.jsonl", "transcript.json", "TASK.md", "actions.npy", "track.npz"])

@@ -31,6 +31,13 @@ _DAMAGED = (msgspec.DecodeError, zipfile.BadZipFile, zlib.error, NotImplementedE
 
 def check_attempt(record: Record, folder: Path, manifest: Manifest) -> list[str]:
     """The faults of the attempt stored in `folder`."""
+    try:
+        return _faults(record, folder, manifest)
+    except OverflowError:
+        return ["a number in its record or its logs is out of range"]
+
+
+def _faults(record: Record, folder: Path, manifest: Manifest) -> list[str]:
     if record.outcome == "no_verdict":
         return list(fields.check_no_verdict(record)) if record.exam_version <= EXAM_VERSION else []
     if record.exam_version > EXAM_VERSION:  # We do not know how its briefs and reasons are worded.

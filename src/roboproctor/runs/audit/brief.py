@@ -14,7 +14,7 @@ from roboproctor.exam.settings import Setting
 from roboproctor.runs.audit import compare, differs
 from roboproctor.sim.task import Task
 
-_NUMBER = r"(\d+(?:\.\d+)?(?:e[-+]\d\d?)?)"
+_NUMBER = r"(\d{1,9}(?:\.\d+)?(?:e[-+]\d\d?)?)"
 _ENDING = re.compile(
     rf"^The attempt ends when you call `finish`.*? after (\d{{1,9}}) steps \(.*? after {_NUMBER} s on the "
     rf"wall clock\..*? for {_NUMBER} s, and the world is judged",

@@ -112,6 +112,8 @@ def check_spending(run: Path, records: Sequence[Record]) -> Iterator[str]:
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             paid.append(msgspec.json.decode(line, type=_Payment))
     for name in _Payment.__struct_fields__:
-        counted, spent = (sum(getattr(one, name) or 0 for one in some) for some in (records, paid))
+        counted, spent = (
+            sum(min(abs(getattr(one, name) or 0), 1e300) for one in some) for some in (records, paid)
+        )
         if counted > spent * (1 + 1e-9):
             yield f"the records have {counted:g} in {name}, and {LEDGER} only {spent:g}"
