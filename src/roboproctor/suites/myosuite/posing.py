@@ -231,8 +231,8 @@ def gesture(name: str, what: str, angles: Mapping[str, float]) -> Task:
     return task(
         name,
         replace(HAND, tips=HAND.tips + knuckles, marked=knuckles),
-        f"{what}, turn the wrist so that the dots on two knuckles are at the balls of their colours, and "
-        f"hold it so. {targets(angles)}",
+        f"{what}, turn the wrist so that the dots on two knuckles are at the larger balls of their colours, "
+        f"and hold it so. {targets(angles)}",
         near_and_hold(aims),
         arrange,
         reference(HAND, aims),

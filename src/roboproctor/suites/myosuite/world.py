@@ -23,6 +23,7 @@ COLOURS = (
     (0.9, 0.8, 0.1, 0.7),
     (0.8, 0.1, 0.8, 0.7),
 )
+COLOUR_NAMES = ("green", "red", "blue", "yellow", "purple")
 NOTES = (
     "A row holds each muscle's excitation, from 0 (slack) to 1 (full effort). A muscle only pulls. Its "
     "activation follows within about 10 ms on the way up and 40 ms on the way down, and its force depends on "
@@ -115,6 +116,11 @@ class MuscleWorld(MujocoWorld):
             notes=f"{body.about} {NOTES}",
         )
         self.marked = body.marked
+        if body.marked:
+            balls = (
+                f"`goal{index}` is {name}" for index, name in enumerate(COLOUR_NAMES[: len(body.marked)])
+            )
+            self.state_notes += f" Of the balls, {', '.join(balls)}."
         self._tips, self._walks = body.tips, body.robot == "MyoLeg"
         self.senses = {
             **self.senses,
