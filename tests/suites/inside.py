@@ -28,7 +28,11 @@ path = [HERE.parents[1] / "src", HERE.parent, Environment("pytest", PYTEST).buil
 variables = graphics.variables(Workers(cameras=True).backend(suite)) | arithmetic()
 variables |= {"PYTHONPATH": os.pathsep.join(map(str, path)), "SUITE": name}
 if arguments[:1] != ["python"]:
-    files = [HERE / "test_contract.py", *sorted(HERE.glob(f"test_{suite.folder.name}*.py"))]
+    files = [
+        HERE / "test_contract.py",
+        HERE / "test_brief.py",
+        *sorted(HERE.glob(f"test_{suite.folder.name}*.py")),
+    ]
     options = ["-q", "-p", "no:cacheprovider", "--confcutdir", HERE]
     arguments = ["python", "-m", "pytest", *options, *files, *arguments]
 os.execve(python, [python, *map(str, arguments[1:])], variables)

@@ -73,7 +73,7 @@ class FlightWorld(World):
         "a speed and overshoots a little. In the world frame +z "
         "is up, lengths are in metres, and the floor's squares are 1 m wide."
     )
-    hold_notes = "It is all zeros, with which the drone brakes and then hovers in one place."
+    hold_notes = "It is all zeros, with which the drone brakes and then hovers within 5 cm of one place."
     state_notes = (
         "`bodies[name]` has `pos` and `quat` (w, x, y, z). The `drone` also has `velocity`. The others have "
         "`solid`, and `shapes`, each with `type`, `pos`, `quat` and `half_size`. All is in the world frame."
