@@ -118,7 +118,10 @@ def test_the_hold_row_does_what_the_brief_says_of_this_robot(r, world):
 
 def test_a_robot_that_the_brief_says_will_sag_does_and_one_that_stands_stands(r, world):
     before = felt(r)
-    if re.search("sag or fall|goes limp", world.hold_notes):
+    if "goes limp" in world.hold_notes:
+        hold(r, 0.2)
+        assert not world.data.actuator_force.any()
+    elif "sag or fall" in world.hold_notes:
         hold(r, 1)
         assert np.abs(felt(r)["joint_pos"] - before["joint_pos"]).max() > 0.05
     elif "keeps a steady stance" in world.hold_notes:

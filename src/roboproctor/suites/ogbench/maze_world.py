@@ -85,7 +85,7 @@ def compiled(walker: str, maze: str, ball: bool) -> tuple[mujoco.MjModel, dict[s
 class MazeWorld(MujocoWorld):
     """The goal is `route` cells from the start, along the shortest way. A ball starts in the cell between."""
 
-    hold_notes = "It is all zeros, so the robot goes limp and does not keep its pose."
+    hold_notes = "It is all zeros, so the robot goes limp, and coasts or falls."
 
     def __init__(self, walker: str, maze: str, route: int, ball: bool, seed: int) -> None:
         model, cameras = compiled(walker, maze, ball)
