@@ -43,7 +43,7 @@ def _studio(s: "Gym", distance: float = 1.0) -> None:
 def _squat_scene(s: "Gym") -> None:
     _studio(s)
     heights = s.random.uniform(0.45, 0.65, 2) if s.version > 1 else [s.uniform(0.46, 0.64)]
-    places = {"gauge": (0.9, 0.35, 0), "blue_gauge": (0.9, 0.65, 0)}
+    places = {"gauge": (0.9, 0.35, 0), "blue_gauge": (0.9, -0.35, 0)}
     for (name, at), (colour, band), height in zip(places.items(), _BANDS.items(), heights, strict=False):
         gauge = s.body(name, at)
         s.block(gauge, (0.12, 0.12, 0.01), "slate")
