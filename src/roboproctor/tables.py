@@ -23,6 +23,7 @@ _NOTHING = {"", "null", "none", "nan", "na", "n/a", "#n/a", "-"}
 _FLAGS = dict.fromkeys(["true", "yes", "y", "x", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "n", "0", "0.0"], False)
 _SPACE = re.compile(r"\s*")
+_PLAIN_NUMBER = re.compile(r"[0-9]{1,30}(\.[0-9]+)?")
 _FENCE = re.compile(r"^```[a-z]*(?=\r?$)", re.MULTILINE)
 _TOTALS = re.compile(r"(grand total|total|sum|average|mean):?( [-\d.,%]+)+", re.IGNORECASE)
 
@@ -51,7 +52,7 @@ class Row:
 
     def _given(self, column: str) -> Any:
         value = self.cells.get(column)
-        return None if value is None or _plain(value) in _NOTHING else value
+        return None if value is None or value == "" or _plain(value) in _NOTHING else value
 
     def text(self, column: str) -> str | None:
         value = self.cells.get(column)
@@ -79,6 +80,8 @@ class Row:
         return self.choice(column, _FLAGS)
 
     def number(self, column: str) -> float | None:
+        if type(cell := self.cells.get(column)) is str and _PLAIN_NUMBER.fullmatch(cell):
+            return float(cell)  # As most cells are, and a large table has millions.
         value = self._given(column)
         return None if value is None else self._number(column, value)
 
@@ -194,14 +197,15 @@ def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> _Placed:
     cells: list[str] = []
     try:
         for cells in islice(reader, above + 1, None):
-            cells = [cell.strip() for cell in cells]
+            cells = list(map(str.strip, cells))
             place = f"line {reader.line_num}"
             if any(cells[len(header) :]):
                 raise BadInput(
                     f"{path}, {place}: more cells than columns. Quote text that has {separator!r} in it."
                 )
             filled = " ".join(filter(None, cells))
-            if filled and not _TOTALS.fullmatch(filled) and [_column(cell) for cell in cells] != header:
+            heading = len(cells) == len(header) and all(map(str.__eq__, map(_column, cells), header))
+            if filled and not _TOTALS.fullmatch(filled) and not heading:
                 yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
     except csv.Error as error:
         raise BadInput(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from None

@@ -58,10 +58,15 @@ class Labels(msgspec.Struct):
 _DECODER = msgspec.json.Decoder(Call)
 
 
+def _content(file: str | Path) -> bytes:
+    with open(file, "rb", buffering=0) as stream:  # noqa: PTH123 (Making a Path takes longer than the read.)
+        return stream.read()
+
+
 def read_calls(file: str | Path) -> list[Call] | None:
     """None if the log is missing or damaged."""
-    with suppress(OSError, msgspec.DecodeError, UnicodeError, RecursionError), Path(file).open("rb") as lines:
-        return _DECODER.decode_lines(lines.read())
+    with suppress(OSError, msgspec.DecodeError, UnicodeError, RecursionError):
+        return _DECODER.decode_lines(_content(file))
     return None
 
 
@@ -96,22 +101,22 @@ def from_calls(calls: Iterable[Call]) -> str:
     return main if rows[main] >= _MAIN_SHARE * sum(rows.values()) else MIXED
 
 
-def _practised(folder: Path) -> bool:
+def _practised(folder: str | Path) -> bool:
     """Whether its own files or commands name the practice scene. What it did there left no calls."""
     with suppress(OSError):
-        if _PRACTICE not in (folder / BRIEF).read_bytes():
+        if _PRACTICE not in _content(f"{folder}/{BRIEF}"):
             return False
-    if any(_PRACTICE.decode() in text for text in texts_in(folder / WORKSPACE).values()):
+    if any(_PRACTICE.decode() in text for text in texts_in(Path(folder, WORKSPACE)).values()):
         return True
     with suppress(OSError, msgspec.DecodeError, *MALFORMED):
-        steps = msgspec.json.decode((folder / TRANSCRIPT).read_bytes())["steps"]
+        steps = msgspec.json.decode(_content(f"{folder}/{TRANSCRIPT}"))["steps"]
         return _PRACTICE in msgspec.json.encode([step.get("tool_calls") for step in steps])
     return False
 
 
-def derived(folder: Path) -> str:
+def derived(folder: str | Path) -> str:
     """The method of the attempt stored in `folder`, or `UNKNOWN` where the log cannot tell."""
-    calls = read_calls(folder / CALLS)
+    calls = read_calls(f"{folder}/{CALLS}")
     method = UNKNOWN if calls is None else from_calls(calls)
     return UNKNOWN if method not in (SEARCH, IDLE, UNKNOWN) and _practised(folder) else method
 
@@ -167,11 +172,11 @@ def classified(attempt: Attempt, labels_of: Callable[[str], Labels]) -> Method:
     if not attempt.run:
         return attempt.method or Method(UNKNOWN)
     stored = labels_of(attempt.run).labels.get(attempt.place or "")
-    name, label = method_of(Path(attempt.run, attempt.place or ""), stored, attempt.started_at)
+    name, label = method_of(f"{attempt.run}/{attempt.place}", stored, attempt.started_at)
     return Method(name, label.model, label.shares_maker) if label else Method(name)
 
 
-def method_of(folder: Path, label: Label | None, started_at: float | None) -> tuple[str, Label | None]:
+def method_of(folder: str | Path, label: Label | None, started_at: float | None) -> tuple[str, Label | None]:
     """With the label that it rests on, where the log cannot tell."""
     method = derived(folder)
     return (

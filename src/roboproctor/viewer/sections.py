@@ -133,7 +133,7 @@ def _gaps(found: Json) -> Iterator[Table]:
     yield Table(
         "missing",
         "Missing attempts",
-        "Their run planned them and has no record of them: it was stopped, or they were deleted.",
+        "Their run planned them and has no record of them: it is unfinished, or they were deleted.",
         [*who, Column("missing", "attempts", "count"), seeds],
         found.get("missing", []),
     )

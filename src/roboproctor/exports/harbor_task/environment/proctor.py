@@ -66,8 +66,9 @@ def start() -> None:
     if Path(CONTROL).exists():
         return
     # The libraries read these as a process starts. With them, a scene is the same as in any other run.
-    if not arithmetic().items() <= os.environ.items():
-        os.execve(sys.executable, [sys.executable, HERE / "proctor.py", "start"], os.environ | arithmetic())
+    if "--again" not in sys.argv:
+        command = [sys.executable, HERE / "proctor.py", "start", "--again"]
+        os.execve(sys.executable, command, os.environ | arithmetic())
     heard, ready = os.pipe()
     if os.fork() == 0:
         os.setsid()
