@@ -103,7 +103,10 @@ def _joined(world: "AlohaWorld") -> Iterator[Reading]:
     yield holds("both were held up when the peg went in", world.remembered)
 
 
-FROM_THE_RIGHT = f"{held_aloft('left', 'cube')} Since it last touched the table, the right arm alone has held it that high."
+FROM_THE_RIGHT = (
+    f"{held_aloft('left', 'cube')} Since it last touched the table, the right arm alone has held it that "
+    "high."
+)
 SHARED = Stage(
     "share",
     f"{FROM_THE_RIGHT} Both fingers of the right gripper touch it now too.",
