@@ -110,7 +110,7 @@ def drag(arm: Arm, *waypoints: tuple[float, float]) -> None:
     """Grasp the object and slide it by way of `waypoints` (x, y) to the goal."""
     start = arm.body("obj")
     arm.pick(start * (1, 1, 0) + (0, 0, max(start[2] - 0.01, 0.01)))
-    for point in (*waypoints, arm.goal()[:2]):
+    for point in np.array([*waypoints, arm.goal()[:2]]):
         for _ in range(40):
             way = point - arm.body("obj")[:2]
             if (distance := np.linalg.norm(way)) < 0.015:
