@@ -89,6 +89,11 @@ def _placed(world: Any) -> Iterator[Reading]:
     yield from released(world, "part", "red part")
 
 
+def _put_grey_in_tray(world: Any) -> None:
+    world.data.joint(_OTHERS[0]).qpos[:3] = world.position("tray") + (0, 0, _HALF)
+    world.load(world.save())
+
+
 TASKS = [
     UR5E.task(
         "conveyor-pick",
@@ -115,6 +120,7 @@ TASKS = [
                 "wrong-part",
                 "A grey part touches the robot or the tray.",
                 lambda w: any(w.touches(other) or w.in_contact(other, "tray") for other in _OTHERS),
+                example=_put_grey_in_tray,
             ),
         ],
         horizon=60,

@@ -13,7 +13,7 @@ from roboproctor.sim.readings import Measured, Reading, at_least, holds, over
 from roboproctor.sim.task import Rule
 from roboproctor.sim.world import Floats
 from roboproctor.suites.arena.conditions import contact
-from roboproctor.suites.arena.define import UR5E, Rows, event, limited, never_touches, wait
+from roboproctor.suites.arena.define import UR5E, Rows, event, limited, wait
 from roboproctor.suites.arena.guide import LEAD, Guide
 
 if TYPE_CHECKING:
@@ -152,6 +152,23 @@ def _touched_again(world: Any) -> bool:
     return bool(late and world.touches("puck") and not world.count("left"))
 
 
+def _touch_again(world: Any) -> None:
+    world.tally("struck_at")[0], world.data.time = 3, 4
+    _put_at_mallet("puck", world)
+
+
+def _touch_wide(world: Any) -> None:
+    for row in Guide(world).move(_HOME + (0, 0.25, 0)):
+        world.step(row)
+    _put_at_mallet("puck", world)
+
+
+def _put_at_mallet(body: str, world: Any) -> None:
+    x, y, _ = world.position("mallet")
+    world.data.joint(f"{body}_x").qpos, world.data.joint(f"{body}_y").qpos = x + MALLET, y
+    world.load(world.save())
+
+
 @Measured
 def _returned(world: Any) -> Iterator[Reading]:
     yield contact(world, "mallet", "puck")
@@ -288,11 +305,13 @@ TASKS = [
                 "wide",
                 "The robot touches the puck while that is over 20 cm from the line y = 0.",
                 lambda w: w.touches("puck") and abs(w.position("puck")[1]) > 0.2,
+                example=_touch_wide,
             ),
             Rule(
                 "second-touch",
                 f"The robot touches the puck in play over {_FOLLOW_THROUGH:g} s after it first did.",
                 _touched_again,
+                example=_touch_again,
             ),
         ],
         horizon=60,
@@ -332,7 +351,12 @@ TASKS = [
         ],
         [
             Rule("lost", f"The opponent has {_TO_WIN} goals.", lambda w: w.count("conceded") >= _TO_WIN),
-            never_touches("foul", "Your mallet touches the opponent's.", "mallet", "machine"),
+            Rule(
+                "foul",
+                "Your mallet touches the opponent's.",
+                lambda w: w.in_contact("mallet", "machine"),
+                example=partial(_put_at_mallet, "machine"),
+            ),
             Rule(
                 "offside",
                 f"Your mallet's tip is past the centre line, x = {MIDDLE:g}.",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -115,6 +115,13 @@ def _route(world: Any) -> Rows:
     yield from best_of(world, map(leave, (0, 0.025)), lambda w: apart(w, "knob", "spot"), 0.025)
 
 
+def _press_on_post(world: Any) -> None:
+    guide = Guide(world)
+    for row in chain(guide.grip(0), guide.move(world.position("red") + (0, 0, _POST_HEIGHT))):
+        if not world.touches("red"):
+            world.step(row)
+
+
 TASKS = [
     UR5E.task(
         "route-rope",
@@ -145,7 +152,14 @@ TASKS = [
                 target="knob",
             ),
         ],
-        [Rule("bump", "The robot touches a post.", lambda w: any(map(w.touches, _POSTS)))],
+        [
+            Rule(
+                "bump",
+                "The robot touches a post.",
+                lambda w: any(map(w.touches, _POSTS)),
+                example=_press_on_post,
+            )
+        ],
         version=2,
     ),
 ]
