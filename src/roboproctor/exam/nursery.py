@@ -21,6 +21,8 @@ from roboproctor.suites.suite import Suite
 
 PR_SET_PDEATHSIG = 1
 ORDER_BYTES = 256
+WARM_AFTER = 3
+"""After this many orders in a row for one task, more are likely, so its model is compiled before the fork."""
 JOBS = jobs.JOBS | check_jobs.JOBS
 
 
@@ -31,6 +33,7 @@ def main(descriptor: int, source: str, plug_in: str | None = None) -> None:
     watched = selectors.DefaultSelector()
     watched.register(orders, selectors.EVENT_READ)
     orders.sendall(b"!")
+    streak, last_task = 0, ""
     while True:
         for key, _ in watched.select():
             if key.data:
@@ -44,7 +47,8 @@ def main(descriptor: int, source: str, plug_in: str | None = None) -> None:
                 os._exit(0)  # The workers follow, by their parent-death signal.
             channel, output, lifeline = descriptors
             task = order.decode().strip()
-            suite.warm_robot(task)
+            streak, last_task = streak + 1 if task == last_task else 1, task
+            suite.warm_robot(task, again=streak == WARM_AFTER)
             nursery = os.getpid()
             if (worker := os.fork()) == 0:
                 for inherited in [lifeline, *watched.get_map()]:

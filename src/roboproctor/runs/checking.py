@@ -3,12 +3,13 @@
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from roboproctor.agents.conditions import Conditions
 from roboproctor.agents.lookup import find_agents
 from roboproctor.errors import BadInput, HostError
+from roboproctor.exam.attempt import Attempt
 from roboproctor.exam.record import Record
 from roboproctor.exam.settings import Setting
 from roboproctor.exam.workers import Workers
@@ -77,12 +78,19 @@ def check(
     return [found for found, _ in tried]
 
 
+class _TaskByTask(Plan):
+    """Finishes one task before the next, so that its model is compiled once."""
+
+    def __iter__(self) -> Iterator[Attempt]:
+        return iter(sorted(super().__iter__(), key=lambda attempt: attempt.entry.task.id))
+
+
 def _sit(
     entries: Sequence[Entry], folder: RunFolder, seeds: range, jobs: int, progress: Progress | None
 ) -> list[Trials]:
     """Have the references and `noop` sit every scene, and replay one attempt of each scene."""
     noop, reference = find_agents(["noop", "reference"], Conditions())
-    plan = Plan(
+    plan = _TaskByTask(
         folder=folder,
         entries=entries,
         agents=[noop, reference],

@@ -150,10 +150,14 @@ class Suite:
         if "warm" in self._names:
             self._names["warm"]()
 
-    def warm_robot(self, id: str) -> None:
-        """Build one scene for each robot that is asked for, since MuJoCo keeps the meshes it has read."""
+    def warm_robot(self, id: str, again: bool = False) -> None:
+        """Build one scene for each robot that is asked for, since MuJoCo keeps the meshes it has read.
+
+        Args:
+            again: Build one even if the robot is warm, since a suite may keep the task's compiled model.
+        """
         task = self.tasks.get(id)
-        if task and self.shipped and self.on_mujoco and task.robot not in _warm_robots:
+        if task and self.shipped and self.on_mujoco and (again or task.robot not in _warm_robots):
             _warm_robots.add(task.robot)
             with suppress(Exception):  # The worker will meet the same fault, and report it.
                 task.scene(0)
