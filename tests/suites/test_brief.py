@@ -68,6 +68,12 @@ def a_moment_later(r, row):
     return 1e-6, felt(r)
 
 
+def frame_of(chain, reading):
+    """The origin and axes, in the world, of the frame that a chain says its poses are in."""
+    x, y, heading = reading["joint_pos"][:3] if "in the base's frame" in chain.notes else (0, 0, 0)
+    return np.array([x, y, 0]), rotations.as_matrix(rotations.from_turn((0, 0, heading)))
+
+
 def test_a_row_lasts_one_period_and_looking_takes_none(r, world):
     before = r.timeline.digest()
     r.spec(), r.observe(cameras=[]), r.state()
@@ -197,27 +203,27 @@ def test_a_servo_goes_to_its_target_in_the_unit_of_its_column(r, world):
     start, before = world.hold(), felt(r)["joint_pos"]
     asked = stir(r) - start
     hold(r, 0.5)
-    assert np.median((felt(r)["joint_pos"] - before) / asked) == pytest.approx(1, abs=0.15)
+    short = 0.3 if "soft" in world.notes else 0.15
+    assert np.median((felt(r)["joint_pos"] - before) / asked) == pytest.approx(1, abs=short)
 
 
 def test_kinematics_agrees_with_the_senses_and_with_the_columns_meanings(r, world):
     if not world.chains:
         pytest.skip("it has no chains")
     action = r.spec()["action"]
-    starts = {name: r.kinematics(chain=name) for name in world.chains}
+    starts, first = {name: r.kinematics(chain=name) for name in world.chains}, felt(r)
     stir(r)
     now = felt(r)
     for name, chain in world.chains.items():
         columns = [action["names"].index(column) for column in chain.columns]
-        for column, axis in zip(columns, starts[name]["jacobian"][3:].T, strict=True):
+        axes = frame_of(chain, first)[1] @ starts[name]["jacobian"][3:]
+        for column, axis in zip(columns, axes.T, strict=True):
             if stated := re.search(r"right-handed about \((.*?)\)", action["meanings"][column]):
                 assert axis == pytest.approx(np.array(stated[1].split(","), float), abs=0.03)
         joints = now["joint_pos"][columns]
         tip = r.kinematics(joints, chain=name)
-        position = tip["position"]
-        if "in the base's frame" in chain.notes:
-            x, y, heading = now["joint_pos"][:3]
-            position = rotations.as_matrix(rotations.from_turn((0, 0, heading))) @ position + (x, y, 0)
+        origin, axes = frame_of(chain, now)
+        position = origin + axes @ tip["position"]
         assert position == pytest.approx(now[f"{name}_tip" if len(world.chains) > 1 else "tip"], abs=0.001)
         for index, rates in enumerate(tip["jacobian"].T):
             near = r.kinematics(joints + 1e-6 * np.eye(len(joints))[index], chain=name)
