@@ -84,10 +84,15 @@ def _walk_scene(s: "Kennel") -> None:
     s.mark("mark", polar(s.uniform(2.2, 3), s.uniform(-0.9, 0.9)), _MARK)
 
 
+def _stand_still(trot: Trot) -> Rows:
+    yield from trot.halt()
+    yield from wait(trot.world, _ARRIVE.dwell)
+
+
 def _walk(world: Any) -> Rows:
     trot = Trot(world)
     yield from trot.go(world.position("mark"))
-    yield from trot.halt()
+    yield from _stand_still(trot)
 
 
 def _fallen_scene(s: "Kennel") -> None:
@@ -177,7 +182,7 @@ def _cross(world: Any) -> Rows:
             yield from trot.go(world.position(f"step{index}") + polar(0.3, heading), heading, speed, 0.3)
         yield from trot.go(world.position(f"step{_TREADS - 1}") + polar(0.85, heading), heading, speed, 0.25)
         yield from trot.go(world.position("mark"), None, speed)
-        yield from trot.halt()
+        yield from _stand_still(trot)
 
     yield from best_of(
         world, (attempt(*style) for style in product((0.4, 0.5, 0.3), (0.1, 0.12))), lambda w: not _on_mark(w)
@@ -253,7 +258,7 @@ def _crawl(world: Any) -> Rows:
     yield from trot.go(gate + polar(0.65, heading), heading, 0.3)
     trot.height = 0.28
     yield from trot.go(world.position("mark"))
-    yield from trot.halt()
+    yield from _stand_still(trot)
 
 
 TASKS = [
