@@ -141,7 +141,7 @@ def test_the_leaderboard_follows_a_run_and_a_task_file_runs_only_if_allowed(page
 def test_a_failure_says_by_how_much_and_a_deleted_attempt_shows_as_missing(page, tmp_path):
     far = {"what": MARKUP, "value": 0.025, "relation": "<", "limit": 0.02, "unit": "m", "met": False}
     records = [new(0, 0, stages=[stage(readings=[far], read_at=7)], passes_blind=True), new(1, 1)]
-    records += [new(0, 2, blew_up=True), new(1, 3, model="other")]
+    records += [new(0, 2, blew_up=True), new(1, 3, model="other", started_at=1)]
     planned = {"tasks": ["lab/reach"], "agents": ["agent.py"], "settings": ["standard"], "first_seed": 0}
     run = store(tmp_path / "run", records, planned=[planned | {"seeds": 4, "repeats": 1}])
     with viewing(run) as address:
@@ -149,7 +149,7 @@ def test_a_failure_says_by_how_much_and_a_deleted_attempt_shows_as_missing(page,
         expect(page.locator("thead")).to_contain_text("agent.py [model other]")
         expect(page.locator("tbody")).to_contain_text("passes blind")
         shutil.rmtree(run / "attempts/lab/reach/agent.py/standard/seed1-repeat0")
-        expect(page.locator("tbody .mark")).to_have_text(["1", "!", "–", "✓"])
+        expect(page.locator("tbody .mark")).to_have_text(["✓", "1", "–", "!"])
         page.locator("a.mark.failed").first.click()
         expect(page.locator(".readings td")).to_have_text([f"× {MARKUP}", "2.5 cm", "under 2 cm"])
 

@@ -90,7 +90,7 @@ async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
         except NoVerdict as error:
             problems.append({"attempt": place, "reason": str(error)})
         else:
-            kin = shares_maker(name, attempt.model)
+            kin = shares_maker(name, attempt.identity.model)
             stored.labels[place] = methods.Label(
                 answer.value, answer.reason, critic.model, kin, attempt.started_at
             )
@@ -108,7 +108,7 @@ async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
         "model": critic.model,
         "unknown": len(due),
         "labelled": len(due) - len(problems),
-        "shares_maker": sorted({a.agent for a in due if shares_maker(name, a.model)}),
+        "shares_maker": sorted({a.agent for a in due if shares_maker(name, a.identity.model)}),
         "no_verdict": problems,
         "calls": len(caller.made),
         **spending(caller.made),
