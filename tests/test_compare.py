@@ -63,7 +63,7 @@ def test_two_versions_of_a_task_are_paired_only_when_both_are_named(tmp_path):
     old, later = (store(tmp_path / f"v{v}", [new(v - 1, task_version=v, agent=f"v{v}")]) for v in (1, 2))
     names = "v1/standard [task version 1]", "v2/standard [task version 2]"
     for sides in (("v1", "v2"), ("v1/standard", "v2/standard"), (old, later)):
-        with pytest.raises(BadInput, match="and versions") as refusal:
+        with pytest.raises(BadInput, match="no scene in common") as refusal:
             roboproctor.compare([old, later], *sides)
         assert all(name in str(refusal.value) for name in names)
     assert roboproctor.compare([old, later], *names)["comparisons"][0]["difference"] == -1

@@ -212,7 +212,8 @@ def _by_edition(
 
 def _nothing_shared(sides: _Sides) -> str:
     (a, b), held = sides.labels, [field for field in sides.kind.held if field != "name"]
-    problem = f"{a} and {b} have no scene in common with the same {' and '.join([*held, 'versions'])}."
+    same = f"{', '.join(held)} and versions" if held else "versions"
+    problem = f"{a} and {b} have no scene in common with the same {same}."
     others = {x.scene: x for x in judged(sides.others)}
     for x in judged(sides.ones):
         if (y := others.get(x.scene)) and _in_full(x) != _in_full(y):

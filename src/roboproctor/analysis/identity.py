@@ -112,8 +112,8 @@ def identity_of(record: Record, manifest: Manifest | None = None) -> Identity:
         packages=listed(r.packages, "==") if packages_known else UNKNOWN,
         package_content=listed(r.package_hashes, "=") if packages_known else UNKNOWN,
         gpu=r.gpu,
-        memory_limit=r.memory_limit and float(r.memory_limit),
-        process_limit=r.process_limit and float(r.process_limit),
+        memory_limit=r.memory_limit,
+        process_limit=r.process_limit,
         attempt_budget=r.attempt_budget and float(r.attempt_budget),
         time_limit=float(r.time_limit),
     )

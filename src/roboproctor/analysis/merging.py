@@ -93,7 +93,7 @@ def _unrelated(slots: Iterable[_Rivals]) -> set[tuple[int, int, str]]:
     Two runs agree on some outcomes by chance, and even on some `seconds`. So where there are only outcomes,
     one that differs shows two runs. Where there are `seconds`, most must differ.
     """
-    balance, unrelated = Counter[tuple[int, int, str]](), set()
+    balance, unrelated = Counter[tuple[int, int, str]](), set[tuple[int, int, str]]()
     for rivals in slots:
         for index, attempt in rivals if len(rivals) > 1 else ():
             if attempt.id or attempt.outcome == "no_verdict":  # That may have been tried again since.

@@ -30,7 +30,7 @@ def packed(slots: Iterable[Slot]) -> str:
     """The slots as JSON text. It stays short for a large run that was stopped early."""
     blocks: list[tuple[tuple[Any, ...], ...]] = [tuple((value,) for value in slot) for slot in slots]
     for axis in (3, 4, 0, 2, 1):
-        joined = defaultdict(list)
+        joined: dict[tuple[Any, Any], list[Any]] = defaultdict(list)
         for block in blocks:
             joined[block[:axis], block[axis + 1 :]].extend(block[axis])
         blocks = [(*before, tuple(sorted(values)), *after) for (before, after), values in joined.items()]

@@ -84,7 +84,8 @@ def _scenes(title: str, scenes: list[dict[str, Any]]) -> list[str]:
 
     def seed(scene: dict[str, Any]) -> str:
         counts = " to ".join(f"{scene[side]['passed']}/{scene[side]['of']}" for side in "ab")
-        return str(scene["seed"]) + f" ({counts})" * (scene["a"]["of"] + scene["b"]["of"] > 2)
+        repeated = scene["a"]["of"] + scene["b"]["of"] > 2
+        return f"{scene['seed']} ({counts})" if repeated else str(scene["seed"])
 
     tasks = [(task, list(map(seed, same))) for task, same in groupby(scenes, lambda scene: scene["task"])]
     lines = [

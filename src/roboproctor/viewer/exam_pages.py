@@ -124,9 +124,8 @@ class ExamPages:
             a.place: a for a in self.index(visit).snapshot().attempts if a.place and a.task == first.task
         }
         for told in stories:
-            named = at_task.get(told["place"])
-            told["agent"] = named.agent if named else told["record"].agent
-            told["setting"] = _setting(named) if named else told["record"].setting
+            if named := at_task.get(told["place"]):
+                told |= {"agent": named.agent, "setting": _setting(named)}
         others = [a for place, a in at_task.items() if place != stories[0]["place"]]
         others.sort(
             key=lambda a: (

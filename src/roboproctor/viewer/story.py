@@ -171,6 +171,8 @@ def story(record: Record, folder: Path, place: str) -> dict[str, Any]:
     return {
         "record": record,
         "place": place,
+        "agent": record.agent,
+        "setting": record.setting,
         "instruction": own[BRIEF].split("\n\n")[1] if "\n\n" in own[BRIEF] else "",
         "steps": steps,
         "events": events,

@@ -67,7 +67,7 @@ def start() -> None:
         return
     # The libraries read these as a process starts. With them, a scene is the same as in any other run.
     if "--again" not in sys.argv:
-        command = [sys.executable, HERE / "proctor.py", "start", "--again"]
+        command = [sys.executable, str(HERE / "proctor.py"), "start", "--again"]
         os.execve(sys.executable, command, os.environ | arithmetic())
     heard, ready = os.pipe()
     if os.fork() == 0:
