@@ -39,16 +39,13 @@ _CORD, _LOAD, _SPOT = 0.8, 0.05, 0.12
 _CLEAR, _FENCE, _HARD = 0.3, 1.5, 2.5
 """How far from a gate's plane all of the drone is clear of it; the fence's half width; and m/s."""
 _THROUGH = {
-    colour: Passage(
-        Crossing("the drone", f"the {colour} gate", (_OPENING, _OPENING), _CLEAR),
-        lambda w, colour=colour: w.seen_from(colour, "drone"),
+    colour: Passage.of(
+        "drone", colour, Crossing("the drone", f"the {colour} gate", (_OPENING, _OPENING), _CLEAR)
     )
     for colour in _GATES
 }
 # The fence stands on the floor and must not be touched, so only its ends bound the way over it.
-_OVER_FENCE = Passage(
-    Crossing("the load", "the fence", (_FENCE, math.inf), 0.15), lambda w: w.seen_from("fence", "load")
-)
+_OVER_FENCE = Passage.of("load", "fence", Crossing("the load", "the fence", (_FENCE, math.inf), 0.15))
 _AIRBORNE = event(
     "take-off",
     "body",

@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 
 BALL, _MOUTH, _BAR, _NET = 0.11, 0.9, 1.3, 0.7
 _MOUTHS = {
-    goal: Passage(
-        Crossing("the ball", words, (_MOUTH, _BAR), BALL), lambda w, goal=goal: w.seen_from(goal, "ball")
-    )
+    goal: Passage.of("ball", goal, Crossing("the ball", words, (_MOUTH, _BAR), BALL))
     for goal, words in (("goal", "the goal's mouth"), ("own_goal", "your own goal's mouth"))
 }
 

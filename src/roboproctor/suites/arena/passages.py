@@ -23,6 +23,11 @@ class Passage:
     crossing: Crossing
     locate: Callable[[Any], Floats]
 
+    @classmethod
+    def of(cls, body: str, frame: str, crossing: Crossing) -> "Passage":
+        """Of a body's origin, through an opening at the origin of the body `frame`."""
+        return cls(crossing, lambda world: world.seen_from(frame, body))
+
     def watch(self, s: "Scene") -> None:
         """Follow the mover after every step. Hooks that ask about the passage must be added later."""
         s.tally(self.crossing.opening, MEMORY, since=2)

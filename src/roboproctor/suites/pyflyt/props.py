@@ -40,7 +40,7 @@ class Prop:
 
     def seen(self, point: ArrayLike) -> Floats:
         """A point of the world, (3,) in its own frame."""
-        return np.asarray((point - self.position) @ rotations.as_matrix(self.quaternion))
+        return np.asarray(np.subtract(point, self.position) @ rotations.as_matrix(self.quaternion))
 
     def place_of(self, shape: Shape) -> Floats:
         return np.asarray(self.position + rotations.as_matrix(self.quaternion) @ shape.offset)
