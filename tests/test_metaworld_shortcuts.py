@@ -83,7 +83,14 @@ def test_a_button_caught_by_its_rim_is_not_pressed():
     arm = start("button-press-topdown")
     descend(arm, arm.body("button") + (0.04, 0, 0.125), height=0.36)
     assert only_joint(arm)["value"] < -0.05
-    assert shortfall(arm) == ("press", ["the tip's distance from the button's axis"])
+    assert shortfall(arm) == ("press", ["the tip's distance from the button's axis", "time without a break"])
+
+
+def test_a_button_brushed_in_passing_is_not_pressed():
+    arm = start("button-press-topdown-wall")
+    descend(arm, arm.body("button") + (0, 0, 0.125), height=0.36)
+    arm.shift(up(0.1), speed=1)
+    assert shortfall(arm) == ("press", ["time without a break"])
 
 
 @pytest.mark.parametrize(("name", "rule"), [("button-press-wall", "wall"), ("faucet-open", "post")])

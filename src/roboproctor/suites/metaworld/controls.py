@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,7 +36,7 @@ HANDLE = Mechanism("handle_link", UNNAMED, "the handle's depth below the top of 
 LEVER = Mechanism("lever_link1", "LeverAxis", "the lever's angle above level", sign=-1, hinge=True)
 TAP = "faucet_link2"
 
-BUTTON_MIDDLE = 0.025
+BUTTON_MIDDLE, BUTTON_DWELL = 0.025, 0.5
 TAP_POST, TAP_TURN = 0.05, (75, 105)
 RIDGE_FOOT, MOST_OFF_RIDGE = 0.038, 20
 TURNED_OFF_RIDGE = DIAL.moved_unless_touched(lambda points: points[:, 2] > RIDGE_FOOT)
@@ -94,11 +95,12 @@ def counterweight(world: "SawyerWorld", generator: np.random.Generator) -> None:
 
 def press_forward(arm: Arm) -> None:
     descend(arm, arm.body("button") + (0, -0.215, 0), height=0.22)
-    arm.shift((0, 0.085, 0))
+    arm.shift((0, 0.085, 0), rest=60)
 
 
 def press_down(arm: Arm) -> None:
     descend(arm, arm.body("button") + (0, 0, 0.125), height=0.36)
+    arm.wait(45)
 
 
 def press_coffee_button(arm: Arm) -> None:
@@ -159,9 +161,9 @@ def button(name: str, instruction: str, solve: Callable[[Arm], None], layout: La
     )
     return task(
         name,
-        f"{instruction} Press its middle with the fingertips. It travels 6 cm, and may spring back "
-        "afterwards.",
-        [BUTTON.at_least("start", pushed_in, 0.01, "event"), pressed],
+        f"{instruction} Press its middle with the fingertips, and keep it in for {BUTTON_DWELL:g} s. It "
+        "travels 6 cm, and may spring back afterwards.",
+        [BUTTON.at_least("start", pushed_in, 0.01, "event"), replace(pressed, dwell=BUTTON_DWELL)],
         solve,
         family="button",
         version=2,
