@@ -24,7 +24,7 @@ def _corners(rng: np.random.Generator, low: Floats, high: Floats, count: int) ->
 
 def _walk(rng: np.random.Generator, low: Floats, high: Floats, hold: Floats, steps: int) -> Floats:
     strides = rng.normal(0, (high - low) / 2 / np.sqrt(steps), (steps, len(low)))
-    return np.clip(hold + strides.cumsum(axis=0), low, high)
+    return np.asarray(np.clip(hold + strides.cumsum(axis=0), low, high))
 
 
 GENERATED: Mapping[str, Generator] = {

@@ -138,14 +138,14 @@ def _remembered(parts: Sequence[_Part]) -> list[Triangles]:
 def _decimated(parts: Sequence[_Part]) -> list[Triangles]:
     counts = [len(part.vertices) for part in parts]
     points = np.vstack([_turned(part.vertices, part.axes) + part.origin for part in parts])
-    faces = np.vstack([part.faces + sum(counts[:index]) for index, part in enumerate(parts)])
+    unwelded = np.vstack([part.faces + sum(counts[:index]) for index, part in enumerate(parts)])
     owner = np.repeat(np.arange(len(parts)), [len(part.faces) for part in parts])
     lengths = np.array([np.ptp(part.vertices, axis=0).max() for part in parts], float)
     # Each mesh was rounded in a frame of its own, so a vertex that two share differs in its last bits.
     welded = decimation.weld(np.round(points * 1e6))
     tolerance = np.full(len(points), np.inf)
     np.minimum.at(tolerance, welded, np.interp(lengths, LENGTHS, TOLERANCES).repeat(counts))
-    faces = welded[faces]
+    faces = welded[unwelded]
 
     # A vertex with several texture coordinates lies on a seam of the texture, and stays.
     mapped = np.isin(owner, [index for index, part in enumerate(parts) if len(part.texture)])

@@ -83,8 +83,8 @@ def compiled(body: Body) -> tuple[mujoco.MjModel, dict[str, str]]:
     if body.robot == "MyoFinger":  # It points along +x.
         cameras["side"] = camera("Fixed, above and beyond the fingertip.", 0.5, -0.05, 1)
     if NEEDLE in body.marked:
-        shows = "Fixed, facing the key's end along its shaft."
-        cameras["dial"] = Camera(shows, (0.03, -0.8, 1.45), (-0.15, -0.55, 1.425))
+        facing = "Fixed, facing the key's end along its shaft."
+        cameras["dial"] = Camera(facing, (0.03, -0.8, 1.45), (-0.15, -0.55, 1.425))
     set_backdrop(spec)
     spec.visual.headlight.ambient, spec.visual.headlight.diffuse = (0.35,) * 3, (0.5,) * 3
     shows = add_cameras(spec, cameras)
