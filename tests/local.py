@@ -1,5 +1,6 @@
 """Sit a task inside the test's own process. It imports only what a suite's Python can."""
 
+from roboproctor.exam import blind
 from roboproctor.exam.local import SessionRobot
 from roboproctor.exam.session import Session
 from roboproctor.exam.settings import Setting
@@ -28,3 +29,13 @@ class LocalRobot(SessionRobot):
         self.timeline.settle()
         standings = zip(self.timeline.task.stages, self.timeline.progress, strict=True)
         return next((stage.name for stage, standing in standings if standing.step is None), None)
+
+
+def blown_up_by_extreme_rows(task, seed=0):
+    """Whether `check`'s rows that jump between the ends of their ranges blow up the physics."""
+    timeline = Timeline(task, seed)
+    for row in blind._generate(timeline, "random-extremes", 300):
+        timeline.advance(row)
+        if timeline.diverged:
+            return True
+    return False

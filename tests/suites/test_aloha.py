@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from local import LocalRobot
+from local import LocalRobot, blown_up_by_extreme_rows
 from roboproctor.sim.mover import Mover
 from roboproctor.suites.aloha import two_handed
 
@@ -68,11 +68,7 @@ def test_a_cube_that_the_left_arm_picks_off_the_table_after_sharing_it_is_not_ha
 
 
 def test_rows_that_jump_between_the_limits_do_not_blow_up_the_arms(suite):
-    timeline = LocalRobot(suite.tasks["aloha/insertion"]).timeline
-    low, high = np.array([(column.low, column.high) for column in timeline.world.columns]).T
-    for row in np.where(np.random.default_rng(0).random((30, len(low))) < 0.5, low, high).repeat(5, axis=0):
-        timeline.advance(row)
-        assert not timeline.diverged
+    assert not blown_up_by_extreme_rows(suite.tasks["aloha/insertion"])
 
 
 def test_proprioception_is_in_the_units_of_the_action_and_tells_nothing_of_the_objects(suite):

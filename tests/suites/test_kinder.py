@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from local import LocalRobot
+from local import LocalRobot, blown_up_by_extreme_rows
 from roboproctor.sim import rotations
 from roboproctor.sim.handling import Handler
 from roboproctor.sim.mujoco_scenery import put
@@ -109,3 +109,7 @@ def test_chairs_start_at_rest(suite):
     for _ in range(40):
         world.step(world.hold())
     assert np.abs([world.moved(f"obstacle_chair_{number}") for number in (1, 2, 3)]).max() < 0.02
+
+
+def test_rows_that_jump_between_the_limits_do_not_blow_up_the_arm(suite):
+    assert not blown_up_by_extreme_rows(suite.tasks["kinder/sort"], seed=1)

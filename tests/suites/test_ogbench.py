@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from local import LocalRobot
+from local import LocalRobot, blown_up_by_extreme_rows
 from roboproctor.sim.handling import Handler
 from roboproctor.sim.mujoco_scenery import put
 from roboproctor.suites.ogbench import define, maze_world, puzzles, scene
@@ -106,3 +106,7 @@ def test_the_mazes_are_upstreams_and_the_goal_is_as_far_as_stated(suite):
     assert [maze_world.walls(name).shape for name in maze_world.MAPS] == [(8, 8), (8, 8), (12, 9)]
     assert not maze_world.walls("arena")[1:-1, 1:-1].any()
     assert {suite.tasks["ogbench/ant-maze-large"].scene(seed).cells_left() for seed in range(10)} == {12}
+
+
+def test_rows_that_jump_between_the_limits_do_not_blow_up_the_arm(suite):
+    assert not blown_up_by_extreme_rows(suite.tasks["ogbench/scene-rearrange"], seed=1)

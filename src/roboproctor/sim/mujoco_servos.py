@@ -30,7 +30,9 @@ class Drive:
         return cls(Column(name, "m" if slides else "rad", low, high, meaning), {actuator: (low, high)})
 
 
-def add_servo(spec: mujoco.MjSpec, joint: str, effort: float, travel: float = 2 * np.pi) -> None:
+def add_servo(
+    spec: mujoco.MjSpec, joint: str, effort: float, travel: float = 2 * np.pi, top_speed: float = np.inf
+) -> None:
     """Drive a joint as a robot's own controller would: stiffly, with the weight that it carries made up for.
 
     The actuator takes the joint's name, and replaces any that the joint had.
@@ -38,6 +40,8 @@ def add_servo(spec: mujoco.MjSpec, joint: str, effort: float, travel: float = 2 
     Args:
         effort: The most that it can exert, in newtons or newton metres.
         travel: How far it may go either way, if the joint has no limits.
+        top_speed: The speed, per second, at which a drag that grows with its cube takes all of the effort.
+            Without one, a far target can spin the joint up until the physics blows up.
     """
     for old in [actuator for actuator in spec.actuators if actuator.target == joint]:
         spec.delete(old)
@@ -57,6 +61,8 @@ def add_servo(spec: mujoco.MjSpec, joint: str, effort: float, travel: float = 2 
     # The motor's own inertia, without which a servo at full effort would chatter.
     found.armature = max(found.armature, stiffness * LAG * spec.option.timestep)
     found.damping[0] = found.frictionloss = 0
+    if np.isfinite(top_speed):
+        found.damping[2] = effort / top_speed**3
     for body in (found.parent, *found.parent.find_all("body")):
         body.gravcomp = 1
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Area = tuple[tuple[float, float], tuple[float, float]]
 """A range of x and a range of y, in metres."""
+VERSION = 2
 REACH = 0.6
 """How far ahead of the base's middle the references work."""
 IN_BOX = f"left with its centre inside the see-through green box, {LET_GO}"
@@ -100,10 +101,11 @@ def task(
         rest: Further fields of `Task`.
     """
 
-    def scene(shifts: Mapping[str, Area], seed: int) -> World:
+    def scene(version: int, seed: int) -> World:
         from roboproctor.suites.kinder.world import KinderWorld  # Only a worker has the simulator.
 
-        return KinderWorld(f"{file.partition('-')[0]}/{file}", middle, breadth, shifts, seed)
+        moved = shifts if shifts and version > 1 else {}
+        return KinderWorld(f"{file.partition('-')[0]}/{file}", middle, breadth, moved, seed, version)
 
     return Task(
         id=f"kinder/{name}",
@@ -111,8 +113,9 @@ def task(
         embodiment="mobile",
         instruction=instruction,
         stages=stages,
-        scene=partial(scene, shifts or {}),
+        scene=partial(scene, VERSION),
         reference=reference,
-        earlier_scenes={1: partial(scene, {})} if shifts else {},
+        version=VERSION,
+        earlier_scenes={1: partial(scene, 1)},
         **rest,
     )

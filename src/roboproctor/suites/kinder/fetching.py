@@ -113,7 +113,6 @@ TASKS = [
         deliver("cube", "cube1", CARRIED),
         pick_place,
         middle=(0.5, 0.15),
-        version=2,
     ),
     task(
         "shelve",
@@ -124,7 +123,6 @@ TASKS = [
         shifts=CUPBOARD,
         family="kinder/shelve",
         level=1,
-        version=2,
     ),
     task(
         "shelve-two",
@@ -139,7 +137,6 @@ TASKS = [
         shifts=CUPBOARD,
         family="kinder/shelve",
         level=2,
-        version=2,
     ),
     task(
         "sort",
@@ -159,6 +156,5 @@ TASKS = [
         sort,
         middle=(0.25, 0),
         breadth=1.7,
-        version=2,
     ),
 ]

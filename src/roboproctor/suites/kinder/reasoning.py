@@ -182,7 +182,6 @@ TASKS = [
         "weak spring pulls it towards level.",
         [*one_by_one("load", "blocks", ON_BEAM, LOADS), BALANCED],
         balance,
-        version=2,
     ),
     task(
         "slot-rod",
@@ -204,7 +203,6 @@ TASKS = [
         middle=(1.2, 0),
         breadth=4.6,
         rules=TOSS_RULES,
-        version=2,
     ),
     task(
         "clear-way",

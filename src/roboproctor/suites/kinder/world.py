@@ -23,6 +23,8 @@ ARM = Arm(
     ("robot_left_pad", "robot_right_pad"),
     {"robot_fingers_actuator": (255, 0)},
 )
+TOP_SPEEDS = 8, 3
+"""Of the arm's joints and of the base's, in radians or metres a second. Version 1 had none."""
 NOTES = (
     "The robot is a TidyBot: a Kinova Gen3 arm on a base that drives in any direction. The base is 56 cm "
     "long and 51 cm wide, and clears the floor by 8 cm. The arm stands 12 cm ahead of its middle, at z = "
@@ -50,11 +52,19 @@ class KinderWorld(ArmWorld):
     Args:
         middle, breadth: What the fixed camera looks at, and how many metres it takes in.
         shifts: By name, fixed bodies that the seed moves from where upstream puts them, and how far it may.
+        version: The task's.
     """
 
     def __init__(
-        self, file: str, middle: tuple[float, float], breadth: float, shifts: Mapping[str, Area], seed: int
+        self,
+        file: str,
+        middle: tuple[float, float],
+        breadth: float,
+        shifts: Mapping[str, Area],
+        seed: int,
+        version: int,
     ) -> None:
+        arm_speed, base_speed = TOP_SPEEDS if version > 1 else (math.inf, math.inf)
         spec, positions, goals = draw(file, seed)
         generator = np.random.default_rng([seed, 1])  # Upstream draws from the seed alone.
         for name, area in shifts.items():
@@ -62,9 +72,9 @@ class KinderWorld(ArmWorld):
         spec.option.timestep = 0.005
         spec.body("robot_base_link").name = "robot"
         for joint, travel in zip(BASE, (6, 6, 4 * math.pi), strict=True):
-            add_servo(spec, joint, 2500, travel)
+            add_servo(spec, joint, 2500, travel, base_speed)
         for joint, torque in zip(ARM.home, (105,) * 4 + (52,) * 3, strict=True):
-            add_servo(spec, joint, torque)
+            add_servo(spec, joint, torque, top_speed=arm_speed)
         spec.body("robot_base").add_site(name="tip", pos=(0, 0, 0.145), quat=(0.5**0.5, 0, 0, -(0.5**0.5)))
         for site in spec.sites:
             site.rgba[3] = 0

@@ -44,6 +44,8 @@ COLOURS = (
     (0.5, 0.3, 0.12),
 )
 LAMP_COLOURS = (0.96, 0.2, 0.2, 1), (1, 1, 1, 1)
+TOP_SPEED = 8
+"""Of each joint, in radians a second. Version 1 had none."""
 PRESSED = -0.02
 SLIDES = ("drawer", "window")
 NOTES = (
@@ -65,7 +67,7 @@ def _attach(spec: mujoco.MjSpec, body: mujoco.MjsBody, prefix: str, name: str) -
 
 @lru_cache(maxsize=2)
 def compiled(
-    cubes: int, buttons: tuple[tuple[float, float], ...], furnished: bool
+    cubes: int, buttons: tuple[tuple[float, float], ...], furnished: bool, version: int
 ) -> tuple[mujoco.MjModel, dict[str, str]]:
     """The model, and what its cameras show. `buttons` are places; `furnished` adds the drawer and window."""
     spec = _part("floor_wall")
@@ -81,7 +83,7 @@ def compiled(
     spec.site("ur5e_attachment_site").attach_body(_part("robotiq_2f85/2f85").body("base_mount"), "hand_", "")
     spec.body("hand_base").add_site(name="tip", pos=(0, 0, 0.145), quat=(0.5**0.5, 0, 0, 0.5**0.5), group=5)
     for joint, effort in zip(ARM.home, (150, 150, 150, 28, 28, 28), strict=True):
-        add_servo(spec, joint, effort)
+        add_servo(spec, joint, effort, top_speed=TOP_SPEED if version > 1 else math.inf)
     for index, colour in enumerate(COLOURS[:cubes]):
         cube = _attach(spec, _part("cube").body("object_0"), f"cube{index}_", f"cube{index}")
         cube.geoms[0].rgba = (*colour, 1)
@@ -153,6 +155,7 @@ class BenchWorld(ArmWorld):
     """Cubes are `cube0` and on, with goals `goal0` and on. Buttons and their lamps are numbered likewise.
 
     Args:
+        version: The task's.
         starts, goals: The cubes' centres, (n, 3).
         white: For each button, whether its lamp starts white, and not red.
         flips: (buttons, buttons): which lamps each button flips.
@@ -163,6 +166,7 @@ class BenchWorld(ArmWorld):
 
     def __init__(
         self,
+        version: int,
         generator: np.random.Generator,
         notes: str,
         starts: Sequence[Floats] = (),
@@ -174,7 +178,7 @@ class BenchWorld(ArmWorld):
         turn: float = 0.0,
         shifts: Mapping[str, Floats] | None = None,
     ) -> None:
-        model, cameras = compiled(len(starts), buttons, bool(slides))
+        model, cameras = compiled(len(starts), buttons, bool(slides), version)
         swing = rotations.from_turn((0, 0, turn))
         if turn or shifts:
             model = _rearranged(model, swing, shifts or {})

@@ -112,7 +112,6 @@ def cube_task(name: str, kind: str, count: int, instruction: str) -> Task:
         partial(draw, kind, count),
         family="ogbench/cubes",
         level=COUNTS.index(count) + 1,
-        version=2 if count == 1 else 1,
     )
 
 

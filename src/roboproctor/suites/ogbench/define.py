@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Draw = Callable[[np.random.Generator], dict[str, Any]]
 """Gives the arguments of a `BenchWorld`."""
+VERSION = 2
 CLOSE = 0.02
 AT_GOAL = f"within {cm(CLOSE)} of its goal, centre to centre and turned any way, {LET_GO}"
 BUTTONS = (
@@ -54,11 +55,11 @@ def task(
 ) -> Task:
     """`first_draw` is that of version 1, if it has changed since. `rest` are further fields of `Task`."""
 
-    def scene(draw: Draw, seed: int) -> World:
+    def scene(version: int, draw: Draw, seed: int) -> World:
         from roboproctor.suites.ogbench.bench import BenchWorld  # Only a worker has the simulator.
 
         generator = np.random.default_rng(seed)
-        return BenchWorld(generator, **draw(generator))
+        return BenchWorld(version, generator, **draw(generator))
 
     return Task(
         id=f"ogbench/{name}",
@@ -66,8 +67,9 @@ def task(
         embodiment="arm",
         instruction=instruction,
         stages=stages,
-        scene=partial(scene, draw),
+        scene=partial(scene, VERSION, draw),
         reference=reference,
-        earlier_scenes={1: partial(scene, first_draw)} if first_draw else {},
+        version=VERSION,
+        earlier_scenes={1: partial(scene, 1, first_draw or draw)},
         **rest,
     )

@@ -186,7 +186,6 @@ def scene_task(name: str, instruction: str, start: Setup, end: Setup) -> Task:
         partial(draw, start, end),
         first_draw=partial(draw, start, end, scattered=False),
         family="ogbench/scene",
-        version=2,
     )
 
 
