@@ -161,3 +161,12 @@ def test_a_probe_has_the_robot_stack_the_wrong_cube():
     wrong = next(one for one in Spoiler(studio, 0).episodes() if one.disturbance == "wrong object")
     assert (wrong.kind, wrong.label, wrong.take.failed_stage) == ("wrong object", "failure", "grasp")
     assert studio.world.position("green")[2] > studio.world.position("red")[2] + 0.02
+
+
+def test_doors_stand_all_round_the_robots_side_at_heights_that_do_not_follow_their_heading(suite):
+    worlds = map(suite.tasks["robosuite/door-sawyer"].scene, range(20))
+    x, y, z, turn = np.array(
+        [(*w.position("frame"), rotations.heading(w.orientation("frame"))) for w in worlds]
+    ).T
+    assert np.ptp(x) > 0.25 and np.ptp(y) > 0.35 and np.ptp(z) > 0.1
+    assert abs(np.corrcoef(z, np.unwrap(turn))[0, 1]) < 0.6

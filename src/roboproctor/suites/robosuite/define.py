@@ -43,7 +43,8 @@ class Scene:
         breadth: How much they take in, where 1 suits the middle of a table.
         area: The ranges of x and y over which objects start, in metres from the table's middle. By default
             they are upstream's.
-        table_shift: The most by which a seed moves the table, with the fixtures on it, along x, y and z.
+        table_moves: The least and the most by which a seed moves the table, with the fixtures on it. Each is
+            a swing about the robot's mounting, in radians, and a rise, in metres.
         marks: How many blue marks lie beside a stain.
         askew: Whether the seed decides how the peg and the plate sit on the wrists.
         memory: How many numbers the world keeps of what has happened, in MuJoCo's `userdata`.
@@ -56,7 +57,7 @@ class Scene:
     breadth: float = 1.0
     arms: int = 1
     area: tuple[tuple[float, float], tuple[float, float]] | None = None
-    table_shift: tuple[float, float, float] | None = None
+    table_moves: tuple[tuple[float, float], tuple[float, float]] | None = None
     marks: int = 0
     askew: bool = False
     memory: int = 0

@@ -24,11 +24,11 @@ SCENE = Scene(
     (("Door", "frame"), ("Door_door", "door"), ("Door_latch", "handle")),
     "The door stands on a table on the robot's right. Its lever handle is 15 cm long, and springs back. "
     "Turning it moves a latch on the far side, which otherwise catches on the post. The door opens towards "
-    "+y.",
+    "its handle's side, which is roughly +y.",
     middle=(-0.15, -0.2, 1.0),
     breadth=1.2,
-    area=((0.0, 0.17), (-0.07, 0.03)),
-    table_shift=(0.0, -0.12, -0.25),
+    area=((0.05, 0.2), (-0.12, 0.0)),
+    table_moves=((-0.5, -0.15), (0.4, 0.0)),
 )
 
 
@@ -91,7 +91,7 @@ def open_door(robot: Robot) -> None:
     ]
     before = grip - 0.1 * rotations.as_matrix(pitched)[:, 2]
     facing = min(rolls, key=lambda roll: rotations.angle_between(roll, arm.tip()[1]))
-    arm.move(before + (0, 0.05, 0), facing)
+    arm.move(before + axes @ (0, -0.05, 0), facing)
     arm.move(before)
     arm.move(grip)
     arm.set({"gripper": 0}, 0.3, 0.4)
@@ -108,5 +108,5 @@ TASKS = tasks(
     STAGES,
     open_door,
     version=2,
-    first_scene=replace(SCENE, area=None, table_shift=None),
+    first_scene=replace(SCENE, area=None, table_moves=None),
 )

@@ -28,7 +28,7 @@ _TOOLS = {
 class RobosuiteWorld(ArmWorld):
     def __init__(self, scene: Scene, maker: Maker, seed: int) -> None:
         upstream, model, arms, roots, cameras = blueprint(scene, maker)
-        if scene.askew or scene.table_shift:
+        if scene.askew or scene.table_moves:
             model = copy.copy(model)  # Other seeds share the blueprint's.
         data = mujoco.MjData(model)
         generator = np.random.default_rng(seed)
@@ -41,11 +41,11 @@ class RobosuiteWorld(ArmWorld):
             _mount_askew(model, arms, generator)
         self._parts: dict[str, frozenset[int]] = {}
         self._fixtures = [model.body(name).id for _, name in scene.objects if scene.environment in _TOOLS]
+        # Drawn first, since upstream goes on from a copy of the generator, and would get the same numbers.
+        move = generator.uniform(*scene.table_moves) if scene.table_moves else None
         self.furnish(scene, upstream, data, generator)
-        if scene.table_shift:
-            shift = generator.random(3) * scene.table_shift
-            model.body("table").pos += shift
-            data.mocap_pos += shift
+        if move is not None:
+            _move_table(model, data, model.body(roots[0]).pos, *move)
         places = " and ".join("({:g}, {:g})".format(*model.body(root).pos[:2].round(2) + 0) for root in roots)
         notes = [
             f"There are two robots, each {maker.about}."
@@ -106,6 +106,14 @@ class RobosuiteWorld(ArmWorld):
             )
         shapes = self._parts[part]
         return {int(model.geom_bodyid[b if a in shapes else a]) for a, b in pairs if {a, b} & shapes}
+
+
+def _move_table(model: mujoco.MjModel, data: mujoco.MjData, pivot: Floats, swing: float, rise: float) -> None:
+    """Swing the table and its fixtures by `swing` radians about the vertical at `pivot`, and raise them."""
+    turn, table = rotations.from_turn((0, 0, swing)), model.body("table")
+    for position, quaternion in [(table.pos, table.quat), *zip(data.mocap_pos, data.mocap_quat, strict=True)]:
+        position[:] = pivot + rotations.as_matrix(turn) @ (position - pivot) + (0, 0, rise)
+        quaternion[:] = rotations.compose(turn, quaternion)
 
 
 def _mount_askew(model: mujoco.MjModel, arms: Mapping[str, Arm], generator: np.random.Generator) -> None:
