@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ from roboproctor.suites.arena.define import (
     event,
     never_touches,
     polar,
+    put,
     state,
     wait,
     wrapped,
@@ -77,6 +79,11 @@ _ARRIVE = state(
 def _yard(s: "Kennel", span: float = 5.5) -> None:
     s.room((1.5, 0), (5.5, 5), 3)
     s.overlook((span / 2 - 1, 0), span)
+
+
+_WALL = replace(
+    never_touches("wall", "The robot touches a wall.", "trunk", "walls"), example=put("trunk", (-4, 0, 0.3))
+)
 
 
 def _walk_scene(s: "Kennel") -> None:
@@ -298,7 +305,7 @@ TASKS = [
             event("stand", "body", f"The trunk {_STANDING}.", _stands, dwell=0.3),
             _ARRIVE,
         ],
-        [never_touches("wall", "The robot touches a wall.", "trunk", "walls")],
+        [_WALL],
         version=2,
     ),
     GO1.task(
