@@ -19,8 +19,8 @@ _OUTLINE = 0.5
 """In tolerances: how far an outline may move."""
 _LEAST_COSINE = 0.3
 """Of the angle by which one collapse may turn a face."""
-_KNIFE_EDGE = -0.95
-"""Two faces whose normals have a lower cosine are the two sides of a sheet."""
+_KNIFE_EDGE = -0.7
+"""Two faces whose normals have a lower cosine are the two sides of a sheet, or of a thin wall's rim."""
 _ROWS, _COLUMNS = np.triu_indices(4)
 
 

@@ -26,7 +26,7 @@ LENGTHS, TOLERANCES = (0.07, 0.25, 1.0), (0.0005, 0.0015, 0.003)
 """In metres: the tolerance for a mesh of each length. Others are interpolated."""
 _CREASE = 0.75
 """The least cosine between two faces that are shaded as one curved surface."""
-_METHOD = b"2"
+_METHOD = b"3"
 """Part of the cache's keys. Raise it when the same mesh would give other triangles."""
 
 Triangles = NDArray[np.float32]
