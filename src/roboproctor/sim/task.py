@@ -183,7 +183,8 @@ class Task:
     def solve(self, robot: Robot, seed: int) -> None:
         """Play the reference solution on `robot`, which is at the start of the scene of `seed`.
 
-        If the task is not met by then, the robot holds still until it is, for up to the settling time.
+        If the setting allows `verdict` and the task is not met by then, the robot holds still until it is,
+        for up to the settling time.
         """
         assert self.reference
         if isinstance(self.reference, Rehearsal):
@@ -194,6 +195,6 @@ class Task:
             self.reference(robot)
         with suppress(Ended):
             for _ in range(round(self.settle * robot.spec()["control_hz"])):
-                if robot.verdict():
+                if "verdict" not in robot.spec()["allowed"] or robot.verdict():
                     break
                 robot.act([robot.spec()["action"]["hold"]], wait=True)
