@@ -1,5 +1,7 @@
 """The verbs and switches, on the paused clock."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +28,16 @@ def test_each_switch_opens_its_own_verbs_and_no_others(switch):
         else:
             with pytest.raises(Refused, match=f"needs the switch '{needs}'"):
                 getattr(r, verb)()
+
+
+def test_a_world_that_was_looked_at_is_freed_with_its_session():
+    r = LocalRobot(PUCK)
+    r.observe(size=16)
+    world = weakref.ref(r.timeline.world)
+    r.session._darkroom.submit(int).result()  # The thread has let go of the picture's job.
+    del r
+    gc.collect()
+    assert world() is None
 
 
 def test_act_reports_clipping_and_steps_left():

@@ -43,6 +43,12 @@ def _cpu_seconds(threads: list[int]) -> float:
     return sum(map(time.clock_gettime, threads))
 
 
+def _enlist(clocks: list[int], niceness: int) -> None:
+    """Start a thread that works for the examinee. As a method, it would keep its session alive for good."""
+    os.nice(niceness)
+    clocks.append(time.pthread_getcpuclockid(threading.get_ident()))
+
+
 class Session:
     """Answers an examinee's calls. A refused call changes nothing.
 
@@ -71,22 +77,17 @@ class Session:
         self._low = np.array([column.low for column in self._world.columns])
         self._high = np.array([column.high for column in self._world.columns])
         self._parameters = {verb: inspect.signature(getattr(self, verb)).parameters for verb in VERBS}
-        self._helpers: list[int] = []
+        helpers: list[int] = []
         # A GL context belongs to one thread. On Linux that thread alone, and Mesa's, give way to physics.
-        self._darkroom = ThreadPoolExecutor(1, "render", self._enlist, (5 if setting.realtime else 0,))
+        self._darkroom = ThreadPoolExecutor(1, "render", _enlist, (helpers, 5 if setting.realtime else 0,))
         # Outside the lock, which the clock needs.
-        self._solver = ThreadPoolExecutor(1, "kinematics", self._enlist, (0,))
+        self._solver = ThreadPoolExecutor(1, "kinematics", _enlist, (helpers, 0))
         self.clock: Clock = (
             RealtimeClock(self._tick, slowdown / self._world.control_hz, self._lock)
             if setting.realtime
             else PausedClock(self._tick)
         )
-        self.clock.helping_time = partial(_cpu_seconds, self._helpers)
-
-    def _enlist(self, niceness: int) -> None:
-        """Start a thread that works for the examinee."""
-        os.nice(niceness)
-        self._helpers.append(time.pthread_getcpuclockid(threading.get_ident()))
+        self.clock.helping_time = partial(_cpu_seconds, helpers)
 
     def handle(self, request: Any) -> Reply:
         """Carry out one decoded request, or raise `Refused`. Replies that take time come as futures."""
