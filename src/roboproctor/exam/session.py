@@ -79,7 +79,7 @@ class Session:
         self._parameters = {verb: inspect.signature(getattr(self, verb)).parameters for verb in VERBS}
         helpers: list[int] = []
         # A GL context belongs to one thread. On Linux that thread alone, and Mesa's, give way to physics.
-        self._darkroom = ThreadPoolExecutor(1, "render", _enlist, (helpers, 5 if setting.realtime else 0,))
+        self._darkroom = ThreadPoolExecutor(1, "render", _enlist, (helpers, 5 if setting.realtime else 0))
         # Outside the lock, which the clock needs.
         self._solver = ThreadPoolExecutor(1, "kinematics", _enlist, (helpers, 0))
         self.clock: Clock = (
