@@ -91,6 +91,14 @@ def test_a_model_of_format_1_still_opens():
     assert [v.success for v in critic.diagnose(episodes(102, 3))] == [False, True, True]
 
 
+def test_its_replies_of_format_1_are_found_again():
+    stored = Path(__file__).with_name("stored")
+    critic = Critic(f"fit:{stored / 'fit-1'}", cache=[stored / "fit-replies-1"])
+    for ask in (critic.score, critic.prefer, critic.progress, critic.diagnose):
+        summary = ask(episodes(102, 3)).summary
+        assert summary["calls"] == 0 < summary["reused"]
+
+
 def test_bad_input(model, tmp_path):
     with pytest.raises(BadInput, match="reads no text"):
         Critic(f"fit:{model}").score(episodes(100, 1), examples=episodes(0, 3))

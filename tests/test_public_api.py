@@ -4,9 +4,11 @@ What is new must be listed too. To write the file again: python tests/test_publi
 """
 
 import dataclasses
+import importlib
 import inspect
 from pathlib import Path
 
+import pytest
 import typer
 
 import roboproctor
@@ -15,6 +17,8 @@ import roboproctor.gym
 from roboproctor.cli import app
 
 PINNED = Path(__file__).with_name("public_api.txt")
+MODULES = Path(__file__).with_name("released_modules.txt")
+"""What release 0.1.0 had in the modules that its manual sent users to. It is never edited."""
 
 
 def of_function(name, function):
@@ -70,6 +74,21 @@ def test_nothing_public_has_gone_and_nothing_new_is_unlisted():
     pinned, found = set(PINNED.read_text().splitlines()), present()
     assert not pinned - found, "These were released, so they must stay."
     assert not found - pinned, "List these in public_api.txt, which makes them a promise."
+
+
+@pytest.mark.parametrize(
+    "name", ["agents.harnesses", "sim.mujoco_arms", "sim.mover", "sim.handling", "sim.planner"]
+)
+def test_a_module_that_the_first_manual_named_keeps_its_names(name):
+    module, found = importlib.import_module(name := f"roboproctor.{name}"), set()
+    pinned = {line for line in MODULES.read_text().splitlines() if line.startswith(f"{name}.")}
+    for member in {line.removeprefix(f"{name}.") for line in pinned} & vars(module).keys():
+        thing, full = getattr(module, member), f"{name}.{member}"
+        if inspect.isclass(thing):
+            found.update(of_class(full, thing))
+        else:
+            found.update(of_function(full, thing) if inspect.isfunction(thing) else [full])
+    assert pinned and not pinned - found
 
 
 if __name__ == "__main__":

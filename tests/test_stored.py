@@ -1,6 +1,7 @@
 """Folders written by earlier releases open whole. The files under stored/ are never edited."""
 
 import roboproctor
+from paid_questions import ask_all
 from roboproctor.critic import measure, select
 from roboproctor.critic.fitted.stored import read_about
 from roboproctor.critic.folder import CriticFolder
@@ -16,6 +17,18 @@ def test_a_run_of_format_1():
         ("reference", "passed", None),
     ]
     assert [rate["rate"] for rate in roboproctor.report(STORED / "run-1")["rates"]] == [0, 1]
+
+
+def test_a_run_of_format_1_replays_to_the_bit():
+    replays = roboproctor.verify(STORED / "run-1")
+    assert [(replay.replayed, replay.exact, replay.faults) for replay in replays] == [(True, True, ())] * 2
+
+
+def test_replies_that_were_paid_for_are_found_again(tmp_path):
+    """A changed prompt, picture or cache key would make the dry run count a call."""
+    forecasts = [r.summary for r in ask_all(tmp_path, cache=[STORED / "replies-1"], dry_run=True)]
+    assert len(forecasts) == 44
+    assert all(forecast["calls"] == 0 < forecast["reused"] for forecast in forecasts), forecasts
 
 
 def test_a_critics_output_of_format_1(tmp_path):

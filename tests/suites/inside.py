@@ -31,6 +31,7 @@ if arguments[:1] != ["python"]:
     files = [
         HERE / "test_contract.py",
         HERE / "test_brief.py",
+        HERE / "test_trajectories.py",
         *sorted(HERE.glob(f"test_{suite.folder.name}*.py")),
     ]
     options = ["-q", "-p", "no:cacheprovider", "--confcutdir", HERE]
