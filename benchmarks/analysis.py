@@ -12,7 +12,7 @@ import urllib.request
 from itertools import product
 from pathlib import Path
 
-from roboproctor.runs.folder import place
+from roboproctor.exam.runs.folder import place
 
 STORED = Path(__file__).parents[1] / "tests" / "stored" / "run-1"
 MODEL = STORED / place("metaworld/reach", "reference", "standard", 0, 0)

@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 import roboproctor
-from roboproctor.exam.graphics import working_backend
-from roboproctor.runs.folder import place_of
+from roboproctor.exam.runs.folder import place_of
+from roboproctor.host.graphics import working_backend
 from roboproctor.suites.environments import python_for
 from roboproctor.suites.suite import Suite
 

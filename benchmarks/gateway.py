@@ -17,12 +17,12 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 os.environ["ANTHROPIC_API_KEY"] = "dummy"
 
 from providers import Raw, Say
-from roboproctor.gateway.meter import Meter
-from roboproctor.gateway.purse import Purse
-from roboproctor.gateway.server import Gateway
-from roboproctor.gateway.transcript import Transcript
-from roboproctor.prices import listed_price
-from roboproctor.providers import Endpoint
+from roboproctor.exam.gateway.meter import Meter
+from roboproctor.exam.gateway.run_budget import RunBudget
+from roboproctor.exam.gateway.server import Gateway
+from roboproctor.exam.gateway.transcript import Transcript
+from roboproctor.llm.prices import listed_price
+from roboproctor.llm.providers import Endpoint
 from scripted import AgentProvider
 
 AT_ONCE, EVENTS, ROUNDS = 16, 100, 7
@@ -77,9 +77,9 @@ def main():
     port = ours.recv()
     with multiprocessing.Pool(1) as agents, tempfile.TemporaryDirectory() as folder:
         endpoint = Endpoint.find("anthropic:claude-sonnet-5", f"http://127.0.0.1:{port}")
-        purse, gateways, addresses = Purse(Path(folder), None), [], []
+        run_budget, gateways, addresses = RunBudget(Path(folder), None), [], []
         for _ in range(AT_ONCE):
-            meter = Meter(endpoint.model, listed_price(endpoint), None, purse, 1800)
+            meter = Meter(endpoint.model, listed_price(endpoint), None, run_budget, 1800)
             gateways.append(Gateway(endpoint, meter, Transcript(Path(folder), 0)))
             listener = socket.create_server(("127.0.0.1", 0))
             addresses.append((listener.getsockname()[1], gateways[-1].prefix))

@@ -16,9 +16,9 @@ import tempfile
 from pathlib import Path
 
 import roboproctor
-from roboproctor.exam import graphics
-from roboproctor.runs.folder import place_of
-from roboproctor.suites.environments import Environment
+from roboproctor.exam.runs.folder import place_of
+from roboproctor.host import graphics
+from roboproctor.host.environments import Environment
 from roboproctor.suites.suite import SHIPPED, Suite
 
 ROUNDS, TARGET = 3, 0.8

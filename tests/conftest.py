@@ -7,8 +7,8 @@ import pytest
 from hypothesis import settings
 
 from providers import KEY, Provider
-from roboproctor.agents.lookup import SANDBOXES
-from roboproctor.exam import graphics
+from roboproctor.exam.agents.registry import SANDBOXES
+from roboproctor.host import graphics
 
 # Before anything imports mujoco, for the tests that render in their own process.
 os.environ["MUJOCO_GL"] = graphics.working_backend(sys.executable, "-P")
@@ -29,7 +29,7 @@ os.environ |= dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_
 
 @pytest.fixture
 def provider(monkeypatch):
-    monkeypatch.setattr("roboproctor.critic.caller.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("roboproctor.critic.backends.caller.FIRST_WAIT", 0.001)
     with Provider() as server:
         yield server
 

@@ -1,10 +1,10 @@
 """Sit a task inside the test's own process. It imports only what a suite's Python can."""
 
-from roboproctor.exam import blind
-from roboproctor.exam.local import SessionRobot
-from roboproctor.exam.session import Session
-from roboproctor.exam.settings import Setting
-from roboproctor.exam.timeline import Timeline
+from roboproctor.exam.session.local import SessionRobot
+from roboproctor.exam.session.session import Session
+from roboproctor.exam.session.settings import Setting
+from roboproctor.exam.session.timeline import Timeline
+from roboproctor.exam.worker import blind
 
 
 class LocalRobot(SessionRobot):

@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 
 import roboproctor
-from roboproctor.analysis.rows import encode
-from roboproctor.runs.folder import place
+from roboproctor.exam.analysis.rows import encode
+from roboproctor.exam.runs.folder import place
 
 STORED = Path(__file__).with_name("stored") / "run-1"
 MODEL = STORED / place("metaworld/reach", "reference", "standard", 0, 0)

@@ -10,9 +10,9 @@ import psutil
 
 import roboproctor
 from local import LocalRobot
-from roboproctor.runs.folder import place_of
+from roboproctor.exam.runs.folder import place_of
 from roboproctor.suites import metaworld
-from roboproctor.suites.metaworld.arm import Arm
+from roboproctor.suites.metaworld.arm import SawyerMover
 from roboproctor.suites.suite import Suite
 
 ROOT = Path(__file__).parents[1]
@@ -25,7 +25,7 @@ METAWORLD = {task.id.removeprefix("metaworld/"): task for task in metaworld.TASK
 def play(name, seed, solve):
     """Run `solve(arm)` on a Meta-World scene, and name the stage at which it failed, if any."""
     r = LocalRobot(METAWORLD[name], seed)
-    solve(Arm(r))
+    solve(SawyerMover(r))
     return r.failed_stage()
 
 

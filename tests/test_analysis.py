@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import roboproctor
-from roboproctor.analysis import rows
+from roboproctor.exam.analysis import rows
 from roboproctor.stats import wilson
 from support import PUCK_FILE, cli
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import roboproctor
-from roboproctor.runs.folder import place_of
+from roboproctor.exam.runs.folder import place_of
 from support import PUCK_FILE, sit, variant
 
 SOLVE = """

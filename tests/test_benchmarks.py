@@ -10,8 +10,8 @@ from media import frame, number_of, rollouts, write_lerobot, write_rows, write_v
 from providers import Say, valid
 from roboproctor import BadInput
 from roboproctor.critic import bench_rbm, bench_robofail, compare, measure, read_episodes
-from roboproctor.critic.bench.published import RBM_ROWS
-from roboproctor.episodes.rbm import SOURCES
+from roboproctor.critic.benchmarks.published import RBM_ROWS
+from roboproctor.critic.episodes.rbm import SOURCES
 from support import cli
 
 XARM = "usc_xarm_policy_ranking"

@@ -8,8 +8,8 @@ import pytest
 
 from local import LocalRobot
 from roboproctor.client import robot
-from roboproctor.sim import mujoco_cameras
-from roboproctor.sim.mujoco_cameras import Cameras, read_pose
+from roboproctor.sim.mujoco import cameras as mujoco_cameras
+from roboproctor.sim.mujoco.cameras import Cameras, read_pose
 from support import METAWORLD
 
 

@@ -12,8 +12,8 @@ import pytest
 import roboproctor
 from local import LocalRobot
 from roboproctor import Measured, MujocoWorld, Rule, Stage, under
-from roboproctor.exam import behaviour, blind
-from roboproctor.exam.breaking import unbroken_rules
+from roboproctor.exam.worker import behaviour, blind
+from roboproctor.exam.worker.rule_search import unbroken_rules
 from roboproctor.suites import proofs
 from roboproctor.suites.suite import Suite
 from support import PUCK, PUCK_FILE, ROOT, cli, variant

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import roboproctor
-from roboproctor.analysis.claims import claims_success
-from roboproctor.exam.record import ReadingRecord
-from roboproctor.exam.shortfall import measured_and_needed
+from roboproctor.exam.analysis.claims import claims_success
+from roboproctor.exam.attempt.record import ReadingRecord
+from roboproctor.exam.attempt.shortfall import measured_and_needed
 from support import PUCK_FILE
 
 CLAIMS = (

@@ -16,7 +16,7 @@ import pytest
 
 import roboproctor
 from providers import KEY, Say
-from roboproctor.agents.examinee_python import examinee_python
+from roboproctor.exam.sandbox.examinee_python import examinee_python
 from roboproctor.suites.suite import Suite
 from scripted import AgentProvider
 from support import COMMAND, PUCK_FILE, cli, eventually

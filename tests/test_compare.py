@@ -10,7 +10,7 @@ from made_up import exported, new, store
 
 import roboproctor
 from roboproctor import BadInput
-from roboproctor.analysis.inference import scene_test
+from roboproctor.exam.analysis.inference import scene_test
 from support import cli
 
 EDITED = {"program_hash": "b" * 16}

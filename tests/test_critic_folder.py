@@ -12,7 +12,7 @@ from media import episode, number_of, rollouts, write_video
 from providers import HANG, Raw, Say, valid
 from roboproctor import BadInput, Critic
 from roboproctor.critic import View
-from roboproctor.critic.folder import CriticFolder
+from roboproctor.critic.store.folder import CriticFolder
 from support import COMMAND, cli, eventually
 
 MANY = [episode(first, 2) for first in range(0, 60, 2)]

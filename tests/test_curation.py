@@ -12,7 +12,7 @@ from media import episode, number_of, write_lerobot
 from providers import Say
 from roboproctor import BadInput
 from roboproctor.critic import calibrate, select
-from roboproctor.critic.calibration import _best_threshold
+from roboproctor.critic.curation.calibration import _best_threshold
 
 GOOD, BAD = [0.95, 0.9, 0.85, 0.8, 0.3], [0.86, 0.7, 0.6, 0.2, 0.1]
 

@@ -8,8 +8,9 @@ import roboproctor
 from media import episode
 from providers import Say
 from roboproctor import BadInput
-from roboproctor.critic import forms, read_episodes
-from roboproctor.runs.folder import place_of
+from roboproctor.critic import read_episodes
+from roboproctor.critic.questions import forms
+from roboproctor.exam.runs.folder import place_of
 from roboproctor.viewer.rendering import render
 from roboproctor.viewer.story import story
 from support import cli

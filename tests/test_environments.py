@@ -10,8 +10,8 @@ import pytest
 
 import roboproctor
 from roboproctor import HostError
-from roboproctor.suites import environments
-from roboproctor.suites.environments import Environment
+from roboproctor.host import environments
+from roboproctor.host.environments import Environment
 from roboproctor.suites.suite import SHIPPED
 from support import cli
 
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.environments
 
 BUILD = """
 import logging
-from roboproctor.suites.environments import Environment
+from roboproctor.host.environments import Environment
 logging.basicConfig(level="INFO")
 print(Environment("small", ["zipp==4.1.2"]).build())
 """

@@ -15,8 +15,8 @@ import pytest
 import roboproctor
 from roboproctor import BadInput
 from roboproctor.critic import read_episodes
-from roboproctor.exam.versions import EXAM_VERSION
-from roboproctor.runs.folder import RunFolder
+from roboproctor.exam.runs.folder import RunFolder
+from roboproctor.exam.session.versions import EXAM_VERSION
 from support import PUCK, PUCK_FILE, cli
 
 

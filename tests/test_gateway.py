@@ -12,14 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from providers import KEY, MODELS, Raw, Say
-from roboproctor.gateway.listening import Listener
-from roboproctor.gateway.meter import Meter
-from roboproctor.gateway.purse import Purse, spent_in
-from roboproctor.gateway.server import Gateway
-from roboproctor.gateway.transcript import Transcript
-from roboproctor.gateway.wires import Anthropic
-from roboproctor.prices import stated_price
-from roboproctor.providers import Endpoint
+from roboproctor.exam.gateway.listening import Listener
+from roboproctor.exam.gateway.meter import Meter
+from roboproctor.exam.gateway.run_budget import RunBudget, spent_in
+from roboproctor.exam.gateway.server import Gateway
+from roboproctor.exam.gateway.transcript import Transcript
+from roboproctor.exam.gateway.wires import Anthropic
+from roboproctor.llm.prices import stated_price
+from roboproctor.llm.providers import Endpoint
 from scripted import AgentProvider, Call
 
 TEXT = [{"role": "user", "content": "Hello"}]
@@ -107,7 +107,7 @@ class Line:
 def line(folder, wire, script=lambda heard: Say("Hi"), budget=None):
     with AgentProvider(script) as server:
         endpoint = Endpoint.find(f"{wire}:{MODELS[wire]}", server.url(wire))
-        meter = Meter(endpoint.model, stated_price("2,10,1"), budget, Purse(folder, None), 1000)
+        meter = Meter(endpoint.model, stated_price("2,10,1"), budget, RunBudget(folder, None), 1000)
         gateway, listener = (
             Gateway(endpoint, meter, Transcript(folder, 0)),
             socket.create_server(("127.0.0.1", 0)),

@@ -10,8 +10,8 @@ from PIL import Image
 
 import roboproctor
 from providers import CACHED_TOKENS, INPUT_TOKENS, KEY, MODELS, OUTPUT_TOKENS, Raw, Say
-from roboproctor.agents.harnesses import find_harness
-from roboproctor.runs.folder import place_of
+from roboproctor.exam.agents.harnesses import find_harness
+from roboproctor.exam.runs.folder import place_of
 from scripted import AgentProvider, Call, results_in
 from support import PUCK, PUCK_FILE, ROOT
 

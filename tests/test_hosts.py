@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import roboproctor
 from local import LocalRobot
 from roboproctor.client import robot
-from roboproctor.exam.server import Server
-from roboproctor.runs.host import seats
+from roboproctor.exam.runs.host import seats
+from roboproctor.exam.session.server import Server
 from support import PUCK, PUCK_FILE, eventually, living, sit
 
 
@@ -54,17 +54,17 @@ def test_a_call_log_that_cannot_be_written_is_our_fault(tmp_path_factory):
 def test_an_agent_that_is_killed_has_crashed_unless_the_host_ran_out_of_memory(
     tmp_path, monkeypatch, kills, outcome
 ):
-    monkeypatch.setattr("roboproctor.agents.guarded._oom_kills", iter(kills).__next__)
+    monkeypatch.setattr("roboproctor.exam.sandbox.supervisor._oom_kills", iter(kills).__next__)
     assert sit(tmp_path, "import os; os.kill(os.getpid(), 9)")[0].outcome == outcome
 
 
 def test_time_that_runs_out_on_a_stalled_simulator_gives_no_verdict(tmp_path, monkeypatch):
-    monkeypatch.setattr("roboproctor.exam.attempt.STALL", 0.5)
+    monkeypatch.setattr("roboproctor.exam.attempt.attempt.STALL", 0.5)
 
     def stall():
         eventually(lambda: living("9.87"))
-        nurseries = [p for p in psutil.Process().children() if str(PUCK_FILE) in p.cmdline()]
-        for worker in (child for nursery in nurseries for child in nursery.children()):
+        fork_servers = [p for p in psutil.Process().children() if str(PUCK_FILE) in p.cmdline()]
+        for worker in (child for fork_server in fork_servers for child in fork_server.children()):
             worker.suspend()
             threading.Timer(2.5, worker.send_signal, [signal.SIGCONT]).start()
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from made_up import board, exported, first_export, new, old, store
 
 import roboproctor
-from roboproctor.analysis.identity import served_by
-from roboproctor.analysis.naming import name_editions
+from roboproctor.exam.analysis.identity import served_by
+from roboproctor.exam.analysis.naming import name_editions
+from roboproctor.reports.sections import agent_of
 from roboproctor.suites.suite import Suite
-from roboproctor.viewer.sections import agent_of
 
 MODEL = {"provider": "openai", "model": "m"}
 AGENTS = [

@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
 
-from roboproctor.analysis.inference import clustered, paired, sign_flip_p, variance_components
+from roboproctor.exam.analysis.inference import clustered, paired, sign_flip_p, variance_components
 
 
 def trials(hits, sizes):
@@ -71,8 +71,8 @@ def test_intervals_cover_95_in_100(tasks, attempts, shape):
     ("tasks", "scenes", "gain"), [(30, 1, 0.2), (30, 5, 0.0), (30, 3, 0.3), (60, 2, 0.1)]
 )
 def test_paired_intervals_cover_95_in_100_and_a_tie_is_seldom_settled(tasks, scenes, gain, monkeypatch):
-    monkeypatch.setattr("roboproctor.analysis.inference._FLIPS", 1000)
-    monkeypatch.setattr("roboproctor.analysis.inference._EXACT_UP_TO", 10)
+    monkeypatch.setattr("roboproctor.exam.analysis.inference._FLIPS", 1000)
+    monkeypatch.setattr("roboproctor.exam.analysis.inference._EXACT_UP_TO", 10)
     chance, results = np.random.default_rng(1), []
     for _ in range(2000):
         weak = chance.uniform(0, 1, tasks)

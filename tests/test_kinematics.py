@@ -11,9 +11,9 @@ from local import LocalRobot
 from roboproctor import Column, MujocoWorld, Rehearsal, Stage, Task
 from roboproctor.client import robot
 from roboproctor.sim import rotations
-from roboproctor.sim.mover import Mover
-from roboproctor.sim.mujoco_chains import MujocoChain
-from roboproctor.sim.planner import Planner
+from roboproctor.sim.control.mover import Mover
+from roboproctor.sim.control.planner import Planner
+from roboproctor.sim.mujoco.chains import MujocoChain
 from support import PUCK
 
 AXES = ["0 0 1", "0 1 0", "0 1 0", "0 0 1", "0 1 0", "0 0 1"]
@@ -68,9 +68,9 @@ turns = st.lists(st.floats(-1.7, 1.7), min_size=3, max_size=3)
 @given(turns, turns)
 def test_rotations_agree_with_scipy(one, other):
     a, b = Rotation.from_rotvec(one), Rotation.from_rotvec(other)
-    p, q = rotations.from_turn(one), rotations.from_turn(other)
+    p, q = rotations.from_rotvec(one), rotations.from_rotvec(other)
     assert rotations.as_matrix(rotations.compose(p, q)) == pytest.approx((a * b).as_matrix(), abs=1e-9)
-    assert rotations.turn_between(p, -q) == pytest.approx((b * a.inv()).as_rotvec(), abs=1e-9)
+    assert rotations.rotvec_between(p, -q) == pytest.approx((b * a.inv()).as_rotvec(), abs=1e-9)
 
 
 @given(st.lists(st.floats(-0.4, 0.4), min_size=6, max_size=6))
@@ -85,7 +85,7 @@ def test_the_jacobian_is_the_slope_of_the_pose():
     here = SHARED.kinematics()
     for joint, nudge in enumerate(np.eye(6) * 1e-6):
         there = SHARED.kinematics(START + nudge)
-        turn = rotations.turn_between(here["quaternion"], there["quaternion"])
+        turn = rotations.rotvec_between(here["quaternion"], there["quaternion"])
         slope = np.concatenate([there["position"] - here["position"], turn]) / 1e-6
         assert here["jacobian"][:, joint] == pytest.approx(slope, abs=1e-4)
 

@@ -6,9 +6,9 @@ import pytest
 
 import roboproctor
 from roboproctor import BadInput
-from roboproctor.agents.conditions import Conditions
-from roboproctor.agents.local_packages import absolute, address_of, source_hash
-from roboproctor.runs.folder import place_of
+from roboproctor.exam.agents.conditions import Conditions
+from roboproctor.exam.runs.folder import place_of
+from roboproctor.exam.sandbox.local_packages import absolute, address_of, source_hash
 from support import PUCK_FILE
 
 PROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
@@ -83,7 +83,7 @@ def test_a_package_that_is_not_there_is_named(tmp_path):
 def test_an_edited_package_runs_as_edited_and_is_another_agent(package, tmp_path, monkeypatch):
     monkeypatch.setenv("ROBOPROCTOR_CACHE", str(tmp_path / "cache"))
     # No other package matters here, and installing them takes most of the time.
-    monkeypatch.setattr("roboproctor.agents.examinee_python._pins", lambda name: [])
+    monkeypatch.setattr("roboproctor.exam.sandbox.examinee_python._pins", lambda name: [])
 
     def printed(name, given):
         (record,) = roboproctor.run(PUCK_FILE, "cmd:python -c 'import mine'", tmp_path / name, packages=given)

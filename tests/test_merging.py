@@ -10,11 +10,11 @@ from made_up import REQUIRED, board, cut, exported, first_export, new, old, stag
 
 import roboproctor
 from roboproctor import BadInput
-from roboproctor.analysis import diagnoses, missing
-from roboproctor.exam.record import BLOW_UP
-from roboproctor.runs.folder import place
-from roboproctor.runs.planned import Slot
-from roboproctor.viewer import sections
+from roboproctor.exam.analysis import diagnoses, missing
+from roboproctor.exam.attempt.record import BLOW_UP
+from roboproctor.exam.runs.folder import place
+from roboproctor.exam.runs.planned import Slot
+from roboproctor.reports import sections
 
 
 def counts(*sources):

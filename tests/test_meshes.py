@@ -9,14 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from roboproctor.sim import mujoco_cameras, mujoco_drawing
-from roboproctor.sim.decimation import decimate
-from roboproctor.sim.mesh_cache import mesh_cache
-from roboproctor.sim.mujoco_cameras import Cameras
-from roboproctor.sim.mujoco_drawing import for_drawing
-from roboproctor.sim.mujoco_meshes import coarsen
+from roboproctor.host.environments import cache_folder
+from roboproctor.sim.mujoco import cameras as mujoco_cameras
+from roboproctor.sim.mujoco import drawing as mujoco_drawing
+from roboproctor.sim.mujoco.cameras import Cameras
+from roboproctor.sim.mujoco.decimation import decimate
+from roboproctor.sim.mujoco.drawing import for_drawing
+from roboproctor.sim.mujoco.mesh_cache import mesh_cache
+from roboproctor.sim.mujoco.meshes import coarsen
 from roboproctor.suites.cache import remove_meshes
-from roboproctor.suites.environments import cache_folder
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import pytest
 
 from local import LocalRobot
 from roboproctor.suites.metaworld import fitting, placing, pushing
-from roboproctor.suites.metaworld.arm import Arm, up
+from roboproctor.suites.metaworld.arm import SawyerMover, up
 from roboproctor.suites.metaworld.fitting import RING_TO_HANDLE, WRENCH
 from support import METAWORLD, play
 
@@ -89,9 +89,9 @@ def test_a_push_needs_no_grasp():
 def test_loading_forgets_a_lift():
     r = LocalRobot(METAWORLD["push"])
     start = r.save()
-    placing.pick_and_place(Arm(r))
+    placing.pick_and_place(SawyerMover(r))
     r.load(start)
-    pushing.drag(Arm(r))
+    pushing.drag(SawyerMover(r))
     assert r.failed_stage() is None
 
 

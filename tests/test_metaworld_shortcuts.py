@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from local import LocalRobot
-from roboproctor.exam.timeline import Timeline
+from roboproctor.exam.session.timeline import Timeline
 from roboproctor.suites.metaworld import controls, pushing, tallies, tools
-from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm, up
+from roboproctor.suites.metaworld.arm import CLOSED, OPEN, SawyerMover, up
 from roboproctor.suites.metaworld.joints import FAR_FINGER, descend, only_joint, swing
 from support import METAWORLD
 
 
 def start(name, seed=0):
-    return Arm(LocalRobot(METAWORLD[name], seed))
+    return SawyerMover(LocalRobot(METAWORLD[name], seed))
 
 
 def shortfall(arm):

@@ -6,7 +6,7 @@ import pytest
 
 import roboproctor
 from providers import Raw
-from roboproctor.critic.labelling import shares_maker
+from roboproctor.bridge.labelling import shares_maker
 from support import PUCK_FILE, cli
 
 START = "import os, subprocess, time, robot\nr = robot.connect()\nrow = [[0.01, 0]]\n"

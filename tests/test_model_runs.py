@@ -9,7 +9,7 @@ import pytest
 import roboproctor
 from providers import HANG, KEY, Raw, Say
 from roboproctor import BadInput
-from roboproctor.runs.folder import place_of
+from roboproctor.exam.runs.folder import place_of
 from scripted import AgentProvider
 from support import COMMAND, PUCK_FILE, cli
 
@@ -91,7 +91,7 @@ def test_an_agent_that_has_finished_is_judged_whatever_its_provider_does_next(se
 
 
 def test_a_provider_that_hangs_until_the_time_is_up_gives_no_verdict(server, tmp_path, monkeypatch):
-    monkeypatch.setattr("roboproctor.gateway.server.DRAIN", 0.1)
+    monkeypatch.setattr("roboproctor.exam.gateway.server.DRAIN", 0.1)
     server.script = lambda heard: HANG
     (record,) = run(server, tmp_path, time_limit=3)
     assert (record.outcome, record.reason) == ("no_verdict", "the provider gave no answer")
@@ -135,7 +135,7 @@ def test_bad_options(tmp_path, monkeypatch, agent, options, message):
 
 
 PLUG_IN = """
-from roboproctor.agents.harnesses import Harness, Launch, NpmPackage
+from roboproctor.exam.agents.harnesses import Harness, Launch, NpmPackage
 
 class Mine(Harness):
     package = NpmPackage("mine", "1.0.0", "mine")

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from local import LocalRobot
 from roboproctor import Column, MujocoWorld
 from roboproctor.client.robot import pack
-from roboproctor.exam import noise
-from roboproctor.sim.mujoco_chains import MujocoChain
-from roboproctor.sim.world import View
+from roboproctor.exam.session import noise
+from roboproctor.sim.mujoco.chains import MujocoChain
+from roboproctor.sim.world import CameraImage
 from support import PUCK, sit
 
 XML = """
@@ -52,7 +52,7 @@ LIFT = dataclasses.replace(
 def errors(width, height, step=0):
     """The noise on a grey wall 1 m away, in standard deviations: (H, W, 4), of colour and then depth."""
     lens = np.array([[height, 0, (width - 1) / 2], [0, height, (height - 1) / 2], [0, 0, 1]])
-    wall = View(
+    wall = CameraImage(
         np.full((height, width, 3), 128, np.uint8), np.ones((height, width), np.float32), lens, np.eye(4)
     )
     seen = noise.Noise(lift(0), "scene", step).view("still", wall)
@@ -148,7 +148,10 @@ def test_kinematics_does_not_give_the_exact_joints_of_the_start():
 
 
 def test_the_pose_of_a_camera_that_moves_is_as_noisy_as_the_brief_says():
-    world, view = lift(0), View(np.zeros((16, 16, 3), np.uint8), None, np.diag([16.0, 16, 1]), np.eye(4))
+    world, view = (
+        lift(0),
+        CameraImage(np.zeros((16, 16, 3), np.uint8), None, np.diag([16.0, 16, 1]), np.eye(4)),
+    )
     assert np.array_equal(noise.Noise(world, "", 0).view("still", view).world_from_camera, np.eye(4))
     poses = np.array(
         [noise.Noise(world, "", step).view("wrist", view).world_from_camera for step in range(60)]

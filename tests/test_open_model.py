@@ -8,7 +8,7 @@ from PIL import Image
 from media import episode
 from roboproctor import BadInput, Critic, Episode
 from roboproctor.critic import View
-from roboproctor.critic.folder import CriticFolder
+from roboproctor.critic.store.folder import CriticFolder
 
 pytestmark = pytest.mark.hf
 

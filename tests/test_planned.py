@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import roboproctor
 from roboproctor import BadInput
-from roboproctor.runs.folder import RunFolder, place
-from roboproctor.runs.planned import Grid, Slot, compact
+from roboproctor.exam.runs.folder import RunFolder, place
+from roboproctor.exam.runs.planned import Grid, Slot, compact
 from support import PUCK, PUCK_FILE, ROOT, variant
 
 names = st.lists(st.sampled_from("abc"), min_size=1, unique=True).map(tuple)

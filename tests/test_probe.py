@@ -7,9 +7,9 @@ import pytest
 
 from roboproctor import BadInput
 from roboproctor.critic import View, calibrate, measure, probe, read_episodes
-from roboproctor.episodes.sampling import evenly_spaced, prefix_ends
-from roboproctor.exam.probing.disturbances import Spoiler
-from roboproctor.exam.probing.studio import Studio
+from roboproctor.critic.episodes.sampling import evenly_spaced, prefix_ends
+from roboproctor.exam.worker.perturbations import Perturber
+from roboproctor.exam.worker.rollouts import RolloutRunner
 from support import METAWORLD, cli
 
 pytestmark = pytest.mark.probe
@@ -91,7 +91,7 @@ def test_the_episodes_are_an_ordinary_manifest_in_which_only_pixels_tell_the_lab
 
 def test_a_label_follows_what_happened_and_not_what_was_meant():
     """Backing away from a shut door does not open it."""
-    found = {e.disturbance: e for e in Spoiler(Studio(METAWORLD["door-close"], 0), 0).episodes()}
+    found = {e.disturbance: e for e in Perturber(RolloutRunner(METAWORLD["door-close"], 0), 0).episodes()}
     undone = found["done and then undone"]
     assert (undone.kind, undone.label) == ("other success", "successful")
     assert "missed grasp" not in found

@@ -16,7 +16,7 @@ from hypothesis.extra import numpy as arrays
 from local import LocalRobot
 from roboproctor.client import robot
 from roboproctor.client.robot import LENGTHS, Refused, pack, receive, unpack
-from roboproctor.exam import server
+from roboproctor.exam.session import server
 from support import PUCK, eventually
 
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from media import episode, number_of, rollouts, write_rows
 from providers import Say, valid
 from roboproctor import BadInput, Episode
-from roboproctor.critic import View, pairs
+from roboproctor.critic import View
+from roboproctor.critic.questions import pairs
 
 RUBRIC = [
     {"criterion": "It goes for the right object", "required": True},

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from local import LocalRobot
 from roboproctor import BadInput, Measured, Stage, at_least, at_most, holds, over, under
-from roboproctor.exam.timeline import Timeline
+from roboproctor.exam.session.timeline import Timeline
 from roboproctor.sim import progress
 from support import PUCK
 

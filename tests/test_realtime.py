@@ -6,7 +6,7 @@ import pytest
 
 import roboproctor
 from local import LocalRobot
-from roboproctor.exam.clocks import Timing, hosts_share
+from roboproctor.exam.session.clocks import Timing, hosts_share
 from support import PUCK, PUCK_FILE, eventually, sit, variant
 
 pytestmark = pytest.mark.clock

@@ -6,8 +6,8 @@ import pytest
 
 import roboproctor
 from roboproctor import BadInput
-from roboproctor.runs import plan
-from roboproctor.sim.mujoco_world import MujocoWorld
+from roboproctor.exam.runs import plan
+from roboproctor.sim.mujoco.world import MujocoWorld
 from support import ROOT, variant
 
 AGENTS = ["noop", "reference"]

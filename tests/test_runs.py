@@ -12,7 +12,7 @@ import pytest
 
 import roboproctor
 from roboproctor import BadInput
-from roboproctor.runs.folder import RunFolder, place_of
+from roboproctor.exam.runs.folder import RunFolder, place_of
 from support import COMMAND, PUCK_FILE, cli, eventually, living, variant
 
 

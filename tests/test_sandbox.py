@@ -14,9 +14,9 @@ import py_landlock
 import pytest
 
 import roboproctor
-from roboproctor.agents import gpu
-from roboproctor.agents.lookup import SANDBOXES
-from roboproctor.runs.folder import place_of
+from roboproctor.exam.agents.registry import SANDBOXES
+from roboproctor.exam.runs.folder import place_of
+from roboproctor.host import gpu
 from support import PUCK_FILE, ROOT, cli, living, sit
 
 pytestmark = pytest.mark.usefixtures("sandbox")

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from local import LocalRobot
 from roboproctor.client.robot import Ended, Refused
-from roboproctor.exam import session
-from roboproctor.exam.timeline import Timeline
+from roboproctor.exam.session import session
+from roboproctor.exam.session.timeline import Timeline
 from support import PUCK
 
 GUARDED = {"state": "state", "reset": "resets", "save": "resets", "verdict": "verdict"}

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roboproctor import BadInput
-from roboproctor.exam.settings import SWITCHES, Setting
-from roboproctor.runs.plan import find_settings
+from roboproctor.exam.runs.plan import find_settings
+from roboproctor.exam.session.settings import SWITCHES, Setting
 
 
 @pytest.mark.parametrize(

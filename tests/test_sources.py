@@ -16,7 +16,7 @@ import roboproctor
 from media import frame, number_of, rollouts, shown, write_lerobot, write_rows, write_video
 from roboproctor import BadInput
 from roboproctor.critic import View, read_episodes
-from roboproctor.episodes.episode import Unreadable
+from roboproctor.critic.episodes.episode import Unreadable
 from support import PUCK_FILE, cli
 
 TOP, WRIST = "observation.images.top", "observation.images.wrist"

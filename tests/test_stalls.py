@@ -14,18 +14,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import roboproctor
-from roboproctor.agents import syscalls
-from roboproctor.exam.agent import Exit, Running
-from roboproctor.exam.clocks import Timing, hosts_share
-from roboproctor.exam.stalls import HostWatch, Loss, Lost, Usage, time_without_a_core, unfair
-from roboproctor.runs.folder import RunFolder
+from roboproctor.exam.attempt.agent import Exit, RunningAgent
+from roboproctor.exam.attempt.stalls import HostWatch, Loss, Lost, ThreadTimes, time_without_a_core, unfair
+from roboproctor.exam.runs.folder import RunFolder
+from roboproctor.exam.sandbox import syscalls
+from roboproctor.exam.session.clocks import Timing, hosts_share
 from support import COMMAND, PUCK_FILE, ROOT, eventually, living, sit, variant
 
 FAILURE = RunFolder(ROOT / "tests" / "stored" / "run-1").records()[0]
 
 
 def thread(ran=0.0, waited=0.0, state=b"S"):
-    return Usage(1, 0, state, ran, waited)
+    return ThreadTimes(1, 0, state, ran, waited)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_ticks_that_a_freeze_made_late_are_the_hosts_however_busy_the_agent_was(
     assert hosts_share(500, late, [9.9, 20.0], [Loss(9.95, 13.0, 3.0)]) == Timing(500, 1, 3.0)
 
 
-class Unseen(Running):
+class Unseen(RunningAgent):
     fileno = stop = None
 
 
@@ -121,8 +121,8 @@ def sit_while_stopped(folder, command, sleeper, victims, **options):
 
 
 def simulators():
-    nurseries = [p for p in psutil.Process().children() if str(PUCK_FILE) in p.cmdline()]
-    return [worker for nursery in nurseries for worker in nursery.children()]
+    fork_servers = [p for p in psutil.Process().children() if str(PUCK_FILE) in p.cmdline()]
+    return [worker for fork_server in fork_servers for worker in fork_server.children()]
 
 
 @pytest.mark.parametrize("victim", ["agent", "simulator"])

@@ -3,8 +3,8 @@
 import roboproctor
 from paid_questions import ask_all
 from roboproctor.critic import measure, select
-from roboproctor.critic.fitted.stored import read_about
-from roboproctor.critic.folder import CriticFolder
+from roboproctor.critic.store.folder import CriticFolder
+from roboproctor.critic.training.stored import read_about
 from support import ROOT
 
 STORED = ROOT / "tests" / "stored"

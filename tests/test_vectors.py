@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 
 from media import write_rows
 from roboproctor import BadInput
-from roboproctor.critic import measure, read_episodes, yes_no
-from roboproctor.critic.bench import samplers
+from roboproctor.critic import measure, read_episodes
+from roboproctor.critic.benchmarks import samplers
+from roboproctor.critic.episodes.sampling import evenly_spaced, prefix_ends
 from roboproctor.critic.metrics.ranking import order_shares
 from roboproctor.critic.metrics.robofail import scorer
 from roboproctor.critic.metrics.tally import interval
-from roboproctor.critic.pairs import a_goes_first
-from roboproctor.episodes.sampling import evenly_spaced, prefix_ends
+from roboproctor.critic.questions import yes_no
+from roboproctor.critic.questions.pairs import a_goes_first
 
 
 @pytest.fixture

@@ -13,11 +13,11 @@ import roboproctor
 from providers import Say
 from roboproctor import BadInput
 from roboproctor.critic import read_episodes
-from roboproctor.exam.record import Record
-from roboproctor.runs import ledger, verifying
-from roboproctor.runs.audit.attempt import check_attempt
-from roboproctor.runs.folder import RunFolder, place_of
-from roboproctor.runs.replay import Replay
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.runs import ledger, verifying
+from roboproctor.exam.runs.audit.attempt import check_attempt
+from roboproctor.exam.runs.folder import RunFolder, place_of
+from roboproctor.exam.runs.replay import Replay
 from scripted import AgentProvider
 from support import PUCK_FILE, ROOT, cli, variant
 

@@ -10,8 +10,8 @@ from PIL import Image
 
 from media import frame, number_of, shown, write_video
 from roboproctor.critic import View, read_episodes
-from roboproctor.episodes.episode import Unreadable
-from roboproctor.episodes.sampling import evenly_spaced, prefix_ends
+from roboproctor.critic.episodes.episode import Unreadable
+from roboproctor.critic.episodes.sampling import evenly_spaced, prefix_ends
 
 EIGHT_OF_32 = [0, 4, 9, 13, 18, 22, 27, 31]
 

@@ -15,7 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 import roboproctor
 from media import number_of, rollouts
 from providers import Provider, Say
-from roboproctor.analysis.methods import Call as Logged
+from roboproctor.exam.analysis.methods import CallSummary as Logged
 from roboproctor.viewer.story import undone_calls
 from scripted import AgentProvider
 from support import COMMAND, PUCK_FILE, cli

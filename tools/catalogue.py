@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 import roboproctor
-from roboproctor.exam.workers import Workers
-from roboproctor.runs.folder import place_of
-from roboproctor.runs.videos import frames
+from roboproctor.exam.runs.folder import place_of
+from roboproctor.exam.runs.videos import frames
+from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.suites import proofs
 from roboproctor.suites.catalogue import Entry
 from roboproctor.suites.suite import SHIPPED, Suite
@@ -104,7 +104,7 @@ def draw(suite, run):
     strips = {module: shown(tasks) for module, tasks in by_module(suite).items()}
     records = roboproctor.run([task.id for tasks in strips.values() for task in tasks], "noop", run)
     places = {record.task: run / place_of(record) for record in records}
-    with Workers(cameras=True) as workers:
+    with WorkerPool(cameras=True) as workers:
         for module, tasks in strips.items():
             seen = [
                 next(frames(workers, Entry(t, suite), places[t.id], 0, None, 2 * SIZE, [0])) for t in tasks

@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from roboproctor.runs.confirming import restamp
+from roboproctor.exam.proving.confirming import restamp
 from roboproctor.suites.suite import SHIPPED, Suite
 
 logging.basicConfig(level=logging.INFO, format="%(message)s")

@@ -20,7 +20,7 @@ import cma
 import numpy as np
 
 from roboproctor.critic import Critic, View, calibrate, fit, probe, read_episodes
-from roboproctor.episodes.episode import LABELS
+from roboproctor.critic.episodes.episode import LABELS
 from roboproctor.gym import CriticReward, RewardDrift, TaskEnv
 
 TASKS, SEEDS = ["metaworld/drawer-close", "metaworld/door-close"], (0, 1, 2)

@@ -5,27 +5,31 @@ use, because workers import this package in environments that hold little more t
 """
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
+from roboproctor._aliases import AliasFinder
+
 if TYPE_CHECKING:
-    from roboproctor.analysis.comparison import compare as compare
-    from roboproctor.analysis.reporting import report as report
-    from roboproctor.analysis.rows import export as export
     from roboproctor.client.robot import Robot as Robot
     from roboproctor.critic import Critic as Critic
-    from roboproctor.episodes.episode import Episode as Episode
+    from roboproctor.critic.episodes.episode import Episode as Episode
     from roboproctor.errors import BadInput as BadInput
     from roboproctor.errors import HostError as HostError
-    from roboproctor.exam.record import Record as Record
+    from roboproctor.exam.analysis.comparison import compare as compare
+    from roboproctor.exam.analysis.reporting import report as report
+    from roboproctor.exam.analysis.rows import export as export
+    from roboproctor.exam.attempt.record import Record as Record
+    from roboproctor.exam.proving.checking import check as check
+    from roboproctor.exam.proving.listing import tasks as tasks
+    from roboproctor.exam.runs.running import run as run
+    from roboproctor.exam.runs.verifying import verify as verify
+    from roboproctor.exam.runs.videos import video as video
     from roboproctor.exports.harbor import export_harbor as export_harbor
     from roboproctor.exports.lerobot import export_lerobot as export_lerobot
-    from roboproctor.runs.checking import check as check
-    from roboproctor.runs.listing import tasks as tasks
-    from roboproctor.runs.running import run as run
-    from roboproctor.runs.verifying import verify as verify
-    from roboproctor.runs.videos import video as video
-    from roboproctor.sim.gymnasium_world import GymnasiumWorld as GymnasiumWorld
-    from roboproctor.sim.mujoco_world import MujocoWorld as MujocoWorld
+    from roboproctor.reports.publishing import write_report as write_report
+    from roboproctor.sim.mujoco.gymnasium_world import GymnasiumWorld as GymnasiumWorld
+    from roboproctor.sim.mujoco.world import MujocoWorld as MujocoWorld
     from roboproctor.sim.readings import Measured as Measured
     from roboproctor.sim.readings import at_least as at_least
     from roboproctor.sim.readings import at_most as at_most
@@ -39,21 +43,22 @@ if TYPE_CHECKING:
     from roboproctor.sim.world import Column as Column
     from roboproctor.sim.world import World as World
     from roboproctor.suites.suite import Origin as Origin
-    from roboproctor.viewer.publishing import write_report as write_report
 
 __version__ = "0.1.0"
+
+sys.meta_path.insert(0, AliasFinder())
 
 _HOMES = {
     "BadInput": "errors",
     "Column": "sim.world",
     "Critic": "critic",
-    "Episode": "episodes.episode",
-    "GymnasiumWorld": "sim.gymnasium_world",
+    "Episode": "critic.episodes.episode",
+    "GymnasiumWorld": "sim.mujoco.gymnasium_world",
     "HostError": "errors",
     "Measured": "sim.readings",
-    "MujocoWorld": "sim.mujoco_world",
+    "MujocoWorld": "sim.mujoco.world",
     "Origin": "suites.suite",
-    "Record": "exam.record",
+    "Record": "exam.attempt.record",
     "Rehearsal": "sim.task",
     "Robot": "client.robot",
     "Rule": "sim.task",
@@ -62,20 +67,20 @@ _HOMES = {
     "World": "sim.world",
     "at_least": "sim.readings",
     "at_most": "sim.readings",
-    "check": "runs.checking",
-    "compare": "analysis.comparison",
-    "export": "analysis.rows",
+    "check": "exam.proving.checking",
+    "compare": "exam.analysis.comparison",
+    "export": "exam.analysis.rows",
     "export_harbor": "exports.harbor",
     "export_lerobot": "exports.lerobot",
     "holds": "sim.readings",
     "over": "sim.readings",
-    "report": "analysis.reporting",
-    "run": "runs.running",
-    "tasks": "runs.listing",
+    "report": "exam.analysis.reporting",
+    "run": "exam.runs.running",
+    "tasks": "exam.proving.listing",
     "under": "sim.readings",
-    "verify": "runs.verifying",
-    "video": "runs.videos",
-    "write_report": "viewer.publishing",
+    "verify": "exam.runs.verifying",
+    "video": "exam.runs.videos",
+    "write_report": "reports.publishing",
 }
 __all__ = list(_HOMES)
 

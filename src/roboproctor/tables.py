@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from roboproctor.errors import BadInput
-from roboproctor.paths import PathLike, user_path
+from roboproctor.host.paths import PathLike, user_path
 
 MAX_BYTES = 256 * 2**20
 MAX_ROWS_ABOVE_HEADER, MAX_PARQUET_ROWS = 50, 1_000_000

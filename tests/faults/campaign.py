@@ -21,11 +21,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-import injuries
-from halves import CriticHalf, ExamHalf
-from roboproctor.agents.examinee_python import examinee_python
-from roboproctor.agents.warden import PR_SET_CHILD_SUBREAPER
+import faults
+from roboproctor.exam.sandbox.examinee_python import examinee_python
+from roboproctor.exam.sandbox.supervisor_process import PR_SET_CHILD_SUBREAPER
 from roboproctor.suites.suite import Suite
+from scenarios import CriticHalf, ExamHalf
 from support import PUCK_FILE
 
 DISK_MB, MOST_IN_A_ROUND = 48, 4
@@ -35,14 +35,14 @@ def campaign(count, seed, disk):
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # So that whatever is left behind stays in sight.
     draw, landed, notes = random.Random(seed), Counter(), Counter()
     with ExamHalf(disk) as exam, CriticHalf(disk) as critic:
-        halves = {exam: injuries.OF_THE_EXAM, critic: injuries.OF_THE_CRITIC}
-        for number, half in enumerate(itertools.cycle(halves)):
-            if landed.total() >= count and len(landed) == sum(map(len, halves.values())):
+        kinds_of = {exam: faults.OF_THE_EXAM, critic: faults.OF_THE_CRITIC}
+        for number, half in enumerate(itertools.cycle(kinds_of)):
+            if landed.total() >= count and len(landed) == sum(map(len, kinds_of.values())):
                 break
             # The kinds that have landed least go first, so that all get their share.
-            kinds = sorted(halves[half], key=lambda kind: (landed[half.name, kind.__name__], draw.random()))
+            kinds = sorted(kinds_of[half], key=lambda kind: (landed[half.name, kind.__name__], draw.random()))
             if landed[half.name, kinds[0].__name__] > min(
-                landed[h.name, k.__name__] for h in halves for k in halves[h]
+                landed[h.name, k.__name__] for h in kinds_of for k in kinds_of[h]
             ):
                 continue
             assert number < 20 * max(count, 20), f"Some faults never land: {landed}"

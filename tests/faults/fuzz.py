@@ -31,17 +31,17 @@ import roboproctor
 from local import LocalRobot
 from media import rollouts, write_lerobot
 from roboproctor import BadInput, HostError, critic
-from roboproctor.analysis import diagnoses, methods
-from roboproctor.analysis.rows import encode
 from roboproctor.client import robot
-from roboproctor.critic.fitted import lessons
-from roboproctor.critic.fitted.stored import read_about
-from roboproctor.critic.folder import CriticFolder
-from roboproctor.critic.rubric import read_rubric
-from roboproctor.episodes.episode import Unreadable
-from roboproctor.exam.server import Server
-from roboproctor.gateway.purse import spent_in
-from roboproctor.storage import write_json
+from roboproctor.critic.episodes.episode import Unreadable
+from roboproctor.critic.questions.rubric import read_rubric
+from roboproctor.critic.store.folder import CriticFolder
+from roboproctor.critic.training import targets
+from roboproctor.critic.training.stored import read_about
+from roboproctor.exam.analysis import diagnoses, methods
+from roboproctor.exam.analysis.rows import encode
+from roboproctor.exam.gateway.run_budget import spent_in
+from roboproctor.exam.session.server import Server
+from roboproctor.host.storage import write_json
 from support import PUCK, ROOT
 
 MEMORY, SECONDS = 1 << 30, 10
@@ -110,7 +110,8 @@ def readers(root):
     diagnoses.store(run, "model", {place: diagnoses.Explanation(False, "reach", "Scripted.", started)})
     (run / "methods").mkdir()
     write_json(
-        run / methods.LABELS, methods.Labels(labels={place: methods.Label("search", "", "m", False, started)})
+        run / methods.LABELS,
+        methods.MethodLabels(labels={place: methods.MethodLabel("search", "", "m", False, started)}),
     )
     (run / "spending.jsonl").write_text('{"model": "m", "cost_usd": 0.5}\n' * 3)
     (attempt / "calls.jsonl").write_bytes(
@@ -159,7 +160,7 @@ def readers(root):
     yield root / "rubric.csv", lambda: read_rubric(root / "rubric.csv")
     yield (
         root / "pairs.csv",
-        lambda: lessons.from_preferences(critic.read_episodes(manifest), root / "pairs.csv"),
+        lambda: targets.from_preferences(critic.read_episodes(manifest), root / "pairs.csv"),
     )
     yield fitted / "model.json", lambda: read_about(fitted)
 

@@ -10,10 +10,11 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from roboproctor.exam import graphics
-from roboproctor.exam.versions import arithmetic
-from roboproctor.exam.workers import Workers
-from roboproctor.suites.environments import SITE_PACKAGES, Environment, python_for
+from roboproctor.exam.session.versions import arithmetic
+from roboproctor.exam.worker.pool import WorkerPool
+from roboproctor.host import graphics
+from roboproctor.host.environments import SITE_PACKAGES, Environment
+from roboproctor.suites.environments import python_for
 from roboproctor.suites.suite import Suite
 
 HERE = Path(__file__).resolve().parent
@@ -25,7 +26,7 @@ name, *arguments = sys.argv[1:]
 suite = Suite(name)
 python = python_for(suite)[0]
 path = [HERE.parents[1] / "src", HERE.parent, Environment("pytest", PYTEST).build() / SITE_PACKAGES]
-variables = graphics.variables(Workers(cameras=True).backend(suite)) | arithmetic()
+variables = graphics.variables(WorkerPool(cameras=True).backend(suite)) | arithmetic()
 variables |= {"PYTHONPATH": os.pathsep.join(map(str, path)), "SUITE": name}
 if arguments[:1] != ["python"]:
     files = [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from local import LocalRobot, blown_up_by_extreme_rows
-from roboproctor.sim.mover import Mover
+from roboproctor.sim.control.mover import Mover
 from roboproctor.suites.aloha import two_handed
 
 

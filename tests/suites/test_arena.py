@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from local import LocalRobot
-from roboproctor.sim.planner import trial
+from roboproctor.sim.control.planner import trial
 from roboproctor.suites.arena.upright import biped_of
 
 

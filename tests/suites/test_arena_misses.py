@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from roboproctor.exam.timeline import Timeline
+from roboproctor.exam.session.timeline import Timeline
 from roboproctor.suites import arena
 from roboproctor.suites.arena import football
 from roboproctor.suites.arena.upright import biped_of

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from roboproctor.exam.timeline import Timeline
+from roboproctor.exam.session.timeline import Timeline
 from roboproctor.sim import rotations
 from roboproctor.sim.readings import Measured
 from roboproctor.suites import arena
@@ -114,7 +114,7 @@ def test_the_first_version_of_air_hockey_keeps_its_referee_for_replays():
 def test_the_mallet_may_not_wait_where_the_puck_is_served():
     a = Attempt("air-hockey")
     guide = Guide(a.world)
-    leaning = rotations.compose(rotations.from_turn((0, -0.7, 0)), guide.pose()[1])
+    leaning = rotations.compose(rotations.from_rotvec((0, -0.7, 0)), guide.pose()[1])
     a.play(guide.move((0.9, 0.15, 0.06), leaning))
     assert a.failure() == ("return", "offside")
 
@@ -246,7 +246,7 @@ def test_the_sponge_is_drawn_joined_to_its_shaft():
 def test_a_peg_forced_in_the_wrong_way_round_has_not_entered():
     a = Attempt("keyed-peg")
     a.solve(until="lift")
-    turned = rotations.from_turn((0, 0, a.world.heading("socket") + math.pi))
+    turned = rotations.from_rotvec((0, 0, a.world.heading("socket") + math.pi))
     a.put("peg", a.world.position("socket") + (0, 0, 0.001), turned)
     a.wait(0.02)
     assert a.failure()[0] == "enter" and a.unmet("enter") == ["the key's turn from its slot"]
@@ -279,7 +279,7 @@ def test_a_baton_with_one_end_on_the_rim_is_not_in_the_cradle():
     a = Attempt("hand-over")
     a.solve(until="pass")
     heading = a.world.heading("cradle")
-    leaning = rotations.compose(a.world.orientation("cradle"), rotations.from_turn((0.035, 0, 0)))
+    leaning = rotations.compose(a.world.orientation("cradle"), rotations.from_rotvec((0.035, 0, 0)))
     a.put("baton", a.world.position("cradle") + polar(0.045, heading + math.pi / 2, 0.029), leaning)
     assert a.failure() == ("place", None) and a.world.position("baton")[2] < 0.03
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from local import LocalRobot
-from roboproctor.exam.timeline import Timeline
+from roboproctor.exam.session.timeline import Timeline
 from roboproctor.suites import arena
 from roboproctor.suites.arena import flying, football
 from roboproctor.suites.arena.define import eased, put

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from local import LocalRobot
-from roboproctor.exam import noise
+from roboproctor.exam.session import noise
 from roboproctor.sim import rotations
 from roboproctor.suites.suite import Suite
 
@@ -71,7 +71,7 @@ def a_moment_later(r, row):
 def frame_of(chain, reading):
     """The origin and axes, in the world, of the frame that a chain says its poses are in."""
     x, y, heading = reading["joint_pos"][:3] if "in the base's frame" in chain.notes else (0, 0, 0)
-    return np.array([x, y, 0]), rotations.as_matrix(rotations.from_turn((0, 0, heading)))
+    return np.array([x, y, 0]), rotations.as_matrix(rotations.from_rotvec((0, 0, heading)))
 
 
 def test_a_row_lasts_one_period_and_looking_takes_none(r, world):
@@ -181,7 +181,7 @@ def test_speeds_are_the_rates_of_the_places_in_the_stated_frames(r, world):
     if "joint_vel" in now:
         assert_rate(later["joint_pos"] - now["joint_pos"], "joint_vel")
     if "gyro" in now:
-        turn = rotations.turn_between(now["orientation"], later["orientation"])
+        turn = rotations.rotvec_between(now["orientation"], later["orientation"])
         assert_rate(turn @ rotations.as_matrix(now["orientation"]), "gyro")
     if "altitude" in now:
         assert_rate(later["altitude"] - now["altitude"], "velocity", slice(2, 3))
@@ -227,7 +227,7 @@ def test_kinematics_agrees_with_the_senses_and_with_the_columns_meanings(r, worl
         assert position == pytest.approx(now[f"{name}_tip" if len(world.chains) > 1 else "tip"], abs=0.001)
         for index, rates in enumerate(tip["jacobian"].T):
             near = r.kinematics(joints + 1e-6 * np.eye(len(joints))[index], chain=name)
-            turn = rotations.turn_between(tip["quaternion"], near["quaternion"])
+            turn = rotations.rotvec_between(tip["quaternion"], near["quaternion"])
             assert np.append(near["position"] - tip["position"], turn) / 1e-6 == pytest.approx(
                 rates, abs=1e-3
             )
@@ -270,9 +270,9 @@ def test_every_sense_has_the_noise_that_the_brief_gives(world):
 def test_drawn_meshes_have_no_cracks_that_the_makers_do_not(world):
     if not hasattr(world, "model"):
         pytest.skip("PyBullet draws its meshes as they are")
-    from roboproctor.sim.decimation import weld
-    from roboproctor.sim.mujoco_drawing import for_drawing
-    from roboproctor.sim.mujoco_meshes import whole_mesh
+    from roboproctor.sim.mujoco.decimation import weld
+    from roboproctor.sim.mujoco.drawing import for_drawing
+    from roboproctor.sim.mujoco.meshes import whole_mesh
 
     def border(points, faces):
         """The length of the edges that no face runs back along."""

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from local import LocalRobot
-from roboproctor.exam.timeline import Timeline
+from roboproctor.exam.session.timeline import Timeline
 from roboproctor.sim import in_hand
-from roboproctor.sim.mover import Mover
+from roboproctor.sim.control.mover import Mover
 from roboproctor.suites.gymnasium_robotics import fetch, kitchen
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from local import LocalRobot, blown_up_by_extreme_rows
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import Handler
-from roboproctor.sim.mujoco_scenery import put
+from roboproctor.sim.control.handling import Handler
+from roboproctor.sim.mujoco.scenery import put
 from roboproctor.suites.kinder import define, reasoning
 
 
@@ -56,7 +56,7 @@ def test_a_toss_fails_once_the_barrier_is_pushed_away(suite):
 def test_the_barrier_may_not_be_swung_about_its_middle(suite):
     r = LocalRobot(suite.tasks["kinder/toss"])
     middle = r.timeline.world.position("cuboid_barrier")
-    set_down(r, {"cuboid_barrier": [middle, rotations.from_turn((0, 0, 0.05))]}, 0.1)
+    set_down(r, {"cuboid_barrier": [middle, rotations.from_rotvec((0, 0, 0.05))]}, 0.1)
     assert r.timeline.broken_rule == "barrier-moved"
 
 
@@ -80,7 +80,7 @@ def test_a_bin_that_is_fetched_over_the_barrier_does_not_count(suite):
 )
 def test_a_cube_is_not_in_a_bin_that_is_turned_over_or_lies_on_its_side(suite, place, roll, cube_z):
     r = LocalRobot(suite.tasks["kinder/sort"])
-    set_down(r, {"bin_red": [place, rotations.from_turn((roll, 0, 0))], "cube1": [(0, 0.4, cube_z)]})
+    set_down(r, {"bin_red": [place, rotations.from_rotvec((roll, 0, 0))], "cube1": [(0, 0.4, cube_z)]})
     assert unmet(define.in_bin("cube1", "cube", "bin_red", 0.1, 0.1), r) == ["the bin's tilt"]
     assert r.failed_stage() == "sort-1"
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from local import LocalRobot
-from roboproctor.exam.timeline import Timeline
+from roboproctor.exam.session.timeline import Timeline
 from roboproctor.sim import progress
 from roboproctor.suites.myosuite import handling
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from local import LocalRobot, blown_up_by_extreme_rows
-from roboproctor.sim.handling import Handler
-from roboproctor.sim.mujoco_scenery import put
+from roboproctor.sim.control.handling import Handler
+from roboproctor.sim.mujoco.scenery import put
 from roboproctor.suites.ogbench import define, maze_world, puzzles, scene
 
 

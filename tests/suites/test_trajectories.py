@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from roboproctor.exam import behaviour
-from roboproctor.exam.timeline import Timeline
+from roboproctor.exam.session.timeline import Timeline
+from roboproctor.exam.worker import behaviour
 from roboproctor.suites.suite import Suite
 
 SUITE = Suite(os.environ["SUITE"])

@@ -19,7 +19,7 @@ def install(
     json: options.Json = False,
 ) -> None:
     """Install the makers' packages, at tested versions, into our cache."""
-    from roboproctor.agents.harnesses import find_harness
+    from roboproctor.exam.agents.harnesses import find_harness
 
     for harness in [find_harness(name) for name in names]:
         harness.package.install()
@@ -27,7 +27,7 @@ def install(
 
 
 def _show(names: list[str] | None, json: bool) -> None:
-    from roboproctor.agents.harnesses import survey
+    from roboproctor.exam.agents.harnesses import survey
 
     found = survey(names)
     if json:

@@ -14,8 +14,8 @@ app = typer.Typer(help="List or clear the environments built for suites and agen
 def cache(context: typer.Context, json: options.Json = False) -> None:
     if context.invoked_subcommand:
         return None
+    from roboproctor.host.environments import cache_folder
     from roboproctor.suites.cache import cached
-    from roboproctor.suites.environments import cache_folder
 
     found = cached()
     if json:

@@ -21,7 +21,7 @@ def check(
     json: options.Json = False,
 ) -> None:
     """Prove tasks, and find those that blind programs pass."""
-    from roboproctor.runs import checking
+    from roboproctor.exam.proving import checking
 
     with output.progress() as progress:
         checks = checking.check(

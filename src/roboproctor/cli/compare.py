@@ -28,7 +28,7 @@ def compare(
     json: options.Json = False,
 ) -> None:
     """Compare two agents or settings on the scenes that they share, or two runs: compare BEFORE AFTER."""
-    from roboproctor.analysis import comparison
+    from roboproctor.exam.analysis import comparison
 
     found = comparison.compare(sources or [], a, b, setting=setting, agent=agent)
     if json:
@@ -38,7 +38,7 @@ def compare(
 
 
 def _in_words(one: dict[str, Any]) -> str:
-    from roboproctor.viewer.sections import agent_of, setting_of
+    from roboproctor.reports.sections import agent_of, setting_of
 
     names = [
         (f"{side['run']}: " if "run" in side else "") + f"{agent_of(side)}, {setting_of(side)}"

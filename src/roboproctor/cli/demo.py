@@ -11,8 +11,8 @@ TASKS = (SHOWN, "metaworld/reach", "metaworld/drawer-open")
 
 def demo(out: options.Out = Path("runs/demo"), json: options.Json = False) -> None:
     """Run three agents on three tasks, and make a video."""
-    from roboproctor.analysis.rates import summarise
-    from roboproctor.runs import running, videos
+    from roboproctor.exam.analysis.rates import summarise
+    from roboproctor.exam.runs import running, videos
 
     with output.progress() as progress:
         records = running.run(TASKS, ["example", "reference", "noop"], out, seeds=2, progress=progress)

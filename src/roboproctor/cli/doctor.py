@@ -7,9 +7,9 @@ from roboproctor.cli import options, output
 
 def doctor(json: options.Json = False) -> None:
     """Check this machine, and say how to fix what is missing."""
-    from roboproctor.runs.diagnosis import diagnose
+    from roboproctor.exam.doctor import check_host
 
-    findings = list(diagnose())
+    findings = list(check_host())
     if json:
         output.print_json([asdict(finding) for finding in findings])
     else:

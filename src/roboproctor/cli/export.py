@@ -82,7 +82,7 @@ def _folder(source: list[str], format: str, out: Path | None, given: dict[str, A
 
 
 def _rows(run: str, format: str | None, out: Path | None, json: bool) -> None:
-    from roboproctor.analysis import rows
+    from roboproctor.exam.analysis import rows
 
     if json and (format or out):
         raise BadInput("--json prints to standard output. Leave it out to use --format or -o.")

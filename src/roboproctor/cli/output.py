@@ -11,11 +11,11 @@ from contextlib import contextmanager
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
-from roboproctor.figures import dollars as dollars
-from roboproctor.figures import percent as percent
+from roboproctor.reports.figures import dollars as dollars
+from roboproctor.reports.figures import percent as percent
 
 if TYPE_CHECKING:
-    from roboproctor.viewer.table import Table
+    from roboproctor.reports.table import Table
 
 _GAP = "   "
 

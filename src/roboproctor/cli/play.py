@@ -22,10 +22,10 @@ def play(
     json: options.Json = False,
 ) -> None:
     """Sit one task from your own shell or agent."""
-    from roboproctor.agents.player import ShellPlayer
-    from roboproctor.analysis.rows import flatten
-    from roboproctor.runs import running
-    from roboproctor.runs.plan import find_settings
+    from roboproctor.exam.analysis.rows import flatten
+    from roboproctor.exam.play.player import ShellPlayer
+    from roboproctor.exam.runs import running
+    from roboproctor.exam.runs.plan import find_settings
 
     def invite(script: Path, workspace: Path) -> None:
         output.note(
@@ -37,7 +37,7 @@ def play(
     terms: dict[str, Any] = {"setting": setting, "allow": allow or (), "seed": seed}
     terms |= {"time_limit": time_limit, "slowdown": slowdown}
     if mcp:
-        from roboproctor.agents.mcp_player import McpPlayer
+        from roboproctor.exam.play.mcp_player import McpPlayer
 
         if json:
             raise BadInput("--mcp needs standard output for itself. Leave out --json.")

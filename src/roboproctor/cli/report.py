@@ -28,8 +28,8 @@ def report(
     json: options.Json = False,
 ) -> None:
     """Analyse attempts: rates, repeats, settings, failures, methods and cost."""
-    from roboproctor.analysis import reporting
-    from roboproctor.viewer import publishing, sections
+    from roboproctor.exam.analysis import reporting
+    from roboproctor.reports import publishing, sections
 
     found = reporting.report(sources)
     if out:
@@ -57,7 +57,7 @@ def report(
 
 def show(summary: dict[str, Any], by_task: bool = False, brief: bool = True) -> None:
     """Print the rates. If `brief`, no tables or notes follow, so their warnings are given here."""
-    from roboproctor.viewer import sections
+    from roboproctor.reports import sections
 
     if by_task:
         output.print_section(sections.by_task(summary))

@@ -66,8 +66,8 @@ def run(
     json: options.Json = False,
 ) -> None:
     """Sit agents on tasks. Repeat the command to resume."""
-    from roboproctor.analysis.rates import summarise
-    from roboproctor.runs import running
+    from roboproctor.exam.analysis.rates import summarise
+    from roboproctor.exam.runs import running
 
     with output.progress() as progress:
         records = running.run(

@@ -12,7 +12,7 @@ def tasks(
     json: options.Json = False,
 ) -> None:
     """List tasks and their stages."""
-    from roboproctor.runs import listing
+    from roboproctor.exam.proving import listing
 
     found = listing.tasks(selectors or "*")
     if json:

@@ -7,7 +7,7 @@ from roboproctor.cli import options, output
 
 def verify(run: options.Run, jobs: options.Jobs = None, json: options.Json = False) -> None:
     """Replay every attempt, and check the records against the logs and the run's plan."""
-    from roboproctor.runs import verifying
+    from roboproctor.exam.runs import verifying
 
     with output.progress() as progress:
         found = verifying.examine(run, jobs=jobs, progress=progress)

@@ -18,7 +18,7 @@ def video(
     json: options.Json = False,
 ) -> None:
     """Render stored attempts as MP4."""
-    from roboproctor.runs import videos
+    from roboproctor.exam.runs import videos
 
     with output.progress() as progress:
         paths = videos.video(

@@ -275,7 +275,7 @@ def _write_frames(seen: Message, folder: Path) -> Message:
     return seen
 
 
-def _carry_out(r: Robot, options: argparse.Namespace) -> Message:
+def _execute(r: Robot, options: argparse.Namespace) -> Message:
     match options.verb:
         case "observe":
             return _write_frames(r.observe(options.cameras, options.depth, options.size), options.out)
@@ -291,7 +291,7 @@ def _carry_out(r: Robot, options: argparse.Namespace) -> Message:
 def main() -> None:
     options = _parser().parse_args()
     try:
-        reply = _carry_out(connect(), options)
+        reply = _execute(connect(), options)
     except (Refused, OSError) as error:
         sys.exit(f"robot: {error}")
     print(json.dumps(reply, default=lambda array: array.round(6).tolist()))

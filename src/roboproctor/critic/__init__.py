@@ -3,21 +3,21 @@
 The names in `__all__` are the critic's public API.
 """
 
-from roboproctor.critic.bench.rbm import abench_rbm, bench_rbm
-from roboproctor.critic.bench.robofail import abench_robofail, bench_robofail
-from roboproctor.critic.calibration import calibrate
-from roboproctor.critic.comparison import compare
-from roboproctor.critic.fitted.fitting import fit
+from roboproctor.bridge.probe.asking import aprobe, probe
+from roboproctor.critic.benchmarks.rbm import abench_rbm, bench_rbm
+from roboproctor.critic.benchmarks.robofail import abench_robofail, bench_robofail
+from roboproctor.critic.curation.calibration import calibrate
+from roboproctor.critic.curation.comparison import compare
+from roboproctor.critic.curation.selection import select
+from roboproctor.critic.episodes.episode import Episode
+from roboproctor.critic.episodes.sources import read_episodes
 from roboproctor.critic.frames import write_frames
 from roboproctor.critic.judge import Critic
 from roboproctor.critic.metrics import measure
-from roboproctor.critic.probing.asking import aprobe, probe
+from roboproctor.critic.questions.view import View
 from roboproctor.critic.results import Result
-from roboproctor.critic.selection import select
-from roboproctor.critic.verdicts import Diagnosis, Preference, ProgressCurve, Score, Verdict
-from roboproctor.critic.view import View
-from roboproctor.episodes.episode import Episode
-from roboproctor.episodes.sources import read_episodes
+from roboproctor.critic.store.verdicts import Diagnosis, Preference, ProgressCurve, Score, Verdict
+from roboproctor.critic.training.fitting import fit
 
 __all__ = [
     "Critic",

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from roboproctor.critic.sitting import OnProgress
-from roboproctor.critic.view import Picture, View
-from roboproctor.episodes.episode import Unreadable
-from roboproctor.episodes.sources import SourceLike, open_source
-from roboproctor.paths import PathLike, user_path
+from roboproctor.critic.episodes.episode import Unreadable
+from roboproctor.critic.episodes.sources import SourceLike, open_source
+from roboproctor.critic.questions.view import Picture, View
+from roboproctor.critic.scheduler import OnProgress
+from roboproctor.host.paths import PathLike, user_path
 
 
 def write_frames(

@@ -8,27 +8,28 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
-from roboproctor.critic import explaining, pairs, questions
+from roboproctor.bridge import diagnosing
+from roboproctor.critic.backends.caller import Caller, DryCaller
+from roboproctor.critic.backends.fitted import FittedModel
+from roboproctor.critic.backends.hosted import HostedModel
+from roboproctor.critic.backends.local import LocalModel
+from roboproctor.critic.backends.model import Model
 from roboproctor.critic.blocking import blocking
-from roboproctor.critic.caller import Caller, DryCaller
-from roboproctor.critic.examples import Examples
-from roboproctor.critic.folder import SUMMARY, Call, CriticFolder, Terms
-from roboproctor.critic.models.fitted import FittedModel
-from roboproctor.critic.models.hosted import HostedModel
-from roboproctor.critic.models.local import LocalModel
-from roboproctor.critic.models.model import Model
-from roboproctor.critic.preparation import Cuts, Preparation, read_cuts
-from roboproctor.critic.questions import Question, V
+from roboproctor.critic.episodes.sources import SourceLike, open_source
+from roboproctor.critic.questions import pairs, questions
+from roboproctor.critic.questions.examples import Examples
+from roboproctor.critic.questions.preparation import Cuts, Preparation, read_cuts
+from roboproctor.critic.questions.questions import Question, V
+from roboproctor.critic.questions.view import View
 from roboproctor.critic.results import Result, forecast, summarise
-from roboproctor.critic.sitting import OnProgress, put_all
-from roboproctor.critic.verdicts import Diagnosis, Preference, ProgressCurve, Score
-from roboproctor.critic.view import View
-from roboproctor.episodes.sources import SourceLike, open_source
+from roboproctor.critic.scheduler import OnProgress, put_all
+from roboproctor.critic.store.folder import SUMMARY, CriticFolder, ModelCall, Terms
+from roboproctor.critic.store.verdicts import Diagnosis, Preference, ProgressCurve, Score
 from roboproctor.errors import BadInput, require
-from roboproctor.paths import PathLike
-from roboproctor.prices import Price, listed_price, no_price, stated_price
-from roboproctor.providers import Endpoint
-from roboproctor.storage import write_json
+from roboproctor.host.paths import PathLike
+from roboproctor.host.storage import write_json
+from roboproctor.llm.prices import Price, listed_price, no_price, stated_price
+from roboproctor.llm.providers import Endpoint
 
 SEED = 44
 
@@ -189,11 +190,11 @@ class Critic:
         Of a run folder, only the failed attempts are asked about, unless `passed_too`. The answers are also
         left in the run, and the summary has their `agreement` with the true stages.
         """
-        opened = explaining.to_explain(await asyncio.to_thread(open_source, source, task), passed_too)
+        opened = diagnosing.to_explain(await asyncio.to_thread(open_source, source, task), passed_too)
 
         def assess(verdicts: Sequence[Diagnosis]) -> dict[str, Any]:
             run = opened.path if opened.kind == "run" and out is not None else None
-            return explaining.file_with_run(run, self.judge.name, verdicts) if run else {}
+            return diagnosing.file_with_run(run, self.judge.name, verdicts) if run else {}
 
         def prepare() -> tuple[Preparation, list[Question[Diagnosis]]]:
             ready = Preparation("diagnose", opened, self.view, examples, prompt)
@@ -219,7 +220,7 @@ class Critic:
         return min(self.jobs, self.judge.max_jobs or self.jobs)
 
     def caller(
-        self, folder: CriticFolder | None, store: Callable[[Call], None] | None, gives_up: bool = True
+        self, folder: CriticFolder | None, store: Callable[[ModelCall], None] | None, gives_up: bool = True
     ) -> Caller:
         """With the replies that `folder` and the caches hold. New ones go to `store`."""
         return (DryCaller if self.dry_run else Caller)(

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Generic
 
-from roboproctor.critic.caller import Caller, DryCaller
-from roboproctor.critic.questions import V
-from roboproctor.critic.sitting import spending
-from roboproctor.critic.verdicts import Preference, Verdict, answer_of
+from roboproctor.critic.backends.caller import Caller, DryCaller
+from roboproctor.critic.questions.questions import V
+from roboproctor.critic.scheduler import spending
+from roboproctor.critic.store.verdicts import Preference, Verdict, answer_of
 from roboproctor.stats import share
 
 SCORE_CHANGE = 0.1

@@ -1,1 +1,1 @@
-"""One attempt: the rules, the session that enforces them, and the worker that hosts it."""
+"""The exam: run agents on simulated robots, store their attempts, and analyse them."""

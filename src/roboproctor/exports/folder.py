@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from roboproctor.errors import BadInput
-from roboproctor.paths import PathLike, user_path
+from roboproctor.host.paths import PathLike, user_path
 
 
 @contextmanager

@@ -15,23 +15,23 @@ from pathlib import Path
 import numpy as np
 
 import roboproctor
-from roboproctor.agents.examinee_python import examinee_python
-from roboproctor.agents.reference import Reference
 from roboproctor.errors import BadInput, HostError, require
-from roboproctor.exam.attempt import Attempt, sit
-from roboproctor.exam.brief import write_brief
-from roboproctor.exam.jobs import ACTIONS
-from roboproctor.exam.record import Record
-from roboproctor.exam.scratch import scratch_folder
-from roboproctor.exam.settings import Setting
-from roboproctor.exam.versions import EXAM_VERSION
-from roboproctor.exam.workers import Workers
+from roboproctor.exam.agents.reference import Reference
+from roboproctor.exam.attempt.attempt import Attempt, sit
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.runs.executor import OnProgress, for_each, job_count
+from roboproctor.exam.runs.folder import MANIFEST, RunFolder
+from roboproctor.exam.runs.plan import MAX_SEED, TIME_LIMIT, Names, find_settings
+from roboproctor.exam.runs.replay import entries_of
+from roboproctor.exam.sandbox.examinee_python import examinee_python
+from roboproctor.exam.session.brief import write_brief
+from roboproctor.exam.session.settings import Setting
+from roboproctor.exam.session.versions import EXAM_VERSION
+from roboproctor.exam.worker.jobs import ACTIONS
+from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.exports.folder import drafted
-from roboproctor.paths import PathLike
-from roboproctor.runs.executor import Progress, for_each, job_count
-from roboproctor.runs.folder import MANIFEST, RunFolder
-from roboproctor.runs.plan import MAX_SEED, TIME_LIMIT, Names, find_settings
-from roboproctor.runs.replay import entries_of
+from roboproctor.host.paths import PathLike
+from roboproctor.host.scratch import scratch_folder
 from roboproctor.suites.catalogue import Entry, Selectors, select
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def export_harbor(
     first_seed: int | None = None,
     settings: Names | None = None,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> list[str]:
     """Write a Harbor task under `out` for each scene and setting, and return their names.
 
@@ -128,7 +128,7 @@ def _as_today(scene: _Scene) -> _Scene:
     return replace(scene, entry=Entry(scene.entry.task, scene.entry.suite))
 
 
-def _write(scene: _Scene, workers: Workers, folder: Path) -> None:
+def _write(scene: _Scene, workers: WorkerPool, folder: Path) -> None:
     task, suite = scene.entry.task, scene.entry.suite
     setting = Setting.parse(scene.setting.name, ["practice"] * task.practice)
     shutil.copytree(_TEMPLATE, folder, ignore=_JUNK)
@@ -197,7 +197,7 @@ def _copy_code(scene: _Scene, environment: Path) -> dict[str, str | None]:
     }
 
 
-def _record_solution(scene: _Scene, workers: Workers, solution: Path) -> bool:
+def _record_solution(scene: _Scene, workers: WorkerPool, solution: Path) -> bool:
     """The reference reads exact state, which the setting may withhold. So the solution is its rows."""
     if not scene.entry.task.reference:
         return False

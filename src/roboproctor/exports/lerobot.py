@@ -12,17 +12,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from roboproctor.analysis.rows import flatten
 from roboproctor.errors import BadInput, HostError, require
-from roboproctor.exam.record import Record
-from roboproctor.exam.workers import Workers
+from roboproctor.exam.analysis.rows import flatten
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.runs import videos
+from roboproctor.exam.runs.audit.brief import stated_terms
+from roboproctor.exam.runs.executor import OnProgress, for_each, job_count
+from roboproctor.exam.runs.folder import RunFolder, place_of
+from roboproctor.exam.runs.replay import as_stored, entries_of
+from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.exports.folder import drafted
-from roboproctor.paths import PathLike
-from roboproctor.runs import videos
-from roboproctor.runs.audit.brief import stated_terms
-from roboproctor.runs.executor import Progress, for_each, job_count
-from roboproctor.runs.folder import RunFolder, place_of
-from roboproctor.runs.replay import as_stored, entries_of
+from roboproctor.host.paths import PathLike
 from roboproctor.suites.catalogue import Entry
 
 CHUNK, KEYFRAME_EVERY = 1000, 8
@@ -54,7 +54,7 @@ def export_lerobot(
     cameras: Sequence[str] = (),
     size: int = 256,
     jobs: int | None = None,
-    progress: Progress | None = None,
+    progress: OnProgress | None = None,
 ) -> Json:
     """Replay each attempt that has a verdict, with a frame for each step. Returns the dataset's info.json.
 
@@ -83,7 +83,7 @@ def export_lerobot(
     starts = np.cumsum([0, *lengths]).tolist()
     with drafted(out) as root:
 
-        def write(number: int, workers: Workers) -> _Written:
+        def write(number: int, workers: WorkerPool) -> _Written:
             record = records[number]
             order = {
                 "folder": str(folder.path / place_of(record)),
@@ -118,7 +118,7 @@ def _place(number: int) -> dict[str, int]:
 
 def _write_episode(
     root: Path,
-    workers: Workers,
+    workers: WorkerPool,
     entry: Entry,
     record: Record,
     order: Json,

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from roboproctor.client.robot import Message
 from roboproctor.errors import BadInput, require
-from roboproctor.exam.arguments import MAX_COORDINATE, MAX_SIDE, MIN_SIDE
-from roboproctor.exam.workers import Worker, Workers
-from roboproctor.runs.plan import MAX_SEED
+from roboproctor.exam.runs.plan import MAX_SEED
+from roboproctor.exam.session.arguments import MAX_COORDINATE, MAX_SIDE, MIN_SIDE
+from roboproctor.exam.worker.pool import Worker, WorkerPool
 from roboproctor.suites.catalogue import Selector, select
 
 Observation = dict[str, NDArray[Any]]
@@ -64,7 +64,7 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         self.instruction, self.end_on_success = self._entry.task.instruction, end_on_success
         self.render_mode, self._scenes = render_mode, scenes
         self._terms = {"cameras": cameras, "size": size, "state": state, "repeat": repeat, "seconds": seconds}
-        self._workers = Workers(cameras=bool(cameras or render_mode))
+        self._workers = WorkerPool(cameras=bool(cameras or render_mode))
         self._finalizer = weakref.finalize(self, self._workers.close)
         self._worker: Worker | None = None
         self._scene, self._running = -1, False

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from roboproctor.episodes.episode import Episode
-from roboproctor.runs.videos import encode
-from roboproctor.storage import append_line
+from roboproctor.critic.episodes.episode import Episode
+from roboproctor.exam.runs.videos import encode
+from roboproctor.host.storage import append_line
 
 LOG, FOOLED = "episodes.jsonl", "fooled"
 CLIPS_IN_MEMORY, CLIPS_ON_DISK, FPS = 20, 1000, 8

@@ -12,14 +12,14 @@ import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import NDArray
 
-from roboproctor.critic.folder import CriticFolder
-from roboproctor.critic.forms import Answer, NoVerdict
+from roboproctor.critic.episodes.episode import Episode
 from roboproctor.critic.judge import Critic
-from roboproctor.critic.standby import Standby
-from roboproctor.episodes.episode import Episode
+from roboproctor.critic.questions.forms import Answer, NoVerdict
+from roboproctor.critic.session import CriticSession
+from roboproctor.critic.store.folder import CriticFolder
 from roboproctor.errors import BadInput, require
 from roboproctor.gym.monitor import Monitor, Outcome
-from roboproctor.paths import PathLike
+from roboproctor.host.paths import PathLike
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +122,7 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         self.outcomes, self.fooled = self._monitor.outcomes, self._monitor.fooled
         self.episode, self.calls = -1, 0
         """The present episode's number, and how many calls have gone to the model."""
-        self._standby: Standby | None = None
+        self._standby: CriticSession | None = None
         self._pending: deque[_Asked] = deque()
         self._ready: list[Relabel] = []
         self._paid = (-1, 0.0)
@@ -172,7 +172,7 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
 
     def _ask(self, frames: list[NDArray[np.uint8]], last: bool, true_success: bool | None) -> None:
         # Not before, since Gymnasium makes copies of an environment, and a folder has one writer.
-        self._standby = self._standby or Standby(self._critic, self._question, self._folder)
+        self._standby = self._standby or CriticSession(self._critic, self._question, self._folder)
         clip = Episode.from_frames(frames, self._task, id=f"episode {self.episode}, step {self._steps - 1}")
         self._pending.append(
             _Asked(self.episode, self._steps - 1, self._standby.ask(clip), frames, last, true_success)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roboproctor.sim.rotations import Floats, turn_between
+from roboproctor.sim.rotations import Floats, rotvec_between
 
 ITERATIONS = 100
 CLOSE_METRES, CLOSE_RADIANS = 1e-3, 1e-2
@@ -46,7 +46,7 @@ class Chain(ABC):
         best, least = joints, np.full(6, np.inf)
         for _ in range(ITERATIONS):
             tip = self.forward(joints)
-            turn = np.zeros(3) if quaternion is None else turn_between(tip.quaternion, quaternion)
+            turn = np.zeros(3) if quaternion is None else rotvec_between(tip.quaternion, quaternion)
             miss = weights * np.concatenate([position - tip.position, turn])
             if miss @ miss < least @ least:
                 best, least = joints, miss

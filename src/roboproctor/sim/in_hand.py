@@ -6,14 +6,14 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from roboproctor.sim import rotations
-from roboproctor.sim.planner import Planner, until_kept
+from roboproctor.sim.control.planner import Planner, until_kept
 from roboproctor.sim.readings import Measured, Reading, at_most, holds, under
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Kind, Rehearsal, Stage
 from roboproctor.sim.world import Floats
 
 if TYPE_CHECKING:
-    from roboproctor.sim.mujoco_world import MujocoWorld
+    from roboproctor.sim.mujoco.world import MujocoWorld
 
 Error = Callable[[Any], float]
 IN_HAND = 0.08

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 
 
-def from_turn(turn: ArrayLike) -> Floats:
+def from_rotvec(turn: ArrayLike) -> Floats:
     """The rotation about the vector `turn`, (3,), by its length in radians."""
     vector = np.asarray(turn, float)
     half = math.hypot(*vector) / 2
@@ -32,8 +32,8 @@ def inverse(quaternion: ArrayLike) -> Floats:
     return np.asarray(np.multiply(quaternion, (1, -1, -1, -1)), float)
 
 
-def turn_between(start: ArrayLike, end: ArrayLike) -> Floats:
-    """The shortest turn from `start` to `end`, (3,) in the world frame, as `from_turn` takes it."""
+def rotvec_between(start: ArrayLike, end: ArrayLike) -> Floats:
+    """The shortest turn from `start` to `end`, (3,) in the world frame, as `from_rotvec` takes it."""
     change = compose(end, inverse(start))
     sine = math.hypot(*change[1:])
     if not sine:
@@ -43,7 +43,7 @@ def turn_between(start: ArrayLike, end: ArrayLike) -> Floats:
 
 def angle_between(one: ArrayLike, other: ArrayLike) -> float:
     """In radians, from 0 to pi."""
-    return math.hypot(*turn_between(one, other))
+    return math.hypot(*rotvec_between(one, other))
 
 
 def as_matrix(quaternion: ArrayLike) -> Floats:

@@ -8,7 +8,7 @@ from roboproctor.sim.readings import Measured, Reading, at_least, holds, under
 from roboproctor.sim.task import Category, Stage
 
 if TYPE_CHECKING:
-    from roboproctor.sim.mujoco_world import MujocoWorld
+    from roboproctor.sim.mujoco.world import MujocoWorld
 
 REST_SPEED = 0.02
 

@@ -30,7 +30,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class View:
+class CameraImage:
     """One camera's picture, with OpenCV's calibration: x right, y down, z forward, pixel centres whole."""
 
     rgb: NDArray[np.uint8]  # (H, W, 3), upright
@@ -130,7 +130,7 @@ class World(ABC):
         """Everything that decides how the scene looks, as one vector. A track is one of these per step."""
 
     @abstractmethod
-    def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> View:
+    def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> CameraImage:
         """Picture a vector from `pose`. One thread makes all such calls, while another may call `step`."""
 
     @abstractmethod

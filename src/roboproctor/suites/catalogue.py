@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from roboproctor.errors import BadInput
-from roboproctor.paths import user_path
+from roboproctor.host.paths import user_path
 from roboproctor.sim.task import Task
 from roboproctor.suites import core
 from roboproctor.suites.suite import Suite, named_suites

@@ -1,7 +1,7 @@
 """Stored results of `check`, each with digests of the behaviour that was checked.
 
 A proof also names the source text that it was made with. While that text is unchanged, so is the behaviour.
-Otherwise `runs.confirming` measures the behaviour again.
+Otherwise `exam.proving.confirming` measures the behaviour again.
 """
 
 import hashlib
@@ -22,14 +22,15 @@ FORMAT = 2
 SEEDS_FOR_PROOF = 10
 
 _SHARED_CODE = (
-    "sim/*.py",
+    "sim/**/*.py",
     "client/robot.py",
-    *(f"exam/{name}.py" for name in ("behaviour", "clocks", "session", "timeline", "versions")),
+    "exam/worker/behaviour.py",
+    *(f"exam/session/{name}.py" for name in ("clocks", "session", "timeline", "versions")),
 )
 
 
 @dataclass(frozen=True)
-class Check:
+class TaskCheck:
     """How one task did on `seeds` scenes."""
 
     task: str
@@ -75,7 +76,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Behaviour:
-    """The digests that `exam.behaviour` gives on the scene of `seed`.
+    """The digests that `exam.worker.behaviour` gives on the scene of `seed`.
 
     Attributes:
         reference: None if the task has no reference, or one that plays differently each time.
@@ -95,7 +96,7 @@ class Proof:
         behaviour: None in format 1, whose proofs stand until the suite's own files change.
     """
 
-    check: Check
+    check: TaskCheck
     version: int
     source: str
     behaviour: Behaviour | None
@@ -131,7 +132,7 @@ def read(suite: Suite) -> dict[str, Proof]:
         ) from None
 
 
-def stored(suite: Suite) -> dict[str, Check]:
+def stored(suite: Suite) -> dict[str, TaskCheck]:
     """By task id, the checks that were made or confirmed with the very source text that is here."""
     source = source_digest(suite)
     return {id: proof.check for id, proof in read(suite).items() if proof.source == source}
@@ -166,7 +167,7 @@ def _to_row(suite: Suite, proof: Proof) -> dict[str, Any]:
 
 
 def _from_row(suite: Suite, row: dict[str, Any]) -> Proof | None:
-    check = Check(**{one.name: row[one.name] for one in fields(Check) if one.name in row})
+    check = TaskCheck(**{one.name: row[one.name] for one in fields(TaskCheck) if one.name in row})
     if "behaviour" in row:
         return Proof(check, row["version"], row["source"], Behaviour(**row["behaviour"]))
     stands = row["fingerprint"] == _format_1_fingerprint(suite, suite.tasks[check.task])

@@ -15,19 +15,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from roboproctor.critic.folder import LABELS_FILE, SUMMARY, VERDICTS, CriticFolder
-from roboproctor.critic.shown import kept_frames, place_of_frames
-from roboproctor.critic.verdicts import AnyVerdict, ProgressCurve
-from roboproctor.episodes.episode import LABELS, Episode, Unreadable, reading
-from roboproctor.episodes.sampling import evenly_spaced
-from roboproctor.episodes.sources import open_source
+from roboproctor.critic.episodes.episode import LABELS, Episode, Unreadable, reading
+from roboproctor.critic.episodes.sampling import evenly_spaced
+from roboproctor.critic.episodes.sources import open_source
+from roboproctor.critic.store.folder import LABELS_FILE, SUMMARY, VERDICTS, CriticFolder
+from roboproctor.critic.store.shown import kept_frames, place_of_frames
+from roboproctor.critic.store.verdicts import AnyVerdict, ProgressCurve
 from roboproctor.errors import BadInput
-from roboproctor.gateway.listening import MALFORMED
-from roboproctor.runs import videos
-from roboproctor.viewer.card import card_tables
+from roboproctor.exam.gateway.listening import MALFORMED
+from roboproctor.exam.runs import videos
+from roboproctor.reports.card import card_tables
+from roboproctor.reports.table import Table
 from roboproctor.viewer.site import Visit
-from roboproctor.viewer.table import Table
-from roboproctor.viewer.verdict_rows import Row, disordered_pairs, row_of
+from roboproctor.viewer.verdict_rows import VerdictRow, disordered_pairs, row_of
 
 MAX_PAIRS, CLIP_SIDE, MOST_CLIP_FRAMES, LEAST_CLIP_FRAMES = 50, 480, 400, 80
 
@@ -50,7 +50,7 @@ def version(visit: Visit) -> str:
     return "-".join(str(file.stat().st_mtime_ns) if file.exists() else "none" for file in files)
 
 
-def _rows(visit: Visit) -> list[Row]:
+def _rows(visit: Visit) -> list[VerdictRow]:
     labels = CriticFolder(visit.folder).labels()
     return [
         row_of(number, verdict, labels)

@@ -4,18 +4,18 @@ import threading
 from itertools import groupby
 from pathlib import Path
 
-from roboproctor.analysis import diagnoses, methods, rates
-from roboproctor.analysis.attempts import MISSING, Attempt, grouped
-from roboproctor.analysis.reporting import analyse, cautions
 from roboproctor.errors import BadInput
-from roboproctor.exam.record import Record
-from roboproctor.exam.workers import Workers
-from roboproctor.gateway.transcript import IMAGES
-from roboproctor.runs import videos
-from roboproctor.runs.folder import RunFolder, place_of
-from roboproctor.runs.replay import entries_of
+from roboproctor.exam.analysis import diagnoses, methods, rates
+from roboproctor.exam.analysis.attempts import MISSING, AttemptFacts, grouped
+from roboproctor.exam.analysis.reporting import analyse, cautions
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.gateway.transcript import IMAGES
+from roboproctor.exam.runs import videos
+from roboproctor.exam.runs.folder import RunFolder, place_of
+from roboproctor.exam.runs.replay import entries_of
+from roboproctor.exam.worker.pool import WorkerPool
+from roboproctor.reports import charts, sections
 from roboproctor.suites.suite import Suite
-from roboproctor.viewer import charts, sections
 from roboproctor.viewer.index import RunIndex
 from roboproctor.viewer.site import Visit
 from roboproctor.viewer.story import story
@@ -23,7 +23,7 @@ from roboproctor.viewer.story import story
 MARKS_A_CELL, MAX_OTHERS = 12, 200
 
 
-def _setting(attempt: Attempt) -> str:
+def _setting(attempt: AttemptFacts) -> str:
     return sections.setting_of({"setting": attempt.setting, "limits": attempt.limits})
 
 
@@ -36,7 +36,7 @@ def _check_notes(visit: Visit) -> None:
 class ExamPages:
     def __init__(self) -> None:
         self._indices: dict[Path, RunIndex] = {}
-        self._workers = Workers(cameras=True)
+        self._workers = WorkerPool(cameras=True)
         self._closed, self._indexing, self._filming = threading.Event(), threading.Lock(), threading.Lock()
 
     def close(self) -> None:

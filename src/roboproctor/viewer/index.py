@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from roboproctor.analysis import missing
-from roboproctor.analysis.attempts import Attempt, of_record
-from roboproctor.analysis.naming import set_apart
 from roboproctor.errors import BadInput
-from roboproctor.runs.folder import ATTEMPTS, MANIFEST, RunFolder
-from roboproctor.runs.planned import Slot
+from roboproctor.exam.analysis import missing
+from roboproctor.exam.analysis.attempts import AttemptFacts, of_record
+from roboproctor.exam.analysis.naming import set_apart
+from roboproctor.exam.runs.folder import ATTEMPTS, MANIFEST, RunFolder
+from roboproctor.exam.runs.planned import Slot
 from roboproctor.viewer.site import Site
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ PATIENCE, LEAST_PAUSE = 0.5, 1.0
 
 class Snapshot(NamedTuple):
     version: str
-    attempts: list[Attempt]
+    attempts: list[AttemptFacts]
     """The missing ones included, once all have been read."""
     notes: list[str]
     reading: bool
@@ -34,7 +34,7 @@ class RunIndex:
         self._site, self._folder, self._closed = site, RunFolder(path), closed
         self._folder.require_manifest()
         self._manifest = self._folder.manifest()
-        self._attempts: dict[str, tuple[int, Slot, Attempt]] = {}
+        self._attempts: dict[str, tuple[int, Slot, AttemptFacts]] = {}
         self._missing: list[Slot] = []
         self._problems: dict[str, str] = {}
         self._seen: dict[Path, int] = {}

@@ -6,8 +6,8 @@ from typing import Any
 
 import jinja2
 
-from roboproctor import __version__, figures
-from roboproctor.viewer import sections, table
+from roboproctor import __version__
+from roboproctor.reports import figures, sections, table
 
 STATIC = Path(__file__).with_name("static")
 

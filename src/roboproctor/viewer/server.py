@@ -8,8 +8,8 @@ from pathlib import Path
 from aiohttp import web
 
 from roboproctor.errors import BadInput, HostError, require
-from roboproctor.paths import PathLike, user_path
-from roboproctor.runs.folder import MANIFEST
+from roboproctor.exam.runs.folder import MANIFEST
+from roboproctor.host.paths import PathLike, user_path
 from roboproctor.viewer import critic_pages
 from roboproctor.viewer.critic_pages import CriticPages
 from roboproctor.viewer.exam_pages import ExamPages

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from roboproctor.critic.folder import TERMS
+from roboproctor.critic.store.folder import TERMS
 from roboproctor.errors import BadInput
-from roboproctor.runs.folder import MANIFEST
+from roboproctor.exam.runs.folder import MANIFEST
 from roboproctor.viewer.rendering import render
 
 T = TypeVar("T")

@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from roboproctor.analysis import diagnoses, methods
-from roboproctor.analysis.identity import listed, served_by
-from roboproctor.analysis.methods import Call
-from roboproctor.exam.attempt import BRIEF, OUTPUT, WORKER_LOG, WORKSPACE
-from roboproctor.exam.jobs import ACTIONS, CALLS
-from roboproctor.exam.record import Record
-from roboproctor.exam.shortfall import measured_and_needed
-from roboproctor.exam.workspace import start_of, texts_in
-from roboproctor.figures import dollars
-from roboproctor.gateway.transcript import FILE as TRANSCRIPT
+from roboproctor.exam.analysis import diagnoses, methods
+from roboproctor.exam.analysis.identity import listed, served_by
+from roboproctor.exam.analysis.methods import CallSummary
+from roboproctor.exam.attempt.attempt import BRIEF, OUTPUT, WORKER_LOG, WORKSPACE
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.attempt.shortfall import measured_and_needed
+from roboproctor.exam.attempt.workspace import start_of, texts_in
+from roboproctor.exam.gateway.transcript import FILE as TRANSCRIPT
+from roboproctor.exam.worker.jobs import ACTIONS, CALLS
+from roboproctor.reports.figures import dollars
 
 MAX_CALL_ROWS, MAX_MESSAGES, MAX_TEXT, TICKS = 150, 2000, 20_000, 300
 
@@ -38,7 +38,7 @@ class Event:
     """Whether a later reset or load left it off the path that the video shows."""
 
 
-def undone_calls(calls: Sequence[Call]) -> list[bool]:
+def undone_calls(calls: Sequence[CallSummary]) -> list[bool]:
     """For each call, whether it is on a branch that was abandoned."""
     before: list[int] = []
     saved: dict[int | None, int] = {}
@@ -79,7 +79,7 @@ def _messages(folder: Path) -> Iterator[Event]:
 
 
 def _call_rows(
-    calls: Sequence[Call], undone: Sequence[bool], breaks: Sequence[float], marks: Sequence[int]
+    calls: Sequence[CallSummary], undone: Sequence[bool], breaks: Sequence[float], marks: Sequence[int]
 ) -> Iterator[Event]:
     """Neighbouring calls share a row, but not across a time in `breaks` or a step in `marks`."""
     size = -(-len(calls) // MAX_CALL_ROWS)

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from roboproctor.critic.calibration import quality
-from roboproctor.critic.verdicts import Diagnosis, Preference, Verdict
-from roboproctor.episodes.episode import LABELS, Label
+from roboproctor.critic.curation.calibration import quality
+from roboproctor.critic.episodes.episode import LABELS, Label
+from roboproctor.critic.store.verdicts import Diagnosis, Preference, Verdict
 
 
-class Row(NamedTuple):
+class VerdictRow(NamedTuple):
     number: int
     verdict: Verdict
     episodes: tuple[str, ...]
@@ -19,7 +19,7 @@ class Row(NamedTuple):
     """How it disagrees with the labels or with itself."""
 
 
-def row_of(number: int, verdict: Verdict, labels: Mapping[str, Label]) -> Row:
+def row_of(number: int, verdict: Verdict, labels: Mapping[str, Label]) -> VerdictRow:
     """`labels` take the place of the source's."""
     label, value, flag = labels.get(verdict.episode, verdict.label), quality(verdict), None
     answer = "no verdict" if value is None else f"{value:.2f}"
@@ -43,7 +43,7 @@ def row_of(number: int, verdict: Verdict, labels: Mapping[str, Label]) -> Row:
         flag = "against its label" if label == ("failure" if verdict.success else "successful") else None
         if verdict.failed_stage and not verdict.success and verdict.stage != verdict.failed_stage:
             flag = "wrong stage"
-    return Row(
+    return VerdictRow(
         number,
         verdict,
         episodes,
@@ -53,7 +53,7 @@ def row_of(number: int, verdict: Verdict, labels: Mapping[str, Label]) -> Row:
     )
 
 
-def disordered_pairs(rows: Sequence[Row]) -> list[tuple[str, Row, Row]]:
+def disordered_pairs(rows: Sequence[VerdictRow]) -> list[tuple[str, VerdictRow, VerdictRow]]:
     """("inverted" or "tied", the worse episode, the better), the widest inversions first.
 
     Each episode is set against the lowest-scored one of its task that has a better label.
@@ -64,7 +64,7 @@ def disordered_pairs(rows: Sequence[Row]) -> list[tuple[str, Row, Row]]:
         if row.label and value is not None and not verdict.first_frames:
             tasks[type(verdict), verdict.source, verdict.task].append((LABELS.index(row.label), value, row))
 
-    def gaps(scored: list[tuple[int, float, Row]]) -> Iterator[tuple[float, Row, Row]]:
+    def gaps(scored: list[tuple[int, float, VerdictRow]]) -> Iterator[tuple[float, VerdictRow, VerdictRow]]:
         for level in range(len(LABELS) - 1):
             if better := [(value, row) for rank, value, row in scored if rank > level]:
                 least, rival = min(better)

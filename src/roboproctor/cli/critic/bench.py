@@ -36,7 +36,7 @@ def rbm(
     json: Json = False,
 ) -> None:
     """RBM-EVAL-OOD: ranking, preference and progress."""
-    from roboproctor.critic.bench.rbm import PARTS, bench_rbm
+    from roboproctor.critic.benchmarks.rbm import PARTS, bench_rbm
 
     with show.at_work(critic, out) as critic:
         result = bench_rbm(

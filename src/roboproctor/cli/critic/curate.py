@@ -39,7 +39,7 @@ def calibrate(
     json: Json = False,
 ) -> None:
     """Measure a critic on your labels, and find a threshold."""
-    from roboproctor.critic import calibration
+    from roboproctor.critic.curation import calibration
     from roboproctor.tables import read_table
 
     if critic:

@@ -38,7 +38,7 @@ def frames(view: "View", source: options.Source, out: Folder, json: Json = False
 
 def prompts(out: Folder, json: Json = False) -> None:
     """Copy the prompts, to edit and pass to --prompt."""
-    from roboproctor.critic.prompts import copy_prompts
+    from roboproctor.critic.questions.prompts import copy_prompts
 
     paths = [str(path) for path in copy_prompts(out)]
     output.print_json(paths) if json else print(*paths, sep="\n")

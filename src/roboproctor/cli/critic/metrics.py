@@ -100,7 +100,7 @@ def show_metrics(summaries: Mapping[str, Mapping[str, Any]]) -> None:
             print(f"{skipped} rows have no label, or repeat an id, and are left out.\n")
     print(_FOOTNOTE)
     if any("published" in summary for summary in summaries.values()):
-        from roboproctor.critic.bench.published import CREDIT
+        from roboproctor.critic.benchmarks.published import CREDIT
 
         print(f"* {CREDIT}")
 

@@ -64,7 +64,7 @@ def probe(
 
 
 def _show(summary: dict[str, Any]) -> None:
-    from roboproctor.viewer.card import card_tables
+    from roboproctor.reports.card import card_tables
 
     kinds = summary["episodes"]
     counts = ", ".join(f"{kind} {count}" for kind, count in sorted(kinds.items()))

@@ -48,7 +48,7 @@ def finish(
 
 
 def verdicts(result: "Result[Verdict]") -> None:
-    from roboproctor.critic.verdicts import answer_of
+    from roboproctor.critic.store.verdicts import answer_of
 
     if changes := result.summary.get("first_frames"):
         cuts = list(changes[0]["answers"])
@@ -68,7 +68,7 @@ def verdicts(result: "Result[Verdict]") -> None:
     if len(rows) > MAX_LISTED:
         print(f"... and {len(rows) - MAX_LISTED} more.")
     if agreement := result.summary.get("agreement"):
-        from roboproctor.viewer.sections import diagnoses
+        from roboproctor.reports.sections import diagnoses
 
         print()
         output.print_section(diagnoses({"diagnoses": [agreement]}))

@@ -7,15 +7,15 @@ from typing import Any
 
 import msgspec
 
-from roboproctor.critic.folder import VERDICTS
 from roboproctor.critic.metrics.metric import Metric
 from roboproctor.critic.metrics.preference import PREFERENCE
 from roboproctor.critic.metrics.progress import PROGRESS
 from roboproctor.critic.metrics.ranking import RANKING
 from roboproctor.critic.metrics.robofail import robofail
-from roboproctor.critic.verdicts import Verdict
+from roboproctor.critic.store.folder import VERDICTS
+from roboproctor.critic.store.verdicts import Verdict
 from roboproctor.errors import BadInput
-from roboproctor.paths import PathLike, user_path
+from roboproctor.host.paths import PathLike, user_path
 from roboproctor.tables import Row, read_table
 
 NAMES = ("ranking", "preference", "progress", "robofail")

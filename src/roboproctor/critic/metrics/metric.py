@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from roboproctor.critic.metrics.tally import Tally
-from roboproctor.episodes.episode import DEFAULT_SOURCE
+from roboproctor.critic.episodes.episode import DEFAULT_SOURCE
+from roboproctor.critic.metrics.tally import GroupedMean
 from roboproctor.tables import Row
 
 
@@ -23,7 +23,7 @@ class Metric:
 
     question: str
     columns: Sequence[str]
-    tally: Callable[[Sequence[Row]], Tally]
+    tally: Callable[[Sequence[Row]], GroupedMean]
     extras: Callable[[Sequence[Row]], dict[str, Any]]
     answered: Callable[[Row], bool]
     needs: str

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from roboproctor.critic.metrics.metric import Metric, source_of
-from roboproctor.critic.metrics.tally import Tally
+from roboproctor.critic.metrics.tally import GroupedMean
 from roboproctor.tables import Row
 
 _SIDES = {"a": "a", "b": "b"}
 _WINNERS = _SIDES | {"tie": "tie"}
 
 
-def _tally(rows: Sequence[Row]) -> Tally:
+def _tally(rows: Sequence[Row]) -> GroupedMean:
     """A tie is wrong. Pairs of one task share episodes, so the task is the independent group."""
-    tally = Tally("accuracy")
+    tally = GroupedMean("accuracy")
     for row in rows:
         if better := row.choice("better", _SIDES):
             right = row.choice("winner", _WINNERS) == better

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from roboproctor.critic.episodes.episode import SPELLINGS
 from roboproctor.critic.metrics.metric import Metric, source_of
-from roboproctor.critic.metrics.tally import Tally
-from roboproctor.episodes.episode import SPELLINGS
+from roboproctor.critic.metrics.tally import GroupedMean
 from roboproctor.tables import Row
 
 MAX_MAGNITUDE = 1e6
 
 
-def _tally(rows: Sequence[Row]) -> Tally:
-    tally = Tally("voc", "mse")
+def _tally(rows: Sequence[Row]) -> GroupedMean:
+    tally = GroupedMean("voc", "mse")
     for row in rows:
         if row.choice("label", SPELLINGS) != "successful":
             continue

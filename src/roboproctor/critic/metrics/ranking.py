@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from roboproctor.critic.episodes.episode import LABELS, SPELLINGS
 from roboproctor.critic.metrics.metric import Metric, source_of
-from roboproctor.critic.metrics.tally import Tally
-from roboproctor.episodes.episode import LABELS, SPELLINGS
+from roboproctor.critic.metrics.tally import GroupedMean
 from roboproctor.tables import Row
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -26,12 +26,12 @@ def order_shares(worse: Sequence[float], better: Sequence[float]) -> tuple[float
     return below / pairs, (up_to - below) / pairs, (pairs - up_to) / pairs
 
 
-def _tally(rows: Sequence[Row]) -> Tally:
+def _tally(rows: Sequence[Row]) -> GroupedMean:
     tasks: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         if label := row.choice("label", SPELLINGS):
             tasks[source_of(row), row.needed("task")][label].append(row.number("score") or 0.0)
-    tally = Tally("kendall_tau_a", "correct", "tied", "inverted")
+    tally = GroupedMean("kendall_tau_a", "correct", "tied", "inverted")
     for (source, task), scores in tasks.items():
         ranked = [scores[label] for label in LABELS if label in scores]
         if shares := [order_shares(worse, better) for worse, better in combinations(ranked, 2)]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
 
-from roboproctor.critic import yes_no
 from roboproctor.critic.metrics.metric import Metric, source_of
-from roboproctor.critic.metrics.tally import Tally
+from roboproctor.critic.metrics.tally import GroupedMean
+from roboproctor.critic.questions import yes_no
 from roboproctor.errors import BadInput
 from roboproctor.tables import Row
 
@@ -43,9 +43,9 @@ def _readings(parser: str, rows: Sequence[Row]) -> list[tuple[Row, tuple[bool, s
     return found
 
 
-def _tally(parser: str, rows: Sequence[Row]) -> Tally:
+def _tally(parser: str, rows: Sequence[Row]) -> GroupedMean:
     """An answer that the parser cannot read is wrong: a miss on a failure, a false alarm on a success."""
-    tally = Tally(
+    tally = GroupedMean(
         "accuracy",
         "rouge_l",
         "success_term",

@@ -12,7 +12,7 @@ Groups = Mapping[str, tuple[float, float]]
 """For each group, such as a task: a total, and the count to divide it by."""
 
 
-class Tally:
+class GroupedMean:
     """Totals by measure, source and group. A source's value is its totals over its counts."""
 
     def __init__(self, *measures: str) -> None:

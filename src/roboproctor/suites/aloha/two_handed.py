@@ -9,7 +9,7 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.mover import Mover
+from roboproctor.sim.control.mover import Mover
 from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Stage, Task
@@ -139,10 +139,10 @@ JOINED = Stage(
 
 def facing(side: str, down: float, roll: float = 0.0) -> Floats:
     """A tip that points at the other arm and `down` degrees below the horizontal, rolled by `roll`."""
-    turned = rotations.from_turn((0, 0, math.pi if side == "right" else 0))
-    pitched = rotations.from_turn((0, math.radians(down), 0))
+    turned = rotations.from_rotvec((0, 0, math.pi if side == "right" else 0))
+    pitched = rotations.from_rotvec((0, math.radians(down), 0))
     return rotations.compose(
-        turned, rotations.compose(pitched, rotations.from_turn((math.radians(roll), 0, 0)))
+        turned, rotations.compose(pitched, rotations.from_rotvec((math.radians(roll), 0, 0)))
     )
 
 

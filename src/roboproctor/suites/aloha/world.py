@@ -7,9 +7,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from roboproctor.sim.mujoco_chains import MujocoChain
-from roboproctor.sim.mujoco_scenery import Camera, add_cameras, set_backdrop, upstream_spec
-from roboproctor.sim.mujoco_servos import Drive, ServoWorld
+from roboproctor.sim.mujoco.chains import MujocoChain
+from roboproctor.sim.mujoco.scenery import Camera, add_cameras, set_backdrop, upstream_spec
+from roboproctor.sim.mujoco.servos import Drive, ServoWorld
 from roboproctor.sim.world import Column, Floats
 
 SIDES = ("left", "right")

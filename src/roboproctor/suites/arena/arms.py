@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import downward
-from roboproctor.sim.mujoco_arms import Arm, ArmWorld
-from roboproctor.sim.mujoco_chains import MujocoChain
-from roboproctor.sim.mujoco_scenery import Camera, wrist_camera
-from roboproctor.sim.mujoco_servos import add_servo
+from roboproctor.sim.control.handling import downward
+from roboproctor.sim.mujoco.arms import Arm, ArmWorld
+from roboproctor.sim.mujoco.chains import MujocoChain
+from roboproctor.sim.mujoco.scenery import Camera, wrist_camera
+from roboproctor.sim.mujoco.servos import add_servo
 from roboproctor.suites.arena.live import LiveWorld
 from roboproctor.suites.arena.models import stripped
 from roboproctor.suites.arena.scene import Body, Scene
@@ -194,7 +194,7 @@ class Cell(Scene):
         self.rod(flange, (0, 0, 0), (0, 0, 0.015), 0.033, "slate", solid=False)
         self.rod(flange, (0, 0, 0), (0, 0, length - rim), 0.009, "steel", density=0)
         upright = rotations.compose(
-            rotations.from_turn((0, 0, math.pi)), rotations.from_turn((0, -math.pi / 2, 0))
+            rotations.from_rotvec((0, 0, math.pi)), rotations.from_rotvec((0, -math.pi / 2, 0))
         )
         head = self.body(name, (0, 0, length), on=flange, quat=upright)
         head.add_site(name="arm_tip", group=5)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import nearest
+from roboproctor.sim.control.handling import nearest
 from roboproctor.sim.readings import Measured, Reading, holds, over, under
 from roboproctor.sim.stages import LET_GO, apart, grasp, lift, released
 from roboproctor.sim.task import Rule
@@ -74,7 +74,7 @@ def _seat(world: Any) -> Rows:
     )
     heading = nearest(world.heading("housing"), world.heading("cover"), math.pi)
     goal = world.position("housing") + (0, 0, _HOUSING_HEIGHT + 0.001)
-    yield from guide.put("cover", goal, rotations.from_turn((0, 0, heading)), 0.03)
+    yield from guide.put("cover", goal, rotations.from_rotvec((0, 0, heading)), 0.03)
 
 
 def _peg_scene(s: "Cell") -> None:
@@ -172,7 +172,7 @@ def _latch(world: Any) -> Rows:
     guide = Guide(world)
     facing = guide.square_to(world.heading("cap") + math.pi / 2)
     yield from guide.pick(world.position("cap") + (0, 0, 0.04), facing, -0.019)
-    quarter = rotations.from_turn(world.data.joint("turn").xaxis * math.pi / 2)
+    quarter = rotations.from_rotvec(world.data.joint("turn").xaxis * math.pi / 2)
     yield from guide.move(guide.pose()[0], rotations.compose(quarter, facing), speed=0.25)
     yield from guide.shift((0, 0, 0.005))
     yield from guide.grip(1)

@@ -222,8 +222,10 @@ class Biped:
             goals.append(np.multiply(goal, weight) + np.zeros(len(matrix)))
 
         def turn_to(body: int, heading: float, pitch: float = 0.0) -> Floats:
-            goal = rotations.compose(rotations.from_turn((0, 0, heading)), rotations.from_turn((0, pitch, 0)))
-            return rotations.turn_between(data.xquat[body], goal)
+            goal = rotations.compose(
+                rotations.from_rotvec((0, 0, heading)), rotations.from_rotvec((0, pitch, 0))
+            )
+            return rotations.rotvec_between(data.xquat[body], goal)
 
         supports: list[Floats] = []
         slack = pressure - sum(load * self.soles[foot][:2] for foot, load in loads.items())

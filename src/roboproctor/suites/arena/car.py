@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
-from roboproctor.sim.mujoco_scenery import Camera
+from roboproctor.sim.mujoco.scenery import Camera
 from roboproctor.sim.world import Column, Floats
 from roboproctor.suites.arena.live import LiveWorld
 from roboproctor.suites.arena.road import BODY, HITCH, LOCK, MIDDLE, TOP_SPEED, TRAILER, WHEELBASE

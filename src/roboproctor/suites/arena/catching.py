@@ -8,7 +8,7 @@ import numpy as np
 
 from roboproctor.sim import rotations
 from roboproctor.sim.camera import Camera
-from roboproctor.sim.planner import best_of
+from roboproctor.sim.control.planner import best_of
 from roboproctor.sim.readings import Measured, Reading, holds, over, under
 from roboproctor.sim.stages import REST_SPEED, cm
 from roboproctor.sim.world import Floats
@@ -133,7 +133,7 @@ def _relay_scene(s: "Cell") -> None:
         landing_x, landing_y, channel_x = (0.53, 0.8), (-0.45, -0.05), (0.6, 0.76)
     _cup_and_launcher(s, (0.66, 0.15, 0.55), (s.uniform(*landing_x), s.uniform(*landing_y), 0.65))
     x, end, slope = s.uniform(*channel_x), s.uniform(0.06, 0.14), s.uniform(0.075, 0.095)
-    channel = s.body("channel", (x, end, 0.45), quat=rotations.from_turn((slope, 0, 0)))
+    channel = s.body("channel", (x, end, 0.45), quat=rotations.from_rotvec((slope, 0, 0)))
     for side in (-1, 1):  # A V, with its point along the body's y axis.
         lean = side * math.pi / 4
         s.box(
@@ -177,7 +177,7 @@ def _pour_over(world: Any, target: Callable[[], Floats], heading: float, side: i
 
     def pose(roll: float) -> tuple[Floats, Floats]:
         facing = rotations.compose(
-            rotations.from_turn((0, 0, heading)), rotations.from_turn((side * roll, 0, 0))
+            rotations.from_rotvec((0, 0, heading)), rotations.from_rotvec((side * roll, 0, 0))
         )
         return target() - rotations.as_matrix(facing) @ (0, -side * CUP_RADIUS, CUP_HEIGHT), facing
 
@@ -245,7 +245,7 @@ def _balance(world: Any) -> Rows:
     yield from wait(world, 4, lambda w: w.speed("ball") > 0.1)
     for _ in range(350):
         x, y, _ = (6 * (world.position("spot") - world.position("ball")) - 4 * world.velocity("ball")) / 7
-        yield guide.aim(tip, rotations.from_turn(np.clip((-y, x, 0), -0.2, 0.2)))
+        yield guide.aim(tip, rotations.from_rotvec(np.clip((-y, x, 0), -0.2, 0.2)))
     yield guide.aim(tip, UPRIGHT)
 
 

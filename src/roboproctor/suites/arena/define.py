@@ -16,7 +16,7 @@ from roboproctor.sim.world import Floats, World
 GRAVITY = 9.81
 Rows = Iterator[Floats]
 Vector = Floats | Sequence[float]
-Check = Callable[..., Any]
+Predicate = Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Rig:
         self,
         name: str,
         instruction: str,
-        furnish: Callable[[Any], None],
+        build_scene: Callable[[Any], None],
         reference: Callable[[Any], Iterable[ArrayLike]],
         stages: Sequence[Stage],
         rules: Sequence[Rule] = (),
@@ -39,7 +39,7 @@ class Rig:
         version: int = 1,
         **rest: Any,
     ) -> Task:
-        """`furnish` builds the scenes of every version, and reads which one from `Scene.version`.
+        """`build_scene` builds the scenes of every version, and reads which one from `Scene.version`.
 
         `rest` is for `Task`, such as its family and level.
         """
@@ -48,7 +48,7 @@ class Rig:
             module, _, kind = self.surroundings.partition(".")
             building = getattr(importlib.import_module(f"{__package__}.{module}"), kind)(seed)
             building.version = version
-            furnish(building)
+            build_scene(building)
             world: World = building.world()
             return world
 
@@ -68,11 +68,11 @@ class Rig:
         )
 
 
-def event(name: str, category: Category, condition: str, check: Check, **rest: Any) -> Stage:
+def event(name: str, category: Category, condition: str, check: Predicate, **rest: Any) -> Stage:
     return Stage(name, condition, check, category=category, kind="event", **rest)
 
 
-def state(name: str, category: Category, condition: str, check: Check, **rest: Any) -> Stage:
+def state(name: str, category: Category, condition: str, check: Predicate, **rest: Any) -> Stage:
     return Stage(name, condition, check, category=category, kind="state", **rest)
 
 
@@ -80,7 +80,7 @@ def never_touches(name: str, condition: str, body: str, *others: str) -> Rule:
     return Rule(name, condition, lambda world: any(world.in_contact(body, other) for other in others))
 
 
-def put(body: str, at: ArrayLike) -> Check:
+def put(body: str, at: ArrayLike) -> Predicate:
     """A rule's `example`, which moves a loose body to a point of the world."""
 
     def move(world: Any) -> None:
@@ -90,7 +90,7 @@ def put(body: str, at: ArrayLike) -> Check:
     return move
 
 
-def deadline(seconds: float, what: str, done: Check) -> Rule:
+def deadline(seconds: float, what: str, done: Predicate) -> Rule:
     """`what` is a clause for the opposite of `done`."""
     return Rule("late", f"After {seconds:g} s, {what}.", lambda w: w.time >= seconds and not done(w))
 
@@ -129,7 +129,7 @@ def eased(share: float) -> float:
     return share * share * (3 - 2 * share)
 
 
-def wait(world: World, seconds: float, until: Check = lambda _: False) -> Rows:
+def wait(world: World, seconds: float, until: Predicate = lambda _: False) -> Rows:
     for _ in range(round(seconds * world.control_hz)):
         if until(world):
             return

@@ -8,22 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from roboproctor.sim.control.planner import best_of
 from roboproctor.sim.crossings import Crossing
-from roboproctor.sim.planner import best_of
 from roboproctor.sim.readings import Measured, Reading, under
 from roboproctor.sim.stages import apart
 from roboproctor.sim.task import Rule, Stage
 from roboproctor.sim.world import Floats
-from roboproctor.suites.arena.define import (
-    Rows,
-    deadline,
-    event,
-    never_touches,
-    polar,
-    put,
-    state,
-    wait,
-)
+from roboproctor.suites.arena.define import Rows, deadline, event, never_touches, polar, put, state, wait
 from roboproctor.suites.arena.passages import Passage
 from roboproctor.suites.arena.road import BODY, CAR, HITCH, LOCK, MIDDLE, TRAILER, WHEELBASE, steer_at
 

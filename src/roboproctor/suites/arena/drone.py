@@ -7,7 +7,7 @@ import mujoco
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.mujoco_scenery import Camera
+from roboproctor.sim.mujoco.scenery import Camera
 from roboproctor.sim.world import Column, Floats
 from roboproctor.suites.arena.define import GRAVITY, polar
 from roboproctor.suites.arena.live import LiveWorld
@@ -46,11 +46,12 @@ class DroneWorld(LiveWorld):
         (roll, pitch, turn, climb, motors), memory = row, self.tally("autopilot")
         memory[0] = motors > 0.5
         axes, spin = self.data.body("drone").xmat.reshape(3, 3), self.imu("drone")["gyro"]
-        level = rotations.from_turn((0, 0, self.heading("drone")))
+        level = rotations.from_rotvec((0, 0, self.heading("drone")))
         wanted = rotations.compose(
-            rotations.compose(level, rotations.from_turn((0, pitch, 0))), rotations.from_turn((roll, 0, 0))
+            rotations.compose(level, rotations.from_rotvec((0, pitch, 0))),
+            rotations.from_rotvec((roll, 0, 0)),
         )
-        error = rotations.turn_between(self.orientation("drone"), wanted) @ axes
+        error = rotations.rotvec_between(self.orientation("drone"), wanted) @ axes
         turning = np.append(90 * error[:2] - 14 * spin[:2], np.clip(6 * (turn - spin[2]), -4, 4))
         slow = climb - self.velocity("drone")[2]
         memory[1] = memory[0] * np.clip(memory[1] + 6 * slow / self.control_hz, -3, 5)

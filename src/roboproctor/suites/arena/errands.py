@@ -60,7 +60,7 @@ def _fetch(world: Any) -> Rows:
 
     def swung(share: float) -> tuple[Floats, Floats]:
         angle = _SWING * eased(share)
-        return hinge + rotations.as_matrix(rotations.from_turn((0, 0, -angle))) @ (handle - hinge), forward(
+        return hinge + rotations.as_matrix(rotations.from_rotvec((0, 0, -angle))) @ (handle - hinge), forward(
             heading - 0.45 * angle
         )
 

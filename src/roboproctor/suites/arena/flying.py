@@ -71,7 +71,7 @@ def _fly(
     velocity = along + limited(1.5 * (place - world.position("drone")), speed)
     wanted = 3.5 * (velocity - world.velocity("drone")) + 0.35 * world.velocity("drone") + push
     ahead, left, _ = (
-        wanted @ rotations.as_matrix(rotations.from_turn((0, 0, world.heading("drone")))) / GRAVITY
+        wanted @ rotations.as_matrix(rotations.from_rotvec((0, 0, world.heading("drone")))) / GRAVITY
     )
     return np.array([-left, ahead, -2 * world.heading("drone"), velocity[2], 1])
 

@@ -16,7 +16,7 @@ from roboproctor.suites.arena.upright import FEET
 
 if TYPE_CHECKING:
     from roboproctor.suites.arena.biped import Biped
-    from roboproctor.suites.arena.legged import Gym
+    from roboproctor.suites.arena.legged import HumanoidScene
 
 BALL, _MOUTH, _BAR, _NET = 0.11, 0.9, 1.3, 0.7
 _MOUTHS = {
@@ -25,7 +25,7 @@ _MOUTHS = {
 }
 
 
-def add_goal(s: "Gym", name: str, at: Any, yaw: float, colour: str) -> None:
+def add_goal(s: "HumanoidScene", name: str, at: Any, yaw: float, colour: str) -> None:
     """Its origin is the middle of its line, and its x axis points into the net."""
     goal = s.body(name, at, yaw)
     for side in (-1, 1):
@@ -39,7 +39,7 @@ def add_goal(s: "Gym", name: str, at: Any, yaw: float, colour: str) -> None:
     _MOUTHS[name].watch(s)
 
 
-def add_ball(s: "Gym", at: Any) -> None:
+def add_ball(s: "HumanoidScene", at: Any) -> None:
     ball = s.ball(
         "ball",
         np.add(at, (0, 0, BALL)),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import downward, nearest
+from roboproctor.sim.control.handling import downward, nearest
 from roboproctor.sim.world import Floats
 from roboproctor.suites.arena.define import Rows, Vector, eased, polar, wait
 
@@ -18,8 +18,8 @@ LEAD = 0.06
 
 def forward(heading: float = 0.0, dip: float = 0.0) -> Floats:
     """A gripper that points along `heading`, and `dip` below the level, with its fingers opening sideways."""
-    level = rotations.compose(rotations.from_turn((0, dip - math.pi / 2, 0)), downward(math.pi / 2))
-    return rotations.compose(rotations.from_turn((0, 0, heading)), level)
+    level = rotations.compose(rotations.from_rotvec((0, dip - math.pi / 2, 0)), downward(math.pi / 2))
+    return rotations.compose(rotations.from_rotvec((0, 0, heading)), level)
 
 
 class Guide:
@@ -33,7 +33,7 @@ class Guide:
 
     def _base(self) -> tuple[Floats, Floats]:
         x, y, heading = self.world.hold()[:3] if self._mobile else (0, 0, 0)
-        return np.array([x, y, 0.0]), rotations.from_turn((0, 0, heading))
+        return np.array([x, y, 0.0]), rotations.from_rotvec((0, 0, heading))
 
     def pose(self) -> tuple[Floats, Floats]:
         (origin, turned), tip = self._base(), self._chain.forward(self.world.hold()[self._joints])
@@ -56,12 +56,12 @@ class Guide:
     def chase(self, goal: Callable[..., Vector], facing: Vector | None, seconds: float) -> Rows:
         """Arrive at a goal that may move, and is asked for at each step."""
         start, faced = self.pose()
-        turn = rotations.turn_between(faced, faced if facing is None else facing)
+        turn = rotations.rotvec_between(faced, faced if facing is None else facing)
 
         def path(share: float) -> tuple[Floats, Floats]:
             share = eased(share)
             return start + share * (goal() - start), rotations.compose(
-                rotations.from_turn(share * turn), faced
+                rotations.from_rotvec(share * turn), faced
             )
 
         yield from self.follow(path, seconds)

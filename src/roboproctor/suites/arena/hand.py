@@ -6,8 +6,8 @@ from typing import Any
 import mujoco
 
 from roboproctor.sim import rotations
-from roboproctor.sim.mujoco_scenery import Camera
-from roboproctor.sim.mujoco_servos import Drive, ServoWorld
+from roboproctor.sim.mujoco.scenery import Camera
+from roboproctor.sim.mujoco.servos import Drive, ServoWorld
 from roboproctor.suites.arena.live import LiveWorld
 from roboproctor.suites.arena.models import stripped
 from roboproctor.suites.arena.scene import Scene
@@ -42,7 +42,7 @@ class HandWorld(LiveWorld, ServoWorld):
     pass
 
 
-class Desk(Scene):
+class HandScene(Scene):
     def __init__(self, seed: int) -> None:
         super().__init__(seed, floor=-0.7)
         self.room((0, 0), (3, 3), 3)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from roboproctor.sim.camera import Camera
-from roboproctor.sim.planner import best_of
+from roboproctor.sim.control.planner import best_of
 from roboproctor.sim.readings import Measured, Reading, at_least, holds, over, under
 from roboproctor.sim.stages import apart, cm
 from roboproctor.sim.task import Rule, Stage
@@ -22,7 +22,7 @@ from roboproctor.suites.arena.upright import (
 )
 
 if TYPE_CHECKING:
-    from roboproctor.suites.arena.legged import Gym
+    from roboproctor.suites.arena.legged import HumanoidScene
 
 _BAND, _MARK, _BEACON = 0.015, 0.25, 0.04
 _BANDS = {"green": "band", "blue": "blue_band"}
@@ -31,7 +31,7 @@ _BENT, _RISEN, _TOO_LOW = 0.68, 0.7, 0.025
 _PUSH_EVERY, _PUSHES = 6, 3
 
 
-def _studio(s: "Gym", distance: float = 1.0) -> None:
+def _studio(s: "HumanoidScene", distance: float = 1.0) -> None:
     s.room((0, 0), (5, 5), 3)
     s.mark("mat", (0, 0, -0.001), (0.6, 0.6), colour="sky")
     front = Camera(
@@ -40,7 +40,7 @@ def _studio(s: "Gym", distance: float = 1.0) -> None:
     s.cameras = {"front": front} | s.cameras
 
 
-def _squat_scene(s: "Gym") -> None:
+def _squat_scene(s: "HumanoidScene") -> None:
     _studio(s)
     heights = s.random.uniform(0.45, 0.65, 2) if s.version > 1 else [s.uniform(0.46, 0.64)]
     places = {"gauge": (0.9, 0.35, 0), "blue_gauge": (0.9, -0.35, 0)}
@@ -97,7 +97,7 @@ def _squat(world: Any) -> Rows:
         yield biped.stand(high)
 
 
-def _push_scene(s: "Gym") -> None:
+def _push_scene(s: "HumanoidScene") -> None:
     _studio(s, 1.5)
     for index in range(_PUSHES):
         heading = s.uniform(-0.5, 0.5) + math.pi * (s.sign() < 0)
@@ -137,7 +137,7 @@ def _keep_balance(world: Any) -> Rows:
         yield from best_of(world, tries, lambda w: not standing(w))
 
 
-def _walk_scene(s: "Gym") -> None:
+def _walk_scene(s: "HumanoidScene") -> None:
     s.room((1, 0), (5, 5), 3)
     s.overlook((1.2, 0), 6)
     s.mark("mark", polar(s.uniform(2.2, 3), s.uniform(-1, 1)), _MARK)
@@ -150,7 +150,7 @@ def _walk(world: Any) -> Rows:
     yield from biped.halt()
 
 
-def _beacon_scene(s: "Gym") -> None:
+def _beacon_scene(s: "HumanoidScene") -> None:
     _studio(s)
     if s.version > 1:
         at = (s.uniform(0.17, 0.35), s.sign() * s.uniform(0.06, 0.24), s.uniform(0.13, 0.28))

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from roboproctor.sim.planner import best_of
+from roboproctor.sim.control.planner import best_of
 from roboproctor.sim.readings import Measured, Reading, at_least, over
 from roboproctor.sim.task import Rule
 from roboproctor.suites.arena.define import Rig, Rows, event, wait
 
 if TYPE_CHECKING:
-    from roboproctor.suites.arena.hand import Desk
+    from roboproctor.suites.arena.hand import HandScene
 
 _KEYS, _PITCH, _NOTES, _SOUNDS = 7, 0.0235, 5, 0.006
 _FINGERS = {"FF": -0.033, "MF": -0.011, "RF": 0.011, "LF": 0.034}
@@ -21,7 +21,7 @@ _FINGERS = {"FF": -0.033, "MF": -0.011, "RF": 0.011, "LF": 0.034}
 _FROM_WRIST = 0.2
 
 
-def _scene(s: "Desk") -> None:
+def _scene(s: "HandScene") -> None:
     middle = s.uniform(0.012, 0.024)
     case = s.body("case", (middle, 0.18, 0))
     s.block(case, (_KEYS * _PITCH / 2 + 0.012, 0.06, 0.008), "black", (0, 0.01, 0), solid=False)
@@ -110,7 +110,7 @@ def _sounded(count: int, world: Any) -> Iterator[Reading]:
 
 
 TASKS = [
-    Rig("Shadow Hand", "hand", "hand.Desk").task(
+    Rig("Shadow Hand", "hand", "hand.HandScene").task(
         "play-keys",
         f"Play the {_NOTES} keys that the green lamp shows, one after another, and no others.",
         _scene,

@@ -10,8 +10,8 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
-from roboproctor.sim.mujoco_scenery import Camera
-from roboproctor.sim.mujoco_servos import Drive, ServoWorld
+from roboproctor.sim.mujoco.scenery import Camera
+from roboproctor.sim.mujoco.servos import Drive, ServoWorld
 from roboproctor.sim.world import Floats
 from roboproctor.suites.arena.live import LiveWorld
 from roboproctor.suites.arena.models import stripped
@@ -36,7 +36,7 @@ class Motor:
 
 
 @dataclass(frozen=True, eq=False)
-class Breed:
+class RobotModel:
     """`motors` and `stance` go by the first pattern that is found in a joint's name."""
 
     path: str
@@ -47,7 +47,7 @@ class Breed:
     about: str
 
 
-GO1 = Breed(
+GO1 = RobotModel(
     "unitree_go1/xmls/go1.xml",
     "trunk",
     0.29,
@@ -55,7 +55,7 @@ GO1 = Breed(
     {"thigh": 0.9, "calf": -1.8, "": 0},
     "The robot is a Unitree Go1, a quadruped of 13 kg. Each thigh and calf is 21.3 cm long.",
 )
-G1 = Breed(
+G1 = RobotModel(
     "unitree_g1/xmls/g1.xml",
     "pelvis",
     0.758,
@@ -88,7 +88,7 @@ def _first(table: Mapping[str, _Value], joint: str) -> _Value:
 
 
 @cache
-def _model(breed: Breed) -> mujoco.MjSpec:
+def _model(breed: RobotModel) -> mujoco.MjSpec:
     spec = stripped("mjlab", f"{_ZOO}/{breed.path}", 0.014)
     if paint := spec.material("dark"):  # Upstream's Go1 is as dark as the floor.
         paint.rgba = (0.72, 0.74, 0.78, 1)
@@ -134,10 +134,10 @@ class LeggedWorld(LiveWorld, ServoWorld):
         self.data.ctrl[: len(row)] = row
 
 
-class Grounds(Scene):
+class LeggedScene(Scene):
     """A robot that stands at the origin, facing +x."""
 
-    breed: Breed
+    breed: RobotModel
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
@@ -180,7 +180,7 @@ class Grounds(Scene):
         return f"About +{axis}. Kp {motor.stiffness:g}, Kd {motor.damping:g}, up to {motor.torque:g} N m."
 
 
-class Kennel(Grounds):
+class QuadrupedScene(LeggedScene):
     breed = GO1
 
     def __init__(self, seed: int) -> None:
@@ -204,7 +204,7 @@ class Kennel(Grounds):
         }
 
 
-class Gym(Grounds):
+class HumanoidScene(LeggedScene):
     breed = G1
 
     def world(self) -> LiveWorld:

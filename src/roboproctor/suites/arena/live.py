@@ -10,8 +10,9 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
-from roboproctor.sim import mujoco_state, rotations
-from roboproctor.sim.mujoco_world import MujocoWorld
+from roboproctor.sim import rotations
+from roboproctor.sim.mujoco import state
+from roboproctor.sim.mujoco.world import MujocoWorld
 from roboproctor.sim.world import Floats
 
 Hook = Callable[[Any], None]
@@ -31,7 +32,7 @@ class LiveWorld(MujocoWorld):
     tallies: Mapping[str, slice] = MappingProxyType({})
     unsaved: Mapping[str, Floats] = MappingProxyType({})
     """In the scene of an earlier version, the tallies added since, which today's checks still read."""
-    feelers: Mapping[str, Callable[[Any], ArrayLike]] = MappingProxyType({})
+    sensors: Mapping[str, Callable[[Any], ArrayLike]] = MappingProxyType({})
     roaming: Sequence[str] = ()
     """Bodies of the robot that `state` lists too, since nothing else tells where it is."""
     _brushed: set[tuple[int, int]] | None = None
@@ -71,21 +72,21 @@ class LiveWorld(MujocoWorld):
     def fixed(self) -> Iterator[bytes]:
         """Adds what the hooks and sensors were given when the scene was built, such as when pushes come."""
         yield from super().fixed()
-        yield from _captured([*self.before, *self.during, *self.after, *self.feelers.values()], {})
+        yield from _captured([*self.before, *self.during, *self.after, *self.sensors.values()], {})
 
     def proprio(self) -> dict[str, Any]:
         felt = super().proprio() | {
-            name: np.array(read(self), ndmin=1) for name, read in self.feelers.items()
+            name: np.array(read(self), ndmin=1) for name, read in self.sensors.items()
         }
         return {name: felt[name] for name in self.senses}
 
     def state(self) -> dict[str, Any]:
         listed = set(range(self.model.nbody)) - self._robot | {self.model.body(b).id for b in self.roaming}
-        return mujoco_state.describe(self.model, self.data, sorted(listed))
+        return state.describe(self.model, self.data, sorted(listed))
 
     def velocity(self, body: str) -> Floats:
         """Of its origin, (3,) in metres per second in the world frame."""
-        return mujoco_state.twist(self.model, self.data, self.model.body(body).id)[3:]
+        return state.twist(self.model, self.data, self.model.body(body).id)[3:]
 
     def heading(self, body: str) -> float:
         return rotations.heading(self.orientation(body))

@@ -87,7 +87,9 @@ def _pour(world: Any) -> Rows:
     def pose(tip: float) -> tuple[Floats, Floats]:
         """With the beaker's lip over the bowl."""
         turned = rotations.as_matrix(
-            rotations.compose(rotations.from_turn((0, 0, bearing(bowl))), rotations.from_turn((0, tip, 0)))
+            rotations.compose(
+                rotations.from_rotvec((0, 0, bearing(bowl))), rotations.from_rotvec((0, tip, 0))
+            )
         )
         lip = bowl - polar(0.02, bearing(bowl)) + (0, 0, 0.075 + 0.11 * max(0, math.cos(tip)))
         return lip - turned @ ((_BEAKER, 0, _BEAKER_HEIGHT) - hold), forward(bearing(bowl), dip + tip)
@@ -97,7 +99,7 @@ def _pour(world: Any) -> Rows:
     yield from guide.follow(lambda share: pose(1.3 + 0.6 * share), 2.5)
     yield from wait(world, 0.8)
     yield from guide.follow(lambda share: pose(1.9 * (1 - share)), 1.5)
-    yield from guide.carry("beaker", home + (0, 0, 0.08), rotations.from_turn((0, 0, heading)))
+    yield from guide.carry("beaker", home + (0, 0, 0.08), rotations.from_rotvec((0, 0, heading)))
     yield from guide.carry("beaker", home + (0, 0, 0.001), speed=0.15)
     yield from guide.grip(1)
     yield from guide.shift(polar(-0.08, heading, 0.04))

@@ -4,8 +4,8 @@ from pathlib import PurePath
 
 import mujoco
 
-from roboproctor.sim.mujoco_meshes import coarsen
-from roboproctor.sim.mujoco_scenery import upstream_spec
+from roboproctor.sim.mujoco.meshes import coarsen
+from roboproctor.sim.mujoco.scenery import upstream_spec
 
 
 def stripped(package: str, path: str, cell: float) -> mujoco.MjSpec:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from roboproctor.sim.planner import best_of
+from roboproctor.sim.control.planner import best_of
 from roboproctor.sim.readings import Measured, Reading, over, under
 from roboproctor.sim.stages import apart
 from roboproctor.sim.task import Rule
@@ -16,10 +16,10 @@ from roboproctor.suites.arena.football import add_ball, add_goal, arm_on_ball, a
 from roboproctor.suites.arena.upright import FALL, G1, biped_of, fallen, standing, stands
 
 if TYPE_CHECKING:
-    from roboproctor.suites.arena.legged import Gym
+    from roboproctor.suites.arena.legged import HumanoidScene
 
 
-def _penalty_scene(s: "Gym") -> None:
+def _penalty_scene(s: "HumanoidScene") -> None:
     s.room((2, 0), (6, 5), 3)
     if s.version > 1:
         s.overlook((2.1, 0), 7.5, first=True)

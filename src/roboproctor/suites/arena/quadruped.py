@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim import rotations
+from roboproctor.sim.control.planner import best_of
 from roboproctor.sim.crossings import Crossing
-from roboproctor.sim.planner import best_of
 from roboproctor.sim.readings import Measured, Reading, holds, over, under
 from roboproctor.sim.stages import apart, shifted
 from roboproctor.sim.task import Rule, Stage
@@ -31,9 +31,9 @@ from roboproctor.suites.arena.passages import Passage
 from roboproctor.suites.arena.trot import Trot
 
 if TYPE_CHECKING:
-    from roboproctor.suites.arena.legged import Kennel
+    from roboproctor.suites.arena.legged import QuadrupedScene
 
-GO1 = Rig("Unitree Go1", "quadruped", "legged.Kennel")
+GO1 = Rig("Unitree Go1", "quadruped", "legged.QuadrupedScene")
 _MARK, _ZONE, _TREAD, _GATE = 0.2, 0.2, (0.3, 0.7), 0.5
 _TREADS = 3
 _TUCKED = np.tile((0, 1.35, -2.7), 4)
@@ -76,7 +76,7 @@ _ARRIVE = state(
 )
 
 
-def _yard(s: "Kennel", span: float = 5.5) -> None:
+def _yard(s: "QuadrupedScene", span: float = 5.5) -> None:
     s.room((1.5, 0), (5.5, 5), 3)
     s.overlook((span / 2 - 1, 0), span)
 
@@ -86,7 +86,7 @@ _WALL = replace(
 )
 
 
-def _walk_scene(s: "Kennel") -> None:
+def _walk_scene(s: "QuadrupedScene") -> None:
     _yard(s)
     s.mark("mark", polar(s.uniform(2.2, 3), s.uniform(-0.9, 0.9)), _MARK)
 
@@ -102,11 +102,11 @@ def _walk(world: Any) -> Rows:
     yield from _stand_still(trot)
 
 
-def _fallen_scene(s: "Kennel") -> None:
+def _fallen_scene(s: "QuadrupedScene") -> None:
     _yard(s, 3.5)
     over = rotations.compose(
-        rotations.from_turn((0, 0, s.uniform(-1, 1))),
-        rotations.from_turn((math.pi + s.uniform(-0.2, 0.2), 0, 0)),
+        rotations.from_rotvec((0, 0, s.uniform(-1, 1))),
+        rotations.from_rotvec((math.pi + s.uniform(-0.2, 0.2), 0, 0)),
     )
     s.enter("", (0, 0, 0.13, *over))
     for leg in ("FR", "FL", "RR", "RL"):
@@ -141,7 +141,7 @@ def _get_up(world: Any) -> Rows:
     yield from _walk(world)
 
 
-def _steps_scene(s: "Kennel") -> None:
+def _steps_scene(s: "QuadrupedScene") -> None:
     _yard(s, 6.5 if s.version > 1 else 5.5)
     heading, rise = s.uniform(-0.35, 0.35), s.uniform(0.05, 0.075)
     start = polar(s.uniform(1, 1.4), s.uniform(-0.25, 0.25))
@@ -154,7 +154,7 @@ def _steps_scene(s: "Kennel") -> None:
     _mark_beyond(s, start + polar(2.25, heading), heading)
 
 
-def _mark_beyond(s: "Kennel", nearest: Floats, heading: float) -> None:
+def _mark_beyond(s: "QuadrupedScene", nearest: Floats, heading: float) -> None:
     """Paint the disc past an obstacle: at `nearest`, or farther along `heading` and to either side."""
     if s.version > 1:
         nearest = nearest + polar(s.uniform(0, 0.9), heading) + polar(s.uniform(-1, 1), heading + math.pi / 2)
@@ -196,7 +196,7 @@ def _cross(world: Any) -> Rows:
     )
 
 
-def _box_scene(s: "Kennel") -> None:
+def _box_scene(s: "QuadrupedScene") -> None:
     _yard(s, 7 if s.version > 1 else 5.5)
     if s.version > 1:
         at = polar(s.uniform(1, 1.7), s.uniform(-0.9, 0.9))
@@ -242,7 +242,7 @@ def _push(world: Any) -> Rows:
     yield from best_of(world, tries, lambda w: apart(w, "box", "zone"), 0.75 * _ZONE)
 
 
-def _bar_scene(s: "Kennel") -> None:
+def _bar_scene(s: "QuadrupedScene") -> None:
     _yard(s, 6.5 if s.version > 1 else 4.5)
     heading, clear = s.uniform(-0.5, 0.5), s.uniform(0.285, 0.31)
     farthest, widest = (2, 0.6) if s.version > 1 else (1.5, 0.35)

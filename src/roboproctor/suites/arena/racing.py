@@ -8,17 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.planner import best_of
+from roboproctor.sim.control.planner import best_of
 from roboproctor.sim.readings import Measured, at_least, over
 from roboproctor.sim.task import Rule
 from roboproctor.sim.world import Floats
-from roboproctor.suites.arena.define import (
-    Rows,
-    bearing,
-    event,
-    polar,
-    wrapped,
-)
+from roboproctor.suites.arena.define import Rows, bearing, event, polar, wrapped
 from roboproctor.suites.arena.road import CAR, steer_at
 
 if TYPE_CHECKING:
@@ -69,7 +63,7 @@ def _circuit(s: "Road") -> None:
         yaw = s.uniform(-0.4, 0.1)  # Any farther left, and the car would start against the outer kerb.
     else:
         long, wide, yaw = s.uniform(3.2, 4), s.uniform(2.1, 2.6), 0.0
-    turned = rotations.from_turn((0, 0, yaw))
+    turned = rotations.from_rotvec((0, 0, yaw))
     axes = rotations.as_matrix(turned)
     s.room((0, wide), (9, 9), 2)
     s.overlook((float(axes[0, 1] * wide), wide), 2 * long + 2.5 if s.version > 1 else 9, first=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from roboproctor.sim.planner import best_of
+from roboproctor.sim.control.planner import best_of
 from roboproctor.sim.readings import Measured, Reading, holds, under
 from roboproctor.sim.stages import LET_GO, apart, grasp, released
 from roboproctor.sim.task import Rule

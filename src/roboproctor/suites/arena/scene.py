@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from roboproctor.sim import rotations
-from roboproctor.sim.mujoco_scenery import Camera, add_cameras, set_backdrop, tile_floor
-from roboproctor.sim.mujoco_world import IMU
+from roboproctor.sim.mujoco.scenery import Camera, add_cameras, set_backdrop, tile_floor
+from roboproctor.sim.mujoco.world import IMU
 from roboproctor.sim.world import Floats
-from roboproctor.suites.arena.define import Check, polar
+from roboproctor.suites.arena.define import Predicate, polar
 from roboproctor.suites.arena.live import Hook, LiveWorld
 
 CONTROL_HZ = 50
@@ -93,7 +93,7 @@ class Scene(ABC):
         world.data.time = 0
         world.before, world.during, world.after = self.before, self.during, self.after
         world.tallies = self._tallies
-        world.feelers, world.senses = self._feelers, {**world.senses, **self._senses}
+        world.sensors, world.senses = self._feelers, {**world.senses, **self._senses}
         world.data.userdata, world.unsaved = self._first_tallies, self._unsaved
         world.notes = "\n\n".join(filter(None, [world.notes, " ".join(self.notes)]))
         world.practice_notes = " ".join([*self.machinery, world.practice_notes])
@@ -134,7 +134,7 @@ class Scene(ABC):
         meaning = "Its accelerometer, along its own axes, in m/s². At rest that reads 9.81 upwards."
         self.feel("acceleration", meaning, lambda world: world.data.sensor("imu").data)
 
-    def latch(self, name: str, check: Check, since: int = 1) -> None:
+    def latch(self, name: str, check: Predicate, since: int = 1) -> None:
         """A tally that turns 1, for good, after the first step in which `check` holds."""
 
         def note(world: LiveWorld) -> None:
@@ -143,7 +143,7 @@ class Scene(ABC):
         self.tally(name, since=since)
         self.after.append(note)
 
-    def switch(self, name: str, on: Check, off: Check, since: int = 1) -> None:
+    def switch(self, name: str, on: Predicate, off: Predicate, since: int = 1) -> None:
         """A tally that turns 1 after a step in which `on` holds, and 0 after one in which `off` does."""
 
         def note(world: LiveWorld) -> None:
@@ -158,7 +158,7 @@ class Scene(ABC):
         self, name: str, at: ArrayLike = (0, 0, 0), yaw: float = 0.0, on: Body = None, **rest: Any
     ) -> Body:
         """Fixed to `on`, or to the world."""
-        rest.setdefault("quat", rotations.from_turn((0, 0, yaw)))
+        rest.setdefault("quat", rotations.from_rotvec((0, 0, yaw)))
         return (on or self.spec.worldbody).add_body(name=name, pos=at, **rest)
 
     def loose(self, name: str, at: ArrayLike, yaw: float = 0.0) -> Body:
@@ -207,7 +207,7 @@ class Scene(ABC):
     ) -> Any:
         if not solid:
             rest |= {"contype": 0, "conaffinity": 0, "density": 0}
-        rest.setdefault("quat", rotations.from_turn(turn))
+        rest.setdefault("quat", rotations.from_rotvec(turn))
         return body.add_geom(
             self.spec.default,
             type=getattr(mujoco.mjtGeom, f"mjGEOM_{kind.upper()}"),
@@ -340,5 +340,5 @@ class Scene(ABC):
         yaw: float = 0.0,
         on: Body = None,
     ) -> None:
-        frame = (on or self.spec.worldbody).add_frame(pos=at, quat=rotations.from_turn((0, 0, yaw)))
+        frame = (on or self.spec.worldbody).add_frame(pos=at, quat=rotations.from_rotvec((0, 0, yaw)))
         frame.attach_body(robot.copy().worldbody.first_body(), prefix, "")

@@ -12,7 +12,7 @@ from roboproctor.sim.readings import Measured, Reading, at_least, over
 from roboproctor.sim.stages import apart
 from roboproctor.sim.task import Rehearsal, Rule
 from roboproctor.sim.world import Floats
-from roboproctor.suites.arena.define import Check, Rows, event
+from roboproctor.suites.arena.define import Predicate, Rows, event
 from roboproctor.suites.arena.football import (
     BALL,
     add_ball,
@@ -27,7 +27,7 @@ from roboproctor.suites.arena.football import (
 from roboproctor.suites.arena.upright import G1, MEMORY, biped_of
 
 if TYPE_CHECKING:
-    from roboproctor.suites.arena.legged import Gym
+    from roboproctor.suites.arena.legged import HumanoidScene
 
 _LENGTH, _BREADTH = 3.0, 2.0
 """The pitch's half sizes."""
@@ -46,7 +46,7 @@ _STYLES: tuple[_Style, ...] = (
 """For the reference: its speed, the reach of its kick, its foot, and how far to one side it aims."""
 
 
-def _match_scene(s: "Gym") -> None:
+def _match_scene(s: "HumanoidScene") -> None:
     s.room((_CENTRE[0], 0), (7, 7), 3)
     s.overlook((_CENTRE[0], 0), 6.8, first=True)
     s.mark("pitch", _CENTRE - (0, 0, 0.011), (_LENGTH + 0.9, _BREADTH + 0.6), colour="grass")
@@ -89,7 +89,7 @@ def _match_scene(s: "Gym") -> None:
 def _kick_off(player: str, height: float, y: float) -> Floats:
     side = 1 if player else -1
     return np.concatenate(
-        [_CENTRE + (side * 1.5, y, height), rotations.from_turn((0, 0, math.pi * bool(player)))]
+        [_CENTRE + (side * 1.5, y, height), rotations.from_rotvec((0, 0, math.pi * bool(player)))]
     )
 
 
@@ -109,7 +109,7 @@ def _is_goal(world: Any, goal: str) -> bool:
     return all(scored(world, goal)) and not (goal == "goal" and world.count("handled"))
 
 
-def _referee_ball(world: Any, drops: Floats, is_goal: Check) -> None:
+def _referee_ball(world: Any, drops: Floats, is_goal: Predicate) -> None:
     if parts_on_ball(world):
         world.tally("handled")[0] = arm_on_ball(world)
     ball, was = world.data.joint("ball"), world.tally("ball_was")

@@ -49,7 +49,7 @@ def _wipe_scene(s: "Cell") -> None:
         priority=1,
     )
     s.rod(sponge, (0, 0, -0.055), (0, 0, -0.02), 0.007, "slate", solid=False)  # It slides into the shaft.
-    tilt = rotations.from_turn((s.uniform(-0.12, 0.12), -s.uniform(0.15, 0.3), 0))
+    tilt = rotations.from_rotvec((s.uniform(-0.12, 0.12), -s.uniform(0.15, 0.3), 0))
     board = s.body("board", (0.56, 0, 0.1), quat=tilt)
     s.box(board, (0.17, 0.25, 0.01), "white", (0, 0, -0.01))
     s.block(s.body("stand", (0.58, 0, 0)), (0.05, 0.1, 0.03), "slate")

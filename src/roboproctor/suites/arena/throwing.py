@@ -7,20 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim.camera import Camera
-from roboproctor.sim.planner import best_of
+from roboproctor.sim.control.planner import best_of
 from roboproctor.sim.readings import Measured, Reading, holds, over
 from roboproctor.sim.stages import LET_GO, grasp, released
 from roboproctor.suites.arena.conditions import inside, supported
-from roboproctor.suites.arena.define import (
-    UR5E,
-    Rows,
-    event,
-    never_touches,
-    polar,
-    state,
-    wait,
-    within,
-)
+from roboproctor.suites.arena.define import UR5E, Rows, event, never_touches, polar, state, wait, within
 from roboproctor.suites.arena.guide import Guide
 
 if TYPE_CHECKING:

@@ -52,9 +52,9 @@ class Trot:
         world, period = self.world, 1 / self.world.control_hz
         self._velocity += limited(np.append(velocity, 0) - self._velocity, 1.2 * period)
         self._height += np.clip(self.height - self._height, -0.002, 0.002)
-        level = rotations.from_turn((0, 0, world.heading("trunk")))
+        level = rotations.from_rotvec((0, 0, world.heading("trunk")))
         drift = world.velocity("trunk") @ rotations.as_matrix(level) * (1, 1, 0)
-        lean = rotations.turn_between(
+        lean = rotations.rotvec_between(
             (1, 0, 0, 0), rotations.compose(rotations.inverse(level), world.orientation("trunk"))
         )
         pair, tick = divmod(self._step, _STEPS_A_SWING)
@@ -80,7 +80,7 @@ class Trot:
         if heading is None:
             heading = bearing(offset) if math.hypot(*offset) > 0.35 else now
         ahead, left = (
-            limited(2 * offset, speed) @ rotations.as_matrix(rotations.from_turn((0, 0, now)))[:2, :2]
+            limited(2 * offset, speed) @ rotations.as_matrix(rotations.from_rotvec((0, 0, now)))[:2, :2]
         )
         return self.walk(
             (max(ahead, -0.2), np.clip(left, -0.2, 0.2)), np.clip(2.5 * wrapped(heading - now), -1, 1)

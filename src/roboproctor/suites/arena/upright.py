@@ -11,7 +11,7 @@ from roboproctor.suites.arena.define import Rig, state
 if TYPE_CHECKING:
     from roboproctor.suites.arena.biped import Biped
 
-G1 = Rig("Unitree G1", "humanoid", "legged.Gym")
+G1 = Rig("Unitree G1", "humanoid", "legged.HumanoidScene")
 MEMORY = 10
 """How many numbers a `Biped` keeps from step to step."""
 FEET = ("left_ankle_roll_link", "right_ankle_roll_link")

@@ -14,4 +14,4 @@ TASKS = [task for family in (fetch, kitchen, shadow, adroit) for task in family.
 
 def warm() -> None:
     """Import the simulator, once for many attempts."""
-    import roboproctor.sim.mujoco_arms  # noqa: F401
+    import roboproctor.sim.mujoco.arms  # noqa: F401

@@ -9,7 +9,7 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import in_hand, rotations
-from roboproctor.sim.mover import Mover
+from roboproctor.sim.control.mover import Mover
 from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Rehearsal, Stage, Task
@@ -17,7 +17,7 @@ from roboproctor.sim.world import World
 from roboproctor.suites.gymnasium_robotics.shadow import REORIENT
 
 if TYPE_CHECKING:
-    from roboproctor.suites.gymnasium_robotics.hand_world import HandWorld
+    from roboproctor.suites.gymnasium_robotics.hand_world import UpstreamHandWorld
 
 NOTES = "The robot is the Adroit hand, with its fingers towards +y, over a table whose top is at z = 0."
 CLOSE, OPEN, DRIVEN = 0.05, 1.35, 0.08
@@ -39,23 +39,21 @@ def arrange(kind: str, generator: np.random.Generator, data: Any) -> None:
         data.mocap_pos[0, 2] = generator.uniform(0.1, 0.25)
     else:
         about_x, about_y = generator.uniform((-1, -1), (1, 0.6))
-        data.mocap_quat[0] = rotations.compose(*map(rotations.from_turn, ((about_x, 0, 0), (0, about_y, 0))))
+        data.mocap_quat[0] = rotations.compose(
+            *map(rotations.from_rotvec, ((about_x, 0, 0), (0, about_y, 0)))
+        )
 
 
 def scene(kind: str, seed: int, version: int = VERSION) -> World:
-    from roboproctor.suites.gymnasium_robotics.hand_world import (  # Only a worker has MuJoCo.
-        HandWorld,
-        NailWorld,
-        adroit,
-    )
+    from roboproctor.suites.gymnasium_robotics.hand_world import NailWorld, UpstreamHandWorld, adroit
 
-    world = NailWorld if kind == "hammer" and version > 1 else HandWorld
+    world = NailWorld if kind == "hammer" and version > 1 else UpstreamHandWorld
     return world(adroit(kind), partial(arrange, kind, np.random.default_rng(seed)), NOTES)
 
 
 def lifted(noun: str) -> Stage:
     @Measured
-    def up(world: "HandWorld") -> Iterator[Reading]:
+    def up(world: "UpstreamHandWorld") -> Iterator[Reading]:
         yield holds(f"the hand touches the {noun}", world.touches("obj"))
         yield at_least(f"the {noun}'s rise", world.moved("obj")[2], 0.04)
 
@@ -70,20 +68,20 @@ def lifted(noun: str) -> Stage:
 
 
 @Measured
-def carried(world: "HandWorld") -> Iterator[Reading]:
+def carried(world: "UpstreamHandWorld") -> Iterator[Reading]:
     miss = math.dist(world.position("obj"), world.position("goal"))
     yield at_most("the ball's distance from the green one", miss, CLOSE)
     yield holds("the hand touches the ball", world.touches("obj"))
 
 
 @Measured
-def unlatched(world: "HandWorld") -> Iterator[Reading]:
+def unlatched(world: "UpstreamHandWorld") -> Iterator[Reading]:
     yield at_most("the door's angle", world.joint("door_hinge"), SHUT, "rad")
     yield at_least("the handle's angle", world.joint("latch"), UNLATCHED, "rad")
 
 
 @Measured
-def driven(world: "HandWorld") -> Iterator[Reading]:
+def driven(world: "UpstreamHandWorld") -> Iterator[Reading]:
     yield at_least("the nail's depth", world.joint("nail_dir"), DRIVEN)
     yield at_most("the nail's travel under the bare hand", world.by_hand, BRUSHED)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.control.handling import Handler, nearest
 from roboproctor.sim.in_hand import KEEP
 from roboproctor.sim.readings import Measured, Reading, at_most, holds
 from roboproctor.sim.stages import LET_GO, apart, cm, grasp, lift, released, shifted
@@ -18,7 +18,7 @@ from roboproctor.sim.task import Category, Stage, Task
 from roboproctor.sim.world import Floats, World
 
 if TYPE_CHECKING:
-    from roboproctor.sim.mujoco_world import MujocoWorld
+    from roboproctor.sim.mujoco.world import MujocoWorld
 
 CLOSE, SLID_CLOSE = 0.03, 0.05
 LOW = 0.421

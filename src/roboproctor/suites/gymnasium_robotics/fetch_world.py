@@ -4,8 +4,8 @@ from functools import cache
 
 import mujoco
 
-from roboproctor.sim.mujoco_arms import Arm, ArmWorld
-from roboproctor.sim.mujoco_scenery import (
+from roboproctor.sim.mujoco.arms import Arm, ArmWorld
+from roboproctor.sim.mujoco.scenery import (
     Camera,
     add_cameras,
     add_ghost,
@@ -14,7 +14,7 @@ from roboproctor.sim.mujoco_scenery import (
     upstream_spec,
     wrist_camera,
 )
-from roboproctor.sim.mujoco_servos import add_servo
+from roboproctor.sim.mujoco.servos import add_servo
 from roboproctor.sim.world import Floats
 
 JOINTS = {

@@ -10,7 +10,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from roboproctor.sim.mujoco_scenery import (
+from roboproctor.sim.mujoco.scenery import (
     Camera,
     add_cameras,
     add_ghost,
@@ -18,7 +18,7 @@ from roboproctor.sim.mujoco_scenery import (
     set_backdrop,
     upstream_spec,
 )
-from roboproctor.sim.mujoco_servos import Drive, ServoWorld, add_servo
+from roboproctor.sim.mujoco.servos import Drive, ServoWorld, add_servo
 from roboproctor.sim.world import Floats
 
 ASSETS = "gymnasium_robotics/envs/assets"
@@ -136,7 +136,7 @@ def _meaning(data: mujoco.MjData, joint: str) -> str:
     return f"{part}. With the hand flat, it {moves} ({axis})."
 
 
-class HandWorld(ServoWorld):
+class UpstreamHandWorld(ServoWorld):
     """`arrange` puts the objects, and any joints that do not start at 0, in their places."""
 
     by_hammer = by_hand = 0.0
@@ -186,7 +186,7 @@ class HandWorld(ServoWorld):
         return super().proprio() | {"fingertips": self.fingertips()}
 
 
-class NailWorld(HandWorld):
+class NailWorld(UpstreamHandWorld):
     """Also keeps count of what has driven the nail in. A blow can be shorter than a control period.
 
     Attributes:

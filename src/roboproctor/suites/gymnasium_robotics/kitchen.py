@@ -10,7 +10,7 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.mover import Mover
+from roboproctor.sim.control.mover import Mover
 from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds, under
 from roboproctor.sim.stages import LET_GO, apart, cm, one_by_one, released
 from roboproctor.sim.task import Category, Stage, Task
@@ -49,9 +49,9 @@ class Chore:
 def facing(left: float = 0.0, down: float = 0.0, roll: float = 0.0) -> Floats:
     """A tip that points along +y with fingers that open along x, turned by three angles in radians."""
     pitched = rotations.compose(
-        rotations.from_turn((0, 0, left)), rotations.from_turn((-math.pi / 2 - down, 0, 0))
+        rotations.from_rotvec((0, 0, left)), rotations.from_rotvec((-math.pi / 2 - down, 0, 0))
     )
-    return rotations.compose(pitched, rotations.from_turn((0, 0, roll)))
+    return rotations.compose(pitched, rotations.from_rotvec((0, 0, roll)))
 
 
 def placed(arm: Mover, point: Any) -> Floats:
@@ -60,7 +60,7 @@ def placed(arm: Mover, point: Any) -> Floats:
 
 
 def take_hold(arm: Mover, point: Any, turned: Floats, opening: float = 1.0) -> None:
-    rolls = turned, rotations.compose(turned, rotations.from_turn((0, 0, math.pi)))
+    rolls = turned, rotations.compose(turned, rotations.from_rotvec((0, 0, math.pi)))
     turned = min(rolls, key=lambda roll: rotations.angle_between(roll, arm.tip()[1]))
     arm.set({"gripper": opening}, 0.1, 0)
     arm.move(point - 0.1 * rotations.as_matrix(turned)[:, 2], turned, rest=0.1)

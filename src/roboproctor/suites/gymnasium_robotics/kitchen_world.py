@@ -7,10 +7,10 @@ from functools import cache
 import mujoco
 import numpy as np
 
-from roboproctor.sim.mujoco_arms import Arm, ArmWorld
-from roboproctor.sim.mujoco_scenery import Camera, add_cameras, add_ghost, put, upstream_spec, wrist_camera
-from roboproctor.sim.mujoco_servos import add_servo
-from roboproctor.sim.rotations import from_turn
+from roboproctor.sim.mujoco.arms import Arm, ArmWorld
+from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_ghost, put, upstream_spec, wrist_camera
+from roboproctor.sim.mujoco.servos import add_servo
+from roboproctor.sim.rotations import from_rotvec
 from roboproctor.sim.world import Floats
 from roboproctor.suites.gymnasium_robotics.kitchen import HANDLE_GAP
 
@@ -61,7 +61,7 @@ def compiled() -> tuple[mujoco.MjModel, dict[str, str]]:
     for site in spec.sites:
         site.rgba[3] = 0
     spec.body("panda0_link7").add_site(
-        name="tip", pos=(0, 0, 0.245), quat=from_turn((0, 0, np.pi / 4)), group=5
+        name="tip", pos=(0, 0, 0.245), quat=from_rotvec((0, 0, np.pi / 4)), group=5
     )
     add_ghost(spec, "burner", "sphere", (0.001,), (0, 0, 0, 0)).pos = BURNER
     cameras = {
@@ -88,7 +88,7 @@ class KitchenWorld(ArmWorld):
         model, cameras = compiled()
         generator = np.random.default_rng(seed)
         place = KETTLE + generator.uniform(-0.03, 0.03, 3) * (1, 1, 0)
-        turned = from_turn((0, 0, generator.uniform(-0.2, 0.2)))
+        turned = from_rotvec((0, 0, generator.uniform(-0.2, 0.2)))
         arm = ARM.scattered(generator, 0.1)
         if version > 1:
             shift, turn = generator.uniform(*SHIFTS), generator.uniform(*TURNS)
@@ -116,5 +116,5 @@ def _rearranged(model: mujoco.MjModel, shift: Floats, turn: float) -> mujoco.MjM
     model = copy.copy(model)
     model.body("desk").pos += shift
     model.body("burner").pos = BACK_LEFT + shift
-    model.body("panda0_link0").quat = from_turn((0, 0, turn))
+    model.body("panda0_link0").quat = from_rotvec((0, 0, turn))
     return model

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim import in_hand, rotations
-from roboproctor.sim.planner import Planner, until_kept
+from roboproctor.sim.control.planner import Planner, until_kept
 from roboproctor.sim.readings import Measured, Reading, at_most
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Rehearsal, Stage, Task
 from roboproctor.sim.world import Floats, World
 
 if TYPE_CHECKING:
-    from roboproctor.suites.gymnasium_robotics.hand_world import HandWorld
+    from roboproctor.suites.gymnasium_robotics.hand_world import UpstreamHandWorld
 
 NOTES = (
     "The robot is a Shadow Hand, fixed with its palm up and its fingers towards -y. The last joint of each "
@@ -31,7 +31,7 @@ REORIENT = "gymnasium-robotics/reorient"
 """The family of the tasks that turn something in the hand."""
 
 
-def pinch_gaps(world: "HandWorld") -> tuple[float, float]:
+def pinch_gaps(world: "UpstreamHandWorld") -> tuple[float, float]:
     """From the goal to the thumb's tip, and to the nearest other."""
     gaps = np.linalg.norm(world.fingertips() - world.position("goal"), axis=1)
     return gaps[4], gaps[:4].min()
@@ -40,7 +40,7 @@ def pinch_gaps(world: "HandWorld") -> tuple[float, float]:
 def pinched(within: float, fingers: int = 2) -> Measured:
     """The thumb's tip is at the ball, and with two `fingers` so is another's."""
 
-    def read(world: "HandWorld") -> Iterator[Reading]:
+    def read(world: "UpstreamHandWorld") -> Iterator[Reading]:
         for whose, gap in zip(("thumb's", "nearest finger's")[:fingers], pinch_gaps(world), strict=False):
             yield at_most(f"the {whose} distance from the ball", gap, within)
 
@@ -67,7 +67,7 @@ PINCH_STAGES = [
 ]
 
 
-def pinch(world: "HandWorld") -> Iterator[Floats]:
+def pinch(world: "UpstreamHandWorld") -> Iterator[Floats]:
     planner = Planner(
         cost=lambda w: sum(pinch_gaps(w)), horizon=5, knots=1, samples=24, spread=0.05, commit=4
     )
@@ -78,7 +78,7 @@ def with_wrist_bent(point: Floats, generator: np.random.Generator, data: Any) ->
     """Where a drawn pose of the wrist carries a point, (3,). `data` has the kinematics of a flat hand."""
     for name in reversed(WRIST):
         joint = data.joint(f"robot0:{name}")
-        turn = rotations.from_turn(joint.xaxis * generator.uniform(*WRIST[name]))
+        turn = rotations.from_rotvec(joint.xaxis * generator.uniform(*WRIST[name]))
         point = joint.xanchor + rotations.as_matrix(turn) @ (point - joint.xanchor)
     return point
 
@@ -86,12 +86,12 @@ def with_wrist_bent(point: Floats, generator: np.random.Generator, data: Any) ->
 def goal_turn(kind: str, generator: np.random.Generator) -> Floats:
     """From the object's orientation at rest to the goal's."""
     axis = generator.normal(size=3) if kind == "any" else np.array([0, 0, generator.choice([-1, 1])])
-    return rotations.from_turn(axis / np.linalg.norm(axis) * generator.uniform(LEAST_TURN, math.pi))
+    return rotations.from_rotvec(axis / np.linalg.norm(axis) * generator.uniform(LEAST_TURN, math.pi))
 
 
 def scene(shape: str, kind: str, seed: int, version: int = VERSION) -> World:
-    from roboproctor.sim.mujoco_scenery import put  # Only a worker has the simulator.
-    from roboproctor.suites.gymnasium_robotics.hand_world import HandWorld, shadow
+    from roboproctor.sim.mujoco.scenery import put  # Only a worker has the simulator.
+    from roboproctor.suites.gymnasium_robotics.hand_world import UpstreamHandWorld, shadow
 
     generator = np.random.default_rng(seed)
 
@@ -100,11 +100,11 @@ def scene(shape: str, kind: str, seed: int, version: int = VERSION) -> World:
             point = MEETING + generator.uniform(-0.012, 0.012, 3)
             put(data, "goal", with_wrist_bent(point, generator, data) if version > 1 else point)
         else:
-            lying = rotations.from_turn((0, math.pi / 2 * (shape != "block"), 0))
+            lying = rotations.from_rotvec((0, math.pi / 2 * (shape != "block"), 0))
             heading = generator.uniform(-0.3, 0.3) if shape == "pen" else generator.uniform(0, math.tau)
-            put(data, "obj", PALM, rotations.compose(rotations.from_turn((0, 0, heading)), lying))
+            put(data, "obj", PALM, rotations.compose(rotations.from_rotvec((0, 0, heading)), lying))
 
-    world = HandWorld(shadow(shape, version), arrange, NOTES)
+    world = UpstreamHandWorld(shadow(shape, version), arrange, NOTES)
     if shape != "reach":
         put(world.data, "goal", COPY, rotations.compose(goal_turn(kind, generator), world.orientation("obj")))
         world.load(world.save())

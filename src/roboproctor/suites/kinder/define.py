@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import Handler, downward
+from roboproctor.sim.control.handling import Handler, downward
 from roboproctor.sim.readings import Measured, Reading, at_most, over, under
 from roboproctor.sim.stages import LET_GO, grasp, lift, released
 from roboproctor.sim.task import Stage, Task
@@ -80,7 +80,7 @@ def fetch(arm: Handler, body: str) -> None:
 
 def pointing(down: float) -> Floats:
     """A tip that points along +x and `down` radians below the horizontal, with the wrist as it starts."""
-    return rotations.compose(rotations.from_turn((0, down - math.pi / 2, 0)), downward(math.pi / 2))
+    return rotations.compose(rotations.from_rotvec((0, down - math.pi / 2, 0)), downward(math.pi / 2))
 
 
 def task(

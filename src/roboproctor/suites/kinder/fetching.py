@@ -9,7 +9,7 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.control.handling import Handler, nearest
 from roboproctor.sim.readings import Measured, Reading, at_most, holds
 from roboproctor.sim.stages import LET_GO, one_by_one
 from roboproctor.sim.task import Stage

@@ -8,7 +8,7 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.control.handling import Handler, nearest
 from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds, over
 from roboproctor.sim.stages import LET_GO, cm, grasp, lift, one_by_one, released
 from roboproctor.sim.task import Rule, Stage
@@ -131,7 +131,7 @@ def slot_rod(robot: Robot) -> None:
     heading = nearest(math.atan2(along[1], along[0]), 0, math.pi)
     end = position - (max(half) - 0.05) * np.array([math.cos(heading), math.sin(heading), 0])
     face(arm, end, heading)
-    leaning = rotations.compose(rotations.from_turn((0, 0, heading)), pointing(1.0))
+    leaning = rotations.compose(rotations.from_rotvec((0, 0, heading)), pointing(1.0))
     for above in (0.1, 0.003):
         arm.move(end + (0, 0, above), leaning)
     arm.grip(0)

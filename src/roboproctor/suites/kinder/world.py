@@ -9,9 +9,9 @@ import mujoco  # Before KinDER, which overwrites MUJOCO_GL.
 import numpy as np
 from kinder.envs.dynamic3d import envs, mujoco_utils
 
-from roboproctor.sim.mujoco_arms import Arm, ArmWorld
-from roboproctor.sim.mujoco_scenery import Camera, add_cameras, tile_floor, wrist_camera
-from roboproctor.sim.mujoco_servos import add_servo
+from roboproctor.sim.mujoco.arms import Arm, ArmWorld
+from roboproctor.sim.mujoco.scenery import Camera, add_cameras, tile_floor, wrist_camera
+from roboproctor.sim.mujoco.servos import add_servo
 from roboproctor.sim.world import Floats
 from roboproctor.suites.kinder.define import Area
 

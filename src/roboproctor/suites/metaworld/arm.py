@@ -16,7 +16,7 @@ def up(height: float) -> Floats:
     return np.array([0.0, 0.0, height])
 
 
-class Arm:
+class SawyerMover:
     """Straight moves of the gripper's tip, and exact readings of the scene. Works on either clock."""
 
     def __init__(self, robot: Robot) -> None:

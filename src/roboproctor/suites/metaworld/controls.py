@@ -11,7 +11,7 @@ from roboproctor.sim.readings import Reading, at_most, holds
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Rule, Task
 from roboproctor.sim.world import Floats
-from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm, up
+from roboproctor.suites.metaworld.arm import CLOSED, OPEN, SawyerMover, up
 from roboproctor.suites.metaworld.define import task
 from roboproctor.suites.metaworld.joints import (
     UNNAMED,
@@ -93,35 +93,35 @@ def counterweight(world: "SawyerWorld", generator: np.random.Generator) -> None:
     world.data.joint(HANDLE.joint).qfrc_applied = weight
 
 
-def press_forward(arm: Arm) -> None:
+def press_forward(arm: SawyerMover) -> None:
     descend(arm, arm.body("button") + (0, -0.215, 0), height=0.22)
     arm.shift((0, 0.085, 0), rest=60)
 
 
-def press_down(arm: Arm) -> None:
+def press_down(arm: SawyerMover) -> None:
     descend(arm, arm.body("button") + (0, 0, 0.125), height=0.36)
     arm.wait(45)
 
 
-def press_coffee_button(arm: Arm) -> None:
+def press_coffee_button(arm: SawyerMover) -> None:
     descend(arm, arm.body("cmbutton") + (0, -0.25, 0.3), height=0.3)
     arm.shift((0, 0.055, 0))
 
 
-def on_upright_hinge(arm: Arm, body: str, offset: tuple[float, float, float]) -> Floats:
+def on_upright_hinge(arm: SawyerMover, body: str, offset: tuple[float, float, float]) -> Floats:
     """The point at `offset` in the frame of a body that turns only about the vertical."""
     w, _, _, z = arm.robot.state()["bodies"][body]["quat"]
     return np.asarray(arm.body(body) + turned(offset, (0, 0, 1), 2 * math.atan2(z, w)))
 
 
-def turn_dial(arm: Arm) -> None:
+def turn_dial(arm: SawyerMover) -> None:
     beside_ridge = on_upright_hinge(arm, "dial", (-0.041, -0.034, 0.045))
     descend(arm, beside_ridge, height=0.12)
     swing(arm, beside_ridge, 130, speed=0.1)
 
 
-def turn_tap(sign: int) -> Callable[[Arm], None]:
-    def solve(arm: Arm) -> None:
+def turn_tap(sign: int) -> Callable[[SawyerMover], None]:
+    def solve(arm: SawyerMover) -> None:
         beside_handle = on_upright_hinge(arm, TAP, (-0.05 * sign, -0.14, -0.02))
         descend(arm, beside_handle, height=0.2)
         swing(arm, beside_handle, 92 * sign)
@@ -129,12 +129,12 @@ def turn_tap(sign: int) -> Callable[[Arm], None]:
     return solve
 
 
-def press_handle(bar: tuple[float, float]) -> Callable[[Arm], None]:
+def press_handle(bar: tuple[float, float]) -> Callable[[SawyerMover], None]:
     return lambda arm: descend(arm, arm.body("handle_link") + (*bar, -0.085), height=0.22)
 
 
-def pull_handle(hold: tuple[float, float]) -> Callable[[Arm], None]:
-    def solve(arm: Arm) -> None:
+def pull_handle(hold: tuple[float, float]) -> Callable[[SawyerMover], None]:
+    def solve(arm: SawyerMover) -> None:
         descend(arm, arm.body("handle_link") + (*hold, -0.025), height=0.17, effort=OPEN)
         arm.grip(CLOSED)
         arm.shift((0, 0, 0.11), speed=0.2)
@@ -142,7 +142,7 @@ def pull_handle(hold: tuple[float, float]) -> Callable[[Arm], None]:
     return solve
 
 
-def raise_lever(arm: Arm) -> None:
+def raise_lever(arm: SawyerMover) -> None:
     """The rod is in the way of a grasp, so press on the ball's near side and roll it up."""
     ball = np.add(only_joint(arm)["anchor"], (0, -0.2, 0))
     descend(arm, ball + (0, -0.06, -0.045), height=0.22)
@@ -151,7 +151,7 @@ def raise_lever(arm: Arm) -> None:
     arm.shift((0, 0.03, 0), speed=0.15)
 
 
-def button(name: str, instruction: str, solve: Callable[[Arm], None], layout: Layout) -> Task:
+def button(name: str, instruction: str, solve: Callable[[SawyerMover], None], layout: Layout) -> Task:
     pushed_in = "The button is pushed in by at least {}."
     pressed = also(
         BUTTON.at_least("press", pushed_in, 0.05, "event"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from roboproctor.sim.task import Rule, Stage, Task
 from roboproctor.sim.world import World
-from roboproctor.suites.metaworld.arm import Arm
+from roboproctor.suites.metaworld.arm import SawyerMover
 from roboproctor.suites.metaworld.layouts import Layout
 from roboproctor.suites.metaworld.tallies import Tally
 
@@ -23,7 +23,7 @@ def task(
     name: str,
     instruction: str,
     stages: Sequence[Stage],
-    solve: Callable[[Arm], None],
+    solve: Callable[[SawyerMover], None],
     arrange: Arrange | None = None,
     *,
     family: str | None = None,
@@ -58,7 +58,7 @@ def task(
         instruction=instruction,
         stages=stages,
         scene=scene,
-        reference=lambda robot: solve(Arm(robot)),
+        reference=lambda robot: solve(SawyerMover(robot)),
         rules=rules,
         family=family and f"metaworld/{family}",
         version=version,

@@ -9,7 +9,7 @@ import numpy as np
 from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds, over
 from roboproctor.sim.stages import LET_GO, apart, cm, grasp, lift
 from roboproctor.sim.task import Stage
-from roboproctor.suites.metaworld.arm import OPEN, Arm, up
+from roboproctor.suites.metaworld.arm import OPEN, SawyerMover, up
 from roboproctor.suites.metaworld.define import task
 from roboproctor.suites.metaworld.stages import left_there, on_table
 from roboproctor.suites.metaworld.tallies import came_in
@@ -126,7 +126,7 @@ def centre_wrench(world: "SawyerWorld") -> None:
     world.put(WRENCH, world.position("peg") * (1, 1, 0) + up(0.02), np.array([1, 0, 0, 1]) / math.sqrt(2))
 
 
-def dunk(arm: Arm) -> None:
+def dunk(arm: SawyerMover) -> None:
     above = arm.body("hooplink") + up(0.06)
     arm.pick(arm.body("bsktball") - up(0.01))
     arm.carry("bsktball", above * (1, 1, 0) + (0, -0.13, 0.08))
@@ -135,16 +135,16 @@ def dunk(arm: Arm) -> None:
     arm.grip(OPEN, 80)
 
 
-def close_box(arm: Arm) -> None:
+def close_box(arm: SawyerMover) -> None:
     arm.transfer(LID, arm.body(LID) + up(0.065), arm.body("boxbody") + up(BOX_RIM + LID_SKIRT), height=0.05)
 
 
-def assemble(arm: Arm) -> None:
+def assemble(arm: SawyerMover) -> None:
     hold = arm.body(WRENCH) + RING_TO_HANDLE - up(0.012)
     arm.transfer(WRENCH, hold, arm.body("peg") * (1, 1, 0) + up(0.025), height=0.12)
 
 
-def disassemble(arm: Arm) -> None:
+def disassemble(arm: SawyerMover) -> None:
     ring = arm.body(WRENCH)
     arm.transfer(WRENCH, ring + RING_TO_HANDLE - up(0.012), ring + np.array([0.13, 0, 0.005]), height=0.14)
 

@@ -12,7 +12,7 @@ from roboproctor.sim.readings import Measured, Reading, at_least, at_most
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Kind, Stage
 from roboproctor.sim.world import Floats
-from roboproctor.suites.metaworld.arm import CLOSED, METRES_PER_UNIT, Arm
+from roboproctor.suites.metaworld.arm import CLOSED, METRES_PER_UNIT, SawyerMover
 from roboproctor.suites.metaworld.layouts import FIRST_OBJECT_JOINT, start_at
 from roboproctor.suites.metaworld.tallies import Tally, moved_otherwise
 
@@ -92,12 +92,12 @@ def stand_clear(world: "SawyerWorld") -> None:
     start_at(world, CLEAR_OF_ALL)
 
 
-def only_joint(arm: Arm) -> dict[str, Any]:
+def only_joint(arm: SawyerMover) -> dict[str, Any]:
     (joint,) = arm.robot.state()["joints"].values()
     return dict(joint)
 
 
-def descend(arm: Arm, point: ArrayLike, height: float, effort: float = CLOSED) -> None:
+def descend(arm: SawyerMover, point: ArrayLike, height: float, effort: float = CLOSED) -> None:
     """Set the fingers, cross at `height` above the table, and come straight down to `point`."""
     above = np.array(point, float)
     above[2] = height
@@ -114,7 +114,9 @@ def turned(vector: ArrayLike, axis: ArrayLike, angles: ArrayLike) -> Floats:
     return np.asarray(along + (v - along) * np.cos(angle) + np.cross(k, v) * np.sin(angle))
 
 
-def swing(arm: Arm, point: ArrayLike, degrees: float, speed: float = 0.25, effort: float = CLOSED) -> None:
+def swing(
+    arm: SawyerMover, point: ArrayLike, degrees: float, speed: float = 0.25, effort: float = CLOSED
+) -> None:
     """Move the gripper as `point` would move if the scene's hinge turned by `degrees`."""
     hinge, angle = only_joint(arm), np.radians(degrees)
     spoke = np.subtract(point, hinge["anchor"])

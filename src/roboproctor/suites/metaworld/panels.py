@@ -9,7 +9,7 @@ from roboproctor.sim.readings import Measured, Reading, at_most, holds, under
 from roboproctor.sim.stages import LET_GO, REST_SPEED, cm
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats
-from roboproctor.suites.metaworld.arm import OPEN, Arm
+from roboproctor.suites.metaworld.arm import OPEN, SawyerMover
 from roboproctor.suites.metaworld.define import Arrange, disc, task
 from roboproctor.suites.metaworld.joints import (
     FAR_FINGER,
@@ -55,13 +55,13 @@ PUCK_NOTES = (
 )
 
 
-def on_door(arm: Arm, offset: tuple[float, float, float]) -> Floats:
+def on_door(arm: SawyerMover, offset: tuple[float, float, float]) -> Floats:
     """Where the point is now that would be at `offset` from the hinge if the door were shut."""
     hinge = only_joint(arm)
     return np.asarray(hinge["anchor"] + turned(offset, hinge["axis"], hinge["value"]))
 
 
-def open_door(arm: Arm) -> None:
+def open_door(arm: SawyerMover) -> None:
     """The handle's arc leaves the workspace, so pull it half way and then push the door from inside."""
     behind_handle = on_door(arm, (0.38, -0.075, -0.01))
     descend(arm, behind_handle, height=0.24)
@@ -71,7 +71,7 @@ def open_door(arm: Arm) -> None:
     swing(arm, inside, -92 - np.degrees(only_joint(arm)["value"]), speed=0.4)
 
 
-def close_door(arm: Arm) -> None:
+def close_door(arm: SawyerMover) -> None:
     outside = on_door(arm, (0.24, -0.09, 0.06))
     descend(arm, outside, height=0.33)
     swing(arm, outside, 95, speed=0.4)
@@ -82,13 +82,13 @@ def ease_door(world: "SawyerWorld") -> None:
     world.data.joint("doorjoint").qpos = np.radians(-85)
 
 
-def lock(arm: Arm) -> None:
+def lock(arm: SawyerMover) -> None:
     on_lever = arm.body("lock_link") + (0.065, -0.03, 0.015)
     descend(arm, on_lever - FAR_FINGER, height=0.26, effort=OPEN)
     swing(arm, on_lever, 80, speed=0.1, effort=OPEN)
 
 
-def unlock(arm: Arm) -> None:
+def unlock(arm: SawyerMover) -> None:
     """No finger can get under the lever, so press one on its face and drag it round. It slips: go twice."""
     for _ in range(2):
         hinge = only_joint(arm)
@@ -99,16 +99,16 @@ def unlock(arm: Arm) -> None:
         arm.shift((0, -0.025, 0))
 
 
-def slide_drawer(finger_at: float, distance: float) -> Callable[[Arm], None]:
-    def solve(arm: Arm) -> None:
+def slide_drawer(finger_at: float, distance: float) -> Callable[[SawyerMover], None]:
+    def solve(arm: SawyerMover) -> None:
         descend(arm, arm.body("drawer_link") + (0, finger_at, -0.02) - FAR_FINGER, height=0.15, effort=OPEN)
         arm.shift((0, distance, 0))
 
     return solve
 
 
-def slide_window(sign: int) -> Callable[[Arm], None]:
-    def solve(arm: Arm) -> None:
+def slide_window(sign: int) -> Callable[[SawyerMover], None]:
+    def solve(arm: SawyerMover) -> None:
         beside_handle = arm.body("windowb_a") + (-0.014 - 0.04 * sign, -0.095, 0)
         descend(arm, beside_handle, height=beside_handle[2] + 0.08)
         arm.shift((0.225 * sign, 0, 0))
@@ -116,12 +116,12 @@ def slide_window(sign: int) -> Callable[[Arm], None]:
     return solve
 
 
-def puck_position(arm: Arm) -> Floats:
+def puck_position(arm: SawyerMover) -> Floats:
     """The point of the table under the puck's centre."""
     return np.asarray((arm.body(PUCK) + [*(arm.joint(name)["value"] for name in PUCK_SLIDES), 0]) * (1, 1, 0))
 
 
-def drag_puck(arm: Arm, position: Floats, away_from_net: Floats) -> None:
+def drag_puck(arm: SawyerMover, position: Floats, away_from_net: Floats) -> None:
     """Press on the puck's top, at the side where the hand clears the net, and take it to `position`."""
     descend(arm, puck_position(arm) + 0.035 * away_from_net + (0, 0, PUCK_TOP - 0.008), height=0.1)
     for _ in range(2):
@@ -129,8 +129,8 @@ def drag_puck(arm: Arm, position: Floats, away_from_net: Floats) -> None:
     arm.shift((0, 0, 0.06))
 
 
-def puck_in(away_from_net: Floats) -> Callable[[Arm], None]:
-    def solve(arm: Arm) -> None:
+def puck_in(away_from_net: Floats) -> Callable[[SawyerMover], None]:
+    def solve(arm: SawyerMover) -> None:
         run_up = (puck_position(arm) - arm.goal()) @ away_from_net * away_from_net
         drag_puck(arm, arm.goal() + run_up, away_from_net)
         gap = 0.025 * away_from_net
@@ -141,7 +141,7 @@ def puck_in(away_from_net: Floats) -> Callable[[Arm], None]:
     return solve
 
 
-def puck_out(away_from_net: Floats) -> Callable[[Arm], None]:
+def puck_out(away_from_net: Floats) -> Callable[[SawyerMover], None]:
     return lambda arm: drag_puck(arm, arm.goal(), away_from_net)
 
 
@@ -165,7 +165,9 @@ def _puck_placed(world: "SawyerWorld") -> Iterator[Reading]:
     yield under("the puck's speed", on_slides(world, PUCK, PUCK_SLIDES)[1], REST_SPEED, "m/s")
 
 
-def plate(name: str, where: str, solve: Callable[[Arm], None], arrange: Arrange | None = None) -> Task:
+def plate(
+    name: str, where: str, solve: Callable[[SawyerMover], None], arrange: Arrange | None = None
+) -> Task:
     within = "The puck's centre is within {} of the green disc's centre".format
     return task(
         name,

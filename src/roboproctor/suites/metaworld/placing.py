@@ -10,7 +10,7 @@ from roboproctor.sim.readings import Reading, at_most, over, under
 from roboproctor.sim.stages import LET_GO, cm, grasp, lift, shifted
 from roboproctor.sim.task import Stage, Task
 from roboproctor.suites.metaworld import fitting
-from roboproctor.suites.metaworld.arm import Arm, up
+from roboproctor.suites.metaworld.arm import SawyerMover, up
 from roboproctor.suites.metaworld.define import Arrange, disc, mark_hole, task
 from roboproctor.suites.metaworld.stages import HOLE, also, in_hole, left_there, near_disc, on_disc, on_table
 from roboproctor.suites.metaworld.tallies import since_carried
@@ -81,17 +81,17 @@ def free_cube(world: "SawyerWorld") -> None:
     world.put("obj", np.clip(world.position("obj"), centre - room, centre + room))
 
 
-def pick_and_place(arm: Arm, height: float = 0.1) -> None:
+def pick_and_place(arm: SawyerMover, height: float = 0.1) -> None:
     arm.transfer("obj", arm.body("obj") - up(0.01), arm.goal() + up(HALF_HEIGHT), height)
 
 
-def change_bins(arm: Arm) -> None:
+def change_bins(arm: SawyerMover) -> None:
     hold, centre = arm.body("obj"), arm.body("bin_start")
     hold[1] = np.clip(hold[1], centre[1] - 0.033, centre[1] + 0.033)  # Keeps the open fingers off the walls.
     arm.transfer("obj", hold, arm.body("bin_goal") + up(0.035))
 
 
-def shelve(arm: Arm) -> None:
+def shelve(arm: SawyerMover) -> None:
     above = arm.goal() + up(0.06)
     arm.pick(arm.body("obj") - up(0.01))
     arm.shift(up(above[2]))
@@ -101,7 +101,7 @@ def shelve(arm: Arm) -> None:
     arm.release(0.05)
 
 
-def move_mug(arm: Arm) -> None:
+def move_mug(arm: SawyerMover) -> None:
     # The hand stays low and comes from the robot's side, to pass under the machine's button.
     mug = arm.body("obj")
     arm.move(mug + np.array([0, -0.1, 0.085]))
@@ -113,7 +113,12 @@ def move_mug(arm: Arm) -> None:
 
 
 def carrying(
-    name: str, instruction: str, noun: str, placed: Stage, solve: Callable[[Arm], None], arrange: Arrange
+    name: str,
+    instruction: str,
+    noun: str,
+    placed: Stage,
+    solve: Callable[[SawyerMover], None],
+    arrange: Arrange,
 ) -> Task:
     """An object is picked up and carried to its place: lifting it and then shoving or throwing it fails."""
     carried = also(

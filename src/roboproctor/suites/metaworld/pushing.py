@@ -9,7 +9,7 @@ from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds
 from roboproctor.sim.stages import cm, shifted
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats
-from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm
+from roboproctor.suites.metaworld.arm import CLOSED, OPEN, SawyerMover
 from roboproctor.suites.metaworld.define import Arrange, disc, mark_hole, task
 from roboproctor.suites.metaworld.layouts import lying_within, scattered
 from roboproctor.suites.metaworld.stages import HOLE, also, in_hole, on_disc
@@ -99,14 +99,14 @@ def mark_side(world: "SawyerWorld") -> None:
     world.mark(np.array([0.5 - RADIUS, world.goal[1], 0.0]), RADIUS, flat=True)
 
 
-def reach(arm: Arm) -> None:
+def reach(arm: SawyerMover) -> None:
     goal = arm.goal()
     arm.shift((0, 0, 0.05))
     arm.move((goal[0], goal[1], max(goal[2], 0.2)))  # Over the wall, if there is one.
     arm.align(goal)
 
 
-def drag(arm: Arm, *waypoints: tuple[float, float]) -> None:
+def drag(arm: SawyerMover, *waypoints: tuple[float, float]) -> None:
     """Grasp the object and slide it by way of `waypoints` (x, y) to the goal."""
     start = arm.body("obj")
     arm.pick(start * (1, 1, 0) + (0, 0, max(start[2] - 0.01, 0.01)))
@@ -122,11 +122,11 @@ def drag(arm: Arm, *waypoints: tuple[float, float]) -> None:
     arm.release()
 
 
-def drag_around_wall(arm: Arm) -> None:
+def drag_around_wall(arm: SawyerMover) -> None:
     drag(arm, (-0.11, 0.66), (-0.11, 0.85))
 
 
-def shoot(arm: Arm) -> None:
+def shoot(arm: SawyerMover) -> None:
     """Roll the ball to a spot before the goal and strike it from there, as the crossbar stops the hand."""
     goal = arm.body("goal_whole")
     arm.pick(arm.body(BALL) - (0, 0, 0.01))
@@ -143,7 +143,7 @@ def sliding(
     instruction: str,
     noun: str,
     arrange: Arrange,
-    solve: Callable[[Arm], None] = drag,
+    solve: Callable[[SawyerMover], None] = drag,
     arrived: Stage | None = None,
 ) -> Task:
     stages = [shifted(noun), unlifted(arrived or on_disc(noun, RADIUS, "arrive"), noun, CARRIED)]

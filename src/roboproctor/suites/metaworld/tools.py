@@ -10,7 +10,7 @@ from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds
 from roboproctor.sim.stages import LET_GO, REST_SPEED, cm, grasp, lift
 from roboproctor.sim.task import Stage
 from roboproctor.sim.world import Floats
-from roboproctor.suites.metaworld.arm import CLOSED, OPEN, Arm
+from roboproctor.suites.metaworld.arm import CLOSED, OPEN, SawyerMover
 from roboproctor.suites.metaworld.define import task
 from roboproctor.suites.metaworld.joints import Mechanism, descend, on_slides, stand_clear
 from roboproctor.suites.metaworld.layouts import lying_within, scattered
@@ -163,25 +163,25 @@ def ready_flask(world: "SawyerWorld", goal: Floats) -> None:
     world.mark(np.array([min(goal[0], FLASK_MAX_X), goal[1], 0]), FLASK_DISC, flat=True)
 
 
-def drive_nail(arm: Arm) -> None:
+def drive_nail(arm: SawyerMover) -> None:
     arm.pick(arm.body("hammer") + (0.07, 0, -0.02))
     arm.shift((0, 0, 0.09))
     arm.steer("hammer", arm.body("nail_link") + (-0.16, -0.1, -0.01))
     arm.shift((0, 0.135, 0), speed=0.2)
 
 
-def flask_position(arm: Arm) -> Floats:
+def flask_position(arm: SawyerMover) -> Floats:
     return np.asarray(arm.body(FLASK) + [*(arm.joint(name)["value"] for name in FLASK_SLIDES), 0])
 
 
-def aim_stick(arm: Arm, point: Floats) -> None:
+def aim_stick(arm: SawyerMover, point: Floats) -> None:
     """Take the stick by its -x end, and bring its other end to `point`."""
     arm.pick(arm.body("stick") + (-0.03, 0, -0.01))
     arm.shift((0, 0, point[2]))
     arm.steer("stick", point - (STICK_HALF_LENGTH, 0, 0))
 
 
-def push_flask(arm: Arm) -> None:
+def push_flask(arm: SawyerMover) -> None:
     """The flask coasts, so take it to the end of its slide and hold it there."""
     flask = flask_position(arm)
     aim_stick(arm, flask + (-0.075, 0, 0.06))
@@ -189,14 +189,14 @@ def push_flask(arm: Arm) -> None:
     arm.shift(arm.goal() - flask, speed=0.06, rest=80)
 
 
-def pull_flask(arm: Arm) -> None:
+def pull_flask(arm: SawyerMover) -> None:
     flask = flask_position(arm)
     aim_stick(arm, flask + LOOP + (-0.04, -0.005, 0))
     arm.shift((0.07, 0, 0), speed=0.2)
     arm.move((FLASK_MAX_X - 0.045, *(arm.goal() + LOOP)[1:]), speed=0.06, rest=80)
 
 
-def insert_peg(arm: Arm) -> None:
+def insert_peg(arm: SawyerMover) -> None:
     mouth = arm.body("box") + HOLE + (HOLE_HALF_SIZE[0], 0, 0)
     arm.pick(arm.body("peg") + (0.075, 0, -0.008))
     arm.shift((0, 0, 0.12))
@@ -206,7 +206,7 @@ def insert_peg(arm: Arm) -> None:
     arm.release()
 
 
-def unplug(arm: Arm) -> None:
+def unplug(arm: SawyerMover) -> None:
     descend(arm, arm.body("plug") + (0.04, 0, -0.02), height=0.22, effort=OPEN)
     arm.grip(CLOSED)
     arm.shift((0.12, 0, 0), speed=0.2)

@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 
-from roboproctor.sim.mujoco_scenery import GREEN, Camera, add_cameras
-from roboproctor.sim.mujoco_world import MujocoWorld
+from roboproctor.sim.mujoco.scenery import GREEN, Camera, add_cameras
+from roboproctor.sim.mujoco.world import MujocoWorld
 from roboproctor.sim.world import Column, Floats
 from roboproctor.suites.metaworld.tallies import Tally
 

@@ -7,8 +7,8 @@ import mujoco
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from roboproctor.sim.mujoco_world import MujocoWorld
-from roboproctor.sim.planner import Planner
+from roboproctor.sim.control.planner import Planner
+from roboproctor.sim.mujoco.world import MujocoWorld
 from roboproctor.sim.world import Floats
 
 LEAP, AHEAD = 0.04, 0.12

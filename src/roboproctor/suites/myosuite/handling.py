@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.sim import in_hand, rotations
-from roboproctor.sim.planner import Planner, until_kept
+from roboproctor.sim.control.planner import Planner, until_kept
 from roboproctor.sim.readings import Measured, Reading, at_most, holds
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Kind, Rehearsal, Stage
@@ -90,7 +90,7 @@ def set_dial(generator: np.random.Generator, data: Any) -> None:
     key, angles = data.model.body("key"), {RED: generator.uniform(1.0, 2.6)}
     angles[GREEN] = angles[RED] + generator.choice([-1, 1]) * generator.uniform(0.7, 2.0)
     for ball, angle in angles.items():
-        turned = rotations.compose(key.quat, rotations.from_turn((angle, 0, 0)))
+        turned = rotations.compose(key.quat, rotations.from_rotvec((angle, 0, 0)))
         data.mocap_pos[ball] = key.pos + rotations.as_matrix(turned) @ NEEDLE_END
 
 
@@ -103,7 +103,7 @@ def set_pen(generator: np.random.Generator, data: Any) -> None:
     data.joint("pro_sup").qpos = PALM_UP
     about_x, about_y = generator.uniform((-1, -1), (1, 0.3))
     data.mocap_pos[0] = (-0.07, -0.54, 1.45)
-    data.mocap_quat[0] = rotations.compose(*map(rotations.from_turn, ((about_x, 0, 0), (0, about_y, 0))))
+    data.mocap_quat[0] = rotations.compose(*map(rotations.from_rotvec, ((about_x, 0, 0), (0, about_y, 0))))
 
 
 KEY_STAGES = [

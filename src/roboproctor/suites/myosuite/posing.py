@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from roboproctor.sim.control.planner import until_kept
 from roboproctor.sim.in_hand import KEEP
-from roboproctor.sim.planner import until_kept
 from roboproctor.sim.readings import Measured, at_most
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Kind, Rehearsal, Stage, Task

@@ -10,9 +10,9 @@ from myosuite.core.model_builder import build_from_recipe
 from myosuite.envs.myo.assets import _resolve
 from myosuite.utils.asset_path_resolver import resolve_model_xml_path
 
-from roboproctor.sim.mujoco_scenery import Camera, add_cameras, add_ghost, add_shape, set_backdrop
-from roboproctor.sim.mujoco_state import describe
-from roboproctor.sim.mujoco_world import IMU, MujocoWorld
+from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_ghost, add_shape, set_backdrop
+from roboproctor.sim.mujoco.state import describe
+from roboproctor.sim.mujoco.world import IMU, MujocoWorld
 from roboproctor.sim.world import Column, Floats
 from roboproctor.suites.myosuite.define import KNUCKLES, NEEDLE, NEEDLE_END, Body
 

@@ -9,4 +9,4 @@ TASKS = [task for family in (cubes, scene, puzzles, mazes) for task in family.TA
 
 def warm() -> None:
     """Import the simulator, once for many attempts."""
-    import roboproctor.sim.mujoco_arms  # noqa: F401
+    import roboproctor.sim.mujoco.arms  # noqa: F401

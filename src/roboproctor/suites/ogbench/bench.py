@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roboproctor.sim import rotations
-from roboproctor.sim.mujoco_arms import Arm, ArmWorld
-from roboproctor.sim.mujoco_scenery import (
+from roboproctor.sim.mujoco.arms import Arm, ArmWorld
+from roboproctor.sim.mujoco.scenery import (
     Camera,
     add_cameras,
     add_ghost,
@@ -22,7 +22,7 @@ from roboproctor.sim.mujoco_scenery import (
     upstream_spec,
     wrist_camera,
 )
-from roboproctor.sim.mujoco_servos import add_servo
+from roboproctor.sim.mujoco.servos import add_servo
 from roboproctor.sim.world import Floats
 
 JOINTS = ("shoulder_pan", "shoulder_lift", "elbow", "wrist_1", "wrist_2", "wrist_3")
@@ -179,14 +179,14 @@ class BenchWorld(ArmWorld):
         shifts: Mapping[str, Floats] | None = None,
     ) -> None:
         model, cameras = compiled(len(starts), buttons, bool(slides), version)
-        swing = rotations.from_turn((0, 0, turn))
+        swing = rotations.from_rotvec((0, 0, turn))
         if turn or shifts:
             model = _rearranged(model, swing, shifts or {})
             starts, goals = ([rotations.as_matrix(swing) @ at for at in places] for places in (starts, goals))
         self._lamp_turns = swing, rotations.compose(swing, _FLIPPED)
         data = mujoco.MjData(model)
         for index, (start, goal) in enumerate(zip(starts, goals, strict=True)):
-            put(data, f"cube{index}", start, rotations.from_turn((0, 0, generator.uniform(0, math.tau))))
+            put(data, f"cube{index}", start, rotations.from_rotvec((0, 0, generator.uniform(0, math.tau))))
             put(data, f"goal{index}", goal)
         self._locked = SLIDES[: len(slides)]
         for name, travel in zip(self._locked, slides, strict=True):

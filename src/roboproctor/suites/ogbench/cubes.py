@@ -9,7 +9,7 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.control.handling import Handler, nearest
 from roboproctor.sim.readings import Measured, Reading, at_most, holds
 from roboproctor.sim.stages import apart, cm, grasp, lift, one_by_one
 from roboproctor.sim.task import Stage, Task
@@ -17,7 +17,7 @@ from roboproctor.sim.world import Floats
 from roboproctor.suites.ogbench.define import AT_GOAL, at_goal, task
 
 if TYPE_CHECKING:
-    from roboproctor.sim.mujoco_world import MujocoWorld
+    from roboproctor.sim.mujoco.world import MujocoWorld
 
 SIDE = 0.04
 COLOUR_NAMES = ("red", "blue", "orange", "green", "purple", "white", "cyan", "brown")

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from roboproctor.client.robot import Robot
-from roboproctor.sim.handling import Handler
+from roboproctor.sim.control.handling import Handler
 from roboproctor.sim.readings import Measured, Reading, at_most
 from roboproctor.sim.stages import LET_GO, cm, released
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import World
 
 if TYPE_CHECKING:
-    from roboproctor.sim.mujoco_world import MujocoWorld
+    from roboproctor.sim.mujoco.world import MujocoWorld
 
 Draw = Callable[[np.random.Generator], dict[str, Any]]
 """Gives the arguments of a `BenchWorld`."""

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roboproctor.sim import rotations
-from roboproctor.sim.mujoco_scenery import Camera, add_cameras, add_ghost, put, upstream_spec
-from roboproctor.sim.mujoco_state import describe
-from roboproctor.sim.mujoco_world import IMU, MujocoWorld
+from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_ghost, put, upstream_spec
+from roboproctor.sim.mujoco.state import describe
+from roboproctor.sim.mujoco.world import IMU, MujocoWorld
 from roboproctor.sim.world import Column, Floats
 
 CELL, WALL_HEIGHT, GOAL_RADIUS = 4.0, 1.0, 0.5
@@ -107,7 +107,7 @@ class MazeWorld(MujocoWorld):
             data,
             "torso",
             near(start, data.qpos[2]),
-            rotations.from_turn((0, 0, generator.uniform(0, math.tau))),
+            rotations.from_rotvec((0, 0, generator.uniform(0, math.tau))),
         )
         if ball:
             put(data, "ball", near(self.onward(start), 0.25))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from roboproctor.client.robot import Robot
-from roboproctor.sim.handling import Handler
+from roboproctor.sim.control.handling import Handler
 from roboproctor.sim.readings import Measured, at_least, at_most
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats

@@ -10,7 +10,7 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import Handler
+from roboproctor.sim.control.handling import Handler
 from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds, under
 from roboproctor.sim.stages import LET_GO, cm, released
 from roboproctor.sim.task import Stage, Task

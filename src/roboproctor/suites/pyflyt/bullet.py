@@ -14,7 +14,7 @@ import pybullet
 import pybullet_data
 from pybullet_utils.bullet_client import BulletClient
 
-from roboproctor.sim.world import Floats, View
+from roboproctor.sim.world import CameraImage, Floats
 from roboproctor.suites.pyflyt.props import Prop
 
 NEAR, FAR = 0.02, 60.0
@@ -48,7 +48,7 @@ def looking(position: Any, target: Any, up: Any = (0, 0, 1)) -> Floats:
     return np.vstack([np.column_stack([axes / np.linalg.norm(axes, axis=0), position]), (0, 0, 0, 1)])
 
 
-class Studio:
+class Renderer:
     """Renders in a simulator of its own, so that it never waits for physics or disturbs it."""
 
     def __init__(self, props: Iterable[Prop]) -> None:
@@ -57,7 +57,9 @@ class Studio:
         add_props(self._client, props)
         self._drone = self._client.loadURDF(DRONE)
 
-    def render(self, pose: Floats, camera: Floats, fovy: float, width: int, height: int, depth: bool) -> View:
+    def render(
+        self, pose: Floats, camera: Floats, fovy: float, width: int, height: int, depth: bool
+    ) -> CameraImage:
         """`pose` is the drone's position and quaternion, and `camera` is `world_from_camera`."""
         self._client.resetBasePositionAndOrientation(self._drone, pose[:3], xyzw(pose[3:]))
         view = np.diag([1.0, -1, -1, 1]) @ np.linalg.inv(camera)
@@ -75,20 +77,20 @@ class Studio:
         focal = height / 2 / math.tan(math.radians(fovy) / 2)
         # Its software renderer samples the lower left corner of each pixel, and not the middle.
         matrix = np.array([[focal, 0, width / 2], [0, focal, height / 2 - 1], [0, 0, 1]])
-        return View(rgb, None if metres is None else metres.astype(np.float32), matrix, camera)
+        return CameraImage(rgb, None if metres is None else metres.astype(np.float32), matrix, camera)
 
 
-class StudioProcess:
-    """A `Studio` in a child process. PyBullet keeps Python's lock while it draws, and so stalls a clock."""
+class RendererProcess:
+    """A `Renderer` in a child process. PyBullet keeps Python's lock while it draws, and so stalls a clock."""
 
     def __init__(self, props: Iterable[Prop]) -> None:
         self._pipe, theirs = multiprocessing.Pipe()
         multiprocessing.get_context("fork").Process(target=_serve, args=(theirs, props), daemon=True).start()
         theirs.close()
 
-    def render(self, *arguments: Any) -> View:
+    def render(self, *arguments: Any) -> CameraImage:
         self._pipe.send(arguments)
-        view: View = self._pipe.recv()
+        view: CameraImage = self._pipe.recv()
         return view
 
 
@@ -96,7 +98,7 @@ def _serve(pipe: Connection, props: Iterable[Prop]) -> None:
     """Until the parent has gone. Its other files are closed here, so that their peers notice that too."""
     os.closerange(3, pipe.fileno())
     os.closerange(pipe.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
-    studio = Studio(props)
+    studio = Renderer(props)
     with suppress(EOFError, ConnectionError):
         while True:
             pipe.send(studio.render(*pipe.recv()))

@@ -36,7 +36,7 @@ class Prop:
 
     @property
     def quaternion(self) -> Floats:
-        return rotations.from_turn((0, 0, self.heading))
+        return rotations.from_rotvec((0, 0, self.heading))
 
     def seen(self, point: ArrayLike) -> Floats:
         """A point of the world, (3,) in its own frame."""

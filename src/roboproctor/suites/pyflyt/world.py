@@ -13,8 +13,8 @@ import numpy as np
 from PyFlyt.core import Aviary
 
 from roboproctor.sim import crossings, rotations
-from roboproctor.sim.world import Column, Floats, View, World
-from roboproctor.suites.pyflyt.bullet import DRONE, StudioProcess, add_props, looking, xyzw
+from roboproctor.sim.world import CameraImage, Column, Floats, World
+from roboproctor.suites.pyflyt.bullet import DRONE, RendererProcess, add_props, looking, xyzw
 from roboproctor.suites.pyflyt.props import GATE, Prop
 
 VELOCITY_MODE, CONTROLLER_HZ = 6, 120
@@ -193,10 +193,10 @@ class FlightWorld(World):
         return np.array(point) if body >= 0 else None
 
     @cached_property
-    def _studio(self) -> StudioProcess:
-        return StudioProcess(self.props.values())
+    def _studio(self) -> RendererProcess:
+        return RendererProcess(self.props.values())
 
-    def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> View:
+    def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> CameraImage:
         at, axes = pose[:3], rotations.as_matrix(pose[3:])
         lens, fovy = {
             "chase": (looking(at + (-0.6, 0, 0.3), at + (0.4, 0, 0)), 70),

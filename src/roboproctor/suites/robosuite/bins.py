@@ -9,14 +9,14 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.control.handling import Handler, nearest
 from roboproctor.sim.readings import Measured, Reading, holds, over, under
 from roboproctor.sim.stages import LET_GO, grasp, lift, one_by_one, released
 from roboproctor.sim.task import Stage, Task
-from roboproctor.suites.robosuite.define import Scene, tasks
+from roboproctor.suites.robosuite.define import SceneTerms, tasks
 
 if TYPE_CHECKING:
-    from roboproctor.sim.mujoco_world import MujocoWorld
+    from roboproctor.sim.mujoco.world import MujocoWorld
 
 FLOOR, RIM, HALF_COMPARTMENT = 0.82, 0.9, (0.1, 0.125)
 COMPARTMENTS = {"milk": (0.0, 0.155), "bread": (0.2, 0.155), "cereal": (0.0, 0.405), "can": (0.2, 0.405)}
@@ -48,9 +48,9 @@ def placed(item: str) -> Measured:
     return Measured(read)
 
 
-def scene(*items: str) -> Scene:
+def scene(*items: str) -> SceneTerms:
     names = [(item.title(), item) for item in items] + [(f"Visual{i.title()}", f"{i}_goal") for i in items]
-    return Scene("PickPlace", tuple(names), NOTES, middle=(0.1, 0.03, 0.82), breadth=1.35)
+    return SceneTerms("PickPlace", tuple(names), NOTES, middle=(0.1, 0.03, 0.82), breadth=1.35)
 
 
 def sort(items: list[str], robot: Robot) -> None:

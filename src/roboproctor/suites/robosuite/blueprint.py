@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from roboproctor.sim.mujoco_arms import Arm
-from roboproctor.sim.mujoco_scenery import Camera, add_cameras, add_ghost, wrist_camera
-from roboproctor.sim.mujoco_servos import add_servo
-from roboproctor.suites.robosuite.define import Maker, Scene
+from roboproctor.sim.mujoco.arms import Arm
+from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_ghost, wrist_camera
+from roboproctor.sim.mujoco.servos import add_servo
+from roboproctor.suites.robosuite.define import Maker, SceneTerms
 
 logging.getLogger("robosuite_logs").disabled = True  # It warns, on import, of extras that we do not use.
 from robosuite.environments.base import REGISTERED_ENVS  # noqa: E402
@@ -39,7 +39,7 @@ class Blueprint(NamedTuple):
     cameras: dict[str, str]
 
 
-def _without_simulator(scene: Scene, maker: Maker) -> Any:
+def _without_simulator(scene: SceneTerms, maker: Maker) -> Any:
     skipped = ("_initialize_sim", "initialize_renderer", "_reset_internal", "_setup_observables")
     idle = type("Idle", (REGISTERED_ENVS[scene.environment],), dict.fromkeys(skipped, lambda _: None))
     pair = scene.arms > maker.arms
@@ -53,7 +53,7 @@ def _without_simulator(scene: Scene, maker: Maker) -> Any:
 
 
 @lru_cache(maxsize=2)
-def blueprint(scene: Scene, maker: Maker) -> Blueprint:
+def blueprint(scene: SceneTerms, maker: Maker) -> Blueprint:
     upstream = _without_simulator(scene, maker)
     if scene.area:
         upstream.placement_initializer.x_range, upstream.placement_initializer.y_range = scene.area
@@ -145,7 +145,7 @@ def _equip_base(spec: mujoco.MjSpec) -> None:
     spec.delete(column)
 
 
-def _furnish(spec: mujoco.MjSpec, scene: Scene, upstream: Any) -> None:
+def _furnish(spec: mujoco.MjSpec, scene: SceneTerms, upstream: Any) -> None:
     names = dict(scene.objects)
     for body in [body for body in spec.bodies if body.mocap]:  # The targets of upstream's input devices.
         spec.delete(body)
@@ -175,7 +175,7 @@ def _furnish(spec: mujoco.MjSpec, scene: Scene, upstream: Any) -> None:
             add_ghost(spec, f"mark{index}", "cylinder", (SPOT_RADIUS, 0.001), (0.05, 0.2, 0.95, 1))
 
 
-def _fixed_cameras(scene: Scene, maker: Maker) -> dict[str, Camera]:
+def _fixed_cameras(scene: SceneTerms, maker: Maker) -> dict[str, Camera]:
     mobile = maker.upstream == "PandaOmron"
     # Baxter holds the peg and the plate further out than the others, and how they sit must be seen.
     middle = (

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.control.handling import Handler, nearest
 from roboproctor.sim.readings import Measured, Reading, holds
 from roboproctor.sim.stages import LET_GO, grasp, lift, released
 from roboproctor.sim.task import Stage
-from roboproctor.suites.robosuite.define import HOLD_SECONDS, TABLE, Scene, tasks
+from roboproctor.suites.robosuite.define import HOLD_SECONDS, TABLE, SceneTerms, tasks
 
 if TYPE_CHECKING:
-    from roboproctor.sim.mujoco_world import MujocoWorld
+    from roboproctor.sim.mujoco.world import MujocoWorld
 
 HEIGHT = 0.1
-LIFT = Scene("Lift", (("cube", "cube"),), TABLE, breadth=0.8, area=((-0.12, 0.08), (-0.15, 0.15)))
-STACK = Scene("Stack", (("cubeA", "red"), ("cubeB", "green")), TABLE, breadth=0.8)
+LIFT = SceneTerms("Lift", (("cube", "cube"),), TABLE, breadth=0.8, area=((-0.12, 0.08), (-0.15, 0.15)))
+STACK = SceneTerms("Stack", (("cubeA", "red"), ("cubeB", "green")), TABLE, breadth=0.8)
 
 HELD_UP = replace(lift("cube", "cube", HEIGHT, "hold-up"), kind="state", dwell=HOLD_SECONDS)
 

@@ -34,7 +34,7 @@ ROBOTS = {
 
 
 @dataclass(frozen=True)
-class Scene:
+class SceneTerms:
     """One of upstream's environments.
 
     Attributes:
@@ -68,7 +68,7 @@ HOLD_SECONDS = 1.0
 """The dwell of a stage that asks for something to be held."""
 
 
-def build(scene: Scene, maker: Maker, seed: int) -> World:
+def build(scene: SceneTerms, maker: Maker, seed: int) -> World:
     from roboproctor.suites.robosuite import world  # Only a worker has the simulator.
 
     return world.WORLDS.get(scene.environment, world.RobosuiteWorld)(scene, maker, seed)
@@ -77,13 +77,13 @@ def build(scene: Scene, maker: Maker, seed: int) -> World:
 def tasks(
     name: str,
     robots: Sequence[str],
-    scene: Scene,
+    scene: SceneTerms,
     instruction: str,
     stages: Sequence[Stage],
     reference: Callable[[Robot], None],
     *,
     family: str | None = None,
-    first_scene: Scene | None = None,
+    first_scene: SceneTerms | None = None,
     **rest: Any,
 ) -> list[Task]:
     """One task for each of `robots`. They are a family, called `name` unless `family` says otherwise.

@@ -9,17 +9,17 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.mover import Mover
+from roboproctor.sim.control.mover import Mover
 from roboproctor.sim.readings import Measured, Reading, at_least, holds, under
 from roboproctor.sim.task import Stage
-from roboproctor.suites.robosuite.define import Scene, tasks
+from roboproctor.suites.robosuite.define import SceneTerms, tasks
 
 if TYPE_CHECKING:
     from roboproctor.suites.robosuite.world import RobosuiteWorld
 
 TURNED, STILL_TURNED = 1.0, 0.5
 SHUT, AJAR, OPEN = 0.05, 0.08, 0.3
-SCENE = Scene(
+SCENE = SceneTerms(
     "Door",
     (("Door", "frame"), ("Door_door", "door"), ("Door_latch", "handle")),
     "The door stands on a table on the robot's right. Its lever handle is 15 cm long, and springs back. "
@@ -85,9 +85,10 @@ def open_door(robot: Robot) -> None:
     axes = rotations.as_matrix(turned)
     grip = pivot + axes @ (0.12, -0.095, 0)
     # The fingers point at the door and a little down, and open up and down.
-    pitched = rotations.compose(turned, rotations.from_turn((-math.pi / 2 - 0.35, 0, 0)))
+    pitched = rotations.compose(turned, rotations.from_rotvec((-math.pi / 2 - 0.35, 0, 0)))
     rolls = [
-        rotations.compose(pitched, rotations.from_turn((0, 0, roll))) for roll in (math.pi / 2, -math.pi / 2)
+        rotations.compose(pitched, rotations.from_rotvec((0, 0, roll)))
+        for roll in (math.pi / 2, -math.pi / 2)
     ]
     before = grip - 0.1 * rotations.as_matrix(pitched)[:, 2]
     facing = min(rolls, key=lambda roll: rotations.angle_between(roll, arm.tip()[1]))

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import nearest
-from roboproctor.sim.mover import Mover
+from roboproctor.sim.control.handling import nearest
+from roboproctor.sim.control.mover import Mover
 from roboproctor.sim.readings import Measured, Reading, at_least, holds
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Stage
-from roboproctor.suites.robosuite.define import HOLD_SECONDS, Scene, tasks
+from roboproctor.suites.robosuite.define import HOLD_SECONDS, SceneTerms, tasks
 from roboproctor.suites.robosuite.two_armed import SIDES, from_above, grip
 
 if TYPE_CHECKING:
     from roboproctor.suites.robosuite.world import HandoverWorld
 
 TOP, HEIGHT = 0.8, 0.1
-SCENE = Scene(
+SCENE = SceneTerms(
     "TwoArmHandover",
     (("hammer", "hammer"),),
     "A narrow table, with its top at z = 0.8, is centred on (0, -0.45), in front of the right arm.",
@@ -87,12 +87,12 @@ def pass_hammer(robot: Robot) -> None:
         arms.move(neck + (0, 0, above), from_above(arms, "right", heading + math.pi / 2), chain="right")
     grip(arms, 0, "right")
     arms.shift((0, 0, 0.2), "right")
-    turn = rotations.from_turn((0, 0, nearest(-math.pi / 2 - heading, 0, math.tau)))
+    turn = rotations.from_rotvec((0, 0, nearest(-math.pi / 2 - heading, 0, math.tau)))
     # The wrist lags on a long turn, and must have finished before the left hand takes aim.
     arms.move((-0.2, -0.06, 1.0), rotations.compose(turn, arms.tip("right")[1]), chain="right", rest=1.5)
     middle, turned = arms.body("hammer")
     end = middle - 0.05 * rotations.as_matrix(turned)[:, 2]
-    leaning = rotations.compose(rotations.from_turn((-0.9, 0, 0)), from_above(arms, "left", 0))
+    leaning = rotations.compose(rotations.from_rotvec((-0.9, 0, 0)), from_above(arms, "left", 0))
     for back in (0.1, 0):
         arms.move(end - back * rotations.as_matrix(leaning)[:, 2], leaning, chain="left")
     grip(arms, 0, "left")

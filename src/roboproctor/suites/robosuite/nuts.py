@@ -9,14 +9,14 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import Handler, nearest
+from roboproctor.sim.control.handling import Handler, nearest
 from roboproctor.sim.readings import Measured, Reading, at_most, over, under
 from roboproctor.sim.stages import LET_GO, apart, cm, grasp, lift, one_by_one, released
 from roboproctor.sim.task import Stage, Task
-from roboproctor.suites.robosuite.define import Scene, tasks
+from roboproctor.suites.robosuite.define import SceneTerms, tasks
 
 if TYPE_CHECKING:
-    from roboproctor.sim.mujoco_world import MujocoWorld
+    from roboproctor.sim.mujoco.world import MujocoWorld
 
 PEGS = {"square": "peg1", "round": "peg2"}
 HANDLES = {"square": 0.06, "round": 0.066}
@@ -47,9 +47,9 @@ def seated(shape: str) -> Measured:
     return Measured(read)
 
 
-def scene(*shapes: str) -> Scene:
+def scene(*shapes: str) -> SceneTerms:
     names = tuple((f"{shape.title()}Nut", f"{shape}_nut") for shape in shapes)
-    return Scene("NutAssembly", names, NOTES, middle=(0.05, 0, 0.85))
+    return SceneTerms("NutAssembly", names, NOTES, middle=(0.05, 0, 0.85))
 
 
 def fit(shapes: list[str], robot: Robot) -> None:

@@ -9,12 +9,12 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.mover import Mover
+from roboproctor.sim.control.mover import Mover
 from roboproctor.sim.readings import Measured, Reading, at_least, at_most, under
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Stage
 from roboproctor.sim.world import Floats
-from roboproctor.suites.robosuite.define import HOLD_SECONDS, Scene, tasks
+from roboproctor.suites.robosuite.define import HOLD_SECONDS, SceneTerms, tasks
 from roboproctor.suites.robosuite.two_armed import SIDES
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 HOLE, HALF_HOLE, HALF_PEG = np.array([0.11, 0, 0]), 0.05, 0.13
 THROUGH, SQUARE = 0.05, 18
-FIRST_SCENE = Scene(
+FIRST_SCENE = SceneTerms(
     "TwoArmPegInHole",
     (("peg", "peg"), ("hole", "plate")),
     "There are no grippers. A green peg, 26 cm long, is fixed to the right wrist, and a red plate with a "
@@ -97,7 +97,7 @@ def carry(
 def onto(axis: Floats, direction: Floats) -> Floats:
     """The least rotation that lays one unit vector along another."""
     across = np.cross(axis, direction)
-    return rotations.from_turn(across / np.linalg.norm(across) * math.acos(axis @ direction))
+    return rotations.from_rotvec(across / np.linalg.norm(across) * math.acos(axis @ direction))
 
 
 def thread_peg(robot: Robot) -> None:

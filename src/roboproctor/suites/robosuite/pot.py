@@ -9,11 +9,11 @@ import numpy as np
 
 from roboproctor.client.robot import Robot
 from roboproctor.sim import rotations
-from roboproctor.sim.mover import Mover
+from roboproctor.sim.control.mover import Mover
 from roboproctor.sim.readings import Measured, Reading, at_least, at_most
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Stage
-from roboproctor.suites.robosuite.define import HOLD_SECONDS, TABLE, Scene, tasks
+from roboproctor.suites.robosuite.define import HOLD_SECONDS, TABLE, SceneTerms, tasks
 from roboproctor.suites.robosuite.two_armed import SIDES, from_above, grip
 
 if TYPE_CHECKING:
@@ -23,7 +23,9 @@ HEIGHT, LEVEL = 0.1, 15
 HANDLE = np.array([0, 0.16, 0.06])
 """The middle of one of the pot's handles, in its own frame."""
 HANDLE_SHAPES = ("pot_handle0", "pot_handle1")
-SCENE = Scene("TwoArmLift", (("pot", "pot"),), TABLE, breadth=1.2, arms=2, area=((-0.14, 0.04), (-0.1, 0.1)))
+SCENE = SceneTerms(
+    "TwoArmLift", (("pot", "pot"),), TABLE, breadth=1.2, arms=2, area=((-0.14, 0.04), (-0.1, 0.1))
+)
 
 
 @Measured

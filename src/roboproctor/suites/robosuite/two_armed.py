@@ -3,8 +3,8 @@
 import math
 
 from roboproctor.sim import rotations
-from roboproctor.sim.handling import downward, nearest
-from roboproctor.sim.mover import Mover
+from roboproctor.sim.control.handling import downward, nearest
+from roboproctor.sim.control.mover import Mover
 from roboproctor.sim.world import Floats
 
 SIDES = ("right", "left")

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from roboproctor.client.robot import Robot
-from roboproctor.sim.handling import Handler
+from roboproctor.sim.control.handling import Handler
 from roboproctor.sim.readings import Measured, at_least
 from roboproctor.sim.task import Rule, Stage
-from roboproctor.suites.robosuite.define import Scene, tasks
+from roboproctor.suites.robosuite.define import SceneTerms, tasks
 
-FIRST_SCENE = Scene(
+FIRST_SCENE = SceneTerms(
     "Wipe",
     (),
     "In place of fingers it has a soft pad of 12 by 5 cm. The table's top is at z = 0.9. The stain is a "

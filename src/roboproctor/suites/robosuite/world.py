@@ -8,12 +8,12 @@ import mujoco
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.mujoco_arms import Arm, ArmWorld
-from roboproctor.sim.mujoco_scenery import put
-from roboproctor.sim.mujoco_state import describe
+from roboproctor.sim.mujoco.arms import Arm, ArmWorld
+from roboproctor.sim.mujoco.scenery import put
+from roboproctor.sim.mujoco.state import describe
 from roboproctor.sim.world import Floats
 from roboproctor.suites.robosuite.blueprint import BASE_JOINTS, SPOTS, blueprint
-from roboproctor.suites.robosuite.define import Maker, Scene
+from roboproctor.suites.robosuite.define import Maker, SceneTerms
 
 _BASE_STARTS = (-1.45, -0.5, -0.5), (-1.1, 0.5, 0.5)
 _JOINT_NOISE = 0.1
@@ -26,7 +26,7 @@ _TOOLS = {
 
 
 class RobosuiteWorld(ArmWorld):
-    def __init__(self, scene: Scene, maker: Maker, seed: int) -> None:
+    def __init__(self, scene: SceneTerms, maker: Maker, seed: int) -> None:
         upstream, model, arms, roots, cameras = blueprint(scene, maker)
         if scene.askew or scene.table_moves:
             model = copy.copy(model)  # Other seeds share the blueprint's.
@@ -72,7 +72,7 @@ class RobosuiteWorld(ArmWorld):
         )
 
     def furnish(
-        self, scene: Scene, upstream: Any, data: mujoco.MjData, generator: np.random.Generator
+        self, scene: SceneTerms, upstream: Any, data: mujoco.MjData, generator: np.random.Generator
     ) -> None:
         if not getattr(upstream, "placement_initializer", None):
             return
@@ -110,7 +110,7 @@ class RobosuiteWorld(ArmWorld):
 
 def _move_table(model: mujoco.MjModel, data: mujoco.MjData, pivot: Floats, swing: float, rise: float) -> None:
     """Swing the table and its fixtures by `swing` radians about the vertical at `pivot`, and raise them."""
-    turn, table = rotations.from_turn((0, 0, swing)), model.body("table")
+    turn, table = rotations.from_rotvec((0, 0, swing)), model.body("table")
     for position, quaternion in [(table.pos, table.quat), *zip(data.mocap_pos, data.mocap_quat, strict=True)]:
         position[:] = pivot + rotations.as_matrix(turn) @ (position - pivot) + (0, 0, rise)
         quaternion[:] = rotations.compose(turn, quaternion)
@@ -128,8 +128,8 @@ def _mount_askew(model: mujoco.MjModel, arms: Mapping[str, Arm], generator: np.r
         for joint, angle in arm.home.items():
             data.joint(joint).qpos = angle
     for _ in range(100):
-        lean = rotations.from_turn((*generator.uniform(-_PEG_LEAN, _PEG_LEAN, 2), 0))
-        turn = rotations.from_turn((0, 0, generator.uniform(-_PLATE_TURN, _PLATE_TURN)))
+        lean = rotations.from_rotvec((*generator.uniform(-_PEG_LEAN, _PEG_LEAN, 2), 0))
+        turn = rotations.from_rotvec((0, 0, generator.uniform(-_PLATE_TURN, _PLATE_TURN)))
         slide = generator.uniform(-_PLATE_SLIDE, _PLATE_SLIDE)
         for body, (pos, quat), change, shift in zip(
             (peg, plate), square, (lean, turn), (0, slide), strict=True
@@ -167,7 +167,7 @@ class WipeWorld(RobosuiteWorld):
     """Marks lie where a stain could, but further from this one than the pad reaches."""
 
     def furnish(
-        self, scene: Scene, upstream: Any, data: mujoco.MjData, generator: np.random.Generator
+        self, scene: SceneTerms, upstream: Any, data: mujoco.MjData, generator: np.random.Generator
     ) -> None:
         headings = generator.uniform(0, 2 * np.pi) + np.cumsum(generator.normal(0, 0.2, SPOTS))
         line = np.cumsum(0.008 * np.column_stack([np.cos(headings), np.sin(headings)]), axis=0)

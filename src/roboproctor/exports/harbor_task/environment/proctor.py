@@ -13,7 +13,7 @@ import traceback
 from pathlib import Path
 
 from roboproctor.client.robot import pack, receive
-from roboproctor.exam.versions import arithmetic
+from roboproctor.exam.session.versions import arithmetic
 
 HERE = Path(__file__).resolve().parent
 CONTROL = "control.sock"
@@ -22,7 +22,7 @@ CONTROL = "control.sock"
 def host(channel: socket.socket) -> None:
     """The job that a worker does for `roboproctor run`."""
     try:
-        from roboproctor.exam import jobs
+        from roboproctor.exam.worker import jobs
         from roboproctor.suites.suite import Suite
 
         scene = json.loads(Path("scene.json").read_text())
@@ -83,7 +83,7 @@ def start() -> None:
 
 
 def judge(folder: Path) -> None:
-    from roboproctor.exam.clocks import Timing, hosts_share
+    from roboproctor.exam.session.clocks import Timing, hosts_share
 
     with socket.socket(socket.AF_UNIX) as control:
         control.connect(CONTROL)

@@ -1,1 +1,0 @@
-"""Examinees: the ones that we ship, users' programs, and the sandbox that holds them."""

@@ -1,0 +1,118 @@
+"""Have a model read transcripts, for the control methods that call logs cannot tell."""
+
+import asyncio
+import json
+import re
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import Any
+
+from roboproctor.critic.backends.caller import Caller
+from roboproctor.critic.backends.hosted import HostedModel
+from roboproctor.critic.blocking import blocking
+from roboproctor.critic.judge import Critic
+from roboproctor.critic.questions.forms import METHOD, NoVerdict
+from roboproctor.critic.questions.prompts import load_prompt
+from roboproctor.critic.questions.view import quoted
+from roboproctor.critic.scheduler import spending
+from roboproctor.critic.store.folder import CriticFolder, ModelCall, Terms
+from roboproctor.errors import BadInput
+from roboproctor.exam.analysis import methods
+from roboproctor.exam.analysis.attempts import AttemptFacts, judged
+from roboproctor.exam.analysis.sources import read_attempts
+from roboproctor.exam.attempt.attempt import WORKSPACE
+from roboproctor.exam.attempt.workspace import texts_in
+from roboproctor.exam.gateway.listening import MALFORMED
+from roboproctor.exam.gateway.transcript import FILE as TRANSCRIPT
+from roboproctor.exam.runs.folder import RunFolder
+from roboproctor.host.paths import PathLike
+from roboproctor.host.storage import write_json
+
+MAX_CHARACTERS = 60_000
+_MAKERS = {
+    "openai": r"\b(gpt|o\d|codex)\b",
+    "anthropic": "claude",
+    "google": "gemini|gemma",
+    "alibaba": "qwen",
+    "meta": "llama",
+    "mistral": "stral",
+    "deepseek": "deepseek",
+}
+
+
+def shares_maker(one: str, other: str | None) -> bool:
+    """By the models' names, since a provider's wire format does not tell whose model it serves."""
+    names = one.lower(), (other or "").lower()
+    return names[0] == names[1] or any(
+        all(re.search(mark, name) for name in names) for mark in _MAKERS.values()
+    )
+
+
+def _account(folder: Path) -> str:
+    """What the agent said and ran, and then its files. Of a long one, the start and the end."""
+    parts = []
+    with suppress(FileNotFoundError, *MALFORMED):
+        for step in json.loads((folder / TRANSCRIPT).read_bytes())["steps"]:
+            if step["source"] == "agent":
+                parts += [
+                    step["message"],
+                    *(json.dumps(call["arguments"]) for call in step.get("tool_calls", ())),
+                ]
+    parts += [f"File {name}:\n{text}" for name, text in texts_in(folder / WORKSPACE).items()]
+    whole, half = "\n\n".join(filter(None, parts)), MAX_CHARACTERS // 2
+    return whole if len(whole) <= MAX_CHARACTERS else f"{whole[:half]}\n[...]\n{whole[-half:]}"
+
+
+async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
+    """Store a label in RUN/methods for each attempt whose log cannot tell.
+
+    Replies are cached, as a critic's are.
+    """
+    if not isinstance(critic.judge, HostedModel):
+        raise BadInput(
+            "hf: and fit: models answer only the critic's questions. Serve one as openai-chat:NAME."
+        )
+    root, prompt = RunFolder(run).path, load_prompt("method", None)
+    contestants = (attempt for attempt in judged(read_attempts(root)[0]) if not attempt.ceiling)
+    due = [a for a in contestants if methods.derived(root / (a.place or "")) == methods.UNKNOWN]
+    folder, stored, problems = CriticFolder(root / methods.LABELS.parent), methods.stored_labels(root), []
+    terms = Terms(
+        command="label", source=None, source_kind="run", model=critic.judge.identity, view={}, options={}
+    )
+    waiting, name = iter(due), critic.model.partition(":")[2]
+
+    async def label(caller: Caller, attempt: AttemptFacts, place: str) -> None:
+        used: list[ModelCall] = []
+        try:
+            answer = await caller.ask(
+                place, [prompt, f"Record: {quoted(_account(root / place))}"], METHOD, used
+            )
+        except NoVerdict as error:
+            problems.append({"attempt": place, "reason": str(error)})
+        else:
+            kin = shares_maker(name, attempt.identity.model)
+            stored.labels[place] = methods.MethodLabel(
+                answer.value, answer.reason, critic.model, kin, attempt.started_at
+            )
+
+    async def work(caller: Caller) -> None:
+        for attempt in waiting:
+            await label(caller, attempt, attempt.place or "")
+
+    with folder.claim(terms) as store:
+        caller = critic.caller(folder, store)
+        async with aclosing(caller):
+            await asyncio.gather(*(work(caller) for _ in range(critic.jobs)))
+        write_json(root / methods.LABELS, stored)
+    return {
+        "model": critic.model,
+        "unknown": len(due),
+        "labelled": len(due) - len(problems),
+        "shares_maker": sorted({a.agent for a in due if shares_maker(name, a.identity.model)}),
+        "no_verdict": problems,
+        "calls": len(caller.made),
+        **spending(caller.made),
+    }
+
+
+label_methods = blocking(alabel_methods)

@@ -1,0 +1,164 @@
+"""`probe`: make the episodes, put the questions, and draw up the report card."""
+
+import asyncio
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from roboproctor.bridge.probe import making
+from roboproctor.bridge.probe.card import report_card
+from roboproctor.critic.blocking import blocking
+from roboproctor.critic.episodes.episode import LABELS, Episode
+from roboproctor.critic.episodes.sources import SourceLike, open_source
+from roboproctor.critic.judge import SEED, Critic
+from roboproctor.critic.questions import questions
+from roboproctor.critic.questions.examples import Examples
+from roboproctor.critic.questions.pairs import Pair
+from roboproctor.critic.questions.preparation import Preparation
+from roboproctor.critic.questions.prompts import require_folder
+from roboproctor.critic.questions.questions import Question
+from roboproctor.critic.questions.view import View
+from roboproctor.critic.results import Result
+from roboproctor.critic.scheduler import OnProgress
+from roboproctor.critic.store.verdicts import Verdict
+from roboproctor.errors import BadInput
+from roboproctor.exam.runs.executor import job_count
+from roboproctor.host.paths import PathLike, user_path
+from roboproctor.suites.catalogue import Selectors, select
+
+QUESTIONS, EFFECTS = ("success", "ranking", "preference", "progress"), ("camera", "frames", "examples")
+PARTS = (*QUESTIONS, *EFFECTS)
+PROGRESS_STEPS = 4
+
+
+async def aprobe(
+    selectors: Selectors,
+    out: PathLike,
+    critic: Critic | None = None,
+    *,
+    seeds: int = 3,
+    first_seed: int = 0,
+    only: str | Iterable[str] | None = None,
+    view: View | None = None,
+    examples: SourceLike | None = None,
+    prompt: PathLike | None = None,
+    simulators: int | None = None,
+    progress: OnProgress | None = None,
+) -> Result[Verdict]:
+    """Write labelled episodes to OUT/manifest.jsonl, and then examine `critic` on them, if there is one.
+
+    The summary has the `episodes` by kind, and the report `card`.
+
+    Args:
+        only: Which of `PARTS` to ask. By default, all that the model can take.
+        view: The cameras and size to film with, where there is no critic to go by.
+        examples: For the part "examples". By default, episodes of the next seed.
+        simulators: How many scenes to make at once.
+    """
+    if critic is None and (only or examples or prompt):
+        raise BadInput("--only, --examples and --prompt are for asking a model. Add -m MODEL.")
+    folder, parts = user_path(out).resolve(), _parts(only, critic, examples)
+    view = critic.view if critic else view or View()
+    require_folder(prompt)
+    entries = select(selectors)
+    manifests = {making.MANIFEST: making.scenes_of(entries, seeds, first_seed, view.size)}
+    if "examples" in parts and examples is None:
+        manifests[making.EXAMPLES] = making.scenes_of(entries, 1, first_seed + seeds, view.size)
+        examples = folder / making.EXAMPLES
+    cameras = [*(view.cameras or [""]), *[making.OTHER_CAMERA] * ("camera" in parts)]
+    progress = progress or (critic and critic.on_progress) or None
+    made = await asyncio.to_thread(
+        making.make_episodes, folder, manifests, cameras, job_count(simulators), progress
+    )
+    truth = {row["id"]: row for row in made[making.MANIFEST]}
+    about = {
+        "manifest": str(folder / making.MANIFEST),
+        "tasks": len({row["task_id"] for row in truth.values()}),
+        "scenes": len({row["recording"] for row in truth.values()}),
+        "episodes": dict(Counter(row["kind"] for row in truth.values())),
+    }
+    if critic is None:
+        return Result([], about)
+    return await critic.put(
+        lambda: _prepare(critic, folder, parts, truth, examples, prompt),
+        folder,
+        lambda verdicts: about | {"card": report_card(truth, verdicts)},
+    )
+
+
+probe = blocking(aprobe)
+
+
+def _parts(only: str | Iterable[str] | None, critic: Critic | None, examples: SourceLike | None) -> list[str]:
+    if critic is None:
+        return []
+    possible = [part for part in PARTS if part != "examples" or critic.judge.reads_text]
+    named = [
+        name.strip().lower() for name in (only.split(",") if isinstance(only, str) else only or possible)
+    ]
+    if unknown := [name for name in named if name not in possible]:
+        raise BadInput(f"There is no part {unknown[0]!r} for this model. Choose from: {', '.join(possible)}.")
+    if examples is not None and "examples" not in named:
+        raise BadInput("--examples is only for the part `examples`, which is not being asked.")
+    needed = {*named, *["success"] * any(name in EFFECTS for name in named)}  # An effect is a change in it.
+    return [part for part in PARTS if part in needed]
+
+
+def _prepare(
+    critic: Critic,
+    folder: Path,
+    parts: Sequence[str],
+    truth: dict[str, dict[str, Any]],
+    examples: SourceLike | None,
+    prompt: PathLike | None,
+) -> tuple[Preparation, list[Question[Verdict]]]:
+    view = critic.view
+    ready = Preparation("probe", open_source(folder / making.MANIFEST), view, examples, prompt)
+    ready.note(parts=parts)
+    episodes, free_text = ready.source.episodes, not critic.structured
+    asked: list[Question[Verdict]] = []
+    if "success" in parts:
+        framing = ready.framing("diagnose")
+        asked += [questions.diagnose(episode, framing, free_text) for episode in episodes]
+    if "ranking" in parts:
+        framing = ready.framing("score")
+        asked += [questions.score(episode, framing) for episode in episodes]
+    if "preference" in parts:
+        framing = ready.framing("prefer")
+        asked += [questions.prefer(pair, framing, SEED, swap=True) for pair in _pairs(episodes)]
+    if "progress" in parts:
+        framing = ready.framing("progress")
+        asked += [questions.progress(episode, framing, PROGRESS_STEPS) for episode in episodes]
+    for name, other in _variants(view, parts).items():
+        framing = ready.framing(
+            "diagnose", Examples.diagnosed if name == "with examples" else None, view=other
+        )
+        filmed = (e for e in episodes if all(f"video.{camera}" in truth[e.id] for camera in other.cameras))
+        asked += [questions.diagnose(episode, framing, free_text).as_variant(name) for episode in filmed]
+    return ready, asked
+
+
+def _variants(view: View, parts: Sequence[str]) -> dict[str, View]:
+    counts = dict.fromkeys(n for n in (2, min(2 * view.frames, making.FRAMES)) if n != view.frames)
+    by_part = {
+        "camera": {"another camera": replace(view, cameras=[making.OTHER_CAMERA])},
+        "frames": {f"{count} frames": replace(view, frames=count) for count in counts},
+        "examples": {"with examples": view},
+    }
+    return {name: other for part in parts for name, other in by_part.get(part, {}).items()}
+
+
+def _pairs(episodes: Sequence[Episode]) -> Iterator[Pair]:
+    """In each scene, one pair for every two labels."""
+    scenes: dict[str | None, dict[str | None, list[Episode]]] = defaultdict(lambda: defaultdict(list))
+    for episode in episodes:
+        scenes[episode.recording][episode.label].append(episode)
+    for scene, by_label in scenes.items():
+        draw = random.Random(scene)
+        for one, other in combinations([by_label[label] for label in LABELS if label in by_label], 2):
+            a, b = sorted([draw.choice(one), draw.choice(other)], key=lambda episode: episode.id)
+            yield a, b

@@ -1,0 +1,175 @@
+"""A critic's report card: each figure with its interval, beside what a critic that sees nothing gets.
+
+Episodes of one family of tasks are not independent, so intervals are clustered by family.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from roboproctor.critic.metrics import as_rows, find_metric
+from roboproctor.critic.store.verdicts import Diagnosis, Preference, ProgressCurve, Score, Verdict
+from roboproctor.exam.analysis.inference import clustered, commonest_share, paired
+
+Truth = Mapping[str, Mapping[str, Any]]
+"""The manifest's rows, by episode."""
+Json = dict[str, Any]
+Said = Mapping[str, bool]
+"""By episode, whether it was called a success."""
+
+
+def report_card(truth: Truth, verdicts: Sequence[Verdict]) -> Json:
+    """A part is there if any of its questions was answered."""
+    answered = [verdict for verdict in verdicts if verdict.outcome == "answered"]
+    said: dict[str | None, dict[str, bool]] = defaultdict(dict)
+    for verdict in answered:
+        if isinstance(verdict, Diagnosis):
+            said[verdict.variant][verdict.episode] = bool(verdict.success)
+    plain = said.pop(None, {})
+    parts = {
+        "success": plain and _success(truth, plain),
+        "stage": _stage(truth, [v for v in answered if isinstance(v, Diagnosis) and not v.variant]),
+        "ranking": _ranking([verdict for verdict in answered if isinstance(verdict, Score)]),
+        "preference": _preference(truth, [v for v in answered if isinstance(v, Preference)]),
+        "progress": _progress(truth, [v for v in answered if isinstance(v, ProgressCurve)]),
+        "effects": [effect for name, other in said.items() if (effect := _effect(truth, name, plain, other))],
+    }
+    return {name: part for name, part in parts.items() if part}
+
+
+def _mean(truth: Truth, values: Iterable[tuple[str, float]]) -> Json:
+    trials = [(truth[episode], float(value)) for episode, value in values]
+    families = {row["task_id"]: _family(row) for row, _ in trials}
+    return clustered(((row["task_id"], value) for row, value in trials), families)
+
+
+def _family(row: Mapping[str, Any]) -> str:
+    return str(row.get("family") or row["task_id"])
+
+
+def _by(truth: Truth, column: str, said: Said) -> dict[str, Said]:
+    groups: dict[str, dict[str, bool]] = defaultdict(dict)
+    for episode, success in said.items():
+        groups[truth[episode][column]][episode] = success
+    return dict(sorted(groups.items()))
+
+
+def _errors(truth: Truth, said: Said) -> Json:
+    """A miss is a failure that is called a success, and a false alarm the other way round."""
+    failed = {episode for episode in said if truth[episode]["label"] == "failure"}
+    misses = _mean(truth, ((episode, yes) for episode, yes in said.items() if episode in failed))
+    alarms = _mean(truth, ((episode, not yes) for episode, yes in said.items() if episode not in failed))
+    balanced: Json = {"rate": None, "low": None, "high": None, "of": len(said)}
+    if misses["of"] and alarms["of"]:
+        rate = 1 - (misses["rate"] + alarms["rate"]) / 2
+        up, down = (  # Newcombe's way to join two intervals.
+            math.hypot(misses[end] - misses["rate"], alarms[end] - alarms["rate"]) / 2
+            for end in ("low", "high")
+        )
+        balanced |= {"rate": rate, "low": rate - down, "high": rate + up}
+    return {"balanced_accuracy": balanced, "misses": misses, "false_alarms": alarms}
+
+
+def _success(truth: Truth, said: Said) -> Json:
+    by_kind = {kind: _errors(truth, some) for kind, some in _by(truth, "kind", said).items()}
+    return {
+        **_errors(truth, said),
+        **{
+            f"{error}_by_kind": {kind: one[error] for kind, one in by_kind.items() if one[error]["of"]}
+            for error in ("misses", "false_alarms")
+        },
+        "by_task": {task: _errors(truth, some) for task, some in _by(truth, "task_id", said).items()},
+        "baselines": {
+            name: {error: one["rate"] for error, one in _errors(truth, dict.fromkeys(said, yes)).items()}
+            for name, yes in (("always yes", True), ("always no", False))
+        },
+    }
+
+
+def _stage(truth: Truth, verdicts: Sequence[Diagnosis]) -> Json | None:
+    """On failures at tasks of several stages. One that is called a success names none, and is wrong."""
+    failures = [verdict for verdict in verdicts if verdict.failed_stage]
+    if not failures:
+        return None
+    commonest = commonest_share((truth[v.episode]["task_id"], v.failed_stage) for v in failures)
+    return {
+        "named": _mean(truth, ((v.episode, v.stage == v.failed_stage) for v in failures)),
+        "baselines": {"each task's commonest": {"named": commonest}},
+    }
+
+
+def _ranking(verdicts: Sequence[Score]) -> Json | None:
+    found = find_metric("ranking").summary(as_rows(verdicts))
+    if found["kendall_tau_a"] is None:
+        return None
+    low, high = found["intervals"]["kendall_tau_a"] or (None, None)
+    # Every episode has as many frames, so counting them gives a constant score.
+    blind = {"kendall_tau_a": found["baselines"]["constant score"]["kendall_tau_a"]}
+    return {
+        "kendall_tau_a": {"rate": found["kendall_tau_a"], "low": low, "high": high, "of": len(verdicts)},
+        "baselines": {"frame counter": blind},
+    }
+
+
+def _preference(truth: Truth, verdicts: Sequence[Preference]) -> Json | None:
+    """Each pair is asked both ways, and both answers count. So a flipped pair is half right."""
+    if not verdicts:
+        return None
+    return {
+        "accuracy": _mean(truth, ((v.a, 0.5 if v.flipped else v.winner == v.better) for v in verdicts)),
+        "first_slot_wins": _mean(
+            truth, ((v.a, v.winner == v.shown_first if v.flipped else 0.5) for v in verdicts)
+        ),
+        "flips": _mean(truth, ((v.a, bool(v.flipped)) for v in verdicts)),
+        "baselines": {
+            "coin": {"accuracy": 0.5, "first_slot_wins": 0.5, "flips": 0.5},
+            "always the first slot": {"accuracy": 0.5, "first_slot_wins": 1.0, "flips": 1.0},
+        },
+    }
+
+
+def _progress(truth: Truth, verdicts: Sequence[ProgressCurve]) -> Json | None:
+    """The mean absolute error against the share of the stages that was met, after the opening 0."""
+
+    def error(guess: Callable[[ProgressCurve], Any]) -> Json:
+        def one(verdict: ProgressCurve) -> float:
+            true = np.take(truth[verdict.episode]["progress"], verdict.positions or ())
+            return float(np.abs(guess(verdict) - true)[1:].mean())
+
+        return _mean(truth, ((verdict.episode, one(verdict)) for verdict in verdicts))
+
+    if not verdicts:
+        return None
+    blind: dict[str, Callable[[ProgressCurve], Any]] = {
+        "frame counter": lambda verdict: np.linspace(0, 1, len(verdict.positions or ())),
+        "always 0.5": lambda verdict: 0.5,
+    }
+    return {
+        "error": error(lambda verdict: np.array(verdict.progress)),
+        "baselines": {name: {"error": error(guess)["rate"]} for name, guess in blind.items()},
+    }
+
+
+def _effect(truth: Truth, name: str | None, plain: Said, other: Said) -> Json | None:
+    """The change in balanced accuracy, paired by family, on the episodes that were answered both ways."""
+    shared = {episode: yes for episode, yes in other.items() if episode in plain}
+    changes, by_family = [], defaultdict(list)
+    for episode in shared:
+        by_family[_family(truth[episode])].append(episode)
+    for some in by_family.values():
+        before, after = (
+            _errors(truth, {e: one[e] for e in some})["balanced_accuracy"] for one in (plain, other)
+        )
+        if before["rate"] is not None:
+            changes.append(after["rate"] - before["rate"])
+    if not changes:
+        return None
+    change = paired(changes, grain=len(changes) / len(shared))
+    return {
+        "variant": name,
+        **_errors(truth, shared),
+        "change": {"rate": change["difference"], "low": change["low"], "high": change["high"]},
+    }

@@ -1,0 +1,176 @@
+"""Film disturbed reference solutions, and list them in an ordinary manifest."""
+
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from roboproctor.critic.store.folder import PROBE_FILES, TERMS
+from roboproctor.errors import BadInput, HostError, require
+from roboproctor.exam.runs import videos
+from roboproctor.exam.runs.executor import OnProgress, for_each
+from roboproctor.exam.runs.plan import MAX_SEED
+from roboproctor.exam.worker.pool import WorkerPool
+from roboproctor.host.storage import read_json, sole_writer, write_json, write_whole
+from roboproctor.suites.catalogue import Entry
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+FRAMES, FPS = 33, 4
+MAX_SCENES = 50_000
+MANIFEST, EXAMPLES, SCENES, VIDEOS = PROBE_FILES
+OTHER_CAMERA = "other"
+"""Stands for the first of each task's cameras that is not being shown."""
+
+
+class Facts(msgspec.Struct, kw_only=True):
+    """What a worker found of one episode. `progress` is the share of the stages met at each frame."""
+
+    disturbance: str
+    kind: str
+    label: str
+    failed_stage: str | None
+    progress: list[float]
+
+
+class _Stored(msgspec.Struct):
+    format: int
+    cameras: dict[str, str]
+    """Each name that was asked for, and the camera that it stood for."""
+    episodes: list[Facts]
+
+
+@dataclass(frozen=True)
+class ProbeScene:
+    entry: Entry
+    seed: int
+    size: int
+
+    def digest(self, *more: str) -> str:
+        """Names its files, so that a name tells nothing, and a changed task gets new ones."""
+        terms = [FORMAT, self.entry.task.id, self.entry.suite.fingerprint, self.seed, self.size, *more]
+        return hashlib.sha256(msgspec.json.encode(terms)).hexdigest()[:16]
+
+    def video(self, disturbance: str, camera: str) -> str:
+        return f"{VIDEOS}/{self.digest(disturbance, camera)}.mp4"
+
+
+def scenes_of(entries: Sequence[Entry], seeds: int, first_seed: int, size: int) -> list[ProbeScene]:
+    require("--seeds", seeds, 1, max(1, MAX_SCENES // len(entries)))
+    require("The first seed", first_seed, 0, MAX_SEED - seeds)
+    solved = [entry for entry in entries if entry.task.reference]
+    if not solved:
+        raise BadInput(f"{entries[0].task.id} has no reference solution to disturb. Select proven tasks.")
+    if len(solved) < len(entries):
+        log.warning("Leaving out %d tasks that have no reference solution.", len(entries) - len(solved))
+    even = size // 2 * 2  # As H.264 needs.
+    return [
+        ProbeScene(entry, seed, even) for entry in solved for seed in range(first_seed, first_seed + seeds)
+    ]
+
+
+def make_episodes(
+    folder: Path,
+    manifests: Mapping[str, Sequence[ProbeScene]],
+    cameras: Sequence[str],
+    jobs: int,
+    progress: OnProgress | None,
+) -> dict[str, list[dict[str, Any]]]:
+    """Write each manifest, and film what its scenes lack. Returns the rows of each.
+
+    Args:
+        cameras: Their names. The first is the main one, and "" is each task's own first.
+    """
+    scenes = [scene for listed in manifests.values() for scene in listed]
+    with sole_writer(folder, TERMS, "a probe's output", PROBE_FILES):
+        (folder / SCENES).mkdir(exist_ok=True)
+        due = [scene for scene in scenes if _stored(folder, scene, cameras) is None]
+        for_each(
+            due,
+            lambda scene, workers: _film(folder, scene, cameras, workers),
+            suites=(scene.entry.suite for scene in due),
+            cameras=True,
+            jobs=jobs,
+            label="Scenes",
+            progress=progress,
+        )
+        found = {
+            name: [row for scene in listed for row in _rows(folder, scene, cameras)]
+            for name, listed in manifests.items()
+        }
+        if not found[MANIFEST]:
+            raise BadInput("The reference passed none of those scenes. Select proven tasks, or more seeds.")
+        for name, rows in found.items():
+            write_whole(folder / name, [msgspec.json.Encoder().encode_lines(rows)])
+    return found
+
+
+def _stored(folder: Path, scene: ProbeScene, cameras: Sequence[str]) -> _Stored | None:
+    if not (file := folder / SCENES / f"{scene.digest(*cameras)}.json").exists():
+        return None
+    stored = read_json(file, _Stored, FORMAT, "Delete it, and the scene is made again.")
+    filmed = (scene.video(e.disturbance, c) for e in stored.episodes for c in stored.cameras.values())
+    return stored if all((folder / video).exists() for video in filmed) else None
+
+
+def _film(folder: Path, scene: ProbeScene, cameras: Sequence[str], workers: WorkerPool) -> None:
+    episodes, task = [], scene.entry.task
+    try:
+        with workers.start(scene.entry, "probe", seed=scene.seed, size=scene.size, frames=FRAMES) as worker:
+            chosen = _choose(cameras, worker.receive()["cameras"], task.id)
+            worker.send(cameras=list(dict.fromkeys(chosen.values())))
+            while "facts" in (message := worker.receive(patient=True)):  # A reference may plan for minutes.
+                episodes.append(facts := msgspec.convert(message["facts"], Facts))
+                for camera, pictures in message["pictures"].items():
+                    shown = (pictures[index] for index in message["order"])
+                    videos.encode(shown, folder / scene.video(facts.disturbance, camera), FPS)
+    except HostError as error:
+        raise HostError(
+            f"{task.id}, seed {scene.seed}: {error}. The same command goes on from here."
+        ) from None
+    name = f"{scene.digest(*cameras)}.json"
+    write_json(folder / SCENES / name, _Stored(FORMAT, chosen, episodes), draft=f".{name}")
+
+
+def _choose(wanted: Sequence[str], known: list[str], task: str) -> dict[str, str]:
+    if not known or not set(wanted) <= {*known, "", OTHER_CAMERA}:
+        raise BadInput(f"{task} has no such camera. It has: {', '.join(known) or 'none'}.")
+    chosen = {name: name or known[0] for name in wanted if name != OTHER_CAMERA}
+    others = [name for name in known if name not in chosen.values()]
+    return chosen | ({OTHER_CAMERA: others[0]} if OTHER_CAMERA in wanted and others else {})
+
+
+def _rows(folder: Path, scene: ProbeScene, cameras: Sequence[str]) -> list[dict[str, Any]]:
+    """In the order of their names, which is as good as shuffled."""
+    task, stored = scene.entry.task, _stored(folder, scene, cameras)
+    assert stored
+    if not stored.episodes:
+        log.warning("The reference fails %s on seed %d, so that scene is left out.", task.id, scene.seed)
+    rows = [
+        {
+            "id": scene.digest(facts.disturbance),
+            "video": scene.video(facts.disturbance, stored.cameras[cameras[0]]),
+            **{
+                f"video.{name}": scene.video(facts.disturbance, c)
+                for name, c in stored.cameras.items()
+                if name
+            },
+            "task": task.instruction,
+            **msgspec.structs.asdict(facts),
+            "answer": f"No, the stage {facts.failed_stage} was not met: {facts.kind}."
+            if facts.failed_stage
+            else "Yes, it succeeded.",
+            "stages": {stage.name: stage.terms for stage in task.stages},
+            "task_id": task.id,
+            "family": task.family_id,
+            "seed": scene.seed,
+            "recording": f"{task.id} seed {scene.seed}",
+        }
+        for facts in stored.episodes
+    ]
+    return sorted(rows, key=lambda row: row["id"])

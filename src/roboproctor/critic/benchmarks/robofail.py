@@ -1,0 +1,62 @@
+"""RoboFail: tell failure from success, and say what went wrong."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from roboproctor.critic.benchmarks import published
+from roboproctor.critic.blocking import blocking
+from roboproctor.critic.episodes.sources import SourceLike, open_source
+from roboproctor.critic.judge import Critic
+from roboproctor.critic.metrics import as_rows, find_metric
+from roboproctor.critic.questions import questions, yes_no
+from roboproctor.critic.questions.examples import Examples
+from roboproctor.critic.questions.preparation import Preparation
+from roboproctor.critic.questions.questions import Question
+from roboproctor.critic.results import Result
+from roboproctor.critic.store.verdicts import Diagnosis
+from roboproctor.errors import BadInput
+from roboproctor.host.paths import PathLike
+
+
+async def abench_robofail(
+    critic: Critic,
+    source: SourceLike,
+    out: PathLike | None = None,
+    *,
+    examples: SourceLike | None = None,
+    prompt: PathLike | None = None,
+) -> Result[Diagnosis]:
+    """The summary has the metrics under each parser, as `strict` and `lenient`."""
+
+    def prepare() -> tuple[Preparation, list[Question[Diagnosis]]]:
+        ready = Preparation("bench robofail", open_source(source), critic.view, examples, prompt)
+        framing = ready.framing("diagnose", Examples.diagnosed)
+        asked = [
+            questions.diagnose(episode, framing, not critic.structured) for episode in ready.source.episodes
+        ]
+        if not (known := [question for question in asked if question.blank.reference]):
+            raise BadInput(
+                "The benchmark needs an `answer`, or a `label` of successful or failure, for episodes."
+            )
+        return ready, known
+
+    return await critic.put(prepare, out, _assess)
+
+
+bench_robofail = blocking(abench_robofail)
+
+
+def _assess(verdicts: Sequence[Diagnosis]) -> dict[str, Any]:
+    rows = as_rows(verdicts)
+    official = digest(verdicts) == published.ROBOFAIL_DIGEST
+    summaries = {parser: find_metric("robofail", parser).summary(rows) for parser in yes_no.PARSERS}
+    by_parser = {name: published.beside(one, published.ROBOFAIL, official) for name, one in summaries.items()}
+    return {"official": official, **by_parser}
+
+
+def digest(verdicts: Sequence[Diagnosis]) -> str:
+    return hashlib.sha256(json.dumps(sorted((v.task, v.reference) for v in verdicts)).encode()).hexdigest()[
+        :16
+    ]

@@ -1,0 +1,1 @@
+"""Use stored verdicts: calibrate a threshold, select episodes, and compare critics."""

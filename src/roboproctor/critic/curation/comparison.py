@@ -1,0 +1,70 @@
+"""Two critic outputs side by side, such as zero-shot against examples."""
+
+from collections import Counter
+from typing import Any
+
+from roboproctor.critic.metrics import NAMES, as_rows, find_metric
+from roboproctor.critic.metrics.metric import Metric
+from roboproctor.critic.metrics.tally import interval, mean
+from roboproctor.critic.store.folder import CriticFolder
+from roboproctor.errors import BadInput
+from roboproctor.host.paths import PathLike
+from roboproctor.tables import Row
+
+_SAME = 1e-9
+_IDENTITY = ("episode", "source", "task", "label", "better", "reference")
+
+
+def compare(before: PathLike, after: PathLike) -> dict[str, Any]:
+    """For each metric that both support: both values, their paired difference, and how the groups moved.
+
+    A group is a task for ranking and preference, an episode for progress, and a recording for diagnosis.
+    """
+    olds, news = (as_rows(CriticFolder(path).verdicts()) for path in (before, after))
+    found = {}
+    for name in NAMES:
+        metric = find_metric(name, "lenient" if name == "robofail" else None)
+        if compared := _compare(metric, _answered(metric, olds), _answered(metric, news)):
+            found[name] = compared
+    if not found:
+        raise BadInput(f"{before} and {after} have no labelled question that both answered.")
+    return found
+
+
+def _answered(metric: Metric, rows: list[Row]) -> dict[tuple[Any, ...], Row]:
+    return {tuple(map(row.cells.get, _IDENTITY)): row for row in metric.judged(metric.own(rows))}
+
+
+def _compare(metric: Metric, olds: dict[Any, Row], news: dict[Any, Row]) -> dict[str, Any] | None:
+    shared = [key for key in olds if key in news]
+    old, new = (metric.tally([rows[key] for key in shared]).measures for rows in (olds, news))
+    measure = next(iter(old))
+    was, now = old[measure], new[measure]
+    if not was:
+        return None
+    gains = {
+        source: {group: (now[source][group][0] - total, count) for group, (total, count) in groups.items()}
+        for source, groups in was.items()
+    }
+    groups = [
+        {
+            "source": source,
+            "group": group,
+            "before": was[source][group][0] / count,
+            "after": now[source][group][0] / count,
+            "change": "improved" if gain > _SAME else "worsened" if gain < -_SAME else "unchanged",
+        }
+        for source, by_group in gains.items()
+        for group, (gain, count) in by_group.items()
+    ]
+    changes = Counter(group["change"] for group in groups)
+    return {
+        "measure": measure,
+        "questions": len(shared),
+        "before": mean(was.values()),
+        "after": mean(now.values()),
+        "difference": mean(gains.values()),
+        "interval": interval(gains.values()),
+        **{change: changes[change] for change in ("improved", "worsened", "unchanged")},
+        "groups": groups,
+    }

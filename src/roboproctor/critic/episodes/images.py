@@ -1,0 +1,57 @@
+"""Clips made of still pictures: a run of frames, or a key-frame montage."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from roboproctor.critic.episodes.episode import ArrayClip, Clip, present
+
+SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"})
+
+# RoboFail's montages are one row of such tiles. Those for moments still to come are white.
+TILE_WIDTH, TILE_HEIGHT, DIVIDER = 1280, 720, 10
+
+
+class ImageClip(Clip):
+    """One file, or one encoded picture, for each frame."""
+
+    def __init__(self, frames: Sequence[Path | bytes]) -> None:
+        self._frames = frames
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def read(self, indices: Sequence[int]) -> Iterator[Image.Image]:
+        return (_load(self._frames[index]) for index in indices)
+
+
+def open_montage(path: Path) -> Clip:
+    """RoboFail's strip is cut into its frames, since shrunk whole it is a few dozen pixels tall."""
+    picture = _load(path)
+    tiles, rest = divmod(picture.width + DIVIDER, TILE_WIDTH + DIVIDER)
+    if picture.height == TILE_HEIGHT and tiles > 1 and not rest:
+        lefts = range(0, picture.width, TILE_WIDTH + DIVIDER)
+        frames = (picture.crop((left, 0, left + TILE_WIDTH, TILE_HEIGHT)) for left in lefts)
+        return ArrayClip([frame for frame in frames if not _is_blank(frame)])
+    clip = ArrayClip([picture])
+    clip.montage = True
+    return clip
+
+
+def recording_of(path: Path) -> str | None:
+    """RoboFail names the montages of one recording NAME_view_0, NAME_view_1 and so on."""
+    found = re.fullmatch(r"(.+_combined)_view_\d+", path.stem)
+    return found[1] if found else None
+
+
+def _is_blank(tile: Image.Image) -> bool:
+    """White, but perhaps for a number in its corner."""
+    return sum(tile.convert("L").histogram()[240:]) > 0.97 * TILE_WIDTH * TILE_HEIGHT
+
+
+def _load(frame: Path | bytes) -> Image.Image:
+    with Image.open(io.BytesIO(frame) if isinstance(frame, bytes) else present(frame)) as picture:
+        return ImageOps.exif_transpose(picture).convert("RGB")

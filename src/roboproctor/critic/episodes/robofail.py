@@ -1,0 +1,34 @@
+"""RoboFail as AHA packages it: a JSON list of questions, each about one montage."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from roboproctor.critic.episodes.episode import Episode, one_camera
+from roboproctor.critic.episodes.images import open_montage, recording_of
+from roboproctor.tables import Row
+
+FILE = "REFLECT_test.json"
+_SUB_TASK = re.compile(r"depicting the robot arm (?:performing )?(.*?)\.? Each frame is")
+
+
+def read_robofail(folder: Path, rows: Sequence[Row]) -> list[Episode]:
+    episodes = []
+    for row in rows:
+        said = {turn["from"]: " ".join(turn["value"].split()) for turn in row.cells["conversations"]}
+        sub_task = _SUB_TASK.search(said["human"])
+        image = Path(row.needed("image"))
+        places = [folder / image, folder / "images" / image]
+        answer = said.get("gpt")
+        episodes.append(
+            Episode(
+                id=row.needed("id"),
+                task=sub_task[1] if sub_task else said["human"].replace("<image>", "").strip(),
+                open=one_camera(open_montage, next(filter(Path.exists, places), places[0])),
+                label=("successful" if answer.lower().startswith("yes") else "failure") if answer else None,
+                source="robofail",
+                answer=answer,
+                recording=recording_of(image),
+            )
+        )
+    return episodes

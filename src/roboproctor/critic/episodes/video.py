@@ -1,0 +1,127 @@
+"""Frames of a video, or of one episode packed in it, without decoding what lies between them."""
+
+import logging
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from PIL import Image
+
+from roboproctor.critic.episodes.episode import Clip, Unreadable, present
+
+log = logging.getLogger(__name__)
+
+SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".h264"}
+)
+_SEEKABLE = ("mov", "matroska")
+# Not playlists, which could name other files or hosts.
+_FORMATS = "mov,matroska,avi,gif,mpeg,mpegts,mpegvideo,asf,h264,hevc,ivf,ogg,flv,apng"
+
+
+def open_video(path: Path) -> Clip:
+    with _opened(path) as (container, _):
+        seekable = container.format.name.startswith(_SEEKABLE)
+    return IndexedVideo(path) if seekable else _StreamedVideo(path)
+
+
+class IndexedVideo(Clip):
+    """The frames whose time, in seconds on the file's own clock, is from `start` up to but not `end`.
+
+    Frames are counted from the packets that are there, since a stated length is often stale.
+    """
+
+    def __init__(self, path: Path, start: float = -math.inf, end: float = math.inf) -> None:
+        self._path = path
+        times, keyframes = set(), []
+        with _opened(path) as (container, stream):
+            tick = float(stream.time_base or 1)
+            if start > 0:
+                container.seek(int(start / tick), stream=stream)
+            for packet in container.demux(stream):
+                if packet.pts is None:
+                    continue
+                if packet.dts is not None and packet.dts * tick >= end:
+                    break
+                if packet.is_corrupt:
+                    raise Unreadable(f"{path} is cut off or damaged")
+                if packet.is_keyframe:
+                    keyframes.append(packet.pts)
+                # A trimmed file keeps packets that are only there for later ones to be decoded.
+                if start <= packet.pts * tick < end and not packet.is_discard:
+                    times.add(packet.pts)
+            whole = (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
+            stated = end - start if math.isfinite(end) else whole
+            if len(times) > 1:
+                _check_length(path, (max(times) - min(times)) * tick * len(times) / (len(times) - 1), stated)
+        self._keyframes = sorted(keyframes)
+        self._times = sorted(time for time in times if keyframes and time >= self._keyframes[0])
+
+    def __len__(self) -> int:
+        return len(self._times)
+
+    def read(self, indices: Sequence[int]) -> Iterator[Image.Image]:
+        with _opened(self._path) as (container, stream):
+            now = -math.inf
+            for time in (self._times[index] for index in indices):
+                keyframe = self._keyframes[bisect_right(self._keyframes, time) - 1]
+                if keyframe > now:
+                    container.seek(keyframe, stream=stream)
+                    frames = container.decode(stream)
+                frame = next((f for f in frames if f.pts is not None and f.pts >= time), None)
+                if frame is None or frame.pts != time:
+                    raise Unreadable(f"{self._path} is damaged: a frame that it lists does not decode")
+                now = time
+                yield _upright(frame, stream)
+
+
+class _StreamedVideo(Clip):
+    """For containers whose times cannot be trusted for seeking, such as AVI and GIF."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with _opened(path) as (container, stream):
+            self._length = sum(1 for _ in container.decode(stream))
+            _check_length(path, self._length, stream.frames)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def read(self, indices: Sequence[int]) -> Iterator[Image.Image]:
+        with _opened(self._path) as (container, stream):
+            frames = enumerate(container.decode(stream))
+            for wanted in indices:
+                yield next(_upright(frame, stream) for index, frame in frames if index == wanted)
+
+
+def _check_length(path: Path, found: float, stated: float) -> None:
+    """A trimmed file and one that was cut off in a download look alike, so it is judged, with a warning."""
+    if found < 0.8 * stated:
+        share = 100 * found / stated
+        log.warning(
+            "%s holds %.0f%% of an episode's stated length. If it was cut off, fetch it again.", path, share
+        )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    options = {"format_whitelist": _FORMATS}
+    with av.open(str(present(path).absolute()), container_options=options, metadata_errors="ignore") as file:
+        if not file.streams.video:
+            raise Unreadable(f"{path} has no video stream")
+        stream = file.streams.video[0]
+        if stream.codec_context is None:
+            raise Unreadable(f"{path} has a codec that FFmpeg cannot decode")
+        stream.thread_count = 1  # Episodes are read side by side, and threads would decode frames ahead.
+        yield file, stream
+
+
+def _upright(frame: av.VideoFrame, stream: av.VideoStream) -> Image.Image:
+    """As a player shows it: with square pixels, and turned as the phone was held."""
+    width = round(frame.width * (stream.sample_aspect_ratio or 1))
+    picture = Image.fromarray(frame.to_ndarray(format="rgb24", width=width))
+    return picture.rotate(frame.rotation, expand=True) if frame.rotation else picture

@@ -1,0 +1,1 @@
+"""The questions that a critic is asked, and how episodes are shown with them."""

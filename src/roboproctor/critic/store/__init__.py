@@ -1,0 +1,1 @@
+"""A critic's output folder: replies, verdicts, and the frames that were shown."""

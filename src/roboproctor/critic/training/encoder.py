@@ -1,0 +1,58 @@
+"""The frozen encoder: the first layers of DINOv2 or SigLIP, which give a vector for each patch of a frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from PIL import Image
+
+from roboproctor.critic.backends.hub import loaded_commit
+from roboproctor.critic.questions.view import Picture
+from roboproctor.errors import BadInput
+
+SIDE = 224
+# By model type: the class of its vision half, and the mean and spread of the colours that it expects.
+_KINDS = {
+    "dinov2": ("Dinov2Model", (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
+    "siglip": ("SiglipVisionModel", (0.5,) * 3, (0.5,) * 3),
+}
+
+
+class Encoder:
+    """`name` is a Hub id or a folder. `revision` is the commit that was loaded, if it came from the Hub."""
+
+    def __init__(self, name: str, layers: int, revision: str | None = None) -> None:
+        transformers.logging.set_verbosity_error()  # It would list every layer that is left out.
+        transformers.logging.disable_progress_bar()
+        try:
+            config = transformers.AutoConfig.from_pretrained(name, revision=revision)
+            if config.model_type not in _KINDS:
+                raise ValueError(f"it is of the type {config.model_type}")
+            kind, mean, spread = _KINDS[config.model_type]
+            vision = getattr(config, "vision_config", config)
+            if layers > vision.num_hidden_layers:
+                raise ValueError(f"it has {vision.num_hidden_layers} layers, fewer than --layers")
+            vision.num_hidden_layers, vision.vision_use_head = layers, False
+            self._network: Any = getattr(transformers, kind).from_pretrained(
+                name, revision=revision, config=vision, dtype=torch.float32
+            )
+        except (OSError, ValueError, RuntimeError) as error:
+            raise BadInput(f"{name} cannot be loaded as a DINOv2 or SigLIP encoder: {error}") from None
+        self._network.requires_grad_(False)
+        self._side = vision.image_size if config.model_type == "siglip" else SIDE
+        self._mean, self._spread = torch.tensor(mean), torch.tensor(spread)
+        self.grid, self.width = self._side // vision.patch_size, vision.hidden_size
+        if config.model_type == "dinov2":  # Once, and not for every frame, of which it would take a sixth.
+            places, tokens = self._network.embeddings, torch.zeros(1, 1 + self.grid**2, self.width)
+            places.position_embeddings.data = places.interpolate_pos_encoding(tokens, SIDE, SIDE).contiguous()
+        self.revision = loaded_commit(name, revision)
+
+    def __call__(self, pictures: Sequence[Picture]) -> torch.Tensor:
+        """(frames, grid, grid, width). A frame is squeezed into a square, so that none of it is cut off."""
+        square = (self._side, self._side)
+        pixels = np.array([p.decode().resize(square, Image.Resampling.BICUBIC) for p in pictures], np.float32)
+        colours = (torch.from_numpy(pixels) / 255 - self._mean) / self._spread
+        tokens = self._network(pixel_values=colours.permute(0, 3, 1, 2)).last_hidden_state
+        return tokens[:, -(self.grid**2) :].unflatten(1, (self.grid, self.grid))

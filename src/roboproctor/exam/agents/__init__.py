@@ -1,0 +1,1 @@
+"""Examinees: users' programs, coding agents' harnesses, and those that we ship."""

@@ -1,0 +1,38 @@
+"""OpenAI's Codex."""
+
+import json
+
+from roboproctor.exam.agents.harnesses.harness import Connection, Harness
+from roboproctor.exam.agents.harnesses.installs import NpmPackage
+from roboproctor.exam.agents.program import Launch
+from roboproctor.exam.sandbox.isolation import SandboxPaths
+
+
+class Codex(Harness):
+    name = "codex"
+    package = NpmPackage("@openai/codex", "0.177.3", "codex")
+    wires = ("openai-responses",)
+
+    def launch(self, prompt: str, model: Connection, room: SandboxPaths) -> Launch:
+        settings = {
+            "model": model.model,
+            "model_provider": "gateway",
+            "model_providers.gateway.name": "gateway",
+            "model_providers.gateway.base_url": f"{model.url}/v1",
+            "model_providers.gateway.env_key": "MODEL_KEY",
+            "model_providers.gateway.wire_api": "responses",
+            "analytics.enabled": False,
+            "features.plugins": False,
+            "web_search": "disabled",
+            **({"model_reasoning_effort": model.effort} if model.effort else {}),
+        }
+        return Launch(
+            # Its own sandbox would keep it from the robot's socket.
+            ["exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", prompt],
+            {"MODEL_KEY": model.key},
+            {
+                ".codex/config.toml": "".join(
+                    f"{key} = {json.dumps(value)}\n" for key, value in settings.items()
+                ),
+            },
+        )

@@ -1,0 +1,164 @@
+"""A harness's program: the user's own copy, or its maker's package in our cache."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from roboproctor.errors import BadInput
+from roboproctor.host.environments import Environment, installed_in
+from roboproctor.suites.suite import answer_packages
+
+
+@dataclass(frozen=True)
+class HarnessInstall:
+    command: Sequence[str]
+    paths: Sequence[Path]
+    """All that it needs to read, for the sandbox to let in."""
+    version: str
+    origin: str
+    """"cache", or where the user's copy is."""
+
+
+@dataclass(frozen=True)
+class Package(ABC):
+    name: str
+    version: str
+    """The one that `install` takes, and that is tested."""
+    executable: str
+
+    @property
+    @abstractmethod
+    def environment(self) -> Environment: ...
+
+    @property
+    @abstractmethod
+    def _installed_executable(self) -> Path: ...
+
+    def lacks(self) -> Iterator[str]:
+        """What this machine would need to install or run it."""
+        return iter(())
+
+    def install(self) -> None:
+        for lack in self.lacks():
+            raise BadInput(lack)
+        self.environment.build()
+
+    def cached(self) -> HarnessInstall | None:
+        if not self.environment.built:
+            return None
+        self.environment.build()  # It is there, and this marks it as in use.
+        command, paths = _unpack(self._installed_executable)
+        return HarnessInstall(command, paths, self.version, "cache")
+
+    def on_path(self) -> HarnessInstall | None:
+        if not (found := shutil.which(self.executable)):
+            return None
+        command, paths = _unpack(Path(found))
+        return HarnessInstall(command, paths, self._version_of(command, paths), found)
+
+    def _version_of(self, command: Sequence[str], paths: Sequence[Path]) -> str:
+        with tempfile.TemporaryDirectory() as home:
+            try:
+                asked = subprocess.run(
+                    [*command, "--version"],
+                    env={"HOME": home, "PATH": "/usr/bin:/bin"},
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    timeout=60,
+                )
+            except (OSError, subprocess.TimeoutExpired) as error:
+                raise self._unusable(command, str(error)) from None
+        if not (version := re.search(rb"\d+\.\d+\.\d+[\w.-]*", asked.stdout)):
+            raise self._unusable(command, "it does not tell its version")
+        return version[0].decode()
+
+    def _unusable(self, command: Sequence[str], why: str) -> BadInput:
+        return BadInput(
+            f"{command[-1]} cannot be used: {why}. `roboproctor agents install` gets another copy."
+        )
+
+
+class NpmEnvironment(Environment):
+    """A folder of npm packages. Each pin is NAME@VERSION."""
+
+    def _commands(self, root: Path) -> Iterator[list[str]]:
+        yield [
+            "npm",
+            "install",
+            "--loglevel=error",
+            "--no-audit",
+            "--no-fund",
+            "--prefix",
+            str(root),
+            *self.pins,
+        ]
+
+
+class NpmPackage(Package):
+    @property
+    def environment(self) -> Environment:
+        return NpmEnvironment(self.executable, [f"{self.name}@{self.version}"])
+
+    @property
+    def _installed_executable(self) -> Path:
+        return self.environment.root / "node_modules" / ".bin" / self.executable
+
+    def lacks(self) -> Iterator[str]:
+        if not (self.environment.built or shutil.which(self.executable) or shutil.which("npm")):
+            yield f"Installing {self.name} needs Node.js 20 or later, with npm."
+
+
+class PythonPackage(Package):
+    @property
+    def environment(self) -> Environment:
+        return Environment(self.executable, [f"{self.name}=={self.version}"], resolve=True)
+
+    @property
+    def _installed_executable(self) -> Path:
+        return self.environment.root / "bin" / self.executable
+
+    def _version_of(self, command: Sequence[str], paths: Sequence[Path]) -> str:
+        packages = installed_in(paths[0])
+        if self.name not in packages:
+            raise self._unusable(command, "it is not in a virtual environment")
+        if answers := answer_packages() & set(packages):
+            raise self._unusable(
+                command, f"its environment also holds {min(answers)}, which an agent must not see"
+            )
+        return packages[self.name]
+
+
+def _unpack(executable: Path) -> tuple[list[str], list[Path]]:
+    """The command that starts it without a PATH, and the folders and files that this needs."""
+    file = executable.resolve()
+    venv = file.parent.parent
+    if (venv / "pyvenv.cfg").is_file():
+        python = (venv / "bin" / "python").resolve()
+        return [str(venv / "bin" / "python"), "-I", str(file)], [
+            venv,
+            *_links(venv / "bin" / "python"),
+            python.parent.parent / "lib",
+        ]
+    bundles = [p for p in file.parents if p.name == "node_modules" or (p / "codex-package.json").exists()]
+    paths = [bundles[-1] if bundles else file]
+    with file.open("rb") as start:
+        if not re.match(rb"#!.*\bnode\b", start.readline(200)):
+            return [str(file)], paths
+    if not (node := shutil.which("node")):
+        raise BadInput(f"{executable.name} needs Node.js 20 or later.")
+    real = Path(node).resolve()
+    libraries = [real.parent.parent / "lib"] if (real.parent.parent / "conda-meta").is_dir() else []
+    return [str(real), str(file)], [*paths, real, *libraries]
+
+
+def _links(path: Path) -> Iterator[Path]:
+    """Each step from a link to the file behind it, since all must be there inside the sandbox."""
+    while path.is_symlink():
+        path = path.parent / path.readlink()
+        yield from (folder for folder in path.parents if folder.is_symlink())
+        yield (path := path.parent.resolve() / path.name)

@@ -1,0 +1,49 @@
+"""opencode."""
+
+import json
+
+from roboproctor.exam.agents.harnesses.harness import Connection, Harness
+from roboproctor.exam.agents.harnesses.installs import NpmPackage
+from roboproctor.exam.agents.program import Launch
+from roboproctor.exam.sandbox.isolation import SandboxPaths
+
+# By wire format: its name for the provider, whose own settings it then applies; the client; and the path.
+_PROVIDERS = {
+    "openai-responses": ("openai", "@ai-sdk/openai", "v1"),
+    "openai-chat": ("gateway", "@ai-sdk/openai-compatible", "v1"),
+    "anthropic": ("anthropic", "@ai-sdk/anthropic", "v1"),
+    "google": ("google", "@ai-sdk/google", "v1beta"),
+}
+
+
+class Opencode(Harness):
+    name = "opencode"
+    package = NpmPackage("opencode-ai", "1.19.5", "opencode")
+
+    def launch(self, prompt: str, model: Connection, room: SandboxPaths) -> Launch:
+        provider, client, path = _PROVIDERS[model.wire]
+        sighted = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
+        options = {"baseURL": f"{model.url}/{path}", "apiKey": model.key}
+        settings = {
+            "provider": {provider: {"npm": client, "options": options, "models": {model.model: sighted}}},
+            "permission": {"*": "allow", "webfetch": "deny", "websearch": "deny"},
+            "share": "disabled",
+        }
+        return Launch(
+            [
+                "run",
+                "--pure",
+                "--format",
+                "json",
+                "--title",
+                "task",
+                "-m",
+                f"{provider}/{model.model}",
+                prompt,
+            ],
+            {
+                "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
+                "OPENCODE_DISABLE_MODELS_FETCH": "1",
+                "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            },
+        )

@@ -1,0 +1,46 @@
+"""The task's own solution, as an agent."""
+
+from contextlib import ExitStack
+
+from roboproctor.errors import BadInput
+from roboproctor.exam.attempt.agent import Agent, AttemptContext, Exit, RunningAgent
+from roboproctor.exam.session.settings import Setting
+from roboproctor.exam.worker.pool import Worker, first_ready
+from roboproctor.suites.catalogue import Entry
+
+
+class Reference(Agent):
+    """Runs in a process of its own in the suite's environment, and reaches the scene only by the socket."""
+
+    name = "reference"
+    shipped = True
+    ceiling = True
+    looks = False
+
+    def prepare(self, entry: Entry, setting: Setting) -> None:
+        if entry.task.reference is None:
+            fix = "Select `core`, or other tasks," if entry.suite.shipped else "Give it one,"
+            raise BadInput(f"{entry.task.id} has no reference solution. {fix} or leave that agent out.")
+
+    def start(self, context: AttemptContext) -> RunningAgent:
+        order = {"path": str(context.socket), "seed": context.seed}
+        with ExitStack() as on_failure:
+            worker = on_failure.enter_context(
+                context.workers.start(context.entry, "reference", context.output, **order)
+            )
+            playing = _Playing(worker)
+            playing.pid = worker.receive()["pid"]
+            on_failure.pop_all()
+        return playing
+
+
+class _Playing(RunningAgent):
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def fileno(self) -> int:
+        return self._worker.fileno()
+
+    def stop(self) -> Exit:
+        with self._worker:
+            return Exit(code=self._worker.receive()["code"]) if first_ready([self], 0) else Exit()

@@ -1,0 +1,40 @@
+"""What success costs, and which agents no other beats on both counts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from roboproctor.exam.analysis.attempts import AttemptFacts, by_entrant, families_of, grouped
+from roboproctor.exam.analysis.inference import clustered
+from roboproctor.exam.analysis.rates import mean_of
+
+MEASURES = ("cost_usd", "tokens", "seconds")
+
+
+def costs(contestants: Sequence[AttemptFacts]) -> list[dict[str, Any]]:
+    """Means for an attempt.
+
+    `frontier` names the measures by which none in the setting is as cheap and better.
+    """
+    found, families = [], families_of(contestants)
+    for same in grouped(contestants, lambda a: a.condition).values():
+        rows: list[dict[str, Any]] = [
+            keys
+            | {"success": clustered(((a.task, a.passed) for a in group), families)}
+            | {m: mean_of(group, m) for m in MEASURES}
+            for keys, group in by_entrant(same)
+        ]
+        for row in rows:
+            rate, cost = row["success"]["rate"], row["cost_usd"]
+            row["usd_per_pass"] = cost / rate if rate and cost is not None else None
+            row["frontier"] = [
+                m for m in MEASURES if row[m] is not None and not any(_beats(o, row, m) for o in rows)
+            ]
+        found += rows
+    return [row for row in found if any(row[measure] is not None for measure in MEASURES)]
+
+
+def _beats(one: dict[str, Any], other: dict[str, Any], measure: str) -> bool:
+    if one[measure] is None:
+        return False
+    saving, gain = other[measure] - one[measure], one["success"]["rate"] - other["success"]["rate"]
+    return bool(saving >= 0 and gain >= 0 and saving + gain > 0)

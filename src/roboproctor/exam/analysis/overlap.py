@@ -1,0 +1,63 @@
+"""Whether agents pass the same scenes. Each is judged on its first attempt, so repeats give no advantage."""
+
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+from typing import Any
+
+from roboproctor.exam.analysis.attempts import AttemptFacts, families_of, grouped
+from roboproctor.exam.analysis.inference import clustered
+
+
+def overlap(contestants: Sequence[AttemptFacts]) -> Iterator[dict[str, Any]]:
+    """For each setting. Pairs use the scenes that those two share, and the rest the scenes that all do."""
+    families = families_of(contestants)
+    for (setting, limits), group in grouped(contestants, lambda a: a.condition).items():
+        firsts = {
+            agent: {a.scene: a.passed for a in sorted(own, key=lambda a: -a.repeat)}
+            for agent, own in grouped(group, lambda a: a.agent).items()
+        }
+        if len(firsts) < 2:
+            continue
+        scenes = sorted(set.intersection(*map(set, firsts.values())))
+        passes = {agent: {scene for scene in scenes if own[scene]} for agent, own in firsts.items()}
+        ranked, union, best = sorted(passes, key=lambda agent: -len(passes[agent])), set(), []
+        for count, agent in enumerate(ranked if scenes else (), 1):
+            union |= passes[agent]
+            alone = passes[agent].difference(*(own for other, own in passes.items() if other != agent))
+            rate = clustered(((scene[0], scene in union) for scene in scenes), families)
+            best.append(
+                {
+                    "k": count,
+                    "agent": agent,
+                    "passes": len(passes[agent]),
+                    "unique": len(alone),
+                    "union": rate,
+                }
+            )
+        pairs = [
+            {"a": a, "b": b}
+            | clustered(
+                (
+                    (scene[0], firsts[b][scene])
+                    for scene, passed in firsts[a].items()
+                    if passed and scene in firsts[b]
+                ),
+                families,
+            )
+            for a, b in permutations(ranked, 2)
+        ]
+        yield {
+            "setting": setting,
+            "limits": limits,
+            "scenes": len(scenes),
+            "agents": ranked,
+            "pairs": pairs,
+            "best": best,
+        }
+
+
+def unpassed(contestants: Sequence[AttemptFacts]) -> Iterator[dict[str, Any]]:
+    """The tests, each a task in a setting, that no attempt of any agent passed."""
+    for ((setting, limits), task), group in grouped(contestants, lambda a: (a.condition, a.task)).items():
+        if not any(attempt.passed for attempt in group):
+            yield {"task": task, "setting": setting, "limits": limits, "attempts": len(group)}

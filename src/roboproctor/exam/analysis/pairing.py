@@ -1,0 +1,77 @@
+"""What two entrants' attempts at the same scenes show: about tasks in general, and about those very tasks."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from roboproctor.exam.analysis.attempts import AttemptFacts, families_of, grouped
+from roboproctor.exam.analysis.inference import ALPHA, paired, scene_test
+
+CANNOT_TELL = "cannot tell"
+_ROUNDING = 1e-12
+
+Json = dict[str, Any]
+_Rates = tuple[float, ...]
+
+
+def on_shared_scenes(
+    one: Sequence[AttemptFacts], other: Sequence[AttemptFacts], labels: tuple[str, str]
+) -> Json | None:
+    """One comparison, or None with no scene in common. `labels` name the sides in its verdicts."""
+    sides = [grouped(sorted(side, key=lambda x: x.repeat), lambda x: x.scene) for side in (one, other)]
+    outcomes = {
+        scene: ([x.passed for x in ours], [x.passed for x in sides[1][scene]])
+        for scene, ours in sides[0].items()
+        if scene in sides[1]
+    }
+    if not outcomes:
+        return None
+    by_scene = {scene: tuple(map(fmean, pair)) for scene, pair in outcomes.items()}
+    by_task = _means([(task, rates) for (task, _), rates in by_scene.items()])
+    families = families_of(one)
+    by_family = _means([(families[task], rates) for task, rates in by_task.items()])
+    attempts_a_family = max(sum(len(pair[side]) for pair in outcomes.values()) for side in (0, 1)) / len(
+        by_family
+    )
+    general = paired([first - second for first, second in by_family.values()], 1 / attempts_a_family)
+    settled, (gap, p) = general.pop("settled"), scene_test(list(outcomes.values()))
+
+    def verdict(difference: float, sure: bool) -> str:
+        return f"{labels[difference < 0]} is better" if sure else CANNOT_TELL
+
+    def changed(sign: int) -> list[Json]:
+        return [
+            {"task": task, "seed": seed}
+            | {
+                name: {"passed": sum(own), "of": len(own)}
+                for name, own in zip("ab", outcomes[task, seed], strict=True)
+            }
+            for (task, seed), (first, second) in by_scene.items()
+            if sign * (second - first) > _ROUNDING
+        ]
+
+    rates = map(fmean, zip(*by_family.values(), strict=True))
+    return {
+        **{
+            name: {"agent": side[0].agent, "setting": side[0].setting, "limits": side[0].limits, "rate": rate}
+            for name, side, rate in zip("ab", (one, other), rates, strict=True)
+        },
+        "tasks": len(by_task),
+        "families": len(by_family),
+        "scenes": len(outcomes),
+        "a_ahead": sum(first - second > _ROUNDING for first, second in by_task.values()),
+        "b_ahead": sum(second - first > _ROUNDING for first, second in by_task.values()),
+        **general,
+        "verdict": verdict(general["difference"], settled),
+        "on_these_tasks": {"difference": gap, "p": p, "verdict": verdict(gap, p < ALPHA)},
+        "fixed": changed(+1),
+        "broken": changed(-1),
+    }
+
+
+def _means(rates: Sequence[tuple[str, _Rates]]) -> dict[str, _Rates]:
+    """For each key, the mean of its rates on each side."""
+    groups: dict[str, list[_Rates]] = {}
+    for key, pair in rates:
+        groups.setdefault(key, []).append(pair)
+    return {key: tuple(map(fmean, zip(*pairs, strict=True))) for key, pairs in groups.items()}

@@ -1,0 +1,199 @@
+"""Attempts as flat rows, and those rows as files."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, get_args
+
+import msgspec
+
+from roboproctor.errors import BadInput
+from roboproctor.exam.analysis import diagnoses, methods, missing
+from roboproctor.exam.analysis.attempts import of_record
+from roboproctor.exam.analysis.identity import UNKNOWN, attempt_id, completed, identity_of, listed
+from roboproctor.exam.analysis.shipped import present_family
+from roboproctor.exam.attempt.attempt import WORKSPACE
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.runs.folder import RunFolder, place_of
+from roboproctor.exam.runs.manifest import Manifest
+from roboproctor.exam.runs.planned import Slot
+
+FORMATS = ("jsonl", "csv", "parquet")
+
+
+class ExportRow(msgspec.Struct, kw_only=True):
+    """One attempt. What was not measured is None: with no verdict, that is every score."""
+
+    task: str
+    suite: str
+    embodiment: str
+    agent: str
+    setting: str
+    seed: int
+    repeat: int
+    outcome: str
+    reason: str
+    stages_total: int | None
+    stages_met: int | None
+    failed_stage: str | None
+    failed_stage_index: int | None
+    touched_target: bool | None
+    broken_rule: str | None
+    measures: str | None
+    steps: int | None
+    seconds: float | None
+    ended_by: str | None
+    claim: str | None
+    cost_usd: float | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cached_tokens: int | None
+    model_calls: int | None
+    harness: str | None
+    harness_version: str | None
+    model: str | None
+    effort: str | None
+    attempt_budget: float | None
+    packages: str | None
+    gpu: str | None
+    ceiling: bool
+    isolation: str
+    time_limit: float
+    slowdown: float | None
+    workspace: str
+    attempt_id: str
+    started_at: float
+    family: str
+    level: int | None
+    task_version: int
+    exam_version: int
+    task_fingerprint: str
+    passes_blind: bool
+    agent_fingerprint: str | None
+    program_hash: str | None
+    served_by: str | None
+    asked_effort: str | None
+    package_hashes: str | None
+    memory_limit: int | None
+    process_limit: int | None
+    exit_code: int | None
+    blew_up: bool | None
+    stage_kinds: str | None
+    stages_ever_met: int | None
+    readings: str | None
+    read_at: int | None
+    control_method: str | None
+    method_labelled_by: str | None
+    method_shares_maker: bool | None
+    critic_diagnoses: str | None
+    missing_attempts: str | None
+
+
+_OF_THE_RUN = (
+    "control_method",
+    "method_labelled_by",
+    "method_shares_maker",
+    "critic_diagnoses",
+    "missing_attempts",
+)
+"""The columns that a record alone cannot fill."""
+
+
+def flatten(record: Record, manifest: Manifest | None = None) -> dict[str, Any]:
+    """A record's row. Its run's `manifest` tells what an older record does not."""
+    record = completed(record, manifest) if manifest else record
+    identity, kinds = identity_of(record, manifest), [(s.name, s.category, s.precise) for s in record.stages]
+    judged, failed = record.outcome != "no_verdict", record.failed_stage
+    derived = {
+        "suite": record.task.partition("/")[0],
+        "stages_total": len(record.stages) or None,
+        "stages_met": sum(stage.step is not None for stage in record.stages) if judged else None,
+        "failed_stage": failed and failed.name,
+        "failed_stage_index": record.stages.index(failed) if failed else None,
+        "touched_target": failed and failed.touched,
+        "broken_rule": record.broken_rule if judged else None,
+        "measures": json.dumps(record.measures) if judged and record.measures else None,
+        "steps": record.steps if judged else None,
+        "packages": listed(record.packages, "=="),
+        "workspace": str(place_of(record) / WORKSPACE),
+        "attempt_id": attempt_id(record),
+        "family": record.family or present_family(record.task),
+        "task_fingerprint": record.fingerprint,
+        "agent_fingerprint": None if identity.fingerprint == UNKNOWN else identity.fingerprint,
+        "served_by": identity.server,
+        "package_hashes": listed(record.package_hashes, "="),
+        "blew_up": record.blew_up if judged else None,
+        "stage_kinds": _as_json(kinds),
+        "stages_ever_met": sum(stage.first_step is not None for stage in record.stages) if judged else None,
+        "readings": failed and _as_json(failed.readings),
+        "read_at": failed and failed.read_at,
+        **dict.fromkeys(_OF_THE_RUN),
+    }
+    return {
+        name: derived[name] if name in derived else getattr(record, name)
+        for name in ExportRow.__struct_fields__
+    }
+
+
+def _as_json(values: Sequence[Any]) -> str | None:
+    return msgspec.json.encode(values).decode() if values else None
+
+
+def export(run: str | os.PathLike[str]) -> list[dict[str, Any]]:
+    """One flat row per attempt of the run folder, ready for `pandas.DataFrame`."""
+    folder, labels, explanations = RunFolder(run), cache(methods.stored_labels), cache(diagnoses.stored)
+    records, manifest = folder.records(), folder.manifest()
+    rows = [flatten(record, manifest) for record in records]
+    attempts = [of_record(r, str(folder.path), str(place_of(r)), manifest) for r in records]
+    for row, attempt in zip(rows, attempts, strict=True):
+        if attempt.outcome != "no_verdict" and not attempt.ceiling:
+            method = methods.classified(attempt, labels)
+            row["control_method"], row["method_labelled_by"] = method.name, method.labelled_by
+            row["method_shares_maker"] = method.shares_maker if method.labelled_by else None
+        row["critic_diagnoses"] = _as_json(diagnoses.findings(attempt, explanations))
+    # A missing attempt has no row, so that whoever counts rows still counts what was sat.
+    if attempts and (slots := folder.missing(map(Slot.of, records))):
+        for at, share in missing.carriers(attempts, slots).items():
+            rows[at]["missing_attempts"] = missing.packed(share)
+    return rows
+
+
+def encode(rows: Sequence[dict[str, Any]], format: str) -> bytes:
+    match format:
+        case "jsonl":
+            return "".join(json.dumps(row) + "\n" for row in rows).encode()
+        case "csv":
+            text = io.StringIO()
+            table = csv.writer(text)
+            table.writerow(ExportRow.__struct_fields__)
+            table.writerows([defused(value) for value in row.values()] for row in rows)
+            return text.getvalue().encode()
+        case "parquet":
+            return _parquet(rows)
+    raise BadInput(f"There is no format {format!r}. Choose from: {', '.join(FORMATS)}.")
+
+
+def defused(value: Any) -> Any:
+    """A spreadsheet would run an agent's text as a formula; an apostrophe keeps it text."""
+    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if risky else value
+
+
+def _parquet(rows: Sequence[dict[str, Any]]) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    # Stated, since a column of nulls would otherwise get a type that differs from run to run.
+    types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+    schema = pa.schema(
+        (f.name, types[(get_args(f.type) or [f.type])[0]]) for f in msgspec.structs.fields(ExportRow)
+    )
+    file = io.BytesIO()
+    try:
+        pq.write_table(pa.Table.from_pylist(rows, schema), file)
+    except (OverflowError, pa.ArrowInvalid) as error:
+        raise BadInput(f"A record has a number that Parquet cannot hold ({error}). Export as CSV.") from None
+    return file.getvalue()

@@ -1,0 +1,1 @@
+"""One attempt, from starting its agent to its record."""

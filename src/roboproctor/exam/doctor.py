@@ -1,0 +1,70 @@
+"""Find out whether this machine can run exams, without building or downloading anything."""
+
+import os
+import platform
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import uv
+
+from roboproctor import __version__
+from roboproctor.errors import BadInput, HostError
+from roboproctor.exam.agents.registry import SANDBOXES
+from roboproctor.host import environments, graphics
+from roboproctor.host.cores import usable_cores
+from roboproctor.suites.environments import environment_of
+from roboproctor.suites.suite import Suite, named_suites
+
+
+@dataclass(frozen=True)
+class HostCheck:
+    check: str
+    ok: bool
+    detail: str
+
+
+def check_host() -> Iterator[HostCheck]:
+    checks: dict[str, Callable[[], str]] = {
+        "system": _system,
+        "uv": uv.find_uv_bin,
+        "cache": _cache,
+        "graphics": lambda: graphics.describe(sys.executable, "-P"),
+        "sandbox": _sandbox,
+        **{suite.source: partial(_suite, suite) for suite in named_suites()},
+    }
+    for name, check in checks.items():
+        try:
+            yield HostCheck(name, True, check())
+        except (BadInput, HostError, OSError) as error:
+            yield HostCheck(name, False, str(error))
+
+
+def _system() -> str:
+    if not Path("/proc/thread-self/children").exists():
+        raise HostError("The exam needs Linux, with /proc/PID/task/TID/children. On Windows, try WSL 2.")
+    return f"roboproctor {__version__}, Python {platform.python_version()}, {usable_cores()} cores"
+
+
+def _cache() -> str:
+    folder = environments.cache_folder()
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise HostError(f"{folder} cannot be written. Set ROBOPROCTOR_CACHE to a folder that can.")
+    return str(folder)
+
+
+def _sandbox() -> str:
+    problems = {sandbox.name: sandbox.problem() for sandbox in SANDBOXES}
+    if all(problems.values()):
+        raise HostError(" ".join(map(str, problems.values())))
+    return " ".join(problem or f"{name} works." for name, problem in problems.items())
+
+
+def _suite(suite: Suite) -> str:
+    environment = environment_of(suite)
+    if environment is None:
+        return "this Python has its exact pins"
+    return f"built in {environment.root}" if environment.built else "will be built on first use"

@@ -1,0 +1,49 @@
+"""Follow a reply as its bytes pass by, whether it is a stream of events or one JSON document."""
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from roboproctor.exam.gateway.wires.wire import Said, Wire
+
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+"""What reading JSON of an unexpected shape raises."""
+MAX_PENDING_BYTES = 64 * 2**20
+
+
+class Listener:
+    def __init__(self, wire: Wire, streamed: bool) -> None:
+        self.said = Said()
+        self.size = 0
+        self._wire, self._streamed = wire, streamed
+        self._pending = bytearray()
+
+    def feed(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        if len(self._pending) < MAX_PENDING_BYTES:
+            self._pending += chunk
+        if self._streamed and b"\n" in chunk:
+            *lines, self._pending = self._pending.split(b"\n")
+            for line in lines:
+                self._line(line)
+
+    def finish(self) -> Said:
+        if self._streamed:
+            self._line(self._pending)
+        else:
+            self._document(self._pending)
+        return self.said
+
+    def _line(self, line: bytearray) -> None:
+        if line.startswith(b"data:"):
+            self.said.complete |= line[5:].strip() == b"[DONE]"
+            self._document(line[5:])
+
+    def _document(self, text: bytearray) -> None:
+        events: Any = []
+        with suppress(*MALFORMED):
+            events = json.loads(text)
+        for event in events if isinstance(events, list) else [events]:
+            for read in (self._wire.count, self._wire.hear):  # Apart, so that odd content cannot hide a cost.
+                with suppress(*MALFORMED):
+                    read(event, self.said)

@@ -1,0 +1,73 @@
+"""OpenAI's chat completions, which most other servers speak too."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from roboproctor.exam.gateway.wires.wire import (
+    Item,
+    Json,
+    Route,
+    Said,
+    ToolCall,
+    Wire,
+    keep_tools,
+    openai_content,
+    whole,
+)
+from roboproctor.llm.prices import Usage
+
+
+class Chat(Wire):
+    server_side = (
+        "web_search_options",
+        "search_parameters",
+        "enable_search",
+        "plugins",
+        "models",
+        "service_tier",
+    )
+
+    def route(self, path: str, query: str, model: str) -> Route | None:
+        return Route("/chat/completions") if path == "/v1/chat/completions" else None
+
+    def authorise(self, key: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
+
+    def confine(self, body: Json, model: str, effort: str | None) -> list[str]:
+        body["model"] = model
+        if effort:
+            body["reasoning_effort"] = effort
+        if body.get("stream"):  # Or the stream would carry no token counts.
+            body["stream_options"] = (body.get("stream_options") or {}) | {"include_usage": True}
+        return keep_tools(body, lambda tool: tool.get("type") in ("function", "custom"))
+
+    def effort(self, body: Json) -> Any:
+        return body.get("reasoning_effort")
+
+    def items(self, body: Json) -> Iterator[Item]:
+        for message in body["messages"]:
+            if message["role"] == "tool":
+                yield Item("tool", openai_content(message["content"]), message.get("tool_call_id"))
+            elif message["role"] != "assistant":
+                yield Item(
+                    "user" if message["role"] == "user" else "system", openai_content(message["content"])
+                )
+
+    def count(self, event: Json, said: Said) -> None:
+        if usage := event.get("usage"):
+            details = usage.get("prompt_tokens_details")
+            cache = whole(details, "cached_tokens"), whole(details, "cache_write_tokens")
+            said.usage = Usage(whole(usage, "prompt_tokens"), whole(usage, "completion_tokens"), *cache)
+        said.complete |= any(c.get("finish_reason") or "message" in c for c in event.get("choices") or [])
+        said.error = said.error or event.get("error")
+
+    def hear(self, event: Json, said: Said) -> None:
+        for choice in (event.get("choices") or [])[:1]:
+            part = choice.get("delta") or choice.get("message") or {}
+            said.text += part.get("content") or part.get("refusal") or ""
+            said.reasoning += part.get("reasoning_content") or part.get("reasoning") or ""
+            for position, piece in enumerate(part.get("tool_calls") or []):
+                call = said.calls.setdefault(piece.get("index", position), ToolCall("", "", ""))
+                function = piece.get("function") or piece.get("custom") or {}
+                call.id, call.name = piece.get("id") or call.id, function.get("name") or call.name
+                call.arguments += function.get("arguments") or function.get("input") or ""

@@ -1,0 +1,93 @@
+"""The Gemini API. It takes each key in camel case or in snake case."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from roboproctor.exam.gateway.wires.wire import Image, Item, Json, Route, Said, ToolCall, Wire, whole
+from roboproctor.llm.prices import Usage
+
+_PATH = re.compile(r"/(v1|v1beta)/models/[^:]+:(generateContent|streamGenerateContent|countTokens)")
+_FUNCTIONS = ("functionDeclarations", "function_declarations")
+
+
+def _get(holder: Json, camel: str) -> Any:
+    return holder.get(camel) or holder.get(re.sub("[A-Z]", lambda m: f"_{m[0].lower()}", camel)) or {}
+
+
+class Google(Wire):
+    server_side = ("cachedcontent", "cached_content", "servicetier", "service_tier", "model")
+
+    def route(self, path: str, query: str, model: str) -> Route | None:
+        if not (found := _PATH.fullmatch(path)):
+            return None
+        stream = "?alt=sse" if "alt=sse" in query else ""
+        return Route(
+            f"/{found[1]}/models/{quote(model, safe='')}:{found[2]}{stream}", found[2] != "countTokens"
+        )
+
+    def authorise(self, key: str) -> dict[str, str]:
+        return {"x-goog-api-key": key}
+
+    def confine(self, body: Json, model: str, effort: str | None) -> list[str]:
+        if effort:
+            config = _get(body, "generationConfig")
+            thoughts = {"includeThoughts": bool(_get(_get(config, "thinkingConfig"), "includeThoughts"))}
+            config.pop("thinking_config", None)
+            body.pop("generation_config", None)
+            body["generationConfig"] = config | {
+                "thinkingConfig": thoughts | {"thinkingLevel": effort.upper()}
+            }
+        given = body.pop("tools", None) or []
+        tools = given if isinstance(given, list) else [given]
+        if kept := [{key: tool[key]} for tool in tools for key in _FUNCTIONS if key in tool]:
+            body["tools"] = kept
+        return [key for tool in tools for key in tool if key not in _FUNCTIONS]
+
+    def effort(self, body: Json) -> Any:
+        level = _get(_get(_get(body, "generationConfig"), "thinkingConfig"), "thinkingLevel")
+        return str(level).lower() if level else None
+
+    def items(self, body: Json) -> Iterator[Item]:
+        for part in _get(body, "systemInstruction").get("parts") or []:
+            yield Item("system", _content(part))
+        for content in body["contents"]:
+            for part in content["parts"] if content.get("role") != "model" else ():
+                if result := _get(part, "functionResponse"):
+                    extra = (piece for inner in result.get("parts") or [] for piece in _content(inner))
+                    yield Item(
+                        "tool", (json.dumps(result["response"], ensure_ascii=False), *extra), result["name"]
+                    )
+                else:
+                    yield Item("user", _content(part))
+
+    def count(self, event: Json, said: Said) -> None:
+        if (usage := event.get("usageMetadata")) and "promptTokenCount" in usage:
+            said.usage = Usage(
+                whole(usage, "promptTokenCount", "toolUsePromptTokenCount"),
+                whole(usage, "candidatesTokenCount", "thoughtsTokenCount"),
+                whole(usage, "cachedContentTokenCount"),
+            )
+        blocked = (event.get("promptFeedback") or {}).get("blockReason")
+        said.complete |= bool(blocked) or any(c.get("finishReason") for c in event.get("candidates") or [])
+        said.error = said.error or event.get("error")
+
+    def hear(self, event: Json, said: Said) -> None:
+        for candidate in (event.get("candidates") or [])[:1]:
+            for part in (candidate.get("content") or {}).get("parts") or []:
+                if call := part.get("functionCall"):
+                    said.calls[len(said.calls)] = ToolCall(
+                        call.get("id", ""), call["name"], call.get("args") or {}
+                    )
+                elif part.get("thought"):
+                    said.reasoning += part.get("text") or ""
+                else:
+                    said.text += part.get("text") or ""
+
+
+def _content(part: Json) -> tuple[str | Image, ...]:
+    if inline := _get(part, "inlineData"):
+        return (Image(_get(inline, "mimeType"), inline["data"].replace("-", "+").replace("_", "/")),)
+    return (part.get("text") or "",)

@@ -1,0 +1,83 @@
+"""OpenAI's Responses API."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from roboproctor.exam.gateway.wires.wire import (
+    Item,
+    Json,
+    Route,
+    Said,
+    ToolCall,
+    Wire,
+    keep_tools,
+    openai_content,
+    whole,
+)
+from roboproctor.llm.prices import Usage
+
+_RUN_BY_THE_AGENT = ("function", "custom", "namespace", "local_shell", "apply_patch", "tool_search")
+
+
+def _runs_locally(tool: Json) -> bool:
+    local_shell = tool.get("type") == "shell" and (tool.get("environment") or {}).get("type") == "local"
+    return local_shell or tool.get("type") in _RUN_BY_THE_AGENT
+
+
+class Responses(Wire):
+    server_side = ("prompt", "conversation", "background", "service_tier", "plugins", "models")
+
+    def route(self, path: str, query: str, model: str) -> Route | None:
+        return Route(path.removeprefix("/v1")) if path in ("/v1/responses", "/v1/responses/compact") else None
+
+    def authorise(self, key: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"}
+
+    def confine(self, body: Json, model: str, effort: str | None) -> list[str]:
+        body["model"] = model
+        if effort:
+            body["reasoning"] = (body.get("reasoning") or {}) | {"effort": effort}
+        # Codex declares its tools in an item of the input.
+        holders = [body, *(body["input"] if isinstance(body.get("input"), list) else [])]
+        return [kind for holder in holders for kind in keep_tools(holder, _runs_locally)]
+
+    def effort(self, body: Json) -> Any:
+        return (body.get("reasoning") or {}).get("effort")
+
+    def items(self, body: Json) -> Iterator[Item]:
+        if body.get("instructions"):
+            yield Item("system", (body["instructions"],))
+        given = body.get("input") or []
+        for item in given if isinstance(given, list) else [{"role": "user", "content": given}]:
+            if "output" in item:
+                yield Item("tool", openai_content(item["output"]), item.get("call_id"))
+            elif "content" in item and item.get("role") in ("system", "developer", "user"):
+                yield Item("user" if item["role"] == "user" else "system", openai_content(item["content"]))
+
+    def count(self, event: Json, said: Said) -> None:
+        response = event.get("response") or event
+        if usage := response.get("usage"):
+            details = usage.get("input_tokens_details")
+            cache = whole(details, "cached_tokens"), whole(details, "cache_write_tokens")
+            said.usage = Usage(whole(usage, "input_tokens"), whole(usage, "output_tokens"), *cache)
+        said.complete |= (
+            event.get("type") in ("response.completed", "response.incomplete") or "output" in event
+        )
+        said.error = said.error or response.get("error") or (event if event.get("type") == "error" else None)
+
+    def hear(self, event: Json, said: Said) -> None:
+        if event.get("type") == "response.output_item.done":
+            items = [event["item"]]
+        else:  # A stream's last event may repeat its items, or be the only one to have them.
+            heard = said.text or said.calls or said.reasoning
+            items = [] if heard or not said.complete else (event.get("response") or event).get("output") or []
+        for item in items:
+            if item["type"] == "message":
+                said.text += "".join(part.get("text") or part.get("refusal", "") for part in item["content"])
+            elif item["type"] == "reasoning":
+                said.reasoning += "\n".join(part["text"] for part in item.get("summary") or [])
+            elif call := item.get("call_id"):
+                given: Any = next(
+                    (item[key] for key in ("arguments", "input", "action", "operation") if key in item), {}
+                )
+                said.calls[call] = ToolCall(call, item.get("name") or item["type"], given, item.get("id", ""))

@@ -1,0 +1,1 @@
+"""Sit a task from outside: from a shell, or over MCP."""

@@ -1,0 +1,1 @@
+"""Check that tasks are sound, and that their stored proofs still stand."""

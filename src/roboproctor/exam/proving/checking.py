@@ -1,0 +1,127 @@
+"""Prove tasks: the reference passes, doing nothing does not, and replays are exact."""
+
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from roboproctor.errors import BadInput, HostError
+from roboproctor.exam.agents.conditions import Conditions
+from roboproctor.exam.agents.registry import find_agents
+from roboproctor.exam.attempt.attempt import Attempt
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.proving.confirming import measure
+from roboproctor.exam.proving.trials import Trials
+from roboproctor.exam.runs.executor import OnProgress, for_each, job_count
+from roboproctor.exam.runs.folder import RunFolder
+from roboproctor.exam.runs.plan import TIME_LIMIT, Plan
+from roboproctor.exam.runs.replay import replay_all
+from roboproctor.exam.runs.running import execute
+from roboproctor.exam.session.settings import Setting
+from roboproctor.exam.worker.pool import WorkerPool
+from roboproctor.suites import proofs
+from roboproctor.suites.catalogue import Entry, Selectors, select
+from roboproctor.suites.proofs import SEEDS_FOR_PROOF, Proof, TaskCheck
+
+
+def check(
+    selectors: Selectors,
+    *,
+    seeds: int = SEEDS_FOR_PROOF,
+    first_seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    save: bool = False,
+    jobs: int | None = None,
+    progress: OnProgress | None = None,
+) -> list[TaskCheck]:
+    """Check each task on `seeds` scenes.
+
+    Args:
+        out: A run folder in which to keep the attempts; by default they are thrown away.
+        save: Store the results beside the tasks, which is what makes a task proven.
+    """
+    if save and seeds < SEEDS_FOR_PROOF:
+        raise BadInput(f"A proof takes at least {SEEDS_FOR_PROOF} seeds. Raise --seeds, or leave out --save.")
+    entries, jobs = select(selectors), job_count(jobs)
+    suites = dict.fromkeys(entry.suite for entry in entries)
+    # Both are read now: a file may be edited while the check runs, and a damaged one should stop it early.
+    sources = {suite: proofs.source_digest(suite) for suite in suites}
+    earlier = {id: proof for suite in suites if save for id, proof in proofs.read(suite).items()}
+
+    def try_task(trials: Trials, workers: WorkerPool) -> tuple[TaskCheck, Proof | None]:
+        found, entry = trials.check(workers), trials.entry
+        if found.no_verdict or not save:
+            return found, None
+        try:
+            behaviour = measure(entry, first_seed, workers)
+        except HostError as error:
+            return replace(found, no_verdict=1, notes=[*found.notes, f"No verdict: {error}"]), None
+        proof = Proof(found, entry.task.version, sources[entry.suite], behaviour)
+        if _changed_within_a_version(earlier.get(entry.task.id), proof):
+            note = "It behaves differently than in its last proof. If anyone has sat it, raise its `version`."
+            found = replace(found, notes=[*found.notes, note])
+        return found, proof
+
+    with tempfile.TemporaryDirectory(prefix="roboproctor-check-") as temporary:
+        sat = _sit(
+            entries, RunFolder(out or temporary), range(first_seed, first_seed + seeds), jobs, progress
+        )
+        tried = for_each(
+            sat, try_task, suites=suites, cameras=False, jobs=jobs, label="Trials", progress=progress
+        )
+    for suite in suites:
+        if made := [
+            proof for entry, (_, proof) in zip(entries, tried, strict=True) if proof and entry.suite == suite
+        ]:
+            proofs.store(suite, made)
+    return [found for found, _ in tried]
+
+
+class _TaskByTask(Plan):
+    """Finishes one task before the next, so that its model is compiled once."""
+
+    def __iter__(self) -> Iterator[Attempt]:
+        return iter(sorted(super().__iter__(), key=lambda attempt: attempt.entry.task.id))
+
+
+def _sit(
+    entries: Sequence[Entry], folder: RunFolder, seeds: range, jobs: int, progress: OnProgress | None
+) -> list[Trials]:
+    """Have the references and `noop` sit every scene, and replay one attempt of each scene."""
+    noop, reference = find_agents(["noop", "reference"], Conditions())
+    plan = _TaskByTask(
+        folder=folder,
+        entries=entries,
+        agents=[noop, reference],
+        settings=[Setting.parse("standard")],
+        seeds=seeds.stop - seeds.start,
+        first_seed=seeds.start,
+        repeats=1,
+        time_limit=TIME_LIMIT,
+        slowdown=1.0,
+        conditions=Conditions(),
+    )
+    solved = replace(plan, entries=[entry for entry in entries if entry.task.reference])
+    unsolved = replace(plan, entries=[entry for entry in entries if not entry.task.reference], agents=[noop])
+    records: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    for part in filter(None, (solved, unsolved)):
+        for record in execute(part, jobs, progress):
+            records[record.task, record.agent].append(record)
+
+    ids = [entry.task.id for entry in entries]
+    longest = [record for id in ids for record in records[id, reference.name] or records[id, noop.name]]
+    problems = defaultdict(list)
+    for replay in replay_all(folder, longest, jobs, progress):
+        if not replay.exact:
+            problems[replay.task].append(str(replay.problem))
+    return [
+        Trials(entry, folder.path, records[id, reference.name], records[id, noop.name], problems[id])
+        for id, entry in zip(ids, entries, strict=True)
+    ]
+
+
+def _changed_within_a_version(before: Proof | None, now: Proof) -> bool:
+    if not (before and before.behaviour and now.behaviour):
+        return False
+    return before.behaviour.seed == now.behaviour.seed and before.behaviour.world != now.behaviour.world

@@ -1,0 +1,116 @@
+"""Decide whether stored proofs still stand, by measuring the tasks' behaviour again."""
+
+import json
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from roboproctor.errors import HostError
+from roboproctor.exam.runs.executor import for_each
+from roboproctor.exam.worker.pool import WorkerPool
+from roboproctor.host.cores import usable_cores
+from roboproctor.host.environments import cache_folder
+from roboproctor.host.storage import write_json
+from roboproctor.suites import proofs
+from roboproctor.suites.catalogue import Entry
+from roboproctor.suites.proofs import Behaviour, Proof
+from roboproctor.suites.suite import Suite
+
+log = logging.getLogger(__name__)
+
+CACHE_FORMAT = 1
+_STANDS = ""
+
+
+def measure(entry: Entry, seed: int, workers: WorkerPool) -> Behaviour:
+    """Digest the behaviour of a task on one scene, for a new proof."""
+
+    def once() -> Behaviour:
+        with workers.start(entry, "digest", seed=seed) as worker:
+            return Behaviour(seed, worker.receive()["digest"], worker.receive()["digest"])
+
+    found = once()
+    repeatable = entry.suite.shipped or once() == found
+    return found if repeatable else replace(found, reference=None)
+
+
+def confirm(entries: Sequence[Entry], stored: Mapping[str, Proof]) -> set[str]:
+    """The ids of those `entries` that still behave as their `stored` proofs say. It warns of the others."""
+    remembered = {suite: _recall(suite) for suite in {entry.suite for entry in entries}}
+    changes = {e.task.id: remembered[e.suite].get(_key(stored[e.task.id])) for e in entries}
+    if due := [entry for entry in entries if changes[entry.task.id] is None]:
+        if any(entry.suite.folder for entry in due):
+            log.info("The source has changed. Measuring whether %d proofs still stand.", len(due))
+        for entry, change in zip(due, _changes(due, stored), strict=True):
+            changes[entry.task.id] = change
+            if change is not None:
+                remembered[entry.suite][_key(stored[entry.task.id])] = change
+        for suite in {entry.suite for entry in due}:
+            _remember(suite, remembered[suite])
+    for change in sorted(set(filter(None, changes.values()))):
+        first, *others = (id for id in changes if changes[id] == change)
+        log.warning(
+            "The %s of %s changed since the stored check. Run `roboproctor check --save` again.",
+            change,
+            f"{first} and {len(others)} more" if others else first,
+        )
+    return {id for id, change in changes.items() if change == _STANDS}
+
+
+def restamp(suite: Suite) -> list[str]:
+    """Store today's source digest in the proofs that still stand. Returns the tasks that need a new check."""
+    stored, source = proofs.read(suite), proofs.source_digest(suite)
+    stale = [Entry(suite.tasks[id], suite) for id, proof in stored.items() if proof.source != source]
+    if standing := confirm(stale, stored):
+        proofs.store(suite, [replace(stored[id], source=source) for id in standing])
+    return sorted(suite.tasks.keys() - proofs.stored(suite).keys())
+
+
+def _changes(entries: Sequence[Entry], stored: Mapping[str, Proof]) -> list[str | None]:
+    """For each task: what has changed, `_STANDS`, or None if it could not be measured."""
+
+    def change(entry: Entry, workers: WorkerPool) -> str | None:
+        before = stored[entry.task.id].behaviour
+        assert before
+        try:
+            with workers.start(entry, "digest", seed=before.seed) as worker:
+                if worker.receive()["digest"] != before.world:
+                    return "scenes, physics or checks"
+                same = before.reference is None or worker.receive()["digest"] == before.reference
+                return _STANDS if same else "reference, physics or checks"
+        except HostError as error:
+            log.warning("The proof of %s could not be confirmed: %s", entry.task.id, error)
+            return None
+
+    suites, jobs = (entry.suite for entry in entries), usable_cores()
+    try:
+        return for_each(entries, change, suites=suites, cameras=False, jobs=jobs, label="", progress=None)
+    except HostError as error:
+        log.warning("No proof could be confirmed. %s", error)
+        return [None] * len(entries)
+
+
+def _key(proof: Proof) -> str:
+    assert proof.behaviour
+    return f"{proof.check.task} {proof.behaviour.world} {proof.behaviour.reference}"
+
+
+def _cache_file(suite: Suite) -> Path:
+    return cache_folder() / "proofs" / f"{proofs.source_digest(suite)}-format-{CACHE_FORMAT}.json"
+
+
+def _recall(suite: Suite) -> dict[str, str]:
+    """What was measured with this source text before. A task file may read other files, so it has none."""
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(_cache_file(suite).read_bytes())) if suite.folder else {}
+    return {}
+
+
+def _remember(suite: Suite, changes: Mapping[str, str]) -> None:
+    if suite.folder:
+        with suppress(OSError):  # A cache that cannot be written only costs time.
+            _cache_file(suite).parent.mkdir(parents=True, exist_ok=True)
+            write_json(_cache_file(suite), changes, f".{os.getpid()}.draft")

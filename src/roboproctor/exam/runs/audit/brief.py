@@ -1,0 +1,109 @@
+"""Check a record against its agent's brief, which states the task's terms and the setting."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from roboproctor.exam.agents.registry import SANDBOXES
+from roboproctor.exam.attempt.attempt import BRIEF
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.runs.audit import compare, differs
+from roboproctor.exam.session.settings import Setting
+from roboproctor.sim.task import Task
+
+_NUMBER = r"(\d{1,9}(?:\.\d+)?(?:e[-+]\d\d?)?)"
+_ENDING = re.compile(
+    rf"^The attempt ends when you call `finish`.*? after (\d{{1,9}}) steps \(.*? after {_NUMBER} s on the "
+    rf"wall clock\..*? for {_NUMBER} s, and the world is judged",
+    re.MULTILINE,
+)
+_ROW = re.compile(rf"^A row has (\d{{1,9}}) numbers and lasts 1/{_NUMBER} s", re.MULTILINE)
+_STAGE = re.compile(r"^\d+\. \*\*(.*?)\*\* \(must (hold at the end|happen once).*?\): (.*)", re.MULTILINE)
+_GRANTS = {"state": "- `r.state()`", "resets": "- `r.reset()`", "verdict": "- `r.verdict()`"}
+
+
+class Brief(NamedTuple):
+    """The text, and the figures in it that the logs must fit."""
+
+    text: str
+    horizon: int
+    time_limit: float
+    settle: float
+    columns: int
+    control_hz: float
+
+    @classmethod
+    def parse(cls, text: str) -> "Brief":
+        """Raises ValueError if it is not a brief."""
+        ending, row = _ENDING.search(text), _ROW.search(text)
+        if not (ending and row):
+            raise ValueError("it does not state the task's limits")
+        return cls(text, int(ending[1]), float(ending[2]), float(ending[3]), int(row[1]), float(row[2]))
+
+    def section(self, title: str) -> str:
+        """A task's own words come earlier than our headings, so the last heading of that name is ours."""
+        return self.text.rpartition(f"\n## {title}\n")[2].partition("\n## ")[0]
+
+
+def stated_terms(task: Task, record: Record, folder: Path) -> tuple[str, dict[str, str]]:
+    """The instruction, and each stage's terms by name, as they were for the attempt stored in `folder`."""
+    instruction, terms = task.instruction, {stage.name: stage.terms for stage in task.stages}
+    if record.task_version != task.version:
+        with suppress(OSError, ValueError):
+            brief = Brief.parse((folder / BRIEF).read_text("utf-8"))
+            instruction = brief.text.partition("\n")[2].rpartition("\n## What is checked\n")[0].strip()
+            terms = {name: text for name, _, text in _STAGE.findall(brief.section("What is checked"))}
+    return instruction, {stage.name: terms.get(stage.name, stage.name) for stage in record.stages}
+
+
+def check_brief(record: Record, granted: Setting, brief: Brief) -> Iterator[str]:
+    """`granted` is the record's setting, with what a ceiling gets."""
+    task = brief.text.partition("\n")[0].removeprefix("# Task: ")
+    yield from compare(record, BRIEF, task=task, time_limit=brief.time_limit, control_hz=brief.control_hz)
+    checked = brief.section("What is checked")
+    stages = [(name, "state" if "hold" in kind else "event") for name, kind, _ in _STAGE.findall(checked)]
+    yield from differs("the list of stages", [(s.name, s.kind) for s in record.stages], stages, BRIEF)
+    if record.broken_rule and f"- **{record.broken_rule}**: " not in checked:
+        yield f"{BRIEF} has no rule {record.broken_rule}"
+    if not record.blew_up:
+        measures = re.search(r"^These are recorded too: (.*)\.$", checked, re.MULTILINE)
+        named = sorted(measures[1].split(", ")) if measures else []
+        stored = sorted(part for name in record.measures for part in name.split(", "))
+        yield from differs("the list of measures", stored, named, BRIEF)
+    if wrong := list(_wrong_switches(record, granted, brief)):
+        yield f"{BRIEF} is not that of the setting {record.setting}: they differ in {', '.join(wrong)}"
+    yield from _check_limits(record, brief.section("Calling the robot"))
+
+
+def _wrong_switches(record: Record, granted: Setting, brief: Brief) -> Iterator[str]:
+    allowed, clock = brief.section("What is allowed"), brief.section("Time")
+    yield from (name for name, words in _GRANTS.items() if (words in allowed) != (name in granted.allowed))
+    limit = re.search(r"You may reset or load (\d{1,9}) times in all", allowed)
+    if (int(limit[1]) if limit else None) != granted.max_resets:
+        yield "the limit on resets"
+    # A task may allow practice in every setting, so only its absence tells. A ceiling has the scene already.
+    if "practice" in granted.allowed and ("a private copy of the scene" in allowed) == record.ceiling:
+        yield "practice"
+    if ("Gaussian noise" in brief.section("The robot").rpartition("### Sensors")[2]) != granted.noise:
+        yield "noise"
+    pace = re.search(rf"it advances {_NUMBER} steps every", clock)
+    if bool(pace) != granted.realtime:
+        yield "the clock"
+    elif pace and not math.isclose(brief.control_hz / (record.slowdown or 1), float(pace[1]), rel_tol=2e-5):
+        yield "the slowdown"
+
+
+def _check_limits(record: Record, text: str) -> Iterator[str]:
+    """Only an agent that is a program is told its limits, and its sandbox."""
+    limits = re.search(r"You may use (\d{1,9}) MB of memory and (\d{1,9}) processes", text)
+    sandbox = [sandbox for sandbox in SANDBOXES if limits and sandbox.note in text]
+    isolation = max(sandbox, key=lambda sandbox: len(sandbox.note)).name if sandbox else "none"
+    yield from compare(record, BRIEF, isolation=isolation)
+    if record.exam_version > 1:
+        memory, processes = map(int, limits.groups()) if limits else (None, None)
+        yield from compare(record, BRIEF, memory_limit=memory, process_limit=processes)
+    if not limits and record.ended_by in ("memory_limit", "process_limit"):
+        yield f"ended_by is {record.ended_by!r}, and {BRIEF} states no such limit"

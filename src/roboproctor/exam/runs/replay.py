@@ -1,0 +1,186 @@
+"""Play stored attempts again, each in a fresh process, to show that the record follows from the actions."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from roboproctor.client.robot import Message
+from roboproctor.errors import BadInput, HostError
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.runs.audit import compare, differs
+from roboproctor.exam.runs.executor import OnProgress, for_each
+from roboproctor.exam.runs.folder import RunFolder, place_of
+from roboproctor.exam.session.versions import EXAM_VERSION
+from roboproctor.exam.worker.pool import JobFailed, WorkerPool
+from roboproctor.suites.catalogue import Entry
+from roboproctor.suites.suite import Suite
+
+BROKE_OFF = "the replay broke off"
+"""How a problem begins that lies with this machine, and says nothing of the attempt or its task."""
+_PHYSICS = ("the scene differs", "the track differs", "the last state differs")
+
+
+@dataclass(frozen=True)
+class Replay:
+    """How one stored attempt stood up to `verify`.
+
+    Attributes:
+        attempt: Its folder, relative to the run.
+        exact: Whether it replayed to the bit, and has no fault.
+        problem: The first of its faults, or else why it was not replayed.
+        replayed: False if this release cannot play it as it was made. That alone is not a fault.
+        faults: Each way in which the stored files disagree with the replay or with each other.
+    """
+
+    task: str
+    attempt: str
+    exact: bool
+    problem: str | None
+    replayed: bool = True
+    faults: tuple[str, ...] = ()
+
+    def with_faults(self, more: Sequence[str]) -> "Replay":
+        faults = tuple(dict.fromkeys([*self.faults, *more]))
+        return replace(self, exact=False, problem=faults[0], faults=faults) if faults else self
+
+
+def entries_of(records: Iterable[Record], folder: RunFolder | None = None) -> dict[str, Entry]:
+    """Today's tasks by id, for stored attempts. `as_stored` goes back from one to a record's own version.
+
+    Args:
+        folder: Their run, which knows where a task file was when the run was last resumed.
+    """
+    suite_at, manifest = cache(Suite), folder and folder.manifest()
+    entries, lost = {}, {}
+    for task, source, fingerprint in dict.fromkeys((r.task, r.source, r.fingerprint) for r in records):
+        suite = suite_at(source)
+        if not suite.folder:
+            # A run must not be able to make us run whatever file it names.
+            known = [(suite, fingerprint)]
+            if manifest and task in manifest.terms:
+                known.append((suite_at(manifest.terms[task].source), manifest.tasks.get(task, "")))
+            intact = [one for one, text in known if Path(one.source).is_file() and one.fingerprint == text]
+            if not intact:
+                lost[task] = source  # Unless a later attempt found the file in its new place.
+                continue
+            suite = intact[0]
+        if task not in suite.tasks:
+            raise BadInput(f"{suite.source} has no task {task}. Use the release that made the run.")
+        entries[task] = Entry(suite.tasks[task], suite)
+    for task in lost.keys() - entries.keys():
+        raise BadInput(f"{task} came from {lost[task]}, which has gone or changed. Put it back.")
+    return entries
+
+
+def as_stored(entry: Entry, record: Record) -> Entry:
+    """The entry whose workers build the scene that `record` was made on."""
+    if record.task_version > entry.task.version:
+        raise BadInput(f"{place_of(record)} cannot be shown, since {_too_new(record, entry)}.")
+    return replace(entry, stored=(record.task_version, min(record.exam_version, EXAM_VERSION)))
+
+
+def _too_new(record: Record, entry: Entry) -> str | None:
+    for what, made, known in (
+        (record.task, record.task_version, entry.task.version),
+        ("the exam", record.exam_version, EXAM_VERSION),
+    ):
+        if made > known:
+            return f"it was made with version {made} of {what}, and {known} is the newest here. Upgrade"
+    return None
+
+
+def replay_all(
+    folder: RunFolder,
+    records: list[Record],
+    jobs: int,
+    progress: OnProgress | None,
+    entries: Mapping[str, Entry] | None = None,
+) -> list[Replay]:
+    """Replay those that have a verdict: on `entries`, or else on the tasks that they name."""
+    judged = [record for record in records if record.outcome != "no_verdict"]
+    tasks = entries_of(judged, folder) if entries is None else entries
+
+    def replay(record: Record, workers: WorkerPool) -> Replay:
+        return _replay(record, tasks[record.task], folder, workers)
+
+    suites = (tasks[record.task].suite for record in judged)
+    return for_each(
+        judged, replay, suites=suites, cameras=False, jobs=jobs, label="Replays", progress=progress
+    )
+
+
+def _replay(record: Record, entry: Entry, folder: RunFolder, workers: WorkerPool) -> Replay:
+    exact = Replay(record.task, str(place_of(record)), True, None)
+    described = list(_check_description(record, entry))
+    why_not = _too_new(record, entry)
+    if not why_not and (difference := _difference(record, entry, folder, workers)):
+        if record.task_version == entry.task.version or difference.startswith(BROKE_OFF):
+            return exact.with_faults([difference + _hint(record, entry, difference), *described])
+        why_not = (
+            f"it was made with version {record.task_version} of the task, which this release cannot run. "
+            f"With the checks of version {entry.task.version}, {difference}"
+        )
+    if why_not:
+        exact = replace(exact, exact=False, problem=f"not replayed: {why_not}", replayed=False)
+    return exact.with_faults(described)
+
+
+def _hint(record: Record, entry: Entry, difference: str) -> str:
+    if record.exam_version == 1:
+        return " (it may have been made on another kind of processor)" * (difference in _PHYSICS)
+    return " (the task's source has changed since)" * (entry.suite.fingerprint != record.fingerprint)
+
+
+def _check_description(record: Record, entry: Entry) -> Iterator[str]:
+    """What the record copies from its task, as far as today's is the same."""
+    task, where = entry.task, "the task"
+    if entry.suite.fingerprint == record.fingerprint:
+        yield from compare(record, where, task_version=task.version)
+        if record.exam_version > 1:
+            yield from compare(record, where, family=task.family_id, level=task.level)
+        for name in entry.suite.recorded_packages:
+            if pinned := entry.suite.pins.get(name):
+                yield from differs(f"the version of {name}", record.versions.get(name), pinned, "its suite")
+    if record.task_version == task.version:
+        yield from compare(record, where, robot=task.robot, embodiment=task.embodiment)
+        for stored, stage in zip(record.stages, task.stages, strict=False):
+            for field in ("name", "category", "kind", "precise"):
+                now = bool(stage.precise) if field == "precise" else getattr(stage, field)
+                yield from differs(f"the {field} of stage {stage.name}", getattr(stored, field), now, where)
+
+
+def _difference(record: Record, entry: Entry, folder: RunFolder, workers: WorkerPool) -> str | None:
+    order = {"seed": record.seed, "steps": record.steps, "exam_version": record.exam_version}
+    try:
+        with workers.start(
+            as_stored(entry, record), "replay", folder=str(folder.path / place_of(record)), **order
+        ) as worker:
+            again = worker.receive()
+    except HostError as error:
+        return str(error) if isinstance(error, JobFailed) else f"{BROKE_OFF}: {error}"
+    return next((difference for difference, same in _comparisons(record, entry, again) if not same), None)
+
+
+def _comparisons(record: Record, entry: Entry, again: Message) -> Iterator[tuple[str, bool]]:
+    """Each way in which a replay can differ, and whether it is the same. Stop at the first that is not."""
+    same = again["scene"] == record.scene, again["same_track"], again["digest"] == record.digest
+    yield from zip(_PHYSICS, same, strict=True)
+    standings = again["standings"]
+    steps = [(standing["first_step"], standing["step"]) for standing in standings]
+    yield "the stages differ", steps == [(stage.first_step, stage.step) for stage in record.stages]
+    touches = [
+        s["touched"] if stage.target else None for stage, s in zip(entry.task.stages, standings, strict=True)
+    ]
+    yield "the touches differ", touches == [stage.touched for stage in record.stages]
+    recorded = record.broken_rule, record.measures
+    yield "the broken rule or the measures differ", (again["broken_rule"], again["measures"]) == recorded
+    yield "the outcome differs", again["met"] == (record.outcome == "passed")
+    yield "blew_up differs", again["diverged"] == record.blew_up
+    yield "control_hz differs", again["control_hz"] == record.control_hz
+    yield "a row is out of range, or the robot did not hold still to settle", again["lawful"]
+    if record.exam_version > 1:
+        readings = [(stage.read_at, msgspec.to_builtins(stage.readings)) for stage in record.stages]
+        yield "the readings differ", readings == [(s["read_at"], s["readings"]) for s in standings]

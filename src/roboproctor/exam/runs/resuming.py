@@ -1,0 +1,108 @@
+"""Let a command add to a run only if its attempts will be like those that the run holds."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from roboproctor.errors import BadInput, HostError
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.runs.executor import OnProgress, job_count
+from roboproctor.exam.runs.folder import RunFolder
+from roboproctor.exam.runs.manifest import Manifest, refusal
+from roboproctor.exam.runs.plan import Plan
+from roboproctor.exam.runs.planned import Slot
+from roboproctor.exam.runs.replay import BROKE_OFF, replay_all
+from roboproctor.exam.session.versions import EXAM_VERSION
+from roboproctor.host.storage import Damaged
+
+log = logging.getLogger(__name__)
+
+SAMPLE = 2
+"""How many of a task's passes, and of its failures, are replayed. A looser check shows only in a failure."""
+
+
+@contextmanager
+def claim(plan: Plan, jobs: int | None, progress: OnProgress | None, adding: bool = False) -> Iterator[None]:
+    """Become the only writer of the plan's folder, unless what it holds was made under other conditions.
+
+    Args:
+        adding: Whether an attempt will be made even if all of the plan's have a verdict.
+    """
+    folder, wanted = plan.folder, plan.manifest()
+    with folder.writing():
+        if not folder.holds_attempts():
+            folder.begin(wanted)
+        elif (stored := folder.manifest()).admits(wanted) and all(e.suite.folder for e in plan.entries):
+            folder.write_manifest(stored.extended(wanted))
+        else:  # Only now is it worth reading every record.
+            _resume(plan, stored, wanted, job_count(jobs), progress, adding)
+        yield
+
+
+def _resume(
+    plan: Plan, stored: Manifest, wanted: Manifest, jobs: int, progress: OnProgress | None, adding: bool
+) -> None:
+    folder = plan.folder
+    judged = list(_with_a_verdict(folder))
+    binding, done = stored.behind(judged), set(map(Slot.of, judged))
+    adding = adding or not all(slot in done for slot in plan.grid().slots())
+    conflicts = list(binding.conflicts(wanted))
+
+    other_exam = next((r.exam_version for r in judged if r.exam_version != EXAM_VERSION), None)
+    if other_exam and adding:
+        raise BadInput(
+            f"{folder.path} holds attempts judged by version {other_exam} of the exam's rules, and this "
+            f"release judges by version {EXAM_VERSION}. The two cannot be pooled, so give -o a new folder, "
+            "or finish the run with the release that began it."
+        )
+    suspects = set()
+    for entry in plan.entries:
+        id, suite = entry.task.id, entry.suite
+        if terms := binding.terms.get(id):
+            # A task file may import or read other files, which no digest of ours covers.
+            if terms.digest != wanted.terms[id].digest or (adding and not suite.folder):
+                suspects.add(id)
+        # A run of the first exam stores no terms, and shipped tasks have moved on by their versions.
+        elif not suite.shipped and binding.tasks.get(id, suite.fingerprint) != suite.fingerprint:
+            suspects.add(id)
+    if conflicts := conflicts or list(
+        _changes(plan, [r for r in judged if r.task in suspects], jobs, progress)
+    ):
+        raise refusal(folder.path, conflicts)
+    if other_exam:
+        log.warning("These attempts were judged by version %d of the exam's rules, and stay so.", other_exam)
+    else:
+        folder.write_manifest(binding.extended(wanted))
+
+
+def _with_a_verdict(folder: RunFolder) -> Iterator[Record]:
+    for where in folder.places():
+        with suppress(Damaged):  # It will be sat again.
+            if (record := folder.record(where)) and record.outcome != "no_verdict":
+                yield record
+
+
+def _changes(plan: Plan, judged: Sequence[Record], jobs: int, progress: OnProgress | None) -> Iterator[str]:
+    """Name a task that no longer does with a sample of its stored attempts what it did then."""
+    kinds = defaultdict(list)
+    for record in judged:
+        kinds[record.task, record.outcome].append(record)
+    sample = [record for records in kinds.values() for record in _most_telling(records)]
+    sample.sort(key=lambda record: record.outcome != "passed")
+    entries = {entry.task.id: entry for entry in plan.entries}
+    inexact = [one for one in replay_all(plan.folder, sample, jobs, progress, entries) if not one.exact]
+    if inexact and all((one.problem or "").startswith(BROKE_OFF) for one in inexact):
+        raise HostError(f"{inexact[0].attempt} could not be checked before resuming: {inexact[0].problem}")
+    if inexact:
+        one, others = inexact[0], len({other.task for other in inexact}) - 1
+        yield (
+            f"the task {one.task}{f' (like {others} more)' * bool(others)} has changed in behaviour, "
+            f"as a replay of {one.attempt} shows: {one.problem}"
+        )
+
+
+def _most_telling(records: list[Record]) -> list[Record]:
+    """Those that reached most stages and played most steps, each on a scene of its own."""
+    ranked = sorted(records, key=lambda r: (sum(s.first_step is not None for s in r.stages), r.steps or 0))
+    return list({record.seed: record for record in ranked}.values())[-SAMPLE:]

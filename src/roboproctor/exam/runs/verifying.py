@@ -1,0 +1,159 @@
+"""Check all that a run folder determines, and say what it cannot show."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from roboproctor.exam.attempt.record import FORMAT, Record
+from roboproctor.exam.gateway.run_budget import LEDGER as SPENDING
+from roboproctor.exam.runs import ledger
+from roboproctor.exam.runs.audit import roster
+from roboproctor.exam.runs.audit.attempt import check_attempt
+from roboproctor.exam.runs.audit.model import check_spending
+from roboproctor.exam.runs.executor import OnProgress, job_count
+from roboproctor.exam.runs.folder import DAMAGED_FIX, RECORD, RunFolder, place, place_of
+from roboproctor.exam.runs.manifest import Manifest
+from roboproctor.exam.runs.planned import Slot
+from roboproctor.exam.runs.replay import Replay, replay_all
+from roboproctor.exam.session.server import MAX_LOGGED_CALLS
+from roboproctor.host.storage import read_json
+
+log = logging.getLogger(__name__)
+
+UNPROVABLE = (
+    "A run's files cannot prove who or what chose the actions, that the sandbox held, or that no other run "
+    "was thrown away. Times, costs and the model are checked only against the run's own logs, which whoever "
+    "holds the folder could rewrite together."
+)
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What `examine` found.
+
+    Attributes:
+        replays: One for each attempt with a verdict, and one for any other folder or file that has a fault.
+        judged: How many attempts have a verdict.
+        warnings: What is not a fault, but limits what the run shows.
+    """
+
+    replays: list[Replay]
+    judged: int
+    warnings: list[str]
+
+
+def verify(
+    run: str | os.PathLike[str], *, jobs: int | None = None, progress: OnProgress | None = None
+) -> list[Replay]:
+    """Replay every attempt that has a verdict, and check its record against the replay and the run's logs.
+
+    The run is sound if no result has `faults`. Besides those attempts, the results name any that was removed,
+    or wrongly has no verdict. Attempts that are not yet sat, and other limits, are logged as warnings.
+    """
+    found = examine(run, jobs=jobs, progress=progress)
+    for warning in found.warnings:
+        log.warning("%s", warning)
+    return found.replays
+
+
+def examine(
+    run: str | os.PathLike[str], *, jobs: int | None = None, progress: OnProgress | None = None
+) -> Verification:
+    folder, jobs = RunFolder(run), job_count(jobs)
+    folder.require_manifest()
+    # In this order, a run that is going on has stored whatever is listed, and planned whatever is stored.
+    lines = ledger.read(folder.path)
+    records, faults = _read_records(folder)
+    manifest = folder.manifest()
+
+    for where, record in records.items():
+        faults[where] += check_attempt(record, folder.path / where, manifest)
+    for where, fault in (
+        *roster.check_plan(records, manifest),
+        *roster.check_copies(folder.path, records),
+        *roster.check_agreement(records),
+        *roster.check_ledger(folder.path, records, lines),
+        *((SPENDING, fault) for fault in check_spending(folder.path, list(records.values()))),
+    ):
+        faults[where].append(fault)
+
+    judged = sorted((record for record in records.values() if record.outcome != "no_verdict"), key=Slot.of)
+    replays = [one.with_faults(faults.pop(one.attempt)) for one in replay_all(folder, judged, jobs, progress)]
+    others = [
+        Replay("/".join(Path(where).parts[1:3]), where, False, None, replayed=False).with_faults(found)
+        for where, found in sorted(faults.items())
+        if found
+    ]
+    warnings = [*_warnings(folder, records, manifest, lines), *_limits(judged, records, manifest, lines)]
+    return Verification(replays + others, len(judged), warnings)
+
+
+def _read_records(folder: RunFolder) -> tuple[dict[str, Record], dict[str, list[str]]]:
+    """By attempt: the records that are in their places, and the faults of the other folders."""
+    records, faults = {}, defaultdict[str, list[str]](list)
+    for where in folder.places():
+        try:
+            record = read_json(folder.path / where / RECORD, Record, FORMAT, DAMAGED_FIX)
+        except FileNotFoundError:
+            if (folder.path / where).is_dir():
+                faults[str(where)].append(f"{RECORD} is missing")
+        except NotADirectoryError:
+            pass
+        else:
+            if place_of(record) == where:
+                records[str(where)] = record
+            else:
+                faults[str(where)].append(f"it holds the record of {place_of(record)}")
+    return records, faults
+
+
+def _warnings(
+    folder: RunFolder,
+    records: roster.Records,
+    manifest: Manifest,
+    lines: Mapping[str, Sequence[ledger.LedgerEntry]],
+) -> Iterator[str]:
+    """On attempts that enter no rate."""
+    if missing := folder.missing(map(Slot.of, records.values())):
+        yield (
+            f"The run planned {_attempts(len(missing))} of which it has no record, "
+            f"such as {place(*missing[0])}. If the run was interrupted, repeat its command."
+        )
+    if unjudged := [where for where, record in records.items() if record.outcome == "no_verdict"]:
+        yield (
+            f"There is no verdict for {_attempts(len(unjudged))}, such as {unjudged[0]}. "
+            "The files cannot show that the fault named as the reason took place."
+        )
+    if again := [where for where, found in lines.items() if any(s.outcome == ledger.DAMAGED for s in found)]:
+        yield f"A damaged record was set aside for {_attempts(len(again))}, such as {again[0]}."
+    if manifest.planned is None:
+        for gap in roster.gaps(records, manifest):
+            yield f"Attempts may be missing: {gap}."
+
+
+def _limits(
+    judged: Sequence[Record],
+    records: roster.Records,
+    manifest: Manifest,
+    lines: Mapping[str, Sequence[ledger.LedgerEntry]],
+) -> Iterator[str]:
+    """On checks that could not be made."""
+    if manifest.planned is None:
+        yield (
+            "The release that made this run stored no plan, and left claims and rows out of its call logs. "
+            "So a deleted attempt, an edited claim, or other actions than the agent's may not show."
+        )
+    elif unlisted := [w for w, record in records.items() if not roster.is_listed(record, lines.get(w, ()))]:
+        yield (
+            f"{ledger.LEDGER} does not list {_attempts(len(unlisted))}, such as {unlisted[0]}. "
+            "There, an edit shows only if the logs contradict it."
+        )
+    if cut := sum((record.calls or 0) > MAX_LOGGED_CALLS for record in judged):
+        yield f"The call log of {_attempts(cut)} stops at {MAX_LOGGED_CALLS} calls, so no count is checked."
+
+
+def _attempts(count: int) -> str:
+    return f"{count} attempt{'s' * (count != 1)}"

@@ -1,0 +1,125 @@
+"""Render stored tracks as video. It happens after the verdict, so it costs an attempt nothing."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from roboproctor.errors import BadInput, require
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.runs.executor import OnProgress, for_each, job_count
+from roboproctor.exam.runs.folder import RunFolder, place_of
+from roboproctor.exam.runs.replay import as_stored, entries_of
+from roboproctor.exam.worker.pool import WorkerPool
+from roboproctor.suites.catalogue import Entry
+
+FPS, SIZE, DRAFT = 20, 480, ".part"
+
+
+def video(
+    run: str | os.PathLike[str],
+    *,
+    task: str | None = None,
+    agent: str | None = None,
+    setting: str | None = None,
+    seed: int | None = None,
+    outcome: str | None = None,
+    camera: str | None = None,
+    size: int = SIZE,
+    jobs: int | None = None,
+    progress: OnProgress | None = None,
+) -> list[Path]:
+    """Write an MP4 under RUN/videos for each matching attempt that has none, and return all paths."""
+    require("--size", size, 16, 2048)
+    if size % 2:
+        raise BadInput(f"--size is {size}, but H.264 needs an even number.")
+    if camera is not None and not camera.replace("-", "_").isidentifier():
+        raise BadInput(f"{camera!r} is not a camera's name. An attempt's TASK.md lists them.")
+    folder = RunFolder(run)
+    wanted = {"task": task, "agent": agent, "setting": setting, "seed": seed, "outcome": outcome}
+    records = [
+        record
+        for record in folder.records()
+        if record.outcome != "no_verdict"
+        and all(value in (None, getattr(record, name)) for name, value in wanted.items())
+    ]
+    if not records:
+        raise BadInput(
+            f"No attempt with a verdict in {folder.path} matches. `roboproctor export` lists them."
+        )
+
+    paths = [place_of_video(folder, record, camera, size) for record in records]
+    due = [record for record, path in zip(records, paths, strict=True) if is_due(path, record)]
+    entries = entries_of(due, folder)
+
+    def make(record: Record, workers: WorkerPool) -> None:
+        film(folder, record, entries[record.task], workers, camera, size)
+
+    suites = (entry.suite for entry in entries.values())
+    for_each(due, make, suites=suites, cameras=True, jobs=job_count(jobs), label="Videos", progress=progress)
+    return paths
+
+
+def place_of_video(folder: RunFolder, record: Record, camera: str | None = None, size: int = SIZE) -> Path:
+    _, suite, name, *rest = place_of(record).parts
+    parts = [*rest, *([camera] if camera else []), *([str(size)] if size != SIZE else [])]
+    return folder.path / "videos" / suite / name / f"{'-'.join(parts)}.mp4"
+
+
+def is_due(path: Path, record: Record) -> bool:
+    """A video that is older than its attempt is of an earlier attempt in the same place."""
+    return not path.exists() or path.stat().st_mtime < record.started_at
+
+
+def film(
+    folder: RunFolder,
+    record: Record,
+    entry: Entry,
+    workers: WorkerPool,
+    camera: str | None = None,
+    size: int = SIZE,
+) -> None:
+    pictures = frames(
+        workers, as_stored(entry, record), folder.path / place_of(record), record.seed, camera, size
+    )
+    encode(pictures, place_of_video(folder, record, camera, size))
+
+
+def frames(
+    workers: WorkerPool,
+    entry: Entry,
+    attempt: Path,
+    seed: int,
+    camera: str | None,
+    size: int,
+    steps: Sequence[int] | None = None,
+) -> Iterator[NDArray[np.uint8]]:
+    """(size, size, 3) pictures of the attempt stored in `attempt`: at `steps`, or FPS to the second."""
+    order = {"seed": seed, "camera": camera, "size": size, "fps": FPS, "steps": steps}
+    with workers.start(entry, "film", folder=str(attempt), **order) as worker:
+        while "frame" in (message := worker.receive()):
+            yield message["frame"]
+    if "cameras" in message:
+        raise BadInput(f"The task has no such camera. It has: {', '.join(message['cameras']) or 'none'}.")
+
+
+def encode(
+    pictures: Iterator[NDArray[np.uint8]], path: Path, fps: int = FPS, keyframe_every: int = 250
+) -> None:
+    """As H.264. The pictures are (H, W, 3), with even sides."""
+    first = next(pictures)  # Before any file is made, since it may show that there is no such camera.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(DRAFT)
+    with av.open(draft, "w", "mp4", options={"movflags": "+faststart"}) as container:
+        stream = container.add_stream(
+            "libx264", fps, {"crf": "20", "preset": "veryfast", "g": str(keyframe_every)}
+        )
+        (stream.height, stream.width, _), stream.pix_fmt = first.shape, "yuv420p"
+        for picture in chain([first], pictures):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())
+    draft.replace(path)

@@ -1,0 +1,1 @@
+"""Keep an agent's program from the host, and within its limits."""

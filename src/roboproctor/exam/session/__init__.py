@@ -1,0 +1,1 @@
+"""The protocol between an examinee and its scene: verbs, settings, clocks and the brief."""

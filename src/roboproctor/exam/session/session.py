@@ -1,0 +1,291 @@
+"""The protocol: every verb that an examinee can call, under the switches of one setting."""
+
+import inspect
+import os
+import threading
+import time
+import zlib
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from roboproctor.client.robot import Ended, Message, Refused
+from roboproctor.exam.session import arguments
+from roboproctor.exam.session.clocks import Clock, PausedClock, RealtimeClock
+from roboproctor.exam.session.noise import Noise
+from roboproctor.exam.session.settings import Setting
+from roboproctor.exam.session.timeline import Moment, Timeline
+from roboproctor.sim.world import Floats
+
+VERBS = {
+    "spec": None,
+    "observe": None,
+    "act": None,
+    "kinematics": None,
+    "state": "state",
+    "reset": "resets",
+    "save": "resets",
+    "load": "resets",
+    "verdict": "verdict",
+    "finish": None,
+}
+"""Each verb, and the switch that it needs."""
+
+MAX_SAVED_BYTES = 200 * 2**20
+
+Reply = Message | Future[Message]
+
+
+def _cpu_seconds(threads: list[int]) -> float:
+    return sum(map(time.clock_gettime, threads))
+
+
+def _enlist(clocks: list[int], niceness: int) -> None:
+    """Start a thread that works for the examinee. As a method, it would keep its session alive for good."""
+    os.nice(niceness)
+    clocks.append(time.pthread_getcpuclockid(threading.get_ident()))
+
+
+class Session:
+    """Answers an examinee's calls. A refused call changes nothing.
+
+    Args:
+        slowdown: In real time, wall-clock seconds per simulated second.
+        on_end: Called once, from any thread, with the cause of the attempt's end.
+    """
+
+    def __init__(
+        self, timeline: Timeline, setting: Setting, slowdown: float, on_end: Callable[[str], None]
+    ) -> None:
+        self.timeline, self.setting, self.slowdown = timeline, setting, slowdown
+        self.ended: str | None = None
+        self.fault: Exception | None = None
+        """An error in our own code or the task's, after which there can be no verdict."""
+        self.claim: str | None = None
+        self.checksum = 0
+        """Of the rows that the latest `act` scheduled, which ties the action log to the call log."""
+        self.counts = dict.fromkeys(("simulated_steps", "resets", "clipped", "dropped"), 0)
+        self._world = timeline.world
+        self._on_end = on_end
+        self._lock = threading.RLock()
+        self._ending = threading.Lock()
+        self._saved: list[Moment] = []
+        self._saved_bytes = 0
+        self._low = np.array([column.low for column in self._world.columns])
+        self._high = np.array([column.high for column in self._world.columns])
+        self._parameters = {verb: inspect.signature(getattr(self, verb)).parameters for verb in VERBS}
+        helpers: list[int] = []
+        # A GL context belongs to one thread. On Linux that thread alone, and Mesa's, give way to physics.
+        self._darkroom = ThreadPoolExecutor(1, "render", _enlist, (helpers, 5 if setting.realtime else 0))
+        # Outside the lock, which the clock needs.
+        self._solver = ThreadPoolExecutor(1, "kinematics", _enlist, (helpers, 0))
+        self.clock: Clock = (
+            RealtimeClock(self._tick, slowdown / self._world.control_hz, self._lock)
+            if setting.realtime
+            else PausedClock(self._tick)
+        )
+        self.clock.helping_time = partial(_cpu_seconds, helpers)
+
+    def handle(self, request: Any) -> Reply:
+        """Carry out one decoded request, or raise `Refused`. Replies that take time come as futures."""
+        verb = request.get("verb") if isinstance(request, dict) else None
+        if not isinstance(verb, str) or verb not in VERBS:
+            raise Refused(f"a request is a JSON object whose verb is one of: {', '.join(VERBS)}")
+        if (switch := VERBS[verb]) and switch not in self.setting.allowed:
+            raise Refused(f"{verb} needs the switch '{switch}', which is off; TASK.md says what is allowed")
+        given = {name: value for name, value in request.items() if name != "verb"}
+        if not given.keys() <= self._parameters[verb].keys():
+            raise Refused(f"{verb} takes only these arguments: {', '.join(self._parameters[verb]) or 'none'}")
+        with self._lock:
+            if self.ended:
+                raise Ended(f"the attempt is over ({self.ended})")
+            reply: Reply = getattr(self, verb)(**given)
+            return reply
+
+    def end(self, cause: str) -> None:
+        """Stop the robot for good; the first cause stands. It takes effect even in the middle of an `act`."""
+        with self._ending:
+            if self.ended:
+                return
+            self.ended = cause
+        with self._lock:
+            self.clock.clear()
+        self._on_end(cause)
+
+    def fail(self, fault: Exception) -> None:
+        self.fault = self.fault or fault
+        self.end("fault")
+
+    def settle(self) -> int:
+        """After the end, let the world come to rest. Returns the step at which the attempt ended."""
+        with self._lock:
+            steps = self.timeline.step
+            self.timeline.settle()
+            return steps
+
+    def warm_cameras(self) -> None:
+        """Pay for the renderer's start now, before any clock runs."""
+        self.observe(list(self._world.cameras)[:1]).result()
+
+    def _tick(self, row: Floats | None) -> bool:
+        if self.ended:
+            return False
+        try:
+            self.timeline.advance(self._world.hold() if row is None else row)
+        except Exception as fault:
+            self.fail(fault)
+        self.counts["simulated_steps"] += 1
+        if self.timeline.diverged:
+            self.end("diverged")
+        elif self.timeline.step >= self.timeline.horizon:
+            self.end("horizon")
+        return not self.ended
+
+    def _now(self) -> Message:
+        step = self.timeline.step
+        return {
+            "step": step,
+            "time": step / self._world.control_hz,
+            "steps_left": self.timeline.horizon - step,
+        }
+
+    def _resets_left(self) -> int | None:
+        limit = self.setting.max_resets
+        return None if limit is None else limit - self.counts["resets"]
+
+    # The verbs. `robot.Robot` documents each for the examinee.
+
+    def spec(self) -> Message:
+        world, task = self._world, self.timeline.task
+        return {
+            "task": task.id,
+            "instruction": task.instruction,
+            "action": {
+                "names": [column.name for column in world.columns],
+                "units": [column.unit for column in world.columns],
+                "meanings": [column.meaning for column in world.columns],
+                "low": self._low.tolist(),
+                "high": self._high.tolist(),
+                "hold": world.hold().tolist(),
+            },
+            "control_hz": world.control_hz,
+            "horizon": self.timeline.horizon,
+            "proprio": dict(world.senses),
+            "cameras": list(world.cameras),
+            "chains": {
+                name: {"columns": list(chain.columns), "tip": chain.notes}
+                for name, chain in world.chains.items()
+            },
+            "allowed": sorted(self.setting.allowed),
+            "resets_left": self._resets_left(),
+            "clock": "realtime" if self.setting.realtime else "paused",
+            "slowdown": self.slowdown if self.setting.realtime else None,
+            **self._now(),
+        }
+
+    def observe(self, cameras: Any = None, depth: Any = False, size: Any = 480) -> Future[Message]:
+        names = arguments.camera_names(cameras, self._world.cameras)
+        with_depth = arguments.flag("depth", depth)
+        width, height = arguments.image_size(size)
+        noise = Noise(self._world, self.timeline.scene, self.timeline.step) if self.setting.noise else None
+        felt = noise.proprio() if noise else self._world.proprio()
+        seen = {**self._now(), "proprio": felt, "images": {}, "depth": {}, "calibration": {}}
+        pose = self._world.pose()
+
+        def develop() -> Message:
+            for name in names:
+                view = self._world.render(pose, name, width, height, with_depth)
+                view = noise.view(name, view) if noise else view
+                seen["images"][name] = view.rgb
+                seen["calibration"][name] = {"K": view.K, "world_from_camera": view.world_from_camera}
+                if with_depth:
+                    seen["depth"][name] = view.depth
+            return seen
+
+        if names:
+            return self._darkroom.submit(develop)
+        at_once: Future[Message] = (
+            Future()
+        )  # Proprioception must not queue behind another program's pictures.
+        at_once.set_result(seen)
+        return at_once
+
+    def act(self, rows: Any = None, at: Any = None, wait: Any = False) -> Reply:
+        given = arguments.action_rows(rows, self._world.columns)
+        now, horizon = self.timeline.step, self.timeline.horizon
+        at = now if at is None else arguments.whole_number("at", at, 0, horizon - 1)
+        wait = arguments.flag("wait", wait)
+
+        start = max(at, now)
+        timely = given[start - at : horizon - at]
+        clipped = np.clip(timely, self._low, self._high)
+        receipt = {"clipped": int((clipped != timely).sum()), "dropped": len(given) - len(timely)}
+        for name, count in receipt.items():
+            self.counts[name] += count
+        receipt["until"] = until = start + len(timely)
+        self.checksum = zlib.crc32(clipped.tobytes())
+        self.clock.schedule(clipped, start - now)
+
+        def report() -> Message:
+            return {**self._now(), **receipt, "ended": self.ended}
+
+        if not wait or self.timeline.step >= until or self.ended:
+            return report()
+        later: Future[Message] = Future()
+        later.set_running_or_notify_cancel()
+        self.clock.after(until - now).add_done_callback(lambda _: later.set_result(report()))
+        return later
+
+    def kinematics(
+        self, joints: Any = None, position: Any = None, quaternion: Any = None, chain: Any = None
+    ) -> Future[Message]:
+        arm = self._world.chains[arguments.chain_name(chain, self._world.chains)]
+        first = Noise(self._world, self.timeline.scene, 0).start_of(arm) if self.setting.noise else arm.start
+        start = first if joints is None else arguments.vector("joints", joints, len(arm.columns))
+        goal = None if position is None else arguments.vector("position", position, 3)
+        facing = None if quaternion is None else arguments.unit_quaternion(quaternion)
+        if goal is None and facing is not None:
+            raise Refused("a quaternion needs a position too")
+
+        def solve() -> Message:
+            found, reached = (start, None) if goal is None else arm.inverse(goal, facing, start)
+            return {"joints": found.copy(), "reached": reached, **arm.forward(found)._asdict()}
+
+        return self._solver.submit(solve)
+
+    def state(self) -> Message:
+        return {**self._now(), **self._world.state()}
+
+    def reset(self) -> Message:
+        return self._rewind(self.timeline.start)
+
+    def save(self) -> Message:
+        if self._saved_bytes > MAX_SAVED_BYTES:
+            raise Refused(f"saved moments fill their {MAX_SAVED_BYTES >> 20} MB; earlier handles still load")
+        self._saved.append(self.timeline.mark())
+        self._saved_bytes += self._saved[-1].nbytes
+        return {"handle": len(self._saved), **self._now()}
+
+    def load(self, handle: Any = None) -> Message:
+        if type(handle) is not int or not 1 <= handle <= len(self._saved):
+            raise Refused("handle must be a number that save returned in this attempt")
+        return self._rewind(self._saved[handle - 1])
+
+    def _rewind(self, moment: Moment) -> Message:
+        if self._resets_left() == 0:
+            raise Refused(f"all {self.setting.max_resets} resets and loads of this attempt are used")
+        self.counts["resets"] += 1
+        self.timeline.rewind(moment)
+        self.clock.clear()
+        return {**self._now(), "resets_left": self._resets_left()}
+
+    def verdict(self) -> Message:
+        return {"met": self.timeline.met, **self._now()}
+
+    def finish(self, claim: Any = None) -> Message:
+        self.claim = arguments.claim_text(claim)
+        self.end("finish")
+        return {**self._now(), "ended": self.ended}

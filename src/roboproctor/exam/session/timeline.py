@@ -1,0 +1,146 @@
+"""A scene on its way through an attempt: the world, its stages, and the path that led here."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from roboproctor.exam.session.versions import EXAM_VERSION
+from roboproctor.sim import progress
+from roboproctor.sim.readings import Reading
+from roboproctor.sim.task import Task
+from roboproctor.sim.world import Diverged, Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Moment:
+    """A point to come back to. It holds only the steps since `earlier`, so branches share their past."""
+
+    step: int
+    world: Floats
+    progress: progress.Progress
+    broken_rule: str | None
+    earlier: "Moment | None"
+    rows: Floats
+    poses: NDArray[np.float32]
+
+    @property
+    def nbytes(self) -> int:
+        overhead = 1000  # Python's own, generously.
+        return self.world.nbytes + self.rows.nbytes + self.poses.nbytes + overhead
+
+
+class Timeline:
+    """Steps a task's scene, follows its stages, and remembers only the path that leads to now.
+
+    Args:
+        exam_version: The rules to judge by. Only the replay of a stored attempt needs earlier ones.
+    """
+
+    def __init__(self, task: Task, seed: int, exam_version: int = EXAM_VERSION) -> None:
+        self.task, self.seed, self.exam_version = task, seed, exam_version
+        self.world = task.scene(seed)
+        self.scene = self._hash_scene()
+        """Names all that the seed decided, to the last bit."""
+        self.horizon = round(task.horizon * self.world.control_hz)
+        self.step = 0
+        self.diverged = False
+        self.broken_rule: str | None = None
+        self.progress = progress.advance(
+            task.stages, (progress.Standing(),) * len(task.stages), self.world, 0
+        )
+        self._earlier: Moment | None = None
+        self._rows: list[Floats] = []
+        self.last_pose = self.world.pose()
+        """The latest that means anything: after a blow-up, the one before."""
+        self._poses = [self.last_pose]
+        self.start = self.mark()
+
+    @property
+    def met(self) -> bool:
+        return not self.diverged and progress.all_met(self.progress)
+
+    def advance(self, row: Floats, settling: bool = False) -> None:
+        """Play one row. After a blow-up the world means nothing, so pose and stages stay as they were."""
+        self._rows.append(row)
+        self.step += 1
+        try:
+            self.world.step(row)
+        except Diverged:
+            self.diverged = True
+            return
+        self.last_pose = self.world.pose()
+        self._poses.append(self.last_pose)
+        if self.broken_rule is None:
+            self.broken_rule = next((rule.name for rule in self.task.rules if rule.check(self.world)), None)
+        if self.broken_rule is None:
+            settling = settling and self.exam_version > 1
+            self.progress = progress.advance(self.task.stages, self.progress, self.world, self.step, settling)
+        else:
+            self.progress = progress.forfeited(self.progress)
+
+    def measures(self) -> dict[str, float]:
+        """Empty after a blow-up."""
+        if self.diverged:
+            return {}
+        return {name: float(measure(self.world)) for name, measure in self.task.measures.items()}
+
+    def readings(self) -> list[tuple[int, list[Reading]] | None]:
+        """For each stage, a step and what its conditions measured then.
+
+        None for a stage that was never under way, and after a blow-up for one that must be read now.
+        """
+        found = []
+        reached: set[str] = set()
+        before: tuple[str, ...] = ()
+        for stage, standing in zip(self.task.stages, self.progress, strict=True):
+            under_way = reached.issuperset(before if stage.after is None else stage.after)
+            readable = standing.closest or (under_way and not self.diverged)
+            found.append(progress.readings_of(stage, standing, self.world, self.step) if readable else None)
+            before = (stage.name,)
+            if standing.first_step is not None:
+                reached.add(stage.name)
+        return found
+
+    def settle(self) -> None:
+        """Hold still for the task's settling time, so that what is falling or slipping shows."""
+        for _ in range(round(self.task.settle * self.world.control_hz)):
+            if not self.diverged:
+                self.advance(self.world.hold(), settling=True)
+
+    def mark(self) -> Moment:
+        rows = np.array(self._rows).reshape(-1, len(self.world.columns))
+        poses = np.array(self._poses, np.float32).reshape(-1, len(self.world.pose()))
+        self._earlier = Moment(
+            self.step, self.world.save(), self.progress, self.broken_rule, self._earlier, rows, poses
+        )
+        self._rows, self._poses = [], []
+        return self._earlier
+
+    def rewind(self, moment: Moment) -> None:
+        self.world.load(moment.world)
+        self.step, self.progress, self.broken_rule = moment.step, moment.progress, moment.broken_rule
+        self._earlier, self._rows, self._poses = moment, [], []
+        self.diverged, self.last_pose = False, self.world.pose()
+
+    def path(self) -> tuple[Floats, NDArray[np.float32]]:
+        """The rows (steps, columns) from step 0 to now, and the poses (steps + 1, n) around them."""
+        moments = [self.mark()]
+        while moments[-1].earlier:
+            moments.append(moments[-1].earlier)
+        moments.reverse()
+        return np.concatenate([m.rows for m in moments]), np.concatenate([m.poses for m in moments])
+
+    def digest(self) -> str:
+        """Names the world's present state to the last bit, and where its fixed things stand."""
+        return hashlib.sha256(
+            self.world.save().tobytes() + json.dumps(self.world.state()).encode()
+        ).hexdigest()
+
+    def _hash_scene(self) -> str:
+        if self.exam_version == 1:
+            return self.digest()
+        parts = [self.digest().encode(), self.world.notes.encode(), *self.world.fixed()]
+        return hashlib.sha256(b"".join(parts)).hexdigest()

@@ -1,0 +1,94 @@
+"""Digests of what a task does, which stay the same when only its source text changes."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from roboproctor.exam.session.local import SessionRobot
+from roboproctor.exam.session.session import Session
+from roboproctor.exam.session.settings import Setting
+from roboproctor.exam.session.timeline import Timeline
+from roboproctor.sim.readings import Measured
+from roboproctor.sim.task import Task
+from roboproctor.sim.world import Floats, World
+
+WANDERING_STEPS = 20
+REFERENCE_STEPS = 1000
+"""Steps of the simulator for which a reference is followed, those of its planning included."""
+_READ_EVERY = 10
+
+
+class _Enough(BaseException):
+    """Not an `Exception`, so that no reference or session catches it."""
+
+
+class _Trace:
+    """Hashes every step of a task's scenes, and now and then what all its checks say."""
+
+    def __init__(self, task: Task, most: float) -> None:
+        self.task, self.hash = replace(task, scene=self._scene), hashlib.sha256()
+        self._build, self._most, self._steps = task.scene, most, 0
+
+    def _scene(self, seed: int) -> World:
+        world = self._build(seed)
+        step = world.step
+
+        def traced(row: Floats) -> None:
+            if self._steps >= self._most:
+                raise _Enough
+            step(row)
+            self._steps += 1
+            self.hash.update(world.pose().tobytes())
+            if self._steps % _READ_EVERY == 0:
+                self.read(world)
+
+        world.step = traced  # type: ignore[method-assign]
+        self.read(world)
+        return world
+
+    def read(self, world: World) -> None:
+        """Whether or not a stage is under way. Readings hold their limits, so a moved limit shows too."""
+        for check in [stage.check for stage in self.task.stages] + [rule.check for rule in self.task.rules]:
+            said: object = None
+            with suppress(Exception):  # A check may count on the stages before it.
+                if isinstance(check, Measured):
+                    said = [(one.value, one.relation, one.limit) for one in check.read(world)]
+                else:
+                    said = bool(check(world))
+            self.hash.update(json.dumps(said, default=float).encode())
+
+    def close(self, timeline: Timeline) -> str:
+        standings = [(standing.first_step, standing.step, standing.touched) for standing in timeline.progress]
+        self.hash.update(json.dumps([standings, timeline.met, timeline.broken_rule], default=bool).encode())
+        return self.hash.hexdigest()[:16]
+
+
+def of_world(task: Task, seed: int) -> str:
+    """Digest the task's terms, a scene, its response to a few random rows, and what the checks read."""
+    trace = _Trace(task, np.inf)
+    stages = [(s.name, s.kind, s.after, float(s.dwell), s.while_settling) for s in task.stages]
+    rules = [rule.name for rule in task.rules]
+    trace.hash.update(json.dumps([stages, rules, float(task.horizon), float(task.settle)]).encode())
+    timeline = Timeline(trace.task, seed)
+    world, rng = timeline.world, np.random.default_rng(0)
+    low, high = np.array([(column.low, column.high) for column in world.columns], float).T
+    trace.hash.update(json.dumps([world.state(), list(low), list(high)]).encode())
+    for _ in range(WANDERING_STEPS):
+        if not timeline.diverged:
+            timeline.advance(np.clip(world.hold() + rng.uniform(-0.1, 0.1, len(low)), low, high))
+    return trace.close(timeline)
+
+
+def of_reference(task: Task, seed: int) -> str:
+    """Digest what the reference does on a scene, and what the checks read on the way."""
+    trace = _Trace(task, REFERENCE_STEPS)
+    timeline = Timeline(trace.task, seed)
+    with suppress(_Enough):
+        with suppress(Exception):  # What a crashed reference did so far stands, as in an attempt.
+            session = Session(timeline, Setting.parse("privileged"), 1, lambda _: None)
+            trace.task.solve(SessionRobot(session), seed)
+        timeline.settle()
+    return trace.close(timeline)

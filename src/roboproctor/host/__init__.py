@@ -1,0 +1,1 @@
+"""This machine: its cores, processes, files and Python environments."""

@@ -1,0 +1,1 @@
+"""Hosted models, for both halves: providers, prices, budgets, and what their errors mean."""

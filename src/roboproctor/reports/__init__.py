@@ -1,0 +1,1 @@
+"""Tables and charts, shared by the terminal, the viewer and papers."""

@@ -1,0 +1,353 @@
+"""The report's tables: which columns each analysis has, and the words that explain it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from roboproctor.reports.table import Table, TableColumn
+
+Json = Mapping[str, Any]
+_MEASURES = {"cost_usd": "cost", "tokens": "tokens", "seconds": "time"}
+_LONGEST_ENDING, _MOST_SEEDS = 200, 10
+
+
+def setting_of(row: Json) -> str:
+    return f"{row['setting']} [{row['limits']}]" if row["limits"] else str(row["setting"])
+
+
+def shortened(name: str, most: int) -> str:
+    """The name with its middle left out. An ending in brackets stays whole, since it tells two apart."""
+    start, bracket, ending = name.rpartition(" [") if name.endswith("]") else (name, "", "")
+    if not bracket or len(ending) > _LONGEST_ENDING:
+        start, bracket, ending = name, "", ""
+    short = start if len(start) <= most else f"{start[: most - most // 3 - 3]}...{start[-(most // 3) :]}"
+    return f"{short}{bracket}{ending}"
+
+
+def agent_of(row: Json, most: int = 60) -> str:
+    short = shortened(" ".join(row["agent"].split()), most)
+    return f"{short} *" if row.get("ceiling") else short
+
+
+def _task_of(row: Json) -> str:
+    return f"{row['task']} (passes blind)" if row.get("passes_blind") else str(row["task"])
+
+
+def _seeds(row: Json) -> str:
+    more = len(row["seeds"]) - _MOST_SEEDS
+    return ", ".join(map(str, row["seeds"][:_MOST_SEEDS])) + f" and {more} more" * (more > 0)
+
+
+def occasional_columns(rows: Sequence[Json]) -> list[TableColumn]:
+    """The counts that are shown only if some row has any."""
+    columns = TableColumn("missing", "missing", "count"), TableColumn("blew up", "blew_up", "count")
+    return [column for column in columns if any(row.get(str(column.read)) for row in rows)]
+
+
+def _units(rows: Sequence[Json]) -> list[TableColumn]:
+    related = any(row.get("families", row["tasks"]) < row["tasks"] for row in rows)
+    return [TableColumn("tasks", "tasks", "count"), *[TableColumn("families", "families", "count")] * related]
+
+
+def _counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} ({count})" for name, count in counts.items())
+
+
+def _whole(row: Json) -> Json:
+    return row
+
+
+_SETTING, _AGENT = TableColumn("setting", setting_of), TableColumn("agent", agent_of)
+_PASSED = TableColumn("passed", lambda row: f"{row['passed']} of {row['passed'] + row['failed']}", "count")
+_RATE = TableColumn("rate (95%)", _whole, "estimate")
+
+
+def leaderboard(found: Json) -> Table:
+    rows = found["rates"]
+    columns = [_SETTING, _AGENT, *_units(rows), _PASSED, _RATE]
+    columns += [
+        TableColumn("coverage", "coverage", "share"),
+        TableColumn("no verdict", "no_verdict", "count"),
+    ]
+    columns += occasional_columns(rows)
+    columns += [TableColumn("cost each", "mean_cost_usd", "dollars")] * any(
+        r["mean_cost_usd"] is not None for r in rows
+    )
+    note = "Intervals are clustered by family of tasks. Attempts with no verdict are in no rate."
+    note += " With one task, the interval is about that task alone." * any(row["tasks"] == 1 for row in rows)
+    note += " Several tasks of one family count as one trial." * any(
+        row.get("families") == 1 < row["tasks"] for row in rows
+    )
+    note += " * A ceiling, not a contestant: it gets every switch in every setting." * any(
+        r["ceiling"] for r in rows
+    )
+    return Table("leaderboard", "Leaderboard", note, columns, rows)
+
+
+def by_task(found: Json) -> Table:
+    columns = [
+        TableColumn("task", _task_of),
+        _SETTING,
+        _AGENT,
+        _PASSED,
+        *occasional_columns(found["by_task"]),
+        TableColumn("failed at", lambda r: _counts(r["failed_stages"])),
+    ]
+    return Table(
+        "by-task",
+        "By task",
+        "With the stage at which each failed attempt stopped.",
+        columns,
+        found["by_task"],
+    )
+
+
+def diagnoses(found: Json) -> Table:
+    columns = [
+        TableColumn("critic", "model"),
+        TableColumn("failures diagnosed", lambda row: f"{row['diagnosed']} of {row['failed']}", "count"),
+        TableColumn("called a failure", "called_failure", "estimate"),
+        TableColumn("named the true stage", "same_stage", "estimate"),
+        TableColumn("blind baseline", "baseline", "share"),
+    ]
+    note = (
+        "A critic saw only the video. The true stage is checked in code, and counts at tasks that have "
+        "several. "
+        "The baseline names each task's commonest failed stage."
+    )
+    return Table("diagnoses", "A critic's diagnoses", note, columns, found["diagnoses"])
+
+
+def tables(found: Json) -> list[Table]:
+    """Those that have rows, in the report's order."""
+    parts = (
+        *_gaps(found),
+        *_breakdowns(found),
+        *_repeats(found),
+        *_failures(found),
+        diagnoses(found),
+        *_overlap(found),
+        *_ways_and_means(found),
+    )
+    return [table for table in (leaderboard(found), *parts, by_task(found)) if table.records]
+
+
+def _gaps(found: Json) -> Iterator[Table]:
+    who, seeds = [TableColumn("task", "task"), _SETTING, _AGENT], TableColumn("seeds", _seeds)
+    yield Table(
+        "missing",
+        "Missing attempts",
+        "Their run planned them and has no record of them: it is unfinished, or they were deleted.",
+        [*who, TableColumn("missing", "attempts", "count"), seeds],
+        found.get("missing", []),
+    )
+    yield Table(
+        "blow-ups",
+        "Where the physics blew up",
+        "These attempts count as failed, and are in no table of stages or of how agents fail.",
+        [*who, TableColumn("blew up", lambda row: f"{row['blew_up']} of {row['of']}", "count"), seeds],
+        found.get("blow_ups", []),
+    )
+
+
+def _breakdowns(found: Json) -> Iterator[Table]:
+    for field in ("suite", "embodiment"):
+        rows = found[f"by_{field}"]
+        columns = [
+            TableColumn(field, field),
+            _SETTING,
+            _AGENT,
+            *_units(rows),
+            _PASSED,
+            _RATE,
+            TableColumn("coverage", "coverage", "share"),
+        ]
+        note = "Coverage is the share of the scenes planned for any agent on which this one has a verdict."
+        yield Table(
+            f"by-{field}", f"By {field}", note, columns, rows * (len({row[field] for row in rows}) > 1)
+        )
+
+
+def _repeats(found: Json) -> Iterator[Table]:
+    yield Table(
+        "repeats",
+        "Repeats",
+        "pass@k is the chance that one of k attempts at a scene passes, and pass^k that all do.",
+        [
+            _SETTING,
+            _AGENT,
+            TableColumn("scenes", "scenes", "count"),
+            TableColumn("k", "k", "count"),
+            TableColumn("pass@k", "pass_at_k", "estimate"),
+            TableColumn("pass^k", "pass_hat_k", "estimate"),
+        ],
+        [row | at_k for row in found["repeats"] for at_k in row["by_k"]],
+    )
+    yield Table(
+        "variance",
+        "Where the variance comes from",
+        "Shares of the variance of the outcome: between tasks, between scenes of a task, and between "
+        "repeats of a scene.",
+        [_SETTING, _AGENT, *(TableColumn(part, part, "share") for part in ("task", "scene", "chance"))],
+        [row | row["variance"] for row in found["repeats"] if row["variance"]],
+    )
+    yield Table(
+        "ladder",
+        "Privilege ladder",
+        "On shared scenes. Of the failures in standard, at a precise stage or a coarse one, the share that "
+        "pass on the rung; in standard itself, on a second try.",
+        [
+            _AGENT,
+            TableColumn("rung", setting_of),
+            TableColumn("scenes", "scenes", "count"),
+            TableColumn("success", "success", "estimate"),
+            TableColumn(
+                "recovered by",
+                lambda row: "this rung" if row["recovered_by"] == row["rung"] else row["recovered_by"],
+            ),
+            *(TableColumn(f"{kind} failures", kind, "estimate") for kind in ("all", "precise", "coarse")),
+        ],
+        [row | row["recovered"] | {"setting": row["rung"]} for row in found["ladder"]],
+    )
+
+
+def _failures(found: Json) -> Iterator[Table]:
+    concentration = found["concentration"]
+    yield Table(
+        "concentration",
+        "Do agents fail at the same stage?",
+        "The share of pairs of failures by different agents, on one task in one setting, that are at the "
+        "same stage. The baseline places failures at random, favouring early stages as the other tasks do.",
+        [
+            TableColumn("tests", "tests", "count"),
+            TableColumn("observed", _whole, "estimate"),
+            TableColumn("baseline", "baseline", "share"),
+        ],
+        [concentration | {"rate": concentration["observed"]}] * bool(concentration["tests"]),
+    )
+    yield Table(
+        "stage-agreement",
+        "Does the failed stage depend on the setting?",
+        "The share of tasks whose commonest failed stage is the same in both. The baseline picks stages "
+        "evenly.",
+        [
+            TableColumn("settings", lambda row: " and ".join(map(setting_of, row["settings"]))),
+            TableColumn("tasks", lambda row: row["agreement"]["tasks"], "count"),
+            TableColumn("agreement", "agreement", "estimate"),
+            TableColumn("baseline", "baseline", "share"),
+        ],
+        found["stage_agreement"],
+    )
+    yield Table(
+        "stage-failures",
+        "Failure rate once a stage is reached",
+        "Over all contestants, by the stage's category, and by whether it takes a centimetre's precision.",
+        [
+            _SETTING,
+            TableColumn("stage", "kind"),
+            TableColumn("reached", lambda row: row["failure"]["of"], "count"),
+            TableColumn("failed", "failure", "estimate"),
+        ],
+        found["stage_failures"],
+    )
+    names = {
+        "zero_progress": "zero progress",
+        "never_stage_two": "never at stage two",
+        "before_touching": "target untouched",
+        "false_claims": "claimed success",
+    }
+    ruled = any(row["broken_rules"] for row in found["failure_habits"])
+    yield Table(
+        "failure-habits",
+        "How each agent fails",
+        "Shares of its failed attempts, among those to which the question applies.",
+        [
+            _SETTING,
+            _AGENT,
+            TableColumn("failed", "failed", "count"),
+            *(TableColumn(header, key, "estimate") for key, header in names.items()),
+            *[TableColumn("rules broken", lambda row: _counts(row["broken_rules"]))] * ruled,
+        ],
+        found["failure_habits"],
+    )
+
+
+def _overlap(found: Json) -> Iterator[Table]:
+    yield Table(
+        "overlap",
+        "Overlap",
+        "Of the scenes that A passed at its first attempt, the share that B did too.",
+        [
+            _SETTING,
+            TableColumn("A", "a"),
+            TableColumn("B", "b"),
+            TableColumn("A's passes", "of", "count"),
+            TableColumn("B passed too", _whole, "estimate"),
+        ],
+        [group | pair for group in found["overlap"] for pair in group["pairs"] if pair["of"]],
+    )
+    yield Table(
+        "union",
+        "The best k together",
+        "On the scenes that all sat. Unique passes are those that no other agent has.",
+        [
+            _SETTING,
+            TableColumn("k", "k", "count"),
+            _AGENT,
+            TableColumn("passes", "passes", "count"),
+            TableColumn("unique", "unique", "count"),
+            TableColumn("any of the k", "union", "estimate"),
+        ],
+        [group | row for group in found["overlap"] for row in group["best"]],
+    )
+    columns = [_SETTING, TableColumn("task", "task"), TableColumn("attempts", "attempts", "count")]
+    yield Table("unpassed", "Tests that no agent passed", "Ceilings aside.", columns, found["unpassed"])
+
+
+def _ways_and_means(found: Json) -> Iterator[Table]:
+    def origin(row: Json) -> str:
+        return (
+            f"model-labelled by {row['labelled_by']}{', same maker' * row['shares_maker']}"
+            if row["labelled_by"]
+            else "call log"
+        )
+
+    unknown = any(row["method"] == "unknown" for row in found["methods"])
+    yield Table(
+        "methods",
+        "Control method",
+        "How the actions were produced."
+        + " `roboproctor label` has a model read the unknown ones." * unknown,
+        [
+            _SETTING,
+            _AGENT,
+            TableColumn("method", "method"),
+            TableColumn("from", origin),
+            TableColumn("attempts", "attempts", "count"),
+            TableColumn("share", "share", "share"),
+            TableColumn("passed", "passed", "count"),
+        ],
+        found["methods"],
+    )
+    rows = found["costs"]
+    means = [
+        TableColumn("cost", "cost_usd", "dollars"),
+        TableColumn("cost a pass", "usd_per_pass", "dollars"),
+        TableColumn("tokens", "tokens", "number"),
+        TableColumn("seconds", "seconds", "number"),
+    ]
+    yield Table(
+        "costs",
+        "Cost against success",
+        "Means for an attempt. An agent is on a frontier if none in its setting does as well for less, or "
+        "better for the same.",
+        [
+            _SETTING,
+            _AGENT,
+            TableColumn("success", "success", "estimate"),
+            *(column for column in means if any(row[column.read] is not None for row in rows)),
+            TableColumn(
+                "on the frontier of", lambda row: ", ".join(_MEASURES[measure] for measure in row["frontier"])
+            ),
+        ],
+        rows,
+    )

@@ -1,0 +1,1 @@
+"""Controllers and planners for reference solutions."""

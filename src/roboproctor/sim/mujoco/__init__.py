@@ -1,0 +1,1 @@
+"""Worlds on MuJoCo. Most modules here import the simulator, and this one does not."""
