@@ -10,6 +10,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 
 from roboproctor.errors import BadInput
 from roboproctor.sim.mujoco import state
@@ -258,17 +259,51 @@ class MujocoWorld(World):
         along = mujoco.mj_ray(self.model, self.data, origin, direction, drawn, 1, -1, hit)
         return origin + along * direction if along >= 0 else None
 
+    def contact_pairs(self) -> NDArray[np.int32]:
+        """Return the two parts of each present contact, as (contacts, 2) ids.
+
+        A body has its own id. A flex, such as a cloth, has `model.nbody` plus its id. `part_name` names both.
+        """
+        model, contact = self.model, self.data.contact
+        if not model.nflex:
+            return np.asarray(model.geom_bodyid[contact.geom])
+        # On a flex's side the geom is -1, which as an index would blame the scene's last geom.
+        owners = np.append(model.geom_bodyid, np.int32(0))[contact.geom]
+        return np.asarray(np.where(contact.geom < 0, model.nbody + contact.flex, owners))
+
+    def part_name(self, part: int) -> str:
+        """Return the name of the body or flex that has an id of `contact_pairs`."""
+        model = self.model
+        if part < model.nbody:
+            return str(model.body(part).name)
+        return mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_FLEX, part - model.nbody) or ""
+
     def _meet(self, ones: frozenset[int], others: frozenset[int]) -> bool:
         if self._contacts is None:
-            self._contacts = set(map(tuple, self.model.geom_bodyid[self.data.contact.geom].tolist()))
+            self._contacts = set(map(tuple, self.contact_pairs().tolist()))
         return any((a in ones and b in others) or (b in ones and a in others) for a, b in self._contacts)
 
     def _subtree(self, name: str) -> frozenset[int]:
         if name not in self._subtrees:
-            root = self.model.body(name).id
-            members = {root}
-            for body in range(root + 1, self.model.nbody if root else 0):  # Parents precede their children.
-                if self.model.body_parentid[body] in members:
-                    members.add(body)
-            self._subtrees[name] = frozenset(members)
+            self._subtrees[name] = _parts_named(self.model, name)
         return self._subtrees[name]
+
+
+def _parts_named(model: mujoco.MjModel, name: str) -> frozenset[int]:
+    """Return the ids, as in `contact_pairs`, of what a name stands for.
+
+    That is the flex of that name; and the body, all that hangs from it, and any flex that is made of those.
+    """
+    named_flex = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_FLEX, name)
+    flexes, bodies = {named_flex} - {-1}, set()
+    if not flexes or mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, name) >= 0:
+        bodies.add(root := model.body(name).id)
+        for body in range(root + 1, model.nbody if root else 0):  # Parents precede their children.
+            if model.body_parentid[body] in bodies:
+                bodies.add(body)
+    for flex in range(model.nflex):
+        vertices = model.flex_vertbodyid[model.flex_vertadr[flex] :][: model.flex_vertnum[flex]]
+        nodes = model.flex_nodebodyid[model.flex_nodeadr[flex] :][: model.flex_nodenum[flex]]
+        if bodies.issuperset((nodes if len(nodes) else vertices).tolist()):
+            flexes.add(flex)
+    return frozenset(bodies | {model.nbody + flex for flex in flexes})
