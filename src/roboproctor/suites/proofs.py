@@ -6,6 +6,7 @@ Otherwise `exam.proving.confirming` measures the behaviour again.
 
 import hashlib
 import json
+import shlex
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -128,7 +129,8 @@ def read(suite: Suite) -> dict[str, Proof]:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise BadInput(
-            f"{suite.proofs_file} cannot be read ({error!r}). Delete it, and run `roboproctor check --save`."
+            f"{suite.proofs_file} cannot be read ({error!r}). "
+            f"Delete it, and run `roboproctor check {shlex.quote(suite.source)} --save`."
         ) from None
 
 
@@ -181,10 +183,15 @@ def _format_1_fingerprint(suite: Suite, task: Task) -> str:
     return hashlib.sha256(f"{suite.fingerprint}{terms}".encode()).hexdigest()[:16]
 
 
+def module_name(file: Path) -> str:
+    """Return the dotted name of a shipped suite's source file."""
+    return ".".join(file.relative_to(Path(__file__).parents[2]).with_suffix("").parts)
+
+
 def families(suite: Suite) -> dict[str, Path | None]:
     """By task id, the module of a shipped suite that lists it in a `TASKS` of its own, if any does."""
     homes: dict[str, Path | None] = dict.fromkeys(suite.tasks)
     for file in suite.files if suite.shipped else ():
-        module = sys.modules.get(f"roboproctor.suites.{file.parent.name}.{file.stem}")
+        module = sys.modules.get(module_name(file))
         homes |= {task.id: file for task in getattr(module, "TASKS", ()) if task.id in homes}
     return homes
