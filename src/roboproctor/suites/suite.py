@@ -17,12 +17,17 @@ from typing import Any
 
 from roboproctor.errors import BadInput
 from roboproctor.sim.task import Task
+from roboproctor.suites.needs import ENGINE, Needs, needs_of_pins, needs_of_script
 
 GROUP = "roboproctor.suites"
 """The entry points by which other packages plug in. Each names a package, in the form of a shipped suite."""
 PINS, PROOFS = "requirements.txt", "proofs.json"
 SHIPPED = tuple(
     sorted(pins.parent.name.replace("_", "-") for pins in Path(__file__).parent.glob(f"*/{PINS}"))
+)
+_IMPORT_LATER = (
+    ". Tasks are listed in roboproctor's own Python. Name the package as docs/tasks.md shows, "
+    "and import it inside the function that builds the scene."
 )
 _warm_robots: set[str] = set()
 
@@ -72,7 +77,10 @@ class Suite:
     def _names(self) -> Mapping[str, Any]:
         if self.folder and self.shipped:
             return vars(importlib.import_module(f"roboproctor.suites.{self.folder.name}"))
-        return _run_users_code(self.folder or Path(self.source))
+        names = _run_users_code(self.folder or Path(self.source))
+        if not self.folder:
+            _ = self.needs  # A bad header is reported now, before any work.
+        return names
 
     @cached_property
     def tasks(self) -> dict[str, Task]:
@@ -95,31 +103,38 @@ class Suite:
         return self._names.get("ORIGIN")
 
     @cached_property
+    def needs(self) -> Needs:
+        """The packages that it names: a suite in its `requirements.txt`, and a task file in its header."""
+        if not self.folder:
+            return needs_of_script(Path(self.source))
+        return needs_of_pins(self.folder / PINS) if (self.folder / PINS).exists() else Needs()
+
+    @cached_property
     def pins(self) -> dict[str, str]:
-        """Exact versions by package. With none, it runs in the Python that runs roboproctor."""
-        if not self.folder or not (file := self.folder / PINS).exists():
-            return {}
-        lines = (line.partition("#")[0].strip() for line in file.read_text("utf-8-sig").splitlines())
-        pins = {}
-        for line in filter(None, lines):
-            if not (pin := re.fullmatch(r"(\w[\w.-]*) *== *([\w.+!]+)", line)):
-                raise BadInput(f"{file}: {line!r} is not NAME==VERSION. Make the file with `uv pip compile`.")
-            pins[re.sub(r"[-_.]+", "-", pin[1].lower())] = pin[2]
-        return pins
+        """The exact version of each package for which it names one."""
+        return self.needs.pins
 
     @property
     def requirements(self) -> list[str]:
-        return [f"{name}=={version}" for name, version in self.pins.items()]
+        """The packages that it names, as pip takes them. With none, it runs in roboproctor's own Python."""
+        return list(self.needs.requirements.values())
 
     @property
     def on_mujoco(self) -> bool:
-        return "mujoco" in self.pins or not self.pins
+        """Whether its Python has MuJoCo, as all do but those of suites that pin another engine."""
+        return "mujoco" in self.pins or not self.pins or not self.folder
 
     @property
     def recorded_packages(self) -> list[str]:
-        """Those whose versions go into every record: the engine, numpy and upstream."""
+        """The packages whose versions go into every record.
+
+        They are the engine, numpy, those of its `origin`, and all that a task file names.
+        """
+        upstream = self.origin.packages if self.origin else ()
+        if not self.folder:
+            return list(dict.fromkeys([*ENGINE, *self.needs.requirements, *upstream]))
         engines = [name for name in ("mujoco", "pybullet", "numpy") if name in self.pins]
-        return [*(engines or ["mujoco", "numpy"]), *(self.origin.packages if self.origin else ())]
+        return [*(engines or ENGINE), *upstream]
 
     @cached_property
     def files(self) -> dict[Path, bytes]:
@@ -194,7 +209,8 @@ def _run_users_code(path: Path) -> Mapping[str, Any]:
     except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(str(path))]
         where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else str(path)
-        raise BadInput(f"{where}: {type(error).__name__}: {error}") from error
+        missing = isinstance(error, ModuleNotFoundError) and not (error.name or "").startswith("roboproctor")
+        raise BadInput(f"{where}: {type(error).__name__}: {error}{_IMPORT_LATER * missing}") from error
     finally:
         sys.stdout = printed
 
