@@ -32,10 +32,11 @@ class Crossing:
     depth: float = 0.0
 
     def follow(self, memory: Floats, point: Floats) -> None:
-        """Note where the point is after a step, (3,) in the opening's frame.
+        """Record where the point is after a step.
 
         Args:
             memory: (`MEMORY`,), changed in place. It belongs in the world's saved state.
+            point: (3,) in metres, in the opening's frame.
         """
         before = memory[:3]
         if min(before[0], point[0]) <= self.depth and max(before[0], point[0]) >= -self.depth:
@@ -49,6 +50,6 @@ class Crossing:
         memory[:3] = point
 
     def readings(self, memory: Floats, point: Floats) -> Iterator[Reading]:
-        """The conditions for the point to have gone through, and to be on the far side now."""
+        """Yield the conditions for the point to have gone through, and to be on the far side now."""
         yield at_least(f"{self.mover}'s distance past {self.opening}", point[0], self.clear)
         yield under(f"how far {self.mover} passed outside {self.opening}", memory[3], 0.0)

@@ -1,4 +1,7 @@
-"""Turning an object in the hand until it matches a copy: the stages, and a planner for them."""
+"""In-hand reorientation: the stages and the planner for turning an object until it matches a copy.
+
+The object is the body "obj", and the copy is the body "goal".
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -22,16 +25,25 @@ KEEP = 1.0
 
 
 def turn_left(world: "MujocoWorld") -> float:
+    """Return the angle between the object's orientation and the copy's, in radians."""
     return rotations.angle_between(world.orientation("obj"), world.orientation("goal"))
 
 
 def axis_left(world: "MujocoWorld") -> float:
-    """For a pen, whose roll about its own length does not count."""
+    """Return the angle between the two z axes, in radians. It suits a pen, whose roll does not count."""
     one, other = (world.data.body(body).xmat[2::3] for body in ("obj", "goal"))
     return math.acos(min(1, max(-1, one @ other)))
 
 
 def stages(noun: str, error: Error, nearer: float, within: float) -> list[Stage]:
+    """Make the stages "turn" and "match".
+
+    Args:
+        noun: What the brief calls the object.
+        error: Measures the angle that is left, in radians.
+        nearer: The angle that meets "turn".
+        within: The angle that meets "match", which must be kept for `KEEP` seconds.
+    """
     what = "long axis" if error is axis_left else "orientation"
 
     def stage(name: str, angle: float, kind: Kind) -> Stage:
@@ -57,6 +69,8 @@ def stages(noun: str, error: Error, nearer: float, within: float) -> list[Stage]
 
 
 def reference(error: Error, last: Stage, seconds: float) -> Rehearsal:
+    """Make a reference that plans to lower `error` until the stage `last` is met, for up to `seconds`."""
+
     def cost(world: "MujocoWorld") -> float:
         return (
             error(world)

@@ -12,14 +12,17 @@ class Approach(NamedTuple):
     """The moment at which an event came closest to happening."""
 
     nearness: tuple[int, float]
-    """How many conditions were met before the first unmet one, then minus its gap. With all met, the run."""
+    """Higher is nearer. First, how many conditions were met before the first unmet one.
+
+    Second, minus that condition's gap; or, if all were met, for how many steps in a row.
+    """
     step: int
     run: int
     readings: tuple[Reading, ...]
 
 
 class Standing(NamedTuple):
-    """How one stage stands. Immutable, so a saved moment can simply keep it."""
+    """The progress of one stage. It is immutable, so that a saved state can simply keep it."""
 
     first_step: int | None = None
     """When it was first met, with every stage before it reached."""
@@ -39,7 +42,7 @@ Progress = tuple[Standing, ...]
 def advance(
     stages: Sequence[Stage], progress: Progress, world: World, now: int, settling: bool = False
 ) -> Progress:
-    """The progress at step `now`, from that of the step before.
+    """Check the stages at step `now`, and return the progress that follows from that of the step before.
 
     While `settling`, only a stage that allows it can be met for the first time.
     """
@@ -70,7 +73,7 @@ def advance(
 def _approach(
     check: Measured, world: World, now: int, run: int, closest: Approach | None
 ) -> tuple[int, Approach]:
-    """An event's run and its closest approach, after one more step."""
+    """Return an event's run of steps and its closest approach, after one more step."""
     readings = iter(check.read(world))
     met: list[Reading] = []
     for reading in readings:
@@ -87,7 +90,10 @@ def _approach(
 
 
 def readings_of(stage: Stage, standing: Standing, world: World, now: int) -> tuple[int, list[Reading]]:
-    """What a stage's conditions measured, and at which step: an event at its closest, a state `now`."""
+    """Return the step at which a stage was read, and what its conditions measured then.
+
+    An event is read where it came closest to happening, and a state at step `now`.
+    """
     if standing.closest:
         _, now, run, found = standing.closest
         readings = list(found)
@@ -104,9 +110,13 @@ def readings_of(stage: Stage, standing: Standing, world: World, now: int) -> tup
 
 
 def forfeited(progress: Progress) -> Progress:
-    """Where a broken rule leaves it: at the stage that was under way, or else at the last."""
+    """Return the progress after a broken rule, which always has an unmet stage.
+
+    That is the stage that was under way, or the last one if all were met.
+    """
     return (*progress[:-1], progress[-1]._replace(step=None)) if all_met(progress) else progress
 
 
 def all_met(progress: Progress) -> bool:
+    """Return whether every stage is met now."""
     return all(standing.step is not None for standing in progress)

@@ -26,6 +26,7 @@ class Reading(NamedTuple):
 
     @property
     def met(self) -> bool:
+        """Whether the value is on the right side of the limit."""
         return bool(_COMPARE[self.relation](self.value, self.limit))
 
     @property
@@ -39,27 +40,39 @@ class Reading(NamedTuple):
 
 
 def under(what: str, value: float, limit: float, unit: str = "m") -> Reading:
-    """The condition `value < limit`."""
+    """Make the condition `value < limit`.
+
+    Args:
+        what: The quantity in a few words, such as "the puck's distance from the goal".
+        value: What was measured.
+        limit: What it is compared with.
+        unit: The SI unit of both, such as "m", "m/s" or "rad". Empty for counts and shares.
+    """
     return Reading(what, float(value), "<", limit, unit)
 
 
 def at_most(what: str, value: float, limit: float, unit: str = "m") -> Reading:
-    """The condition `value <= limit`."""
+    """Make the condition `value <= limit`. The arguments are those of `under`."""
     return Reading(what, float(value), "<=", limit, unit)
 
 
 def over(what: str, value: float, limit: float, unit: str = "m") -> Reading:
-    """The condition `value > limit`."""
+    """Make the condition `value > limit`. The arguments are those of `under`."""
     return Reading(what, float(value), ">", limit, unit)
 
 
 def at_least(what: str, value: float, limit: float, unit: str = "m") -> Reading:
-    """The condition `value >= limit`."""
+    """Make the condition `value >= limit`. The arguments are those of `under`."""
     return Reading(what, float(value), ">=", limit, unit)
 
 
 def holds(statement: str, true: object) -> Reading:
-    """A yes-or-no condition, such as "the puck touches the table"."""
+    """Make a yes-or-no condition.
+
+    Args:
+        statement: What must be so, such as "the puck touches the table".
+        true: Whether it is so.
+    """
     return Reading(statement, float(bool(true)), "is", 1.0, "")
 
 

@@ -1,4 +1,8 @@
-"""Stages that many suites share. Each writes its condition from the very numbers that it checks."""
+"""Stages and conditions that many tasks share.
+
+Each stage writes its condition for the brief from the numbers that it checks. A `noun` is what the brief calls
+an object, and a `body` is its name in the model.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +18,7 @@ REST_SPEED = 0.02
 
 
 def cm(metres: float) -> str:
+    """Write a length for a brief, such as "3 cm"."""
     return f"{metres * 100:g} cm"
 
 
@@ -21,21 +26,23 @@ LET_GO = f"at rest (under {cm(REST_SPEED)}/s) and not touched by the robot"
 
 
 def released(world: "MujocoWorld", body: str, noun: str = "object") -> Iterator[Reading]:
-    """The conditions that `LET_GO` states."""
+    """Yield the conditions that `LET_GO` states: the robot does not touch the body, and it is at rest."""
     yield holds(f"the robot does not touch the {noun}", not world.touches(body))
     yield under(f"the {noun}'s speed", world.speed(body), REST_SPEED, "m/s")
 
 
 def let_go(world: "MujocoWorld", body: str) -> bool:
+    """Return whether the body is at rest and not touched by the robot."""
     return all(released(world, body))
 
 
 def apart(world: "MujocoWorld", one: str, other: str) -> float:
-    """The horizontal distance between two bodies' origins, in metres."""
+    """Return the horizontal distance between two bodies' origins, in metres."""
     return math.hypot(*(world.position(one) - world.position(other))[:2])
 
 
 def grasp(noun: str, body: str = "obj", name: str = "grasp") -> Stage:
+    """Make an event stage: two fingers of one gripper touch the body at once."""
     return Stage(
         name,
         f"Two fingers of one gripper touch the {noun} at once.",
@@ -48,6 +55,8 @@ def grasp(noun: str, body: str = "obj", name: str = "grasp") -> Stage:
 
 
 def lift(noun: str, body: str = "obj", height: float = 0.03, name: str = "lift") -> Stage:
+    """Make an event stage: the body is gripped, and `height` metres above where it started."""
+
     @Measured
     def lifted(world: "MujocoWorld") -> Iterator[Reading]:
         yield holds(f"two fingers touch the {noun}", world.grips(body))
@@ -64,6 +73,7 @@ def lift(noun: str, body: str = "obj", height: float = 0.03, name: str = "lift")
 
 
 def shifted(noun: str, body: str = "obj", distance: float = 0.03, name: str = "move") -> Stage:
+    """Make an event stage: the body is `distance` metres from where it started, measured horizontally."""
     return Stage(
         name,
         f"The {noun} is at least {cm(distance)} from where it started, measured horizontally.",
@@ -85,10 +95,17 @@ def one_by_one(
     precise: bool = False,
     while_settling: bool = False,
 ) -> list[Stage]:
-    """Stages for `things` that may be done in any order: the first asks for one, and the last for all.
+    """Make stages for several things that may be done in any order: one of them, then two, up to all.
 
-    With `Measured` checks, a stage also gives the readings of the thing that is nearest to being done.
-    `while_settling` is for the last stage alone.
+    Args:
+        name: The stages are called NAME-1, NAME-2 and so on.
+        things: What the brief calls them, such as "cubes".
+        condition: What must be true of each, such as "in the bin".
+        checks: One for each thing. If they are `Measured`, a stage also gives the readings of the thing that
+            is nearest to being done.
+        category: As for `Stage`.
+        precise: As for `Stage`.
+        while_settling: As for `Stage`, for the last stage alone.
     """
 
     def stage(count: int) -> Stage:

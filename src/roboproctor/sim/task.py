@@ -33,9 +33,12 @@ class Stage:
     """A change in the world that the task requires. It can be met only once those before it have been.
 
     Attributes:
+        name: What records and reports call it, such as "grasp".
         condition: All that `check` tests, tolerances included. The brief quotes it.
         check: Whether the condition holds now. A pure function of the world, called after each step.
             A `Measured` check also records what each of its conditions measured.
+        category: The kind of skill, by which reports group failures: "material", "body", "relation",
+            "dynamic", "mechanism", "pose" or "competition".
         kind: A "state" must still hold when the world is judged; an "event" stands once it happened.
         precise: Whether it takes accuracy of about a centimetre or better.
         target: The object that the robot handles in this stage, to record whether it was ever touched.
@@ -64,7 +67,7 @@ class Stage:
 
     @property
     def terms(self) -> str:
-        """Its condition, how long that must last, and whether settling may bring it about."""
+        """The brief's words for it: its condition, how long that must last, and whether settling counts."""
         return (
             self.condition
             + f" This must last {self.dwell:g} s without a break." * bool(self.dwell)
@@ -77,6 +80,7 @@ class Rule:
     """Something that must never happen, such as a fall. From then on no stage can be met.
 
     Attributes:
+        name: What records call it, such as "fall".
         condition: All that `check` tests. The brief quotes it.
         check: Whether the rule is being broken now. Called after each step.
         example: Takes a world from step 0 to a state that breaks the rule. It is needed only where
@@ -91,16 +95,19 @@ class Rule:
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """A reference that works out its rows on a private copy of the scene, as `practice` allows, and then
-    plays them through the client. It suits search, and feedback at every step, which real time would outrun.
+    """A reference solution that is worked out on a private copy of the scene, and then played.
+
+    The copy is what `practice` allows any agent. This suits search, and feedback at every step, which would be
+    too slow in real time.
 
     Attributes:
-        rows: Given the copy, yields rows. Each is played on the copy before the next is asked for.
+        rows: Given the copy, yields action rows. Each is played on the copy before the next is asked for.
     """
 
     rows: Callable[[Any], Iterable[ArrayLike]]
 
     def work_out(self, world: World, seconds: float) -> list[Floats]:
+        """Play the solution on `world` for up to `seconds`, and return its rows, clipped to range."""
         low, high = np.array([(column.low, column.high) for column in world.columns]).T
         played = []
         for row in islice(self.rows(world), round(seconds * world.control_hz)):
@@ -115,10 +122,16 @@ class Task:
 
     Attributes:
         id: "suite/name", in lower case.
+        robot: The robot's name, such as "UR5e".
+        embodiment: The kind of robot: "arm", "dual-arm", "hand", "humanoid", "mobile", "quadruped",
+            "aerial", "musculoskeletal" or "vehicle".
+        instruction: What the agent is asked to do.
+        stages: What must happen, in order.
         scene: Builds the world of a seed, and depends on nothing else.
         reference: A solution that plays through the client, with every switch on.
         horizon: Simulated seconds after which the attempt ends.
         settle: Simulated seconds for which the robot holds still before the world is judged.
+        rules: What must never happen.
         measures: By name, numbers to read from the world when it is judged, such as goals scored.
         practice: Whether it allows `practice` in every setting.
         family: Shared by tasks that are one problem: its levels, or the same job on other robots. Families
@@ -169,6 +182,7 @@ class Task:
 
     @property
     def suite(self) -> str:
+        """The name of its suite: the part of the id before the slash."""
         return self.id.partition("/")[0]
 
     @property
@@ -177,7 +191,7 @@ class Task:
         return self.family or self.id
 
     def with_scenes_of(self, version: int) -> "Task":
-        """The task with the scenes of an earlier `version`, and today's checks."""
+        """Return the task with the scenes of an earlier `version`, and today's checks."""
         return replace(self, scene=self.earlier_scenes[version]) if version in self.earlier_scenes else self
 
     def solve(self, robot: Robot, seed: int) -> None:

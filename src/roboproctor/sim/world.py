@@ -20,7 +20,15 @@ class Diverged(Exception):
 
 @dataclass(frozen=True)
 class Column:
-    """One column of an action row. `meaning` goes into the brief, so it names the frame and the sign."""
+    """One column of an action row.
+
+    Attributes:
+        name: Such as "joint1" or "gripper".
+        unit: Such as "rad" or "m".
+        low: The least value. Actions are clipped to the range.
+        high: The greatest value.
+        meaning: A sentence for the brief, which names the frame and the sign.
+    """
 
     name: str
     unit: str
@@ -31,25 +39,39 @@ class Column:
 
 @dataclass(frozen=True)
 class CameraImage:
-    """One camera's picture, with OpenCV's calibration: x right, y down, z forward, pixel centres whole."""
+    """One camera's picture, with its calibration.
 
-    rgb: NDArray[np.uint8]  # (H, W, 3), upright
-    depth: NDArray[np.float32] | None  # (H, W), metres along z
-    K: Floats  # (3, 3)
-    world_from_camera: Floats  # (4, 4)
+    The conventions are OpenCV's: x is right, y down and z forward, and pixel centres are at whole numbers.
+
+    Attributes:
+        rgb: (height, width, 3), upright.
+        depth: (height, width) in metres along z, or None if it was not asked for.
+        K: The intrinsic matrix, (3, 3).
+        world_from_camera: The camera's pose, (4, 4).
+    """
+
+    rgb: NDArray[np.uint8]
+    depth: NDArray[np.float32] | None
+    K: Floats
+    world_from_camera: Floats
 
 
 class World(ABC):
-    """One scene of one task. The same seed and the same rows must give the same bits."""
+    """One scene of one task, in any physics engine.
+
+    The same seed and the same action rows must give the same bits. On MuJoCo, use `MujocoWorld`.
+    """
 
     control_hz: float
+    """Action rows per simulated second."""
     columns: Sequence[Column]
+    """What each value of an action row means."""
     senses: Mapping[str, str]
     """What each key of `proprio` holds, with its unit and frame."""
     cameras: Mapping[str, str]
     """What each camera shows. Videos use the first."""
     still_cameras: Collection[str] = ()
-    """Those that never move. Where a setting asks for noise, the others' poses get some too."""
+    """The cameras that never move. Where a setting asks for noise, the poses of the others get some."""
     notes: str
     """Markdown for the brief: the robot, the world frame, and whatever else an examinee must know."""
     state_notes: str
@@ -89,30 +111,43 @@ class World(ABC):
 
     @abstractmethod
     def step(self, row: Floats) -> None:
-        """Play one row, already within range, for one control period. May raise `Diverged`."""
+        """Play one action row for one control period.
+
+        Args:
+            row: (columns,), already within range.
+
+        Raises:
+            Diverged: If the physics blew up.
+        """
 
     @abstractmethod
     def hold(self) -> Floats:
-        """The row for when the examinee gives none: as near as one comes to keeping the pose and the grip."""
+        """Return the row to play when the examinee gives none, (columns,).
+
+        It should keep the robot's pose and grip as well as one row can.
+        """
 
     @abstractmethod
     def proprio(self) -> dict[str, Any]:
-        """What the robot senses of itself, as copies. Never an object's or a goal's pose."""
+        """Return what the robot senses of itself, by the keys of `senses`.
+
+        The values are copies, and never give an object's or a goal's pose.
+        """
 
     @abstractmethod
     def state(self) -> dict[str, Any]:
-        """Exact poses, velocities, sizes and joints of everything else, as JSON."""
+        """Return the exact poses, velocities, sizes and joints of all but the robot, as JSON."""
 
     @abstractmethod
     def touches(self, target: str) -> bool:
-        """Whether the robot is in contact with the named object."""
+        """Return whether the robot is in contact with the named object."""
 
     @abstractmethod
     def save(self) -> Floats:
-        """Everything that decides what happens next, as one vector."""
+        """Return everything that decides what happens next, as one vector."""
 
     def fixed(self) -> Iterable[bytes]:
-        """All that the seed decides and `save` leaves out, for the `scene` hash. It is read at step 0.
+        """Yield all that the seed decides and `save` leaves out, for the `scene` hash at step 0.
 
         By default, the attributes that hold numbers, or arrays, lists or dicts of them. Add what is kept
         elsewhere, such as in a closure.
@@ -127,11 +162,14 @@ class World(ABC):
 
     @abstractmethod
     def pose(self) -> Floats:
-        """Everything that decides how the scene looks, as one vector. A track is one of these per step."""
+        """Return everything that decides how the scene looks, as one vector. Videos are made from these."""
 
     @abstractmethod
     def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> CameraImage:
-        """Picture a vector from `pose`. One thread makes all such calls, while another may call `step`."""
+        """Render a camera's picture of a vector from `pose`, with depth if asked.
+
+        One thread makes all such calls, while another may call `step`.
+        """
 
     @abstractmethod
     def export(self, folder: Path) -> str:
@@ -142,7 +180,7 @@ class World(ABC):
 
 
 def _numbers(held: object) -> bytes:
-    """The numbers in plain data, in their order. Objects of any other type count for nothing."""
+    """Return the numbers in plain data, in their order. Objects of any other type count for nothing."""
     if isinstance(held, np.ndarray | np.generic):
         return held.tobytes() if held.dtype.kind in "biuf" else b""
     if isinstance(held, int | float):

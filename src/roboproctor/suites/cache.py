@@ -14,17 +14,23 @@ from roboproctor.sim.mujoco.mesh_cache import mesh_cache
 
 @dataclass(frozen=True)
 class Cached:
-    """`name` is a suite's or a harness's, `examinee` or `practice`. Each set of pins has its own `path`."""
+    """One environment in the cache.
+
+    Attributes:
+        name: A suite's or a harness's name, or "examinee", "practice" or "task-file".
+        path: Its folder. Each set of pins has its own.
+        size_mb: Its size on disk.
+        whole: False for a build that failed or is under way.
+    """
 
     name: str
     path: Path
     size_mb: int
     whole: bool
-    """False for a build that failed or is under way."""
 
 
 def cached(names: Sequence[str] = ()) -> list[Cached]:
-    """The environments that `names` name, by their own name or their folder's. With none, all of them."""
+    """List the cached environments: all of them, or those whose own or folder's name is in `names`."""
     roots = sorted(lock.with_suffix("") for lock in (cache_folder() / "envs").glob("*.lock"))
     known = {root: root.name.rpartition("-")[0] for root in roots if root.is_dir()}
     wanted = {name.lower() for name in names}
@@ -38,7 +44,7 @@ def cached(names: Sequence[str] = ()) -> list[Cached]:
 
 
 def remove(environment: Cached) -> bool:
-    """Delete it, unless a run is building or using it. Returns whether it has gone."""
+    """Delete an environment, unless a run is building or using it. Return whether it has gone."""
     root = environment.path
     with ExitStack() as held:
         try:

@@ -24,7 +24,7 @@ class Entry:
     """A task, and the suite that can run it.
 
     Attributes:
-        stored: For going back to a stored attempt, the versions of the task and of the exam that made it.
+        stored: To replay or film a stored attempt, the versions of the task and the exam that made it.
     """
 
     task: Task
@@ -33,7 +33,13 @@ class Entry:
 
 
 def select(selectors: Selectors) -> list[Entry]:
-    """The tasks that ids, suite names, globs, `core` and paths of task files name, each once and in order."""
+    """Find the tasks that selectors name, each once and in order.
+
+    A selector is a task's id, a suite's name, a glob, `core` or `core-N`, or the path of a task file.
+
+    Raises:
+        BadInput: If a selector matches nothing, or two sources define the same id.
+    """
     chosen: dict[str, Entry] = {}
     for selector in [selectors] if isinstance(selectors, str | os.PathLike) else selectors:
         for entry in _matches(os.fspath(selector)):
@@ -64,7 +70,7 @@ def _matches(selector: str) -> list[Entry]:
 
 
 def _loads(suite: Suite) -> bool:
-    """A broken plug-in does not stop the others."""
+    """Return whether a suite can be loaded, and warn if not, so that a broken plug-in stops no other."""
     try:
         return bool(suite.tasks)
     except BadInput as error:

@@ -32,7 +32,17 @@ _SHARED_CODE = (
 
 @dataclass(frozen=True)
 class TaskCheck:
-    """How one task did on `seeds` scenes."""
+    """What `check` found of one task.
+
+    Attributes:
+        task: The task's id.
+        seeds: On how many scenes it was tried.
+        reference_passed: How many of them its reference solution passed.
+        noop_passed: How many were passed by doing nothing.
+        replay_exact: Whether every attempt that was replayed came out the same to the bit.
+        no_verdict: How many attempts or trials had no verdict.
+        scene_varies: Whether the seed changes the scene.
+    """
 
     task: str
     seeds: int
@@ -67,6 +77,7 @@ class TaskCheck:
 
     @property
     def proves(self) -> bool:
+        """Whether the task is sound, on enough seeds for a proof."""
         return self.sound and self.seeds >= SEEDS_FOR_PROOF
 
     @property
@@ -77,7 +88,7 @@ class TaskCheck:
 
 @dataclass(frozen=True)
 class Behaviour:
-    """The digests that `exam.worker.behaviour` gives on the scene of `seed`.
+    """Digests of what a task does on the scene of `seed`, from `exam.worker.behaviour`.
 
     Attributes:
         reference: None if the task has no reference, or one that plays differently each time.
@@ -116,7 +127,7 @@ def _shared_digest() -> bytes:
 
 
 def read(suite: Suite) -> dict[str, Proof]:
-    """By task id, the stored proofs of today's task versions, whether or not they still stand."""
+    """Read the stored proofs of today's task versions by task id, whether or not they still stand."""
     if not suite.proofs_file.exists():
         return {}
     try:
@@ -135,18 +146,18 @@ def read(suite: Suite) -> dict[str, Proof]:
 
 
 def stored(suite: Suite) -> dict[str, TaskCheck]:
-    """By task id, the checks that were made or confirmed with the very source text that is here."""
+    """Return, by task id, the checks that were made or confirmed with exactly this source text."""
     source = source_digest(suite)
     return {id: proof.check for id, proof in read(suite).items() if proof.source == source}
 
 
 def proven(suite: Suite) -> set[str]:
-    """The ids of the tasks that `stored` proves."""
+    """Return the ids of the tasks whose stored checks are current, and prove them."""
     return {id for id, check in stored(suite).items() if check.proves}
 
 
 def passes_blind(suite: Suite, id: str) -> bool:
-    """Whether the last stored check of this version of the task found that it passes blind."""
+    """Return whether the last stored check of the task's present version found that it passes blind."""
     with suppress(BadInput, OSError):  # Damaged proofs do not stop a run. `tasks` and `check` name them.
         return (proof := read(suite).get(id)) is not None and proof.check.passes_blind
     return False
@@ -189,7 +200,7 @@ def module_name(file: Path) -> str:
 
 
 def families(suite: Suite) -> dict[str, Path | None]:
-    """By task id, the module of a shipped suite that lists it in a `TASKS` of its own, if any does."""
+    """Return, by task id, the file of a shipped suite whose own `TASKS` lists it, or None."""
     homes: dict[str, Path | None] = dict.fromkeys(suite.tasks)
     for file in suite.files if suite.shipped else ():
         module = sys.modules.get(module_name(file))

@@ -34,7 +34,15 @@ _warm_robots: set[str] = set()
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a suite's scenes come from. `packages` hold them, and so are kept from examinees."""
+    """Where a suite's scenes come from.
+
+    Attributes:
+        title: The upstream project's name.
+        url: Its home page.
+        licence: Its licence.
+        packages: The packages that hold its scenes. Their versions go into every record, and examinees cannot
+            have them.
+    """
 
     title: str
     url: str
@@ -44,13 +52,14 @@ class Origin:
 
 @dataclass(frozen=True)
 class Suite:
-    """`source` is the name of a shipped or plugged-in suite, or the absolute path of a task file.
+    """Tasks that come from one place and run in one Python: a package, or a task file.
 
-    Each defines `TASKS` or `TASK`, and may define `ORIGIN`, and `warm()` for a worker to call once before
-    any attempt.
+    Its code defines `TASKS` or `TASK`. It may define `ORIGIN`, and a `warm()` that is called once before any
+    attempt.
 
     Attributes:
-        plug_in: The folder of a plug-in's package, for a worker, whose Python has no entry points.
+        source: The name of a shipped or plugged-in suite, or the absolute path of a task file.
+        plug_in: The folder of a plug-in's package. A worker needs it, since its Python has no entry points.
     """
 
     source: str
@@ -58,6 +67,7 @@ class Suite:
 
     @property
     def shipped(self) -> bool:
+        """Whether it is one of the suites that come with roboproctor."""
         return self.source in SHIPPED
 
     @cached_property
@@ -84,6 +94,7 @@ class Suite:
 
     @cached_property
     def tasks(self) -> dict[str, Task]:
+        """Its tasks by id. Reading this runs its code, and builds no simulator."""
         found = self._names.get("TASKS", [self._names.get("TASK")])
         if not isinstance(found, list | tuple) or not found or not all(isinstance(t, Task) for t in found):
             raise BadInput(f"{self.source} must define TASK, a roboproctor.Task, or TASKS, a list of them.")
@@ -100,6 +111,7 @@ class Suite:
 
     @property
     def origin(self) -> Origin | None:
+        """Where its scenes come from, if it says."""
         return self._names.get("ORIGIN")
 
     @cached_property
@@ -138,7 +150,7 @@ class Suite:
 
     @cached_property
     def files(self) -> dict[Path, bytes]:
-        """Its code, pins and stored parameters."""
+        """The content of its code, pins and stored parameters, by path."""
         found = sorted(self.folder.rglob("*")) if self.folder else [Path(self.source)]
         return {
             file: file.read_bytes()
@@ -148,28 +160,34 @@ class Suite:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes whenever any of its files does."""
+        """A hash of its files."""
         return hashlib.sha256(b"".join(self.files.values())).hexdigest()[:16]
 
     @property
     def proofs_file(self) -> Path:
+        """Where `check --save` stores its proofs."""
         return self.folder / PROOFS if self.folder else Path(self.source).with_suffix(".proofs.json")
 
     def where(self, trace: str) -> str:
-        """The last place in a printed traceback that is in the suite's own code, as "FILE, line N: "."""
+        """Return the last place in a printed traceback that is in the suite's own code.
+
+        It has the form "FILE, line N: ", and is empty if there is none.
+        """
         root = re.escape(f"{self.folder}/" if self.folder else self.source)
         places = re.findall(rf'File "({root}[^"]*)", line (\d+)', trace)
         return f"{Path(places[-1][0]).name}, line {places[-1][1]}: " if places else ""
 
     def warm(self) -> None:
+        """Call the suite's own `warm()`, if it has one."""
         if "warm" in self._names:
             self._names["warm"]()
 
     def warm_robot(self, id: str, again: bool = False) -> None:
-        """Build one scene for each robot that is asked for, since MuJoCo keeps the meshes it has read.
+        """Build one scene of a task for each robot, so that MuJoCo has read its meshes before the fork.
 
         Args:
-            again: Build one even if the robot is warm, since a suite may keep the task's compiled model.
+            id: The task's id.
+            again: Build one in any case, since a suite may keep the task's compiled model.
         """
         task = self.tasks.get(id)
         if task and self.shipped and self.on_mujoco and (again or task.robot not in _warm_robots):
@@ -185,18 +203,18 @@ def _plug_ins() -> dict[str, str]:
 
 @cache
 def named_suites() -> tuple[Suite, ...]:
-    """The shipped ones, then plug-ins."""
+    """Return the shipped suites, and then the plug-ins."""
     return tuple(Suite(name) for name in dict.fromkeys([*SHIPPED, *sorted(_plug_ins())]))
 
 
 def answer_packages() -> set[str]:
-    """The packages that hold checks, scenes or experts, which an examinee must not have."""
+    """Return the packages that hold checks, scenes or experts, which an examinee must not have."""
     origins = (Suite(name).origin for name in SHIPPED)
     return {"roboproctor", *(name for origin in origins if origin for name in origin.packages)}
 
 
 def _run_users_code(path: Path) -> Mapping[str, Any]:
-    """The names that a task file or a plug-in's package defines."""
+    """Run a task file or a plug-in's package, and return the names that it defines."""
     if not (path / "__init__.py").is_file() and (path.suffix != ".py" or not path.is_file()):
         raise BadInput(
             f"There is no task file or suite {path}. A task file is a Python file that defines TASK."
@@ -216,7 +234,7 @@ def _run_users_code(path: Path) -> Mapping[str, Any]:
 
 
 def _import_alone(package: Path) -> Mapping[str, Any]:
-    """By its place, since putting its parent on a worker's path would undo the suite's pins."""
+    """Import a package by its path. Putting its parent on a worker's path would undo the suite's pins."""
     spec = importlib.util.spec_from_file_location(package.name, package / "__init__.py")
     assert spec and spec.loader
     sys.modules[package.name] = module = importlib.util.module_from_spec(spec)

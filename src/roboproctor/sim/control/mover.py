@@ -1,4 +1,4 @@
-"""The moves that references for joint-driven robots are written in. They go through the client."""
+"""Smooth joint-space and straight-line moves for reference solutions, played through the client."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,9 +18,16 @@ BASE = ("base_x", "base_y", "base_heading")
 
 
 class Mover:
-    """Keeps the last row of targets, and changes it smoothly. Works on either clock.
+    """Moves a joint-driven robot smoothly, on the paused clock or in real time.
 
-    Where a `chain` is not named, it is the robot's first. Poses are in the world frame.
+    Positions are (3,) in metres and quaternions (4,) with w first, in the world frame. `speed` is a mean in metres
+    per second, and `rest` is how many seconds it waits after a move. A `chain` names an arm, and by default the
+    first. Reading bodies, joints and markers needs the `state` switch, which a reference has.
+
+    Attributes:
+        robot: The client.
+        row: The last row of targets, (columns,).
+        mobile: Whether the robot has a base that drives.
     """
 
     def __init__(self, robot: Robot) -> None:
@@ -35,26 +42,29 @@ class Mover:
         self.mobile = set(BASE) <= set(self._names)
 
     def _base(self) -> tuple[Floats, Floats]:
-        """The frame of the kinematics call, where the present targets put it."""
+        """Return the position and quaternion of the kinematics call's frame, at the present targets."""
         x, y, heading = (self.row[self._names.index(name)] for name in BASE) if self.mobile else (0, 0, 0)
         return np.array([x, y, 0.0]), rotations.from_rotvec((0, 0, heading))
 
     def sense(self, name: str) -> Any:
+        """Read one key of proprioception."""
         return self.robot.observe(cameras=[])["proprio"][name]
 
     def body(self, name: str) -> tuple[Floats, Floats]:
-        """Its position and quaternion."""
+        """Return a body's position and quaternion."""
         found = self.robot.state()["bodies"][name]
         return np.array(found["pos"]), np.array(found["quat"])
 
     def joint(self, name: str) -> dict[str, Any]:
+        """Return what `robot.state()` says of a joint in the scene, such as its `value` and `axis`."""
         return dict(self.robot.state()["joints"][name])
 
     def marker(self, name: str) -> Floats:
+        """Return the position of a marker, which is a visible named site."""
         return np.array(self.robot.state()["markers"][name]["pos"])
 
     def tip(self, chain: str | None = None) -> tuple[Floats, Floats]:
-        """The position and quaternion at which the present targets put the tip."""
+        """Return the position and quaternion at which the present targets put the tip."""
         chain = chain or next(iter(self._chains))
         reply = self.robot.kinematics(self.row[self._chains[chain]], chain=chain)
         origin, turned = self._base()
@@ -62,16 +72,17 @@ class Mover:
         return position, rotations.compose(turned, reply["quaternion"])
 
     def wait(self, seconds: float) -> None:
+        """Keep the present targets for `seconds`."""
         self._follow([self.row, self.row], seconds, 0)
 
     def set(self, values: Mapping[str, float], seconds: float = 0.5, rest: float = 0.2) -> None:
-        """Bring columns, such as a gripper's, to new values."""
+        """Bring action columns, such as a gripper's, to new values over `seconds`."""
         end = self.row.copy()
         end[[self._names.index(name) for name in values]] = list(values.values())
         self._follow([self.row, end], seconds, rest)
 
     def drive(self, x: float, y: float, heading: float, speed: float = 0.4) -> None:
-        """Take a mobile base along a straight line, turning the short way."""
+        """Drive a mobile base straight to (x, y), turning the short way to `heading`, in radians."""
         origin, turned = self._base()
         now = self.row[self._names.index(BASE[2])]
         turn = rotations.rotvec_between(turned, rotations.from_rotvec((0, 0, heading)))[2]
@@ -87,19 +98,23 @@ class Mover:
         speed: float = 0.25,
         rest: float = 0.2,
     ) -> None:
-        """Take one tip along a straight line. With no `quaternion`, it keeps the one that it has."""
+        """Move one tip in a straight line. With no `quaternion`, it keeps its orientation."""
         self.move_together({chain or next(iter(self._chains)): (position, quaternion)}, speed, rest)
 
     def shift(
         self, offset: ArrayLike, chain: str | None = None, speed: float = 0.25, rest: float = 0.2
     ) -> None:
+        """Move one tip in a straight line by `offset`."""
         self.move(self.tip(chain)[0] + np.asarray(offset), chain=chain, speed=speed, rest=rest)
 
     def swing(self, anchor: Floats, turn: ArrayLike, follow: float = 1.0, speed: float = 0.15) -> None:
-        """Carry the tip about a hinge at `anchor`, by the rotation vector `turn`.
+        """Move the tip along an arc, as when opening a door.
 
         Args:
-            follow: How much of the rotation the tip itself takes on. With 0 it keeps facing as it does.
+            anchor: A point on the hinge's axis.
+            turn: The rotation about it, as a rotation vector (3,) in radians.
+            follow: How much of the rotation the tip itself takes on. With 0 it keeps its orientation.
+            speed: The tip's speed.
         """
         (start, facing), pieces = self.tip(), int(np.ceil(np.linalg.norm(turn) / _RADIANS_APART))
         for share in np.linspace(0, 1, pieces + 1)[1:]:
@@ -110,14 +125,14 @@ class Mover:
     def move_together(
         self, goals: Mapping[str, tuple[ArrayLike, ArrayLike | None]], speed: float = 0.25, rest: float = 0.2
     ) -> None:
-        """Take several tips to a position and quaternion each, at up to `speed` m/s on average."""
+        """Move several tips at once in straight lines. `goals` has a position and quaternion by chain."""
         knots, metres = self._line(goals)
         # Near a singularity, a short line takes a long turn of some joint.
         radians = np.abs(np.diff(knots, axis=0)).sum(axis=0).max()
         self._follow(knots, max(metres, radians / _RADIANS_PER_METRE) / speed, rest)
 
     def _line(self, goals: Mapping[str, tuple[ArrayLike, ArrayLike | None]]) -> tuple[list[Floats], float]:
-        """Evenly spaced rows along the way, and its length in metres, with turns counted in."""
+        """Return evenly spaced rows along straight lines, and the length in metres, turns included."""
         lines, pieces = {}, 0.1
         for chain, (position, quaternion) in goals.items():
             start, facing = self.tip(chain)
@@ -141,7 +156,7 @@ class Mover:
         return knots, pieces * _METRES_APART
 
     def _rows(self, knots: list[Floats], seconds: float, rest: float) -> Floats:
-        """They pass through evenly spaced `knots`, starting and stopping gently."""
+        """Return rows that pass through evenly spaced `knots`, starting and stopping gently."""
         time = np.linspace(0, 1, max(1, round(seconds * self._hz)) + 1)[1:]
         along = np.concatenate([3 * time**2 - 2 * time**3, np.ones(round(rest * self._hz))])
         places = np.linspace(0, 1, len(knots))

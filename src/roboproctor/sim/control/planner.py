@@ -1,4 +1,4 @@
-"""A sampling planner over `save` and `load`, for where a script cannot serve: hands, muscles, legs."""
+"""A sampling planner, and search over `save` and `load`, for hands, muscles and legs."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -18,8 +18,11 @@ class Planner:
     Each row that it gives costs `rounds * samples * horizon / commit` simulated steps.
 
     Attributes:
-        cost: Of the world after a step. A plan's cost is the sum over its steps.
+        cost: Gives the cost of the world after a step. A plan's cost is the sum over its steps.
+        horizon: How many steps a plan looks ahead.
         knots: A plan is this many rows, joined by straight lines.
+        samples: How many plans are tried in a round.
+        rounds: How many rounds refine a plan.
         spread: The standard deviation of a sample, as a share of each column's range.
         elite: How many of the best samples are averaged into the next round's plan.
         commit: How many rows are played before it plans again.
@@ -35,7 +38,7 @@ class Planner:
     commit: int = 2
 
     def rows(self, world: World, seed: int = 0) -> Iterator[Floats]:
-        """Rows without end. The caller plays each on `world` before it asks for the next."""
+        """Yield action rows without end. Play each on `world` before asking for the next."""
         generator = np.random.default_rng(seed)
         low, high = np.array([(column.low, column.high) for column in world.columns]).T
         places = np.linspace(0, self.horizon - 1, self.knots)
@@ -72,7 +75,10 @@ class Planner:
 def until(
     world: World, rows: Iterator[Floats], done: Callable[[Any], bool], seconds: float
 ) -> Iterator[Floats]:
-    """`rows`, until `done` holds and would outlast a second of holding still. It gives up after `seconds`."""
+    """Yield from `rows` until `done` is true, and would still be after a second of holding still.
+
+    It gives up after `seconds`.
+    """
     next_test = 0
     for step, row in enumerate(islice(rows, round(seconds * world.control_hz))):
         yield row
@@ -93,9 +99,10 @@ def until_kept(
     dwell: float,
     settle: float = 1.0,
 ) -> Iterator[Floats]:
-    """`rows`, until `done` has held for `dwell` seconds and would outlast `settle` seconds of holding still.
+    """Yield from `rows` until `done` has been true for `dwell` seconds, and would outlast settling.
 
-    It turns to holding still as soon as that would do, and gives up after `seconds`.
+    It changes to holding still as soon as that is enough, and gives up after `seconds`. `settle` is the task's
+    settling time, in seconds.
     """
     run = 0
     for row in islice(rows, round(seconds * world.control_hz)):
@@ -108,7 +115,7 @@ def until_kept(
 
 
 def _lasts(world: World, done: Callable[[Any], bool], steps: int) -> bool:
-    """Whether `done` would hold at each of so many steps of holding still."""
+    """Return whether `done` would be true at each of `steps` steps of holding still."""
     now = world.save()
     try:
         for _ in range(steps):
@@ -123,9 +130,15 @@ def _lasts(world: World, done: Callable[[Any], bool], steps: int) -> bool:
 
 
 def trial(world: World, rows: Iterable[Floats], miss: Callable[[Any], float]) -> tuple[float, list[Floats]]:
-    """Play `rows`, see by how much they `miss`, and go back. Returns that, and the rows.
+    """Try out action rows on `world`, and then restore it.
 
-    If they come from a generator, it sees the world as its own rows move it.
+    Args:
+        world: The world, which is left as it was.
+        rows: What to play. A generator sees the world as its own rows move it.
+        miss: Gives the cost of the world after the last row.
+
+    Returns:
+        The cost, which is infinite if the physics blew up, and the rows as they were played.
     """
     low, high = np.array([(column.low, column.high) for column in world.columns]).T
     now, played, missed = world.save(), [], np.inf
@@ -141,7 +154,10 @@ def trial(world: World, rows: Iterable[Floats], miss: Callable[[Any], float]) ->
 def best_of(
     world: World, tries: Iterable[Iterable[Floats]], miss: Callable[[Any], float], enough: float = 0.0
 ) -> list[Floats]:
-    """The rows of the first `trial` to miss by `enough` or less, or else of the best."""
+    """Try out several sequences of rows, and return the one with the least `miss`.
+
+    It stops early at the first whose cost is `enough` or less. `world` is left as it was.
+    """
     results = []
     for rows in tries:
         results.append(trial(world, rows, miss))

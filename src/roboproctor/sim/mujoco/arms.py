@@ -42,18 +42,24 @@ class Arm:
     grip: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def scattered(self, generator: np.random.Generator, radians: float) -> "Arm":
-        """The same arm, with each joint starting up to `radians` from its home."""
+        """Return the same arm, with each joint starting at random up to `radians` from its home."""
         home = {joint: angle + generator.uniform(-radians, radians) for joint, angle in self.home.items()}
         return replace(self, home=home)
 
 
 class ArmWorld(ServoWorld):
-    """Grippers start open. With several arms, each column starts with its arm's name.
+    """A `World` of arms whose action rows hold joint targets, and an opening for each gripper.
+
+    Grippers start open. With several arms, each column's name starts with its arm's.
 
     Args:
+        model: The compiled scene, whose arm joints have servos from `add_servo`.
         data: The objects at step 0, and the base, if there is one.
+        arms: The arms by name.
+        notes: Markdown for the brief. A paragraph on the servos is added to it.
         base: A mobile base's x, y and heading joints, which are 0 when it is at the world's origin.
-        tip_notes: Where the tip is, if not between two fingers.
+        tip_notes: For the brief: where the tip is, if not between two fingers.
+        **rest: `robot`, `cameras` and `control_hz`, as for `MujocoWorld`.
     """
 
     def __init__(
@@ -114,7 +120,7 @@ class ArmWorld(ServoWorld):
         return super().proprio() | {name: self.site(site) for name, site in self._tips.items()}
 
     def held_by(self, arm: str, body: str) -> bool:
-        """Whether both fingers of that arm touch it."""
+        """Return whether both fingers of the named arm touch the body."""
         return all(self.in_contact(finger, body) for finger in self.arms[arm].fingers)
 
 

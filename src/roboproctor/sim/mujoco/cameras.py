@@ -20,11 +20,12 @@ _retired: list[tuple["mujoco.GLContext", mujoco.MjrContext]] = []
 
 
 def read_pose(data: mujoco.MjData) -> Floats:
+    """Return all that decides how a scene looks: `qpos`, then mocap positions and quaternions."""
     return np.concatenate([data.qpos, data.mocap_pos.ravel(), data.mocap_quat.ravel()])
 
 
 def is_still(model: mujoco.MjModel, camera: str) -> bool:
-    """Whether the named camera is fixed to the world."""
+    """Return whether the named camera is fixed to the world."""
     found = model.camera(camera)
     body = model.body(found.bodyid[0])
     carried = body.weldid[0] != 0 or model.body_mocapid[body.rootid[0]] >= 0
@@ -66,6 +67,7 @@ class Cameras:
         self._size = (0, 0)
 
     def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> CameraImage:
+        """Render one camera's picture of a vector from `read_pose`, with depth if asked."""
         self._arrange(pose)
         self._camera.fixedcamid = self._model.camera(camera).id
         mujoco.mjv_updateScene(
@@ -109,7 +111,7 @@ class Cameras:
             place(model, data)
 
     def _draw_planes_last(self) -> None:
-        """A floor fills much of a picture. Drawn last, it is not shaded where something hides it."""
+        """Move planes to the end of the scene, so that what hides a floor saves shading it."""
         scene, plane = self._scene, int(mujoco.mjtGeom.mjGEOM_PLANE)
         planes = (slot for slot in self._slots[: scene.ngeom] if slot.type == plane)
         for first in islice(planes, min(self._planes, scene.maxgeom - scene.ngeom)):
@@ -120,7 +122,7 @@ class Cameras:
             scene.ngeom += 1
 
     def _intrinsics(self, width: int, height: int) -> Floats:
-        """Read from the frustum that was drawn, so that it holds for any way of declaring a lens."""
+        """Return K, (3, 3), from the frustum that was drawn, which holds however a lens was declared."""
         lens = self._scene.camera[0]
         tall = lens.frustum_top - lens.frustum_bottom
         wide = 2 * lens.frustum_width or tall * width / height
@@ -138,7 +140,7 @@ class Cameras:
 
 
 def _shrink_textures(model: mujoco.MjModel) -> None:
-    """Halve large ones in place. Making their mipmaps takes most of a software renderer's start."""
+    """Halve large textures in place, since their mipmaps take most of a software renderer's start."""
     for index, channels in enumerate(model.tex_nchannel):
         data = model.tex_data[model.tex_adr[index] :]
         while (width := model.tex_width[index]) > LARGEST_TEXTURE:
@@ -156,7 +158,7 @@ def _shrink_textures(model: mujoco.MjModel) -> None:
 def look_at(
     position: tuple[float, ...], target: tuple[float, ...], up: tuple[float, ...] = (0, 0, 1)
 ) -> Floats:
-    """The quaternion (w, x, y, z) of a MuJoCo camera at `position` that faces `target`, with `up` up."""
+    """Return the quaternion (w, x, y, z) of a MuJoCo camera at `position` that faces `target`."""
     back = np.subtract(position, target, dtype=float)
     right = np.cross(up, back)
     axes = np.column_stack([right, np.cross(back, right), back])

@@ -10,12 +10,16 @@ from roboproctor.sim.world import Floats
 
 
 class MujocoChain(Chain):
-    """Poses are in the world frame. Joints outside the chain stay as they were when it was made.
+    """A `Chain` through a MuJoCo model, with poses in the world frame.
+
+    Joints outside the chain stay as they were when it was made.
 
     Args:
+        model: The compiled scene.
         data: The scene at step 0.
         joints: The hinge or slide that each action column drives, by the column's name.
-        site: The tip.
+        site: The site that is the tip.
+        notes: For the brief: where the tip is, and how its axes point.
     """
 
     def __init__(

@@ -25,7 +25,7 @@ _ROWS, _COLUMNS = np.triu_indices(4)
 
 
 def weld(rows: NDArray[np.generic]) -> Indices:
-    """For each of `rows` (n, k), the index of the first that is equal to it."""
+    """Return, for each of `rows` (n, k), the index of the first row that is equal to it."""
     order = np.lexsort(rows.T)
     starts = np.ones(len(rows), bool)
     starts[1:] = (rows[order[1:]] != rows[order[:-1]]).any(axis=1)
@@ -35,7 +35,7 @@ def weld(rows: NDArray[np.generic]) -> Indices:
 
 
 def normals(points: Floats, faces: Indices) -> tuple[Floats, Floats]:
-    """Each face's unit normal (m, 3), and twice its area (m,). A face with no area has a normal of zeros."""
+    """Return each face's unit normal (m, 3), and twice its area (m,). With no area, the normal is 0."""
     first = points[faces[:, 0]]
     crossed = np.cross(points[faces[:, 1]] - first, points[faces[:, 2]] - first)
     areas = np.sqrt(dot(crossed, crossed))
@@ -43,7 +43,7 @@ def normals(points: Floats, faces: Indices) -> tuple[Floats, Floats]:
 
 
 def dot(ones: Floats, others: Floats) -> Floats:
-    """Row by row, of two (n, 3) arrays."""
+    """Return the dot products of two (n, 3) arrays, row by row."""
     return np.asarray(ones[:, 0] * others[:, 0] + ones[:, 1] * others[:, 1] + ones[:, 2] * others[:, 2])
 
 
@@ -92,7 +92,7 @@ class _Quadrics:
         self._products = whole[_ROWS] * whole[_COLUMNS] * np.where(_ROWS == _COLUMNS, 1, 2)[:, None]
 
     def mean_square(self, start: Indices, end: Indices) -> Floats:
-        """Of the distances of each vertex in `end` from the planes of the one in `start`."""
+        """Return the mean square distance of each vertex in `end` from the planes of its `start`."""
         total = sum(
             part[start] * product[end] for part, product in zip(self._sums, self._products, strict=False)
         )
@@ -104,7 +104,7 @@ class _Quadrics:
 
 
 class _Surface:
-    """A mesh on its way down. `left` has the index that each of its `faces` had at first."""
+    """A mesh that is being decimated. `left` has the original index of each of its `faces`."""
 
     def __init__(self, points: Floats, faces: Indices, tolerance: Floats, parts: Indices) -> None:
         self.points, self.faces, self.left, self._tolerance = points, faces, np.arange(len(faces)), tolerance
@@ -119,12 +119,12 @@ class _Surface:
         self._fences = _Quadrics(points, self._outlines, across, lengths)
 
     def edges(self) -> tuple[Indices, Indices]:
-        """Where each starts and ends, with the outlines, which can outlast their faces."""
+        """Return where each edge starts and ends. Outlines are included, even those with no face left."""
         start, end = _edges(self.faces)
         return np.append(start, self._outlines[:, 0]), np.append(end, self._outlines[:, 1])
 
     def cheapest(self, refused: Floats) -> tuple[Indices, Floats]:
-        """Each vertex's best neighbour that costs more than `refused`, and the cost: infinite for none."""
+        """Return each vertex's cheapest collapse above the cost `refused`, and its cost, or infinity."""
         inner = refused < np.inf
         inner[self._outlines] = False
         start, end = _edges(self.faces)
@@ -196,7 +196,7 @@ def _not_neighbours(start: Indices, end: Indices, cost: Floats, shuffle: np.rand
 
 
 def _outlines(faces: Indices, facing: Floats, parts: Indices) -> Flags:
-    """Which of the edges (3 m,) do not simply lie between two faces of one part."""
+    """Flag the edges, (3 m,), that are outlines: all but those between two faces of one smooth part."""
     start, end = _edges(faces)
     keys = np.minimum(start, end) << 32 | np.maximum(start, end)
     order = np.argsort(keys, kind="stable")

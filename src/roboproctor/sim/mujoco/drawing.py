@@ -46,7 +46,7 @@ class _Part(NamedTuple):
 
 
 def for_drawing(model: mujoco.MjModel) -> dict[int, Triangles]:
-    """By mesh id, fewer triangles for the same surface. The model is left as it is."""
+    """Return decimated triangles for the dense meshes of a model, by mesh id. The model is not changed."""
     drawn: dict[int, Triangles] = {}
     for parts in _assemblies(model):
         drawn.update(zip(parts, _remembered(list(parts.values())), strict=True))
@@ -88,7 +88,7 @@ def _carrier(meshes: int, faces: int) -> mujoco.MjModel:
 
 
 def _assemblies(model: mujoco.MjModel) -> Iterator[dict[int, _Part]]:
-    """The meshes to decimate together, by id. Those of one body often share seams, which must stay shut."""
+    """Yield the meshes to decimate together, by id. One body's often share seams, which must stay shut."""
     groups = np.flatnonzero(mujoco.MjvOption().geomgroup)
     shown = np.isin(model.geom_group.clip(0, mujoco.mjNGROUP - 1), groups)
     geoms = np.flatnonzero(shown & (model.geom_type == mujoco.mjtGeom.mjGEOM_MESH))
@@ -116,7 +116,7 @@ def _assemblies(model: mujoco.MjModel) -> Iterator[dict[int, _Part]]:
 
 
 def _remembered(parts: Sequence[_Part]) -> list[Triangles]:
-    """`_decimated`, through a cache on disk. A robot takes seconds, and each attempt is a new process."""
+    """Return `_decimated` through a cache on disk. A robot takes seconds, in every attempt's process."""
     key = hashlib.sha256(_METHOD + repr((LENGTHS, TOLERANCES)).encode())
     for array in (array for part in parts for array in part):
         key.update(repr((array.shape, zlib.crc32(array.tobytes()))).encode())  # A checksum is quick.

@@ -11,15 +11,21 @@ from roboproctor.sim.world import Column, Floats
 
 
 class GymnasiumWorld(MujocoWorld):
-    """A row is the environment's action. Its observations, rewards and ends of episodes are not used.
+    """A `World` that wraps a Gymnasium environment on MuJoCo. An action row is the environment's action.
 
-    The hold action is all zeros. Override `hold` where that does not keep the robot still.
+    The environment's observations, rewards and ends of episodes are not used. The hold action is all zeros:
+    override `hold` where that does not keep the robot still.
 
     Args:
-        env: With `model`, `data` and `dt`, as Gymnasium's `MujocoEnv` has. It is reset here, with `seed`.
-        attributes: The environment's numbers and arrays that `step` changes and that bear on later steps.
-            `save` and `load` take them along.
-        robot, columns, cameras, notes, grippers: As for `MujocoWorld`.
+        env: An environment with `model`, `data` and `dt`, as Gymnasium's `MujocoEnv` has.
+        seed: The scene's seed, with which `env` is reset here.
+        robot: As for `MujocoWorld`.
+        columns: As for `MujocoWorld`.
+        cameras: As for `MujocoWorld`.
+        notes: As for `MujocoWorld`.
+        attributes: The names of the environment's numbers and arrays that `step` changes and that bear on
+            later steps. `save` and `load` take them along.
+        grippers: As for `MujocoWorld`.
     """
 
     practice_notes = "The copy lacks the code that turns a row into `data.ctrl`, so set that yourself."
@@ -66,7 +72,7 @@ class GymnasiumWorld(MujocoWorld):
         self.env.step(row.astype(self.env.action_space.dtype))
 
     def integrate(self) -> None:
-        """The environment has done it, in `apply`."""
+        """Do nothing, since the environment has advanced the physics in `apply`."""
 
     def hold(self) -> Floats:
         return np.zeros(len(self.columns))

@@ -12,7 +12,11 @@ _wholes: dict[tuple[str, bytes], tuple[NDArray[np.float32], NDArray[np.int32]]] 
 
 
 def whole_mesh(model: mujoco.MjModel, mesh: int) -> tuple[NDArray[np.float32], NDArray[np.int32], bool]:
-    """A mesh's vertices (n, 3) in its own frame and faces (m, 3), and whether `coarsen` had replaced them."""
+    """Return a mesh as it was before any `coarsen`.
+
+    Returns:
+        Its vertices (n, 3) in its own frame, its faces (m, 3), and whether it had been coarsened.
+    """
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     name, left = model.mesh(mesh).name, faces.tobytes()
     for start in range(len(name)):  # Attaching a spec puts a prefix before its names.
@@ -43,7 +47,7 @@ def coarsen(spec: mujoco.MjSpec, cell: float) -> None:
 
 
 def _clustered(vertices: Floats, faces: NDArray[np.int32], cell: float) -> tuple[Floats, NDArray[np.intp]]:
-    """`vertices` are (n, 3), and `faces` (m, 3) indices into them."""
+    """Merge the `vertices` (n, 3) in each cube, and return the new vertices and `faces` (m, 3)."""
     cluster, middles = _clusters(vertices, cell)
     return middles, _lowest_first(cluster[faces][_distinct(cluster[faces])])
 

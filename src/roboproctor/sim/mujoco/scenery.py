@@ -1,4 +1,4 @@
-"""What we add to an upstream model before it is compiled: cameras, and markers for goals."""
+"""Add cameras, goal markers and backdrops to a MuJoCo model before it is compiled."""
 
 from collections.abc import Mapping
 from importlib import metadata
@@ -16,7 +16,10 @@ GREEN = (0.0, 0.8, 0.1, 1.0)
 
 
 def add_cameras(spec: mujoco.MjSpec, cameras: Mapping[str, Camera]) -> dict[str, str]:
-    """Returns what each shows, as `MujocoWorld` takes it. One that has the same name is renamed."""
+    """Add cameras to a model, and return what each shows, as `MujocoWorld` takes it.
+
+    A camera of the model that has one of the same names is renamed.
+    """
     for name, camera in cameras.items():
         if old := spec.camera(name):
             old.name = f"upstream_{name}"
@@ -33,7 +36,7 @@ def add_cameras(spec: mujoco.MjSpec, cameras: Mapping[str, Camera]) -> dict[str,
 
 
 def wrist_camera(spec: mujoco.MjSpec, tip: str) -> Camera:
-    """A camera behind and beside a tip, which is a site whose z axis points out along the fingers."""
+    """Make a camera behind and beside the site `tip`, whose z axis points out along the fingers."""
     site = spec.site(tip)
     axes = rotations.as_matrix(site.quat / np.linalg.norm(site.quat))
     return Camera(
@@ -49,21 +52,32 @@ def wrist_camera(spec: mujoco.MjSpec, tip: str) -> Camera:
 def add_ghost(
     spec: mujoco.MjSpec, name: str, shape: str, size: Point, colour: Point = GREEN
 ) -> mujoco.MjsBody:
-    """A mocap body that is only drawn, so that each seed can place it in one model. `size` is MuJoCo's."""
+    """Add a marker: a mocap body that is drawn and collides with nothing. Each scene can place it.
+
+    `shape`, `size` and `colour` are as for `add_shape`.
+    """
     body = spec.worldbody.add_body(name=name, mocap=True)
     add_shape(body, shape, size, colour)
     return body
 
 
 def add_shape(body: mujoco.MjsBody, shape: str, size: Point, colour: Point, at: Point = (0, 0, 0)) -> None:
-    """A geom that is only drawn."""
+    """Add a geom that is drawn, and has no mass or contacts.
+
+    Args:
+        body: The body that it belongs to.
+        shape: A MuJoCo geom type, such as "sphere" or "box".
+        size: MuJoCo's sizes for that type, in metres.
+        colour: Red, green, blue and opacity, from 0 to 1.
+        at: Its position in the body's frame, in metres.
+    """
     kind = getattr(mujoco.mjtGeom, f"mjGEOM_{shape.upper()}")
     size = (*size, 0, 0)[:3]
     body.add_geom(type=kind, size=size, pos=at, rgba=colour, group=1, contype=0, conaffinity=0, density=0)
 
 
 def set_backdrop(spec: mujoco.MjSpec) -> None:
-    """A plain blue-grey sky, in place of a black or a garish one."""
+    """Give a model a plain blue-grey sky, in place of its own."""
     for old in [one for one in spec.textures if one.type == mujoco.mjtTexture.mjTEXTURE_SKYBOX]:
         spec.delete(old)
     spec.add_texture(
@@ -93,7 +107,7 @@ def tile_floor(spec: mujoco.MjSpec, geom: str) -> None:
 
 
 def put(data: mujoco.MjData, body: str, position: ArrayLike, quaternion: ArrayLike = (1, 0, 0, 0)) -> None:
-    """Set the pose of a free or a mocap body."""
+    """Set the pose of a free or a mocap body: a position (3,) in metres, and a quaternion with w first."""
     found = data.model.body(body)
     if found.mocapid[0] >= 0:
         data.mocap_pos[found.mocapid[0]], data.mocap_quat[found.mocapid[0]] = position, quaternion
@@ -102,5 +116,5 @@ def put(data: mujoco.MjData, body: str, position: ArrayLike, quaternion: ArrayLi
 
 
 def upstream_spec(package: str, path: str) -> mujoco.MjSpec:
-    """A model from an installed package, found without importing that."""
+    """Load the model at `path` in an installed package's files, without importing the package."""
     return mujoco.MjSpec.from_file(str(metadata.distribution(package).locate_file(path)))

@@ -17,14 +17,19 @@ _ERROR_AT_FULL_EFFORT = 0.02
 
 @dataclass(frozen=True)
 class Drive:
-    """An action column, and for each actuator that it drives, the controls at the column's two ends."""
+    """An action column and the actuators that it drives.
+
+    Attributes:
+        column: The column.
+        actuators: By actuator, its controls at the column's low end and at its high end.
+    """
 
     column: Column
     actuators: Mapping[str, tuple[float, float]]
 
     @classmethod
     def of_joint(cls, model: mujoco.MjModel, name: str, actuator: str, meaning: str) -> "Drive":
-        """A column in the joint's own unit, over the actuator's whole range."""
+        """Make a column for one actuator, in its joint's own unit and over its whole range."""
         low, high = model.actuator(actuator).ctrlrange.tolist()
         slides = model.jnt_type[model.actuator(actuator).trnid[0]] == mujoco.mjtJoint.mjJNT_SLIDE
         return cls(Column(name, "m" if slides else "rad", low, high, meaning), {actuator: (low, high)})
@@ -33,11 +38,13 @@ class Drive:
 def add_servo(
     spec: mujoco.MjSpec, joint: str, effort: float, travel: float = 2 * np.pi, top_speed: float = np.inf
 ) -> None:
-    """Drive a joint as a robot's own controller would: stiffly, with the weight that it carries made up for.
+    """Give a joint a stiff position servo with gravity compensation, as a robot's own controller has.
 
     The actuator takes the joint's name, and replaces any that the joint had.
 
     Args:
+        spec: The model, before it is compiled.
+        joint: The name of a hinge or a slide.
         effort: The most that it can exert, in newtons or newton metres.
         travel: How far it may go either way, if the joint has no limits.
         top_speed: The speed, per second, at which a drag that grows with its cube takes all of the effort.
@@ -69,7 +76,14 @@ def add_servo(
 
 
 class ServoWorld(MujocoWorld):
-    """Each actuator follows one column. `data.ctrl` must hold the first targets."""
+    """A `World` whose action columns are targets for position servos.
+
+    Args:
+        model: The compiled scene.
+        data: The scene at step 0. Its `ctrl` must hold the first targets.
+        drives: One for each action column. Every actuator follows one of them.
+        **rest: The other arguments of `MujocoWorld`.
+    """
 
     hold_notes = "It repeats the last targets, so the servos go on to them and then stay, keeping any grip."
 

@@ -17,7 +17,7 @@ in metres, radians and seconds."""
 
 
 def twist(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> Floats:
-    """A body's angular (rad/s), then linear (m/s) velocity at its origin, (6,) in the world frame."""
+    """Return a body's angular (rad/s), then linear (m/s) velocity at its origin: (6,), in the world frame."""
     velocity = np.empty(6)
     mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, body, velocity, 0)
     return velocity
@@ -44,6 +44,7 @@ def describe(model: mujoco.MjModel, data: mujoco.MjData, bodies: Iterable[int]) 
 
 
 def is_scalar_joint(model: mujoco.MjModel, joint: int) -> bool:
+    """Return whether a joint is a hinge or a slide."""
     return int(model.jnt_type[joint]) in (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 
 

@@ -30,16 +30,22 @@ _BLOW_UPS = [
 
 
 class MujocoWorld(World):
-    """A compiled model and its data. By default a row holds the actuators' controls, in their order.
+    """A `World` on MuJoCo. By default an action row holds the actuators' controls, in their order.
 
     To drive a robot another way, override `apply` and `hold`. The model must not change after the
     scene is built, and a subclass that keeps state of its own must add it to `save` and `load`.
 
+    Where a method asks about contacts, a body's name stands for it and all that hangs from it, and a flex,
+    such as a cloth, can be named like a body.
+
     Args:
+        model: The compiled scene.
         data: The scene at step 0.
         robot: The body at the root of the robot, or one for each of several robots.
         control_hz: Rows per simulated second. A control period is a whole number of MuJoCo time steps.
+        columns: What each value of an action row means.
         cameras: What each named camera of the model shows; those left out cannot be used.
+        notes: Markdown for the brief, on the robot and the world frame.
         grippers: For each gripper, the bodies that are its fingers.
     """
 
@@ -94,13 +100,16 @@ class MujocoWorld(World):
         self._start = data.xpos.copy()
 
     def come_to_rest(self, steps: int) -> None:
-        """Hold still before step 0, since upstream may start an object in the air or inside the table."""
+        """Hold still for `steps` control steps, and take the result as where things started.
+
+        Call it while building a scene in which objects start in the air or overlap.
+        """
         for _ in range(steps):
             self.step(self.hold())
         self._start = self.data.xpos.copy()
 
     def apply(self, row: Floats) -> None:
-        """Turn a row into the inputs of the next control period."""
+        """Turn an action row, (columns,), into the inputs of the next control period."""
         self.data.ctrl = row
 
     def integrate(self) -> None:
@@ -108,7 +117,7 @@ class MujocoWorld(World):
         mujoco.mj_step(self.model, self.data, self.substeps)
 
     def hold(self) -> Floats:
-        """Position servos keep their set point, and every other actuator gets 0."""
+        """Return the row in which position servos keep their set point, and other actuators get 0."""
         return np.where(self.model.actuator_biasprm[:, 1] < 0, self.data.ctrl, 0.0)
 
     def step(self, row: Floats) -> None:
@@ -133,7 +142,7 @@ class MujocoWorld(World):
         return saved
 
     def fixed(self) -> Iterator[bytes]:
-        """Adds the compiled model: sizes, masses, friction, colours, cameras and the solver's options."""
+        """Yield the compiled model too: sizes, masses, friction, colours, cameras and solver options."""
         yield from super().fixed()
         for part in (self.model, self.model.opt):
             for name in dir(part):
@@ -154,7 +163,7 @@ class MujocoWorld(World):
         return {"joint_pos": self.data.qpos[self._qpos_index], "joint_vel": self.data.qvel[self._qvel_index]}
 
     def imu(self, body: str) -> dict[str, Floats]:
-        """What an inertial unit on `body` reads. `IMU` describes it, for `senses`."""
+        """Return what an inertial unit on `body` reads. `IMU` describes it, for `senses`."""
         spin = state.twist(self.model, self.data, self.model.body(body).id)[:3]
         return {"orientation": self.orientation(body), "gyro": spin @ self.data.body(body).xmat.reshape(3, 3)}
 
@@ -189,15 +198,15 @@ class MujocoWorld(World):
         )
 
     def loose_bodies(self) -> list[str]:
-        """The named bodies that move freely, other than the robot."""
+        """List the named bodies that have a free joint, other than the robot."""
         free = self.model.jnt_bodyid[self.model.jnt_type == mujoco.mjtJoint.mjJNT_FREE]
         return [name for body in free if body not in self._robot and (name := self.model.body(body).name)]
 
     @contextmanager
     def displaced(self, shifts: Mapping[str, Floats]) -> Iterator[None]:
-        """For a while, each body stands (3,) metres away, with all that it is mounted on.
+        """Shift bodies, each by (3,) metres and with all that it is mounted on, inside a `with` block.
 
-        Fixed things go back afterwards, and loose ones at the next `load`.
+        Fixed things go back when the block ends, and loose ones at the next `load`.
         """
         model, places = self.model, self.model.body_pos.copy()
         for name, shift in shifts.items():
@@ -212,49 +221,53 @@ class MujocoWorld(World):
         finally:
             model.body_pos[:] = places
 
-    # Questions for stage checks. A body's name stands for it and all that hangs from it.
+    # Questions for stage checks.
 
     def position(self, body: str) -> Floats:
-        """The body's origin, (3,) in metres in the world frame."""
+        """Return a body's origin, (3,) in metres in the world frame."""
         return np.array(self.data.body(body).xpos)
 
     def moved(self, body: str) -> Floats:
-        """How far a body is from where it started, (3,) in metres."""
+        """Return a body's displacement from where it started, (3,) in metres in the world frame."""
         return np.asarray(self.position(body) - self._start[self.model.body(body).id])
 
     def orientation(self, body: str) -> Floats:
-        """The body's quaternion, (4,) with w first, in the world frame."""
+        """Return a body's quaternion, (4,) with w first, in the world frame."""
         return np.array(self.data.body(body).xquat)
 
     def site(self, name: str) -> Floats:
-        """A site's position, (3,) in metres in the world frame."""
+        """Return a site's position, (3,) in metres in the world frame."""
         return np.array(self.data.site(name).xpos)
 
     def joint(self, name: str) -> float:
-        """A hinge's angle in radians, or a slide's travel in metres."""
+        """Return a hinge's angle in radians, or a slide's travel in metres."""
         return float(self.data.joint(name).qpos[0])
 
     def speed(self, body: str) -> float:
-        """The speed of the body's origin, in metres per second."""
+        """Return the speed of a body's origin, in metres per second."""
         return float(np.linalg.norm(state.twist(self.model, self.data, self.model.body(body).id)[3:]))
 
     def tilt(self, body: str) -> float:
-        """The angle between the body's z axis and the vertical, in radians."""
+        """Return the angle between a body's z axis and the vertical, in radians."""
         return float(np.arccos(np.clip(self.data.body(body).xmat[8], -1, 1)))
 
     def in_contact(self, one: str, other: str) -> bool:
-        """Whether two bodies touch. "world" stands for the world body's own geoms."""
+        """Return whether two bodies touch. "world" stands for the world body's own geoms."""
         return self._meet(self._subtree(one), self._subtree(other))
 
     def touches(self, target: str) -> bool:
+        """Return whether any part of the robot touches the body `target`."""
         return self._meet(self._robot, self._subtree(target))
 
     def grips(self, body: str) -> bool:
-        """Whether two fingers of one gripper touch it."""
+        """Return whether two fingers of one gripper touch the body."""
         return any(sum(self.in_contact(finger, body) for finger in hand) >= 2 for hand in self._grippers)
 
     def cast_ray(self, origin: Floats, direction: Floats) -> Floats | None:
-        """The first point on a shape that cameras draw, along the unit vector `direction`. Both are (3,)."""
+        """Return the first point at which a ray meets a visible geom, or None.
+
+        `origin` and the unit vector `direction` are (3,), in the world frame.
+        """
         drawn, hit = mujoco.MjvOption().geomgroup, np.zeros(1, np.int32)
         along = mujoco.mj_ray(self.model, self.data, origin, direction, drawn, 1, -1, hit)
         return origin + along * direction if along >= 0 else None
