@@ -1,7 +1,7 @@
 """Stages and conditions that many tasks share.
 
-Each stage writes its condition for the brief from the numbers that it checks. A `noun` is what the brief calls
-an object, and a `body` is its name in the model.
+Each stage writes its condition for the brief from the numbers that it checks. A `noun` is what the brief
+calls an object, and a `body` is its name in the model.
 """
 
 import math

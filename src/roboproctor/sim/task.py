@@ -97,8 +97,8 @@ class Rule:
 class Rehearsal:
     """A reference solution that is worked out on a private copy of the scene, and then played.
 
-    The copy is what `practice` allows any agent. This suits search, and feedback at every step, which would be
-    too slow in real time.
+    The copy is what `practice` allows any agent. This suits search, and feedback at every step, which would
+    be too slow in real time.
 
     Attributes:
         rows: Given the copy, yields action rows. Each is played on the copy before the next is asked for.

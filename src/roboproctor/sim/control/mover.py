@@ -20,9 +20,9 @@ BASE = ("base_x", "base_y", "base_heading")
 class Mover:
     """Moves a joint-driven robot smoothly, on the paused clock or in real time.
 
-    Positions are (3,) in metres and quaternions (4,) with w first, in the world frame. `speed` is a mean in metres
-    per second, and `rest` is how many seconds it waits after a move. A `chain` names an arm, and by default the
-    first. Reading bodies, joints and markers needs the `state` switch, which a reference has.
+    Positions are (3,) in metres and quaternions (4,) with w first, in the world frame. `speed` is a mean in
+    metres per second, and `rest` is how many seconds it waits after a move. A `chain` names an arm, and by
+    default the first. Reading bodies, joints and markers needs the `state` switch, which a reference has.
 
     Attributes:
         robot: The client.

@@ -101,8 +101,8 @@ def until_kept(
 ) -> Iterator[Floats]:
     """Yield from `rows` until `done` has been true for `dwell` seconds, and would outlast settling.
 
-    It changes to holding still as soon as that is enough, and gives up after `seconds`. `settle` is the task's
-    settling time, in seconds.
+    It changes to holding still as soon as that is enough, and gives up after `seconds`. `settle` is the
+    task's settling time, in seconds.
     """
     run = 0
     for row in islice(rows, round(seconds * world.control_hz)):
