@@ -8,7 +8,7 @@ from made_up import board, exported, first_export, new, old, store
 import roboproctor
 from roboproctor.exam.analysis.identity import served_by
 from roboproctor.exam.analysis.naming import name_editions
-from roboproctor.reports.sections import agent_of
+from roboproctor.reports.names import agent_label
 from roboproctor.suites.suite import Suite
 
 MODEL = {"provider": "openai", "model": "m"}
@@ -130,7 +130,7 @@ def test_the_server_is_named_without_secrets():
 
 
 def test_a_shortened_name_still_says_how_it_differs():
-    assert agent_of({"agent": f"cmd:{'x' * 99} [model one, effort high, server a.example]"}).endswith(
+    assert agent_label({"agent": f"cmd:{'x' * 99} [model one, effort high, server a.example]"}).endswith(
         "x [model one, effort high, server a.example]"
     )
 

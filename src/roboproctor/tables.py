@@ -22,6 +22,7 @@ MAX_ROWS_ABOVE_HEADER, MAX_PARQUET_ROWS = 50, 1_000_000
 _NOTHING = {"", "null", "none", "nan", "na", "n/a", "#n/a", "-"}
 _FLAGS = dict.fromkeys(["true", "yes", "y", "x", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "n", "0", "0.0"], False)
+_FORMULA_STARTS = ("=", "+", "-", "@")
 _SPACE = re.compile(r"\s*")
 _PLAIN_NUMBER = re.compile(r"[0-9]{1,30}(\.[0-9]+)?")
 _FENCE = re.compile(r"^```[a-z]*(?=\r?$)", re.MULTILINE)
@@ -108,6 +109,17 @@ class Row:
 
 def _plain(value: Any) -> str:
     return unicodedata.normalize("NFKC", str(value)).strip().lower()
+
+
+def escape_formula(value: Any) -> Any:
+    """Put an apostrophe before text that a spreadsheet would run as a formula. Return all else unchanged."""
+    risky = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{value}" if risky else value
+
+
+def unescape_formula(text: str) -> str:
+    """Remove the apostrophe that `escape_formula` adds, and any space after it."""
+    return rest if text.startswith("'") and (rest := text[1:].lstrip()).startswith(_FORMULA_STARTS) else text
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:

@@ -38,10 +38,10 @@ def compare(
 
 
 def _in_words(one: dict[str, Any]) -> str:
-    from roboproctor.reports.sections import agent_of, setting_of
+    from roboproctor.reports.names import agent_label, setting_label
 
     names = [
-        (f"{side['run']}: " if "run" in side else "") + f"{agent_of(side)}, {setting_of(side)}"
+        (f"{side['run']}: " if "run" in side else "") + f"{agent_label(side)}, {setting_label(side)}"
         for side in (one["a"], one["b"])
     ]
     low, mean, high = (f"{100 * one[name]:+.1f}" for name in ("low", "difference", "high"))

@@ -57,7 +57,7 @@ def report(
 
 def show(summary: dict[str, Any], by_task: bool = False, brief: bool = True) -> None:
     """Print the rates. If `brief`, no tables or notes follow, so their warnings are given here."""
-    from roboproctor.reports import sections
+    from roboproctor.reports import names, sections
 
     if by_task:
         output.print_section(sections.by_task(summary))
@@ -68,7 +68,7 @@ def show(summary: dict[str, Any], by_task: bool = False, brief: bool = True) -> 
         print(output.printable(f"{said}. See {crash['output']}"))
     for blown in summary["blow_ups"][:5] if brief else ():
         said = f"The physics blew up in {blown['blew_up']} of {blown['of']} attempts at {blown['task']}"
-        print(output.printable(f"{said}, by {sections.agent_of(blown)}."))
+        print(output.printable(f"{said}, by {names.agent_label(blown)}."))
     if brief and (blind := summary["passes_blind"]):
         print(f"A blind program can pass {len(blind)} of these tasks, which `report --by-task` marks.")
     for lost in summary["no_verdict"][:5]:

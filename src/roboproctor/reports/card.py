@@ -1,11 +1,10 @@
 """A probe's report card, as tables."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from roboproctor.reports.table import Table, TableColumn, shown
+from roboproctor.json_types import Json
+from roboproctor.reports.table import Table, TableColumn, format_cell
 
-Json = Mapping[str, Any]
 # By part and measure: its name in words, and whether it is a share.
 _MEASURES = {
     ("success", "balanced_accuracy"): ("balanced accuracy of success", True),
@@ -22,7 +21,7 @@ _MEASURES = {
 
 def _figure(one: Json, is_share: bool) -> str:
     if is_share or one["rate"] is None:
-        return shown(one, "estimate")
+        return format_cell(one, "estimate")
     return f"{one['rate']:.3f}" + ("" if one["low"] is None else f" ({one['low']:.3f} to {one['high']:.3f})")
 
 
@@ -30,7 +29,7 @@ def _headlines(card: Json) -> Iterator[Json]:
     for (part, measure), (words, is_share) in _MEASURES.items():
         if part in card:
             blind = (
-                f"{name} {shown(one[measure], 'share') if is_share else format(one[measure], '.3f')}"
+                f"{name} {format_cell(one[measure], 'share') if is_share else format(one[measure], '.3f')}"
                 for name, one in card[part]["baselines"].items()
             )
             found = card[part][measure]

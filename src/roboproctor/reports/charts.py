@@ -1,14 +1,14 @@
 """The report's charts, as SVG that stands alone in a paper, and takes a page's colours inside one."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from roboproctor.reports.sections import agent_of, setting_of, shortened
-from roboproctor.viewer.rendering import render
+from roboproctor.json_types import Json
+from roboproctor.reports.names import agent_label, setting_label, shorten
+from roboproctor.reports.rendering import render
 
-Json = Mapping[str, Any]
 MAX_ROWS, MAX_GROUPS, MAX_LABEL = 80, 6, 34
 _AXES = {"cost_usd": "Dollars an attempt", "tokens": "Tokens an attempt", "seconds": "Seconds an attempt"}
 
@@ -21,7 +21,7 @@ class Chart(NamedTuple):
 
 
 def _short(text: str) -> str:
-    return shortened(text.removesuffix(" *"), MAX_LABEL) + " *" * text.endswith(" *")
+    return shorten(text.removesuffix(" *"), MAX_LABEL) + " *" * text.endswith(" *")
 
 
 def intervals(axis: str, rows: Sequence[tuple[str, str, Json]]) -> str:
@@ -42,7 +42,7 @@ def _frontier(rows: Sequence[Json], measure: str) -> str:
     points = [
         {
             "x": max(0, math.log10(row[measure] or 10.0**first) - first) / (last - first),
-            "label": _short(agent_of(row)),
+            "label": _short(agent_label(row)),
             "best": measure in row["frontier"],
             **row["success"],
         }
@@ -53,20 +53,25 @@ def _frontier(rows: Sequence[Json], measure: str) -> str:
         for power in range(first, last + 1)
     ]
     return render(
-        "frontier.svg", axis=f"{_AXES[measure]}, in {_short(setting_of(rows[0]))}", points=points, ticks=ticks
+        "frontier.svg",
+        axis=f"{_AXES[measure]}, in {_short(setting_label(rows[0]))}",
+        points=points,
+        ticks=ticks,
     )
 
 
 def leaderboard(found: Json) -> Chart:
-    rows = [(setting_of(row), agent_of(row), row) for row in found["rates"]]
+    rows = [(setting_label(row), agent_label(row), row) for row in found["rates"]]
     return Chart("leaderboard", "leaderboard", intervals("Success rate, with 95% interval", rows))
 
 
 def charts(found: Json) -> Iterator[Chart]:
     yield leaderboard(found)
-    if rows := [(setting_of(r | {"setting": agent_of(r)}), r["rung"], r["success"]) for r in found["ladder"]]:
+    if rows := [
+        (setting_label(r | {"setting": agent_label(r)}), r["rung"], r["success"]) for r in found["ladder"]
+    ]:
         yield Chart("ladder", "ladder", intervals("Success rate on shared scenes", rows))
-    if rows := [(setting_of(r), r["kind"], r["failure"]) for r in found["stage_failures"]]:
+    if rows := [(setting_label(r), r["kind"], r["failure"]) for r in found["stage_failures"]]:
         yield Chart("stage-failures", "stage-failures", intervals("Failure rate once reached", rows))
     for number, group in enumerate(found["overlap"][:MAX_GROUPS], 1):
         agents, shares = (
@@ -75,9 +80,13 @@ def charts(found: Json) -> Iterator[Chart]:
         )
         grid = [(_short(a), [shares.get((a, b)) for b in agents]) for a in agents]
         yield Chart(
-            f"overlap-{number}", "overlap", render("overlap.svg", grid=grid, title=_short(setting_of(group)))
+            f"overlap-{number}",
+            "overlap",
+            render("overlap.svg", grid=grid, title=_short(setting_label(group))),
         )
-    for number, (_, same) in zip(range(1, MAX_GROUPS + 1), groupby(found["costs"], setting_of), strict=False):
+    for number, (_, same) in zip(
+        range(1, MAX_GROUPS + 1), groupby(found["costs"], setting_label), strict=False
+    ):
         entrants = list(same)
         for measure in _AXES:
             if len(known := [row for row in entrants if row[measure] is not None]) > 1:

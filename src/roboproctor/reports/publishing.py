@@ -1,20 +1,19 @@
 """Write a report out: one page that needs nothing else, and each table and chart as files for a paper."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from roboproctor.errors import BadInput
 from roboproctor.host.paths import PathLike, user_path
+from roboproctor.json_types import Json
 from roboproctor.reports import charts, sections
-from roboproctor.viewer.rendering import render
+from roboproctor.reports.rendering import render
 
 PAGE, DATA = "report.html", "report.json"
 _PARTS = {"tables": ("md", "csv", "tex"), "charts": ("svg",)}
 
 
-def write_report(found: Mapping[str, Any], out: PathLike, title: str = "Exam report") -> list[Path]:
+def write_report(found: Json, out: PathLike, title: str = "Exam report") -> list[Path]:
     """`found` is what `report` returns. `out` is an .html file, or a folder for that and all the parts."""
     path, tables, drawn = user_path(out), sections.tables(found), list(charts.charts(found))
     page = render("report.html", title=title, found=found, tables=tables, charts=drawn)

@@ -1,31 +1,13 @@
 """The report's tables: which columns each analysis has, and the words that explain it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
+from roboproctor.json_types import Json
+from roboproctor.reports.names import agent_label, setting_label
 from roboproctor.reports.table import Table, TableColumn
 
-Json = Mapping[str, Any]
 _MEASURES = {"cost_usd": "cost", "tokens": "tokens", "seconds": "time"}
-_LONGEST_ENDING, _MOST_SEEDS = 200, 10
-
-
-def setting_of(row: Json) -> str:
-    return f"{row['setting']} [{row['limits']}]" if row["limits"] else str(row["setting"])
-
-
-def shortened(name: str, most: int) -> str:
-    """The name with its middle left out. An ending in brackets stays whole, since it tells two apart."""
-    start, bracket, ending = name.rpartition(" [") if name.endswith("]") else (name, "", "")
-    if not bracket or len(ending) > _LONGEST_ENDING:
-        start, bracket, ending = name, "", ""
-    short = start if len(start) <= most else f"{start[: most - most // 3 - 3]}...{start[-(most // 3) :]}"
-    return f"{short}{bracket}{ending}"
-
-
-def agent_of(row: Json, most: int = 60) -> str:
-    short = shortened(" ".join(row["agent"].split()), most)
-    return f"{short} *" if row.get("ceiling") else short
+_MOST_SEEDS = 10
 
 
 def _task_of(row: Json) -> str:
@@ -56,7 +38,7 @@ def _whole(row: Json) -> Json:
     return row
 
 
-_SETTING, _AGENT = TableColumn("setting", setting_of), TableColumn("agent", agent_of)
+_SETTING, _AGENT = TableColumn("setting", setting_label), TableColumn("agent", agent_label)
 _PASSED = TableColumn("passed", lambda row: f"{row['passed']} of {row['passed'] + row['failed']}", "count")
 _RATE = TableColumn("rate (95%)", _whole, "estimate")
 
@@ -197,7 +179,7 @@ def _repeats(found: Json) -> Iterator[Table]:
         "pass on the rung; in standard itself, on a second try.",
         [
             _AGENT,
-            TableColumn("rung", setting_of),
+            TableColumn("rung", setting_label),
             TableColumn("scenes", "scenes", "count"),
             TableColumn("success", "success", "estimate"),
             TableColumn(
@@ -230,7 +212,7 @@ def _failures(found: Json) -> Iterator[Table]:
         "The share of tasks whose commonest failed stage is the same in both. The baseline picks stages "
         "evenly.",
         [
-            TableColumn("settings", lambda row: " and ".join(map(setting_of, row["settings"]))),
+            TableColumn("settings", lambda row: " and ".join(map(setting_label, row["settings"]))),
             TableColumn("tasks", lambda row: row["agreement"]["tasks"], "count"),
             TableColumn("agreement", "agreement", "estimate"),
             TableColumn("baseline", "baseline", "share"),

@@ -6,12 +6,13 @@ Its text stays text in each.
 import csv
 import io
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from roboproctor.exam.analysis.rows import defused
+from roboproctor.json_types import Json
 from roboproctor.reports.figures import dollars, percent
+from roboproctor.tables import escape_formula
 
 Kind = Literal["text", "count", "share", "estimate", "dollars", "number"]
 _MARKDOWN = re.compile(r"[][\\`*_<>|&$~]")
@@ -35,7 +36,7 @@ class TableColumn(NamedTuple):
     kind: Kind = "text"
 
 
-def shown(value: Any, kind: Kind) -> str:
+def format_cell(value: Any, kind: Kind) -> str:
     if kind == "dollars":
         return dollars(value)
     if value is None or (kind == "estimate" and value["rate"] is None):
@@ -53,18 +54,19 @@ class Table:
     title: str
     note: str
     columns: Sequence[TableColumn]
-    records: Sequence[Mapping[str, Any]]
+    records: Sequence[Json]
 
     @property
     def headers(self) -> list[str]:
         return [column.header for column in self.columns]
 
-    def values(self, record: Mapping[str, Any]) -> list[Any]:
+    def values(self, record: Json) -> list[Any]:
         return [record[read] if isinstance(read, str) else read(record) for _, read, _ in self.columns]
 
-    def cells(self, record: Mapping[str, Any]) -> list[str]:
+    def cells(self, record: Json) -> list[str]:
         return [
-            shown(value, column.kind) for value, column in zip(self.values(record), self.columns, strict=True)
+            format_cell(value, column.kind)
+            for value, column in zip(self.values(record), self.columns, strict=True)
         ]
 
     def markdown(self) -> str:
@@ -102,11 +104,11 @@ class Table:
             (header, f"{header} low", f"{header} high")[: 3 if three else 1]
             for header, three in zip(self.headers, wide, strict=True)
         )
-        writer.writerow(defused(header) for headers in ends for header in headers)
+        writer.writerow(escape_formula(header) for headers in ends for header in headers)
         for record in self.records:
             spread = (
                 [(v or {}).get(end) for end in ("rate", "low", "high")] if three else [v]
                 for v, three in zip(self.values(record), wide, strict=True)
             )
-            writer.writerow(defused(value) for values in spread for value in values)
+            writer.writerow(escape_formula(value) for values in spread for value in values)
         return text.getvalue()

@@ -24,6 +24,7 @@ from roboproctor.critic.store.verdicts import AnyVerdict, ProgressCurve
 from roboproctor.errors import BadInput
 from roboproctor.exam.gateway.listening import MALFORMED
 from roboproctor.exam.runs import videos
+from roboproctor.json_types import Json
 from roboproctor.reports.card import card_tables
 from roboproctor.reports.table import Table
 from roboproctor.viewer.site import Visit
@@ -79,7 +80,7 @@ def _whole(visit: Visit, episode: str) -> Episode | None:
     return next(filter(None, (_episodes(source).get(episode) for source in readable)), None)
 
 
-def _about(visit: Visit, episode: str, first: int | None = None) -> dict[str, Any]:
+def _about(visit: Visit, episode: str, first: int | None = None) -> Json:
     length, files = _frames(visit, episode)
     return {
         "id": episode,

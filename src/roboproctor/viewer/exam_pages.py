@@ -15,6 +15,7 @@ from roboproctor.exam.runs.folder import RunFolder, place_of
 from roboproctor.exam.runs.replay import entries_of
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.reports import charts, sections
+from roboproctor.reports.names import setting_label
 from roboproctor.suites.suite import Suite
 from roboproctor.viewer.index import RunIndex
 from roboproctor.viewer.site import Visit
@@ -24,7 +25,7 @@ MARKS_A_CELL, MAX_OTHERS = 12, 200
 
 
 def _setting(attempt: AttemptFacts) -> str:
-    return sections.setting_of({"setting": attempt.setting, "limits": attempt.limits})
+    return setting_label({"setting": attempt.setting, "limits": attempt.limits})
 
 
 def _check_notes(visit: Visit) -> None:
@@ -52,7 +53,7 @@ class ExamPages:
     def run(self, visit: Visit) -> str:
         version, attempts, notes, reading = self.index(visit).snapshot()
         table = sections.leaderboard({"rates": rates.leaderboard(attempts)})
-        boards = [(setting, list(rows)) for setting, rows in groupby(table.records, sections.setting_of)]
+        boards = [(setting, list(rows)) for setting, rows in groupby(table.records, setting_label)]
         return visit.page(
             "run.html",
             version,

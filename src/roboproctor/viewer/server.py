@@ -10,6 +10,7 @@ from aiohttp import web
 from roboproctor.errors import BadInput, HostError, require
 from roboproctor.exam.runs.folder import MANIFEST
 from roboproctor.host.paths import PathLike, user_path
+from roboproctor.reports.rendering import STYLESHEET
 from roboproctor.viewer import critic_pages
 from roboproctor.viewer.critic_pages import CriticPages
 from roboproctor.viewer.exam_pages import ExamPages
@@ -46,6 +47,10 @@ async def _own_pages_only(request: web.Request, handler: Handler) -> web.StreamR
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
+
+
+async def _stylesheet(request: web.Request) -> web.StreamResponse:
+    return web.FileResponse(STYLESHEET)
 
 
 def _handler(
@@ -112,6 +117,7 @@ def application(site: Site) -> web.Application:
             content_type = "text/html" if respond in pages else "text/plain"
             app.router.add_get(f"/{respond.__name__}", _handler(site, kind, respond, content_type))
     app.router.add_post("/labels", post_label)
+    app.router.add_get("/static/style.css", _stylesheet)
     app.router.add_static("/static", STATIC)
     app.on_response_prepare.append(_add_headers)
     app.on_shutdown.append(close)

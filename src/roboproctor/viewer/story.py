@@ -20,6 +20,7 @@ from roboproctor.exam.attempt.shortfall import measured_and_needed
 from roboproctor.exam.attempt.workspace import start_of, texts_in
 from roboproctor.exam.gateway.transcript import FILE as TRANSCRIPT
 from roboproctor.exam.worker.jobs import ACTIONS, CALLS
+from roboproctor.json_types import Json
 from roboproctor.reports.figures import dollars
 
 MAX_CALL_ROWS, MAX_MESSAGES, MAX_TEXT, TICKS = 150, 2000, 20_000, 300
@@ -57,7 +58,7 @@ def undone_calls(calls: Sequence[CallSummary]) -> list[bool]:
 
 
 def _messages(folder: Path) -> Iterator[Event]:
-    def event(kind: str, title: str, content: Any, when: dict[str, Any], folded: bool) -> Event:
+    def event(kind: str, title: str, content: Any, when: Json, folded: bool) -> Event:
         parts: list[Any] = [{"text": content}] if isinstance(content, str) else content
         # A reply is noted just after it has gone, when the agent may have acted on it already.
         time = (when["extra"]["time"] + when["extra"].get("asked_at", when["extra"]["time"])) / 2
@@ -129,7 +130,7 @@ def _events(record: Record, folder: Path) -> list[Event]:
     return events
 
 
-def _spans(record: Record, steps: int) -> Iterator[dict[str, Any]]:
+def _spans(record: Record, steps: int) -> Iterator[Json]:
     """Each stage runs from the one before it was first met, and the failed one to the end."""
     start = 0.0
     for end, stage in sorted(
@@ -146,7 +147,7 @@ def _spans(record: Record, steps: int) -> Iterator[dict[str, Any]]:
         yield {"name": failed.name, "start": start, "end": 1, "state": "failed"}
 
 
-def _readings(record: Record) -> list[dict[str, Any]]:
+def _readings(record: Record) -> list[Json]:
     """Each condition of the failed stage, with what was measured beside its limit."""
     failed = None if record.blew_up else record.failed_stage
     return [
@@ -156,7 +157,7 @@ def _readings(record: Record) -> list[dict[str, Any]]:
     ]
 
 
-def story(record: Record, folder: Path, place: str) -> dict[str, Any]:
+def story(record: Record, folder: Path, place: str) -> Json:
     """What the page of the attempt stored in `folder` shows."""
     steps = max(1, len(np.load(folder / ACTIONS, "r"))) if (folder / ACTIONS).exists() else 1
     events, own = (

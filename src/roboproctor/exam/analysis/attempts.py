@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
@@ -12,6 +12,7 @@ from roboproctor.exam.analysis.identity import Identity, attempt_id, completed, 
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.manifest import Manifest
 from roboproctor.exam.runs.planned import Slot
+from roboproctor.json_types import Json
 
 K = TypeVar("K", bound=Hashable)
 MISSING = "missing"
@@ -185,7 +186,7 @@ def by_entrant(attempts: Iterable[AttemptFacts]) -> Iterator[tuple[dict[str, str
         yield {"agent": agent, "setting": setting, "limits": limits}, group
 
 
-def in_order_of_settings(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+def in_order_of_settings(rows: Iterable[Json]) -> list[Json]:
     """From the fewest privileges to the most, and otherwise as they are."""
     return sorted(rows, key=lambda row: (row["setting"].startswith("privileged"), row["setting"].count("+")))
 

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from roboproctor.errors import BadInput
 from roboproctor.exam.analysis.attempts import AttemptFacts, grouped, judged
@@ -16,8 +16,8 @@ from roboproctor.exam.analysis.pairing import on_shared_scenes
 from roboproctor.exam.analysis.reporting import cautions
 from roboproctor.exam.analysis.sources import Sources, paths_of, read_attempts, read_source
 from roboproctor.host.paths import PathLike, user_path
+from roboproctor.json_types import Json
 
-Json = dict[str, Any]
 _MOST_NAMES = 30
 
 

@@ -1,23 +1,23 @@
 """What success costs, and which agents no other beats on both counts."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from roboproctor.exam.analysis.attempts import AttemptFacts, by_entrant, families_of, grouped
 from roboproctor.exam.analysis.inference import clustered
 from roboproctor.exam.analysis.rates import mean_of
+from roboproctor.json_types import Json
 
 MEASURES = ("cost_usd", "tokens", "seconds")
 
 
-def costs(contestants: Sequence[AttemptFacts]) -> list[dict[str, Any]]:
+def costs(contestants: Sequence[AttemptFacts]) -> list[Json]:
     """Means for an attempt.
 
     `frontier` names the measures by which none in the setting is as cheap and better.
     """
     found, families = [], families_of(contestants)
     for same in grouped(contestants, lambda a: a.condition).values():
-        rows: list[dict[str, Any]] = [
+        rows: list[Json] = [
             keys
             | {"success": clustered(((a.task, a.passed) for a in group), families)}
             | {m: mean_of(group, m) for m in MEASURES}
@@ -33,7 +33,7 @@ def costs(contestants: Sequence[AttemptFacts]) -> list[dict[str, Any]]:
     return [row for row in found if any(row[measure] is not None for measure in MEASURES)]
 
 
-def _beats(one: dict[str, Any], other: dict[str, Any], measure: str) -> bool:
+def _beats(one: Json, other: Json, measure: str) -> bool:
     if one[measure] is None:
         return False
     saving, gain = other[measure] - one[measure], one["success"]["rate"] - other["success"]["rate"]

@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from roboproctor.exam.analysis.attempts import AttemptFacts, CriticFinding, families_of
 from roboproctor.exam.analysis.inference import clustered, commonest_share
 from roboproctor.host.storage import read_json, write_json
+from roboproctor.json_types import Json
 
 FOLDER, FORMAT = "diagnoses", 1
 
@@ -66,7 +66,7 @@ def findings(
     return [CriticFinding(model, one.success, one.stage) for model, one in said.items()]
 
 
-def agreement(attempts: Sequence[AttemptFacts]) -> list[dict[str, Any]]:
+def agreement(attempts: Sequence[AttemptFacts]) -> list[Json]:
     """By model.
 
     The stage counts only at tasks with several; a failure that is called a success names none.

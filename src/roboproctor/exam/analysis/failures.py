@@ -5,16 +5,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import combinations
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 
 from roboproctor.exam.analysis.attempts import AttemptFacts, by_entrant, families_of, grouped, judged
 from roboproctor.exam.analysis.claims import claims_success
 from roboproctor.exam.analysis.inference import clustered
+from roboproctor.json_types import Json
 from roboproctor.sim.world import Floats
-
-Json = dict[str, Any]
 
 
 def _staged_failures(attempts: Sequence[AttemptFacts]) -> list[AttemptFacts]:

@@ -6,10 +6,10 @@ docs/analysis.md has the methods.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
+from roboproctor.json_types import Json
 from roboproctor.stats import Z_95, wilson
 
 ALPHA = 0.05
@@ -25,9 +25,7 @@ def _t_95(tasks: int) -> float:
     return float(stdtrit(tasks - 1, 1 - ALPHA / 2))
 
 
-def clustered(
-    trials: Iterable[tuple[str, float]], families: Mapping[str, str] | None = None
-) -> dict[str, Any]:
+def clustered(trials: Iterable[tuple[str, float]], families: Mapping[str, str] | None = None) -> Json:
     """The mean of values from 0 to 1, each with its task, and a 95% interval.
 
     It is Wilson's, on as many independent trials as would give the variance that is seen between families.
@@ -123,7 +121,7 @@ def scene_test(scenes: Sequence[tuple[Sequence[bool], Sequence[bool]]]) -> tuple
     return mean, min(1.0, 2 * float(chances[: (total - abs(sum(gaps))) // 2 + 1].sum()))
 
 
-def paired(differences: Sequence[float], grain: float) -> dict[str, Any]:
+def paired(differences: Sequence[float], grain: float) -> Json:
     """The mean of one difference for each family, its 95% interval and test, and what would settle it.
 
     Args:

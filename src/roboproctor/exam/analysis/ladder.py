@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import Any
 
 from roboproctor.exam.analysis.attempts import AttemptFacts, families_of, grouped
 from roboproctor.exam.analysis.inference import clustered
+from roboproctor.json_types import Json
 
 RUNGS = ("standard", "standard+state", "standard+resets", "standard+resets+state", "privileged")
 SECOND_TRY = "second try"
 
 
-def ladder(contestants: Sequence[AttemptFacts]) -> Iterator[dict[str, Any]]:
+def ladder(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
     """For each agent, on the scenes that it has a verdict on at every rung that it sat."""
     families = families_of(contestants)
     climbing = (attempt for attempt in contestants if attempt.setting in RUNGS)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -16,6 +15,7 @@ from roboproctor.exam.gateway.listening import MALFORMED
 from roboproctor.exam.gateway.transcript import FILE as TRANSCRIPT
 from roboproctor.exam.worker.jobs import CALLS
 from roboproctor.host.storage import read_json
+from roboproctor.json_types import Json
 
 CHUNKS, OPEN_LOOP, CLOSED_LOOP = "direct action chunks", "open-loop program", "closed-loop program"
 SEARCH, POLICY, MIXED, IDLE, UNKNOWN = "search", "trained policy", "mixed", "no action", "unknown"
@@ -130,14 +130,14 @@ def stored_labels(run: str | Path) -> MethodLabels:
     )
 
 
-def methods(contestants: Sequence[AttemptFacts]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+def methods(contestants: Sequence[AttemptFacts]) -> tuple[list[Json], list[Json]]:
     """Counts by agent, setting and method; and each attempt's own.
 
     `labelled_by` names a model, or is None.
     """
     labels_of = cache(stored_labels)
-    counts: list[dict[str, Any]] = []
-    each: list[dict[str, Any]] = []
+    counts: list[Json] = []
+    each: list[Json] = []
     for keys, group in by_entrant(a for a in contestants if a.run or a.method):
         tried, passed = Counter[Method](), Counter[Method]()
         for attempt in group:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations
-from typing import Any
 
 from roboproctor.exam.analysis.attempts import AttemptFacts, families_of, grouped
 from roboproctor.exam.analysis.inference import clustered
+from roboproctor.json_types import Json
 
 
-def overlap(contestants: Sequence[AttemptFacts]) -> Iterator[dict[str, Any]]:
+def overlap(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
     """For each setting. Pairs use the scenes that those two share, and the rest the scenes that all do."""
     families = families_of(contestants)
     for (setting, limits), group in grouped(contestants, lambda a: a.condition).items():
@@ -56,7 +56,7 @@ def overlap(contestants: Sequence[AttemptFacts]) -> Iterator[dict[str, Any]]:
         }
 
 
-def unpassed(contestants: Sequence[AttemptFacts]) -> Iterator[dict[str, Any]]:
+def unpassed(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
     """The tests, each a task in a setting, that no attempt of any agent passed."""
     for ((setting, limits), task), group in grouped(contestants, lambda a: (a.condition, a.task)).items():
         if not any(attempt.passed for attempt in group):

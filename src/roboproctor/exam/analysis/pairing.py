@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
 from roboproctor.exam.analysis.attempts import AttemptFacts, families_of, grouped
 from roboproctor.exam.analysis.inference import ALPHA, paired, scene_test
+from roboproctor.json_types import Json
 
 CANNOT_TELL = "cannot tell"
 _ROUNDING = 1e-12
 
-Json = dict[str, Any]
 _Rates = tuple[float, ...]
 
 

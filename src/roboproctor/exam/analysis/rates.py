@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from math import comb
 from statistics import fmean
-from typing import Any
 
 from roboproctor.exam.analysis.attempts import (
     MISSING,
@@ -22,8 +21,8 @@ from roboproctor.exam.analysis.naming import set_apart
 from roboproctor.exam.attempt.attempt import OUTPUT
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.folder import place_of
+from roboproctor.json_types import Json
 
-Json = dict[str, Any]
 MAX_K = 10
 
 

@@ -1,11 +1,11 @@
 """Every analysis, as one piece of JSON. What the data cannot support is left out, with the reason."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from roboproctor.exam.analysis import costs, diagnoses, failures, ladder, methods, overlap, rates
 from roboproctor.exam.analysis.attempts import MISSING, AttemptFacts, in_order_of_settings, judged
 from roboproctor.exam.analysis.sources import Sources, read_attempts
+from roboproctor.json_types import Json
 
 _MOST_TASKS = 10
 _NEEDS = {
@@ -25,17 +25,17 @@ _NEEDS = {
 }
 
 
-def report(run: Sources) -> dict[str, Any]:
+def report(run: Sources) -> Json:
     """What `roboproctor report --json` prints, for one or several run folders or tables of rows."""
     return analyse(*read_attempts(run))
 
 
-def analyse(attempts: Sequence[AttemptFacts], notes: Sequence[str] = ()) -> dict[str, Any]:
+def analyse(attempts: Sequence[AttemptFacts], notes: Sequence[str] = ()) -> Json:
     """Ceilings are in the rates, and in no analysis that compares agents or counts failures."""
     contestants = [attempt for attempt in judged(attempts) if not attempt.ceiling]
     stored = [attempt for attempt in attempts if attempt.outcome != MISSING]
     counts, each = methods.methods(contestants)
-    found: dict[str, Any] = {
+    found: Json = {
         "attempts": len(stored),
         "tasks": len({attempt.task for attempt in stored}),
         "families": len({attempt.family for attempt in stored}),
@@ -91,7 +91,7 @@ def cautions(attempts: Sequence[AttemptFacts]) -> list[str]:
     return notes
 
 
-def _warnings(found: dict[str, Any]) -> list[str]:
+def _warnings(found: Json) -> list[str]:
     partial = sorted({row["agent"] for row in found["rates"] if row["coverage"] < 1})
     kin = sorted({(row["labelled_by"], row["agent"]) for row in found["methods"] if row["shares_maker"]})
     return [

@@ -20,6 +20,8 @@ from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.folder import RunFolder, place_of
 from roboproctor.exam.runs.manifest import Manifest
 from roboproctor.exam.runs.planned import Slot
+from roboproctor.json_types import Json
+from roboproctor.tables import escape_formula
 
 FORMATS = ("jsonl", "csv", "parquet")
 
@@ -102,7 +104,7 @@ _OF_THE_RUN = (
 """The columns that a record alone cannot fill."""
 
 
-def flatten(record: Record, manifest: Manifest | None = None) -> dict[str, Any]:
+def flatten(record: Record, manifest: Manifest | None = None) -> Json:
     """A record's row. Its run's `manifest` tells what an older record does not."""
     record = completed(record, manifest) if manifest else record
     identity, kinds = identity_of(record, manifest), [(s.name, s.category, s.precise) for s in record.stages]
@@ -142,7 +144,7 @@ def _as_json(values: Sequence[Any]) -> str | None:
     return msgspec.json.encode(values).decode() if values else None
 
 
-def export(run: str | os.PathLike[str]) -> list[dict[str, Any]]:
+def export(run: str | os.PathLike[str]) -> list[Json]:
     """One flat row per attempt of the run folder, ready for `pandas.DataFrame`."""
     folder, labels, explanations = RunFolder(run), cache(methods.stored_labels), cache(diagnoses.stored)
     records, manifest = folder.records(), folder.manifest()
@@ -161,7 +163,7 @@ def export(run: str | os.PathLike[str]) -> list[dict[str, Any]]:
     return rows
 
 
-def encode(rows: Sequence[dict[str, Any]], format: str) -> bytes:
+def encode(rows: Sequence[Json], format: str) -> bytes:
     match format:
         case "jsonl":
             return "".join(json.dumps(row) + "\n" for row in rows).encode()
@@ -169,20 +171,14 @@ def encode(rows: Sequence[dict[str, Any]], format: str) -> bytes:
             text = io.StringIO()
             table = csv.writer(text)
             table.writerow(ExportRow.__struct_fields__)
-            table.writerows([defused(value) for value in row.values()] for row in rows)
+            table.writerows([escape_formula(value) for value in row.values()] for row in rows)
             return text.getvalue().encode()
         case "parquet":
             return _parquet(rows)
     raise BadInput(f"There is no format {format!r}. Choose from: {', '.join(FORMATS)}.")
 
 
-def defused(value: Any) -> Any:
-    """A spreadsheet would run an agent's text as a formula; an apostrophe keeps it text."""
-    risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{value}" if risky else value
-
-
-def _parquet(rows: Sequence[dict[str, Any]]) -> bytes:
+def _parquet(rows: Sequence[Json]) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -16,7 +16,7 @@ from roboproctor.exam.analysis.shipped import shipped_task
 from roboproctor.exam.attempt.attempt import WORKSPACE
 from roboproctor.exam.attempt.record import BLOW_UP
 from roboproctor.exam.runs.planned import MAX_ATTEMPTS
-from roboproctor.tables import Row, read_table
+from roboproctor.tables import Row, read_table, unescape_formula
 
 T = TypeVar("T")
 COLUMNS = ("task", "agent", "setting", "seed", "repeat", "outcome")
@@ -108,8 +108,7 @@ def _amount(row: Row, column: str) -> float | None:
 def _name(row: Row, column: str, literal: bool = False) -> str | None:
     """Text without the apostrophe that CSV export guards it with. If `literal`, "none" is a name too."""
     text = (row.text(column) or "").strip() if literal else row.word(column)
-    guarded = text and text[0] == "'" and text[1:].lstrip().startswith(("=", "+", "-", "@"))
-    return text[1:].lstrip() if text and guarded else text or None
+    return unescape_formula(text) if text else None
 
 
 def _none_or_name(row: Row, column: str) -> str | None:
