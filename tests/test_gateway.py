@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from media import episode
 from providers import KEY, MODELS, Raw, Say
 from roboproctor.exam.gateway.listening import Listener
 from roboproctor.exam.gateway.meter import Meter
@@ -18,6 +19,7 @@ from roboproctor.exam.gateway.run_budget import RunBudget, spent_in
 from roboproctor.exam.gateway.server import Gateway
 from roboproctor.exam.gateway.transcript import Transcript
 from roboproctor.exam.gateway.wires import Anthropic
+from roboproctor.llm.errors import read_error
 from roboproctor.llm.prices import stated_price
 from roboproctor.llm.providers import Endpoint
 from scripted import AgentProvider, Call
@@ -226,6 +228,48 @@ def test_who_is_to_blame(tmp_path, replies, ending, halts):
         for _ in replies:
             to.send()
     assert (to.meter.ending and to.meter.ending.cause, bool(to.meter.halt)) == (ending, halts)
+
+
+def error(status, message, /, **fields):
+    return Raw(status, {"error": {"code": status, "message": message, **fields}})
+
+
+WORDS = st.sampled_from(["error", "code", "message", "details", "violations", "quotaId", "429", "٤٢٩"])
+JSON = st.recursive(st.none() | st.integers() | WORDS, lambda it: st.lists(it) | st.dictionaries(WORDS, it))
+BY_STATUS = {400: "request", 401: "fatal", 404: "fatal", 409: "outage", 500: "outage"}
+DAILY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel-FreeTier"}]}]
+
+
+@pytest.mark.parametrize(
+    ("wire", "reply", "meaning"),
+    [
+        (
+            "google",
+            error(400, "API key expired. Please renew the API key.", status="INVALID_ARGUMENT"),
+            "fatal",
+        ),
+        ("google", error(429, "Quota exceeded.", status="RESOURCE_EXHAUSTED", details=DAILY), "fatal"),
+        ("google", error(429, "Quota exceeded.", status="RESOURCE_EXHAUSTED"), "outage"),
+        ("openai", error(429, "No credit.", code="project_spend_limit_exceeded"), "fatal"),
+        ("openai-chat", error(403, "m requires moderation on X. Your input was flagged."), "request"),
+        ("openai-chat", error(403, "This key is suspended."), "fatal"),
+        ("anthropic", Raw(400, "Your credit balance is too low"), "fatal"),
+        *((wire, Raw(status), meaning) for wire in MODELS for status, meaning in BY_STATUS.items()),
+    ],
+)
+def test_the_exam_and_the_critic_read_an_error_alike(tmp_path, wire, reply, meaning):
+    with line(tmp_path, wire, lambda heard: reply) as to:
+        to.send()
+        result = to.server.critic(wire, retries=1).score(episode(0))
+        tries = to.server.count - 1
+    assert meaning == ("fatal" if to.meter.halt else "outage" if to.meter.ending else "request")
+    assert meaning == ("fatal" if result.summary["stopped"] else "outage" if tries == 2 else "request")
+
+
+@given(st.none() | st.integers(200, 599), st.binary() | JSON)
+def test_any_error_can_be_read(status, body):
+    found = read_error(status, body)
+    assert len(found.message) <= 300 and not (found.fatal and found.blames_request)
 
 
 def test_a_budget_is_passed_by_at_most_the_requests_in_flight(tmp_path):

@@ -70,13 +70,13 @@ class Meter:
             self._lost_seconds += max(0.0, began - self._outage_since)
             self._outage = None
 
-    def failed(self, began: float, reason: str, *, lasting: bool = False) -> None:
-        """A fault of the provider's. The harness may wait out one that is not `lasting`, for a while."""
+    def failed(self, began: float, reason: str, *, fatal: bool = False) -> None:
+        """Record a fault of the provider's. Unless it is `fatal`, the agent may wait it out for a while."""
         if not self._outage:
             self._outage_since = began
         self._outage = reason
         lost = self._lost_seconds + time.monotonic() - self._outage_since
-        if lasting or lost > OUTAGE_SHARE * self.time_limit:
+        if fatal or lost > OUTAGE_SHARE * self.time_limit:
             self.halt = self.halt or Halt("provider", reason)
 
     @property

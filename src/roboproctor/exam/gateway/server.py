@@ -19,12 +19,12 @@ import msgspec
 from aiohttp import web
 from yarl import URL
 
-from roboproctor.exam.gateway import faults
 from roboproctor.exam.gateway.listening import MALFORMED, Listener
 from roboproctor.exam.gateway.meter import Meter
 from roboproctor.exam.gateway.transcript import Transcript
 from roboproctor.exam.gateway.wires import BY_MAKER
 from roboproctor.exam.gateway.wires.wire import Json, Route, Wire
+from roboproctor.llm.errors import ProviderError, read_error
 from roboproctor.llm.prices import Usage
 from roboproctor.llm.providers import Endpoint
 
@@ -201,14 +201,13 @@ class Gateway:
                 body = self._redacted(await _start_of(upstream))
         except (aiohttp.ClientError, TimeoutError) as error:
             said = self._endpoint.redacted(str(error) or type(error).__name__)
-            self._blame(exchange, "passing", f"the provider could not be reached ({said})")
+            self._failed(exchange, f"the provider could not be reached ({said})")
             return _refusal(502, "the provider could not be reached")
         except asyncio.CancelledError:
             self._abandon(exchange)
             raise
-        reported = faults.error_of(body)
-        reason = f"the provider answered HTTP {upstream.status} ({faults.message_of(reported)})"
-        self._blame(exchange, faults.blame(upstream.status, reported, self.meter.calls > 0), reason)
+        reported = read_error(upstream.status, body, model_has_answered=self.meter.calls > 0)
+        self._failed(exchange, f"the provider answered HTTP {upstream.status} ({reported.message})", reported)
         return web.Response(
             status=upstream.status if upstream.status >= 400 else 502, body=body, headers=back
         )
@@ -259,34 +258,36 @@ class Gateway:
             cut_short=not said.complete,
         )
         if said.error:
-            reason = self._endpoint.redacted(f"the provider's reply failed ({faults.message_of(said.error)})")
-            self._blame(exchange, faults.blame(None, said.error, True), reason)
+            reported = read_error(None, said.error, model_has_answered=True)
+            reason = self._endpoint.redacted(f"the provider's reply failed ({reported.message})")
+            self._failed(exchange, reason, reported)
         elif (said.complete and not broken) or (cut_by_us and not self._has_hung(exchange)):
             self.meter.answered(exchange.began)
             self.efforts[effort and str(effort)[:20]] += 1
         else:
-            self._blame(exchange, "passing", "the provider's reply broke off")
+            self._failed(exchange, "the provider's reply broke off")
 
     def _abandon(self, exchange: _Exchange) -> None:
         """The attempt ended before any reply began. The provider may bill it all the same."""
         if exchange.route.generates:
             self.meter.charge(None, _guess(exchange.size, 0))
         if self._has_hung(exchange):
-            self._blame(exchange, "passing", "the provider gave no answer")
+            self._failed(exchange, "the provider gave no answer")
 
     def _has_hung(self, exchange: _Exchange) -> bool:
         """By when the agent was stopped: a model that was merely thinking then is the agent's own time."""
         return self._closed_at - exchange.last_heard > self.meter.time_limit / 2
 
-    def _blame(self, exchange: _Exchange, blame: faults.Blame, reason: str) -> None:
+    def _failed(self, exchange: _Exchange, reason: str, error: ProviderError | None = None) -> None:
+        """Record a failed call. With no `error` from the provider, it counts as an outage."""
         if not exchange.route.generates:
             return
         self._write_down(exchange)
         self._transcript.note(reason, time.time())
-        if blame == "request":
+        if error and error.blames_request:
             self.meter.refused(exchange.began, reason)
         else:  # Counted from the last sign of life, since the time until then was not lost to waiting.
-            self.meter.failed(exchange.last_heard, reason, lasting=blame == "lasting")
+            self.meter.failed(exchange.last_heard, reason, fatal=bool(error and error.fatal))
 
     def _write_down(self, exchange: _Exchange) -> None:
         """After the reply, so that it delays nothing."""
