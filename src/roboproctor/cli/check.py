@@ -22,6 +22,7 @@ def check(
 ) -> None:
     """Prove tasks, and find those that blind programs pass."""
     from roboproctor.exam.proving import checking
+    from roboproctor.reports.tasks import check_notes, check_table
 
     with output.progress() as progress:
         checks = checking.check(
@@ -32,25 +33,6 @@ def check(
             [asdict(one) | {"sound": one.sound, "passes_blind": one.passes_blind} for one in checks]
         )
     else:
-        rows = (
-            [
-                one.task,
-                f"{one.reference_passed}/{one.seeds}",
-                f"{one.noop_passed}/{one.seeds}",
-                f"{one.blind_scenes}/{one.seeds}",
-                "passes" if one.idle_passed else "fails",
-                "exact" if one.replay_exact else "differs",
-                "sound" if one.sound else "NO VERDICT" if one.no_verdict else "NOT SOUND",
-            ]
-            for one in checks
-        )
-        output.print_table(["task", "reference", "noop", "blind", "idling", "replay", "result"], rows)
-        for one in checks:
-            if one.notes:
-                print(output.printable("\n  ".join([f"\n{one.task}", *one.notes])))
-        scenes = sum(one.seeds for one in checks)
-        print(
-            f"\nThe reference passed {sum(one.reference_passed for one in checks)} of {scenes} scenes, "
-            f"and noop {sum(one.noop_passed for one in checks)}."
-        )
+        output.print_section(check_table(checks))
+        output.print_lines(f"\n{paragraph}" for paragraph in check_notes(checks))
     raise typer.Exit(0 if all(one.sound for one in checks) else 1)

@@ -3,7 +3,6 @@ from pathlib import Path
 import typer
 
 from roboproctor.cli import options, output
-from roboproctor.cli.report import show
 
 SHOWN = "metaworld/pick-place"
 TASKS = (SHOWN, "metaworld/reach", "metaworld/drawer-open")
@@ -25,7 +24,7 @@ def demo(out: options.Out = Path("runs/demo"), json: options.Json = False) -> No
     if json:
         output.print_json(summary | {"video": str(filmed[0]) if filmed else None})
     else:
-        show(summary, by_task=True)
+        output.print_rates(summary, by_task=True)
         for path in filmed:
             print(f"\n`example` uses only cameras and depth, and has no skill for drawers. Watch it:\n{path}")
     raise typer.Exit(1 if summary["no_verdict"] else 0)

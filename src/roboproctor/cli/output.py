@@ -4,25 +4,23 @@ import json
 import logging
 import shutil
 import sys
-import textwrap
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
+from roboproctor.json_types import Json
 from roboproctor.reports.figures import dollars as dollars
+from roboproctor.reports.figures import interval as interval
 from roboproctor.reports.figures import percent as percent
+from roboproctor.reports.terminal import printable as printable
+from roboproctor.reports.terminal import table_lines
 
 if TYPE_CHECKING:
     from roboproctor.reports.table import Table
 
-_GAP = "   "
-
-
-def printable(text: str) -> str:
-    """Without control characters, with which an agent could rewrite the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+_PIPE_WIDTH = 200
+"""The width of a table when standard output is not a terminal."""
 
 
 def note(text: str) -> None:
@@ -38,48 +36,48 @@ def print_json(result: Any) -> None:
     print(json.dumps(result, indent=2))
 
 
+def print_lines(lines: Iterable[str]) -> None:
+    """Print each line on standard output, with control characters escaped."""
+    for line in lines:
+        print(printable(line))
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]], left: Sequence[int] = (0,)) -> None:
-    """The columns whose index is in `left` are text; the others are aligned as numbers.
+    """Print rows under their headers, wrapped to the terminal's width.
 
-    Not rich's table, which takes a third of the time of `tasks`.
+    The columns whose indices are in `left` are aligned left, and the others right.
     """
-    from rich.cells import cell_len
-
-    table = [[printable(str(cell)).split("\n") for cell in row] for row in (headers, *rows)]
-    columns = [[line for cell in column for line in cell] for column in zip(*table, strict=True)]
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else 200
-    widths = [min(room, max(map(cell_len, lines))) for lines in columns]
-    words = [max(map(len, " ".join(lines).split()), default=1) for lines in columns]
-    while sum(widths) + len(_GAP) * (len(widths) - 1) > room and max(widths) > 1:
-        # The widest, but a word is broken only when nothing else is left.
-        widths[max(range(len(widths)), key=lambda index: (widths[index] > words[index], widths[index]))] -= 1
-
-    def aligned(text: str, index: int) -> str:
-        padding = " " * (widths[index] - cell_len(text))
-        return text + padding if index in left else padding + text
-
-    for row in table:
-        folded = (
-            [part for line in cell for part in ([line] if len(line) <= width else textwrap.wrap(line, width))]
-            for cell, width in zip(row, widths, strict=True)
-        )
-        for parts in zip_longest(*folded, fillvalue=""):
-            print(_GAP.join(aligned(part, index) for index, part in enumerate(parts)).rstrip())
-        if row is table[0]:
-            rule = "─" if sys.stdout.encoding.lower() == "utf-8" else "-"
-            print(rule * len(_GAP.join(" " * width for width in widths)))
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
+    rule = "─" if sys.stdout.encoding.lower() == "utf-8" else "-"
+    for line in table_lines(headers, rows, left, width, rule):
+        print(line)
 
 
 def print_section(table: "Table", most: int | None = None) -> None:
+    """Print a table, or only its first `most` rows, and then its note."""
     left = [index for index, column in enumerate(table.columns) if column.kind == "text"]
     print_table(table.headers, map(table.cells, table.records[:most]), left)
     if most and len(table.records) > most:
         print(f"... and {len(table.records) - most} more rows, which -o FOLDER or --json gives.")
-    print(f"\n{table.note}")
+    if table.note:
+        print(f"\n{table.note}")
 
 
-def interval(low: float | None, high: float | None) -> str:
-    return "-" if low is None or high is None else f"{100 * low:.1f}–{high:.1%}"
+def print_rates(summary: Json, by_task: bool = False, standalone: bool = True) -> None:
+    """Print the leaderboard and its warnings.
+
+    Args:
+        summary: What `summarise` or `report` returned.
+        by_task: Print the table by task first.
+        standalone: Whether this is all that is printed, so that no later note gives the warnings.
+    """
+    from roboproctor.reports import notes, sections
+
+    if by_task:
+        print_section(sections.by_task(summary))
+        print()
+    print_section(sections.leaderboard(summary))
+    print_lines(notes.summary_warnings(summary, standalone))
 
 
 @contextmanager

@@ -49,8 +49,7 @@ def play(
     if json:
         output.print_json(flatten(record))
     else:
-        print(output.printable(f"{record.outcome}: {record.reason}."))
-        for stage in record.stages:
-            undone = "not met" if stage.first_step is None else f"met at step {stage.first_step}, then undone"
-            print(f"  {stage.name}: {undone if stage.step is None else f'met at step {stage.step}'}")
+        from roboproctor.reports.notes import describe_attempt
+
+        output.print_lines(describe_attempt(record))
     raise typer.Exit(1 if record.outcome == "no_verdict" else 0)

@@ -3,7 +3,6 @@ from typing import Annotated
 import typer
 
 from roboproctor.cli import options, output
-from roboproctor.cli.report import show
 
 
 def run(
@@ -97,5 +96,5 @@ def run(
             progress=progress,
         )
     summary = summarise(records)
-    output.print_json(summary) if json else show(summary)
+    output.print_json(summary) if json else output.print_rates(summary)
     raise typer.Exit(1 if summary["no_verdict"] else 0)

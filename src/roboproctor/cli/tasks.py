@@ -13,26 +13,12 @@ def tasks(
 ) -> None:
     """List tasks and their stages."""
     from roboproctor.exam.proving import listing
+    from roboproctor.reports.tasks import describe_task, task_table
 
     found = listing.tasks(selectors or "*")
     if json:
         return output.print_json(found)
-    rows = (
-        [
-            t["id"],
-            t["robot"],
-            ("yes" if t["proven"] else "no") + ", passes blind" * bool(t["passes_blind"]),
-            " > ".join(stage["name"] for stage in t["stages"]),
-        ]
-        for t in found
-    )
-    output.print_table(["task", "robot", "proven", "stages"], rows, left=range(4))
+    output.print_section(task_table(found))
     if len(found) == 1:
-        conditions = [
-            f"  {stage['name']}{' (for {dwell:g} s)'.format(**stage) * bool(stage['dwell'])}: "
-            f"{stage['condition']}"
-            for stage in found[0]["stages"]
-        ]
-        conditions += [f"  rule {rule['name']}, broken if: {rule['condition']}" for rule in found[0]["rules"]]
-        print(output.printable("\n".join(["", found[0]["instruction"], *conditions])))
+        output.print_lines(["", *describe_task(found[0])])
     return None

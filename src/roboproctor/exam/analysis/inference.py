@@ -13,6 +13,8 @@ from roboproctor.json_types import Json
 from roboproctor.stats import Z_95, wilson
 
 ALPHA = 0.05
+MIN_FAMILIES = 6
+"""The fewest families on which a sign test can reach `ALPHA`."""
 _Z_POWER = 0.8416212335729143
 """For a power of 80%."""
 _EXACT_UP_TO, _FLIPS = 20, 20_000
@@ -136,7 +138,7 @@ def paired(differences: Sequence[float], grain: float) -> Json:
     settled, more = p < ALPHA and abs(mean) > half, None
     if not settled and abs(mean) > 1e-12:
         for_power = ((Z_95 + _Z_POWER) * spread / mean) ** 2
-        for_signs = 6 * tasks / np.count_nonzero(differences)  # No sign test on fewer than six reaches 5%.
+        for_signs = MIN_FAMILIES * tasks / np.count_nonzero(differences)
         more = max(1, math.ceil(max(for_power, for_signs)) - tasks)
     return {
         "difference": mean,

@@ -32,7 +32,7 @@ UNPROVABLE = (
 
 @dataclass(frozen=True)
 class Verification:
-    """What `examine` found.
+    """What `verify_run` found.
 
     Attributes:
         replays: One for each attempt with a verdict, and one for any other folder or file that has a fault.
@@ -44,6 +44,11 @@ class Verification:
     judged: int
     warnings: list[str]
 
+    @property
+    def sound(self) -> bool:
+        """Whether nothing in the run has a fault."""
+        return not any(replay.faults for replay in self.replays)
+
 
 def verify(
     run: str | os.PathLike[str], *, jobs: int | None = None, progress: OnProgress | None = None
@@ -53,13 +58,13 @@ def verify(
     The run is sound if no result has `faults`. Besides those attempts, the results name any that was removed,
     or wrongly has no verdict. Attempts that are not yet sat, and other limits, are logged as warnings.
     """
-    found = examine(run, jobs=jobs, progress=progress)
+    found = verify_run(run, jobs=jobs, progress=progress)
     for warning in found.warnings:
         log.warning("%s", warning)
     return found.replays
 
 
-def examine(
+def verify_run(
     run: str | os.PathLike[str], *, jobs: int | None = None, progress: OnProgress | None = None
 ) -> Verification:
     folder, jobs = RunFolder(run), job_count(jobs)
