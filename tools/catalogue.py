@@ -14,7 +14,7 @@ from roboproctor.exam.runs.videos import frames
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.suites import proofs
 from roboproctor.suites.catalogue import Entry
-from roboproctor.suites.suite import SHIPPED, Suite
+from roboproctor.suites.suite import SHIPPED, Suite, module_name
 
 PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
 SIZE, SHOWN = 180, 4
@@ -91,7 +91,7 @@ def page():
         checks = proofs.stored(suite)
         lines += [f"## {suite.origin.title}", ""]
         for module, tasks in by_module(suite).items():
-            about = sys.modules[f"roboproctor.suites.{suite.folder.name}.{module.stem}"].__doc__
+            about = sys.modules[module_name(module)].__doc__
             names = ", ".join(task.id.partition("/")[2] for task in shown(tasks))
             lines += [about.partition("\n")[0], "", f"![{names}]({picture_of(suite, module)})", ""]
             rows = [cells_of(task, checks.get(task.id)) for task in tasks]

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from local import LocalRobot
+from roboproctor.sim.control.biped import BipedController
 from roboproctor.sim.control.planner import trial
-from roboproctor.suites.arena.upright import biped_of
 
 
 def hold(r, seconds):
@@ -49,7 +49,7 @@ def test_a_fall_is_counted_once_and_the_player_is_stood_up(match):
 def test_distance_counts_walking_and_not_stepping_on_the_spot(match):
     def distance(velocity):
         match.reset()
-        biped = biped_of(match.timeline.world)
+        biped = BipedController(match.timeline.world)
         rows = (biped.walk(velocity) for _ in range(200))
         return trial(match.timeline.world, rows, lambda world: world.count("distance"))[0]
 
@@ -74,9 +74,9 @@ def test_the_practice_scene_steps_as_the_real_one(suite, tmp_path):
 def test_a_robot_that_roams_stays_put_and_feels_gravity(suite, name):
     r = LocalRobot(suite.tasks[f"arena/{name}"])
     hold(r, 10)
-    root, felt = r.timeline.world.roaming[0], r.observe(cameras=[])["proprio"]
+    root, sensed = r.timeline.world.mobile_bodies[0], r.observe(cameras=[])["proprio"]
     assert np.abs(r.timeline.world.moved(root)).max() < 0.01
-    assert felt["acceleration"] == pytest.approx([0, 0, 9.81], abs=0.3)
+    assert sensed["acceleration"] == pytest.approx([0, 0, 9.81], abs=0.3)
     assert root in r.state()["bodies"]
 
 
@@ -90,7 +90,7 @@ def test_the_drone_holds_its_height_once_its_motors_run(suite):
 
 
 def test_stains_may_be_wiped_in_either_order(suite, monkeypatch):
-    from roboproctor.suites.arena import surfaces
+    from roboproctor.suites.arena.tasks import surfaces
 
     task = suite.tasks["arena/wipe-stains"]
     r = LocalRobot(task)

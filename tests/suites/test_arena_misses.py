@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from roboproctor.exam.session.timeline import Timeline
+from roboproctor.sim.control.biped import BipedController
 from roboproctor.suites import arena
-from roboproctor.suites.arena import football
-from roboproctor.suites.arena.upright import biped_of
+from roboproctor.suites.arena.tasks import football
 
 TASKS = {task.id.removeprefix("arena/"): task for task in arena.TASKS}
 HZ = 50
@@ -89,7 +89,7 @@ def lets_go(after):
 
 def kicks_wide(name):
     world, rows = TASKS[name].scene(0), []
-    biped = biped_of(world)
+    biped = BipedController(world)
     while world.speed("ball") < 0.3:
         rows.append(football.attack(biped, world.position("goal") + (0, 2.5, 0), 0.6, 0.2))
         world.step(rows[-1])

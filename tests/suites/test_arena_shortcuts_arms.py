@@ -8,11 +8,12 @@ import pytest
 
 from roboproctor.exam.session.timeline import Timeline
 from roboproctor.sim import rotations
+from roboproctor.sim.control.arm import ArmController
+from roboproctor.sim.control.rows import together, wait
+from roboproctor.sim.geometry import polar
 from roboproctor.sim.readings import Measured
 from roboproctor.suites import arena
-from roboproctor.suites.arena import rink, surfaces
-from roboproctor.suites.arena.define import polar, wait
-from roboproctor.suites.arena.guide import Guide, together
+from roboproctor.suites.arena.tasks import air_hockey, surfaces
 
 TASKS = {task.id.removeprefix("arena/"): task for task in arena.TASKS}
 WITH_HANDS = [
@@ -78,7 +79,7 @@ def test_every_stage_says_what_it_measured(name):
 def test_the_scene_hash_covers_what_only_a_hook_knows():
     world = TASKS["play-keys"].scene(0)
     before = list(world.fixed())
-    world.after[0].keywords["tune"].reverse()
+    world.after_step[0].keywords["tune"].reverse()
     assert list(world.fixed()) != before
 
 
@@ -101,7 +102,7 @@ def test_a_goal_goes_in_by_the_mouth_and_a_puck_that_leaves_otherwise_is_served_
     a.send_puck(position, velocity)
     a.wait(0.1)
     assert a.timeline.measures() == {"goals": 0, "conceded": 0, "outs": 0} | {counted: 1}
-    assert math.dist(a.world.position("puck")[:2], (rink.MIDDLE + 0.1, 0)) < 0.25
+    assert math.dist(a.world.position("puck")[:2], (air_hockey.MIDDLE + 0.1, 0)) < 0.25
 
 
 def test_the_first_version_of_air_hockey_keeps_its_referee_for_replays():
@@ -113,18 +114,18 @@ def test_the_first_version_of_air_hockey_keeps_its_referee_for_replays():
 
 def test_the_mallet_may_not_wait_where_the_puck_is_served():
     a = Attempt("air-hockey")
-    guide = Guide(a.world)
-    leaning = rotations.compose(rotations.from_rotvec((0, -0.7, 0)), guide.pose()[1])
-    a.play(guide.move((0.9, 0.15, 0.06), leaning))
+    arm = ArmController(a.world)
+    leaning = rotations.compose(rotations.from_rotvec((0, -0.7, 0)), arm.pose()[1])
+    a.play(arm.move((0.9, 0.15, 0.06), leaning))
     assert a.failure() == ("return", "offside")
 
 
 def test_a_shot_that_glances_off_the_post_in_the_step_in_which_it_goes_in_has_touched_a_rail():
     a = Attempt("strike-puck")
     a.solve(until="strike")
-    a.send_puck((rink.FAR - 0.03, rink.MOUTH - 0.025), (5, 0))
+    a.send_puck((air_hockey.FAR - 0.03, air_hockey.MOUTH - 0.025), (5, 0))
     a.wait(0.02)
-    assert a.world.position("puck")[0] > rink.FAR + rink.PUCK
+    assert a.world.position("puck")[0] > air_hockey.FAR + air_hockey.PUCK
     assert a.failure() == ("score", "rail")
 
 
@@ -133,7 +134,7 @@ def test_the_puck_may_not_be_stopped_and_shot_at_leisure():
     a.send_puck(a.world.position("mallet")[:2] + (0.08, 0), (-0.2, 0))
     a.wait(0.5)
     a.send_puck(a.world.position("mallet")[:2] + (0.08, 0), (0, 0))
-    a.play(Guide(a.world).shift((0.15, 0, 0), speed=1))
+    a.play(ArmController(a.world).shift((0.15, 0, 0), speed=1))
     assert a.failure() == ("strike", "second-touch")
 
 
@@ -184,7 +185,7 @@ def test_a_ball_that_is_gripped_put_down_and_batted_was_not_thrown():
 def test_the_attempt_may_end_as_soon_as_the_ball_is_thrown():
     a = Attempt("throw-ball")
     a.solve(until="grasp")
-    a.play(Guide(a.world).grip(0), Guide(a.world).shift((0, 0, 0.1)))
+    a.play(ArmController(a.world).grip(0), ArmController(a.world).shift((0, 0, 0.1)))
     a.put("ball", a.world.position("bin") + (0, 0, 0.35))
     assert a.failure() == (None, None)
 
@@ -192,16 +193,16 @@ def test_the_attempt_may_end_as_soon_as_the_ball_is_thrown():
 def test_a_part_knocked_on_to_the_table_is_not_picked_off_the_belt():
     a = Attempt("conveyor-pick")
     a.put("part", (0.33, 0, 0.018))
-    guide = Guide(a.world)
-    a.play(guide.pick(a.world.position("part") + (0, 0, 0.003), guide.square_to(math.pi / 2)))
+    arm = ArmController(a.world)
+    a.play(arm.pick(a.world.position("part") + (0, 0, 0.003), arm.downward_along(math.pi / 2)))
     assert a.failure() == ("lift", None) and a.unmet("lift") == ["the red part last lay on the belt"]
 
 
 def test_the_belt_may_not_be_dammed():
     a = Attempt("conveyor-pick")
     a.put("grey0", (0.55, 0.3, 0.078))
-    guide = Guide(a.world)
-    a.play(guide.grip(0), guide.move((0.55, 0, 0.08)))
+    arm = ArmController(a.world)
+    a.play(arm.grip(0), arm.move((0.55, 0, 0.08)))
     a.wait(0.5)
     assert a.failure()[1] == "wrong-part"
 
@@ -216,20 +217,20 @@ def outline(world):
 
 def test_a_shape_with_an_opening_is_not_closed():
     a = Attempt("draw-shape")
-    guide, points = Guide(a.world), outline(a.world) - (0, 0, 0.004)
+    arm, points = ArmController(a.world), outline(a.world) - (0, 0, 0.004)
     points = np.roll(points, -40, axis=0)[:-16]
-    a.play(guide.move(points[0] + (0, 0, 0.03)), guide.move(points[0]))
-    a.play(guide.aim(point, guide.pose()[1]) for point in points)
+    a.play(arm.move(points[0] + (0, 0, 0.03)), arm.move(points[0]))
+    a.play(arm.aim(point, arm.pose()[1]) for point in points)
     assert a.failure() == ("draw-all", None) and a.unmet("draw-all") == ["the widest opening in the ink"]
 
 
 def test_a_row_of_dabs_is_not_a_line():
     a = Attempt("draw-shape")
-    guide, points = Guide(a.world), outline(a.world)[::10]
-    a.play(guide.move(points[0] + (0, 0, 0.004)))
+    arm, points = ArmController(a.world), outline(a.world)[::10]
+    a.play(arm.move(points[0] + (0, 0, 0.004)))
     for point in points:
         for height, steps in ((0.004, 8), (-0.003, 7), (0.004, 4)):
-            a.play([guide.aim(point + (0, 0, height), guide.pose()[1])] * steps)
+            a.play([arm.aim(point + (0, 0, height), arm.pose()[1])] * steps)
     assert a.failure() == ("draw-all", None) and a.unmet("draw-all") == [
         "how far the pen has slid on the pad"
     ]
@@ -266,11 +267,15 @@ def test_a_baton_that_changes_hands_on_its_rest_was_not_passed_in_the_air():
     a = Attempt("hand-over")
     a.world.model.body("rest").pos[1] = 0  # Within reach of both arms.
     a.put("baton", a.world.position("baton") * (1, 0, 1), a.world.orientation("baton"))
-    left, right, start = Guide(a.world, "left"), Guide(a.world, "right"), a.world.position("baton")
+    left, right, start = (
+        ArmController(a.world, "left"),
+        ArmController(a.world, "right"),
+        a.world.position("baton"),
+    )
     heading = a.world.heading("baton")
     along = polar(0.1, heading + math.pi / 2)
-    a.play(left.pick(start + along, left.square_to(heading)), left.move(start + along - (0, 0, 0.001)))
-    a.play(right.pick(start - along, right.square_to(heading), 0))
+    a.play(left.pick(start + along, left.downward_along(heading)), left.move(start + along - (0, 0, 0.001)))
+    a.play(right.pick(start - along, right.downward_along(heading), 0))
     assert a.world.held_by("left", "baton") and a.world.held_by("right", "baton")
     assert a.failure() == ("share", None)
 
@@ -286,18 +291,18 @@ def test_a_baton_with_one_end_on_the_rim_is_not_in_the_cradle():
 
 def test_the_tray_s_rim_is_not_a_handle():
     a = Attempt("carry-tray")
-    guide, heading = Guide(a.world, "left"), a.world.heading("tray")
+    arm, heading = ArmController(a.world, "left"), a.world.heading("tray")
     for glass in ("glass0", "glass1"):  # Out of the palm's way.
         a.put(
             glass, a.world.position("tray") + polar(-0.12, heading + math.pi / 2 + 0.3 * int(glass[-1]), 0.01)
         )
     rim = a.world.position("tray") + polar(0.103, heading, 0.025) + polar(0.1, heading + math.pi / 2)
-    a.play(guide.pick(rim, guide.square_to(heading), 0))
+    a.play(arm.pick(rim, arm.downward_along(heading), 0))
     assert a.world.held_by("left", "tray") and not a.met("grasp-left")
 
 
 def move_with_glasses(a, position, quaternion):
-    glasses = {glass: a.world.seen_from("tray", glass) for glass in ("glass0", "glass1")}
+    glasses = {glass: a.world.position_in("tray", glass) for glass in ("glass0", "glass1")}
     a.put("tray", position, quaternion)
     for glass, place in glasses.items():
         a.put(glass, position + rotations.as_matrix(quaternion) @ place)
@@ -306,7 +311,7 @@ def move_with_glasses(a, position, quaternion):
 def test_a_tray_that_was_lifted_by_both_arms_must_also_arrive_in_both():
     a = Attempt("carry-tray")
     a.solve(until="lift")
-    left, right = Guide(a.world, "left"), Guide(a.world, "right")
+    left, right = ArmController(a.world, "left"), ArmController(a.world, "right")
     a.play(together(a.world, left.shift((0, 0, -0.05), speed=0.1), right.shift((0, 0, -0.05), speed=0.1)))
     a.play(together(a.world, left.grip(1), right.grip(1)))
     move_with_glasses(a, a.world.position("shelf"), a.world.orientation("shelf"))
@@ -326,6 +331,6 @@ def test_a_block_taken_while_no_arm_holds_the_drawer_does_not_count():
     a.world.data.joint("drawer").qfrc_applied = 10  # As a wedge would.
     heading = a.world.heading("drawer")
     a.put("block", a.world.position("block") + polar(0.2, heading), a.world.orientation("block"))
-    taker = Guide(a.world, "right" if a.world.position("chest")[1] < 0 else "left")
-    a.play(taker.pick(a.world.position("block") + (0, 0, 0.003), taker.square_to(heading + math.pi / 2)))
+    taker = ArmController(a.world, "right" if a.world.position("chest")[1] < 0 else "left")
+    a.play(taker.pick(a.world.position("block") + (0, 0, 0.003), taker.downward_along(heading + math.pi / 2)))
     assert a.failure() == ("grasp", None) and a.unmet("grasp")[0] == "the other arm touches the drawer"

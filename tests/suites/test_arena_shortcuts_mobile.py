@@ -5,10 +5,12 @@ import pytest
 
 from local import LocalRobot
 from roboproctor.exam.session.timeline import Timeline
+from roboproctor.sim.conditions import teleport
+from roboproctor.sim.control.biped import BipedController
+from roboproctor.sim.control.drone import fly_to
+from roboproctor.sim.geometry import smoothstep
 from roboproctor.suites import arena
-from roboproctor.suites.arena import flying, football
-from roboproctor.suites.arena.define import eased, put
-from roboproctor.suites.arena.upright import biped_of
+from roboproctor.suites.arena.tasks import football
 
 TASKS = {task.id.removeprefix("arena/"): task for task in arena.TASKS}
 ROBOTS = ["quadruped-walk", "humanoid-squat", "drone-moving-pad", "car-park", "car-reverse-trailer"]
@@ -37,7 +39,7 @@ def carry(world, body, frame, path):
     """Set a body down at each point of a path in turn, in a frame's axes, and step the world there."""
     for offset in path:
         world.data.qvel = 0
-        put(body, point(world, frame, offset))(world)
+        teleport(body, point(world, frame, offset))(world)
         world.step(world.hold())
         yield
 
@@ -51,9 +53,9 @@ def carry(world, body, frame, path):
 )
 def test_a_gate_must_be_flown_through(path):
     timeline = Timeline(TASKS["drone-gates"], 0)
-    play(timeline, flying._go(timeline.world, (0, 0, 0.9), 0.3))
+    play(timeline, fly_to(timeline.world, (0, 0, 0.9), 0.3))
     for x, y in path:
-        play(timeline, flying._go(timeline.world, point(timeline.world, "red", (x, y, 0)), 0.07))
+        play(timeline, fly_to(timeline.world, point(timeline.world, "red", (x, y, 0)), 0.07))
     assert (unmet(timeline), timeline.broken_rule) == ("red-gate", None)
 
 
@@ -85,7 +87,7 @@ def test_what_must_be_crossed_cannot_be_entered_and_then_gone_round(
 
 def test_standing_on_the_floor_with_the_trunk_over_the_top_step_is_not_being_on_it():
     world = TASKS["quadruped-steps"].scene(0)
-    put("trunk", point(world, "step1", (0, 0.68, 0)) * (1, 1, 0) + (0, 0, 0.27))(world)
+    teleport("trunk", point(world, "step1", (0, 0.68, 0)) * (1, 1, 0) + (0, 0, 0.27))(world)
     over, touching, off_the_floor = check_of("quadruped-steps", "top").read(world)
     assert over and touching and not off_the_floor
 
@@ -101,7 +103,7 @@ def test_the_slalom_car_must_have_stopped_in_time():
     task = TASKS["car-slalom"]
     world, late = task.scene(0), task.rules[-1].check
     world.data.time = 12
-    put("car", world.position("finish") + (-0.21, 0, 0.07))(world)
+    teleport("car", world.position("finish") + (-0.21, 0, 0.07))(world)
     assert not late(world)
     world.data.qvel[0] = 0.2
     world.load(world.save())
@@ -134,8 +136,8 @@ def test_a_goal_off_the_arm_does_not_count():
 
 def test_a_slow_sweep_through_every_depth_is_no_squat_to_the_band():
     timeline = Timeline(TASKS["humanoid-squat"], 0)
-    biped, band = biped_of(timeline.world), timeline.world.position("band")[2]
-    drops = [(0.73 - band) * eased(step / 80) for step in range(80)]
+    biped, band = BipedController(timeline.world), timeline.world.position("band")[2]
+    drops = [(0.73 - band) * smoothstep(step / 80) for step in range(80)]
     drops += list(drops[-1] + 0.0005 * np.arange(110))
     play(timeline, (biped.stand(0.75 - drop, lean=2 * drop) for drop in drops))
     assert (unmet(timeline), timeline.broken_rule) == ("squat-again", "too-low")
@@ -152,7 +154,7 @@ def test_a_toe_in_the_ball_counts_only_on_one_leg():
 def test_standing_on_the_disc_must_last():
     timeline = Timeline(TASKS["quadruped-walk"], 0)
     world = timeline.world
-    put("trunk", world.position("mark") + world.position("trunk") * (0, 0, 1))(world)
+    teleport("trunk", world.position("mark") + world.position("trunk") * (0, 0, 1))(world)
     play(timeline, [world.hold()] * 20)
     assert check_of("quadruped-walk", "arrive")(world) and unmet(timeline) == "arrive"
     play(timeline, [world.hold()] * 10)
@@ -178,7 +180,7 @@ def test_a_robot_at_rest_feels_gravity_at_every_step_from_the_first(name):
 def test_a_robot_weighs_what_its_brief_says(name, mass):
     world = TASKS[name].scene(0)
     assert f"of {mass} kg" in world.notes
-    assert round(world.model.body(world.roaming[0]).subtreemass[0], isinstance(mass, float)) == mass
+    assert round(world.model.body(world.mobile_bodies[0]).subtreemass[0], isinstance(mass, float)) == mass
 
 
 @pytest.mark.parametrize("name", [*ROBOTS, "drone-slung-load"])

@@ -1,19 +1,19 @@
-"""Our own tasks: dynamics, materials, assembly, legs, flight, driving and duels."""
+"""roboproctor's own tasks: dynamics, materials, assembly, legs, flight, driving and duels."""
 
-from roboproctor.suites.arena import (
+from roboproctor.suites.arena.tasks import (
+    air_hockey,
     assembly,
     catching,
     conveyor,
     driving,
-    errands,
     flying,
+    granular,
     humanoid,
     keyboard,
-    loose_stuff,
+    mobile_manipulation,
     penalty,
     quadruped,
     racing,
-    rink,
     rope,
     soccer,
     surfaces,
@@ -27,13 +27,13 @@ _AT_A_TABLE = (
     catching,
     throwing,
     conveyor,
-    rink,
+    air_hockey,
     surfaces,
-    loose_stuff,
+    granular,
     rope,
     assembly,
     keyboard,
     two_handed,
 )
-_AT_LARGE = (errands, quadruped, humanoid, penalty, soccer, flying, driving, racing)
-TASKS = [task for family in (*_AT_A_TABLE, *_AT_LARGE) for task in family.TASKS]
+_MOBILE = (mobile_manipulation, quadruped, humanoid, penalty, soccer, flying, driving, racing)
+TASKS = [task for module in (*_AT_A_TABLE, *_MOBILE) for task in module.TASKS]
