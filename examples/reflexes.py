@@ -19,7 +19,7 @@ home = r.kinematics()
 
 
 def look(camera, size=360):
-    """The time, and by colour the (n, 3) points of the world that have it."""
+    """Return the time, and for each colour the points of the world that have it, (n, 3)."""
     seen = r.observe([camera], depth=True, size=size)
     red, green, blue = np.moveaxis(seen["images"][camera].astype(int), -1, 0)
     masks = {
@@ -32,7 +32,7 @@ def look(camera, size=360):
 
 
 def go(position, quaternion=home["quaternion"], grip=(), steps=2):
-    """Send the tip somewhere, over some steps."""
+    """Send the tip to a pose over `steps` steps, with the gripper's opening in `grip` if there is one."""
     held = r.spec()["action"]["hold"]
     joints = r.kinematics(held[:6], position=position, quaternion=quaternion)["joints"]
     r.act(np.linspace(held, [*joints, *grip], steps + 1)[1:], wait=True)

@@ -14,7 +14,7 @@ from roboproctor.exam.runs.videos import frames
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.suites import proofs
 from roboproctor.suites.catalogue import Entry
-from roboproctor.suites.suite import SHIPPED, Suite, module_name
+from roboproctor.suites.suite import SHIPPED, Suite
 
 PAGE = Path(__file__).parents[1] / "docs" / "catalogue.md"
 SIZE, SHOWN = 180, 4
@@ -32,7 +32,7 @@ The pictures are rendered from each suite's own models, whose credit and licence
 
 
 def by_module(suite):
-    """Its tasks, by the module that defines them."""
+    """Return a suite's tasks, by the module that defines them."""
     found = defaultdict(list)
     for id, module in proofs.families(suite).items():
         found[module].append(suite.tasks[id])
@@ -40,22 +40,28 @@ def by_module(suite):
 
 
 def shown(tasks):
+    """Return up to `SHOWN` of a module's tasks, evenly spread, for its strip of pictures."""
     return [tasks[index] for index in np.unique(np.linspace(0, len(tasks) - 1, SHOWN).round().astype(int))]
 
 
 def picture_of(suite, module):
+    """Return the path of a module's strip of pictures, from the page's folder."""
     return f"catalogue/{suite.source}-{module.stem}.jpg"
 
 
 def row(*cells):
+    """Return one row of a Markdown table."""
     return f"| {' | '.join(map(str, cells))} |"
 
 
 def table(headers, rows):
+    """Return the lines of a Markdown table."""
     return [row(*headers), "|---" * len(headers) + "|", *(row(*cells) for cells in rows), ""]
 
 
 def summary(suites):
+    """Yield the cells of the opening table: a row for each suite, and then the totals."""
+
     def robots(*of):
         return sorted({task.robot for suite in of for task in suite.tasks.values()}, key=str.lower)
 
@@ -75,6 +81,7 @@ def summary(suites):
 
 
 def cells_of(task, check):
+    """Return a task's row, given its stored check or None."""
     family = (task.family or "").partition("/")[2] + f", level {task.level}" * bool(task.level)
     stages = ", ".join(stage.name for stage in task.stages)
     score = f"{check.reference_passed}/{check.seeds}" if check and task.reference else "none"
@@ -84,6 +91,7 @@ def cells_of(task, check):
 
 
 def page():
+    """Return the whole catalogue as Markdown."""
     suites = [Suite(name) for name in SHIPPED]
     headers = ["Suite", "Origin", "Licence", "Tasks", "Families", "Proven", "Pass blind", "Robots"]
     lines = [OPENING, *table(headers, summary(suites))]
@@ -91,7 +99,7 @@ def page():
         checks = proofs.stored(suite)
         lines += [f"## {suite.origin.title}", ""]
         for module, tasks in by_module(suite).items():
-            about = sys.modules[module_name(module)].__doc__
+            about = sys.modules[proofs.module_name(module)].__doc__
             names = ", ".join(task.id.partition("/")[2] for task in shown(tasks))
             lines += [about.partition("\n")[0], "", f"![{names}]({picture_of(suite, module)})", ""]
             rows = [cells_of(task, checks.get(task.id)) for task in tasks]
@@ -100,7 +108,7 @@ def page():
 
 
 def draw(suite, run):
-    """For each module, a strip of its first scenes, as the first camera sees them."""
+    """Save a strip of pictures for each module: its tasks' first scenes, as the first camera sees them."""
     strips = {module: shown(tasks) for module, tasks in by_module(suite).items()}
     records = roboproctor.run([task.id for tasks in strips.values() for task in tasks], "noop", run)
     places = {record.task: run / place_of(record) for record in records}

@@ -67,7 +67,7 @@ class ArmController:
         return np.asarray(row)
 
     def follow(self, path: Callable[[float], tuple[Vector, Vector]], seconds: float) -> Rows:
-        """Follow a path for `seconds`. `path` gives a position and a quaternion for a fraction from 0 to 1."""
+        """Follow a path for `seconds`. `path` maps a fraction from 0 to 1 to a position and a quaternion."""
         steps = max(1, round(seconds * self.world.control_hz))
         for step in range(1, steps + 1):
             yield self.aim(*path(step / steps))

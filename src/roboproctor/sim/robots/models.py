@@ -1,7 +1,7 @@
 """Robot models, read from the installed packages that hold their files. Those packages are never imported."""
 
 from importlib import metadata
-from pathlib import PurePath
+from pathlib import Path
 
 import mujoco
 
@@ -35,7 +35,7 @@ def load_model(package: str, path: str, cell: float) -> mujoco.MjSpec:
         spec.delete(part)
     drawn = {geom.meshname for geom in spec.geoms}
     for mesh in list(spec.meshes):
-        mesh.name = mesh.name or PurePath(mesh.file).stem
+        mesh.name = mesh.name or Path(mesh.file).stem
         if mesh.name not in drawn:
             spec.delete(mesh)
     coarsen(spec, cell)
@@ -49,7 +49,7 @@ def _require(package: str, path: str) -> None:
     except metadata.PackageNotFoundError:
         fault = f"This robot's model is in the package {package}, which is not installed."
     else:
-        if installed.locate_file(path).exists():
+        if Path(str(installed.locate_file(path))).exists():
             return
         fault = f"This robot's model is {path}, which {package} {installed.version} does not have."
     pin = f"{package}=={MODEL_PACKAGES.get(package, 'VERSION')}"

@@ -1,4 +1,4 @@
-"""A puck on an air table: one clean shot, and a match against a machine."""
+"""Air hockey: one clean shot at a moving puck, and a match against a machine."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -26,13 +26,13 @@ NEAR, FAR, SIDE, MOUTH = 0.25, 1.45, 0.36, 0.12
 MIDDLE = (NEAR + FAR) / 2
 PUCK, MALLET = 0.03, 0.04
 _MASS, _HOVER, _HOME = 0.03, 0.004, np.array([0.38, 0, 0.004])
-_TO_WIN, _STALL = 3, 4.0
-_MACHINE_SPEED, _FOLLOW_THROUGH = 0.7, 0.3
+_TO_WIN, _STALL_SECONDS = 3, 4.0
+_MACHINE_SPEED, _STROKE_SECONDS = 0.7, 0.3
 _FAR_GOAL, _NEAR_GOAL, _OUT = 1, 2, 3
 """How the puck has left the rink, in the tally `left`. That is 0 while it is in play."""
 
 
-def _rink(scene: "ArmScene", puck: tuple[float, float]) -> None:
+def _add_rink(scene: "ArmScene", puck: tuple[float, float]) -> None:
     scene.spec.option.timestep = 0.002
     scene.workbench(FAR + 0.15, 0.55)
     scene.fixed_cameras((0.85, 0, 0), 1.6)
@@ -65,8 +65,11 @@ def _rink(scene: "ArmScene", puck: tuple[float, float]) -> None:
     )
 
 
-def _note_exit(world: Any) -> None:
-    """A puck that is squeezed against a rail can be forced through it, and comes out very fast."""
+def _record_exit(world: Any) -> None:
+    """Record how the puck left the rink.
+
+    It runs after each time step, since a puck that is forced through a rail comes out very fast.
+    """
     x, y = world.joint("puck_x"), world.joint("puck_y")
     if world.count("left"):
         return
@@ -76,22 +79,22 @@ def _note_exit(world: Any) -> None:
         world.tally("left")[0] = _FAR_GOAL if x > MIDDLE else _NEAR_GOAL
 
 
-def _note_rail(world: Any) -> None:
-    """Within one step, a shot can glance off the goal's post and go in."""
+def _record_rail_contact(world: Any) -> None:
+    """Record a contact with a rail. Within one control step, a shot can glance off a post and go in."""
     if not world.count("left"):
         pair = {world.model.body("puck").id, world.model.body("rails").id}
         if pair in map(set, world.contact_pairs().tolist()):
             world.tally("railed")[0] = 1
 
 
-def _note_strike(world: Any) -> None:
+def _record_first_touch(world: Any) -> None:
     if not world.count("struck_at") and world.touches("puck"):
         world.tally("struck_at")[0] = world.time
 
 
 def _shot_scene(scene: "ArmScene") -> None:
     side = scene.sign()
-    _rink(scene, (scene.uniform(0.56, 0.7), -side * 0.3))
+    _add_rink(scene, (scene.uniform(0.56, 0.7), -side * 0.3))
     scene.impulse(
         "puck",
         scene.uniform(2.2, 3),
@@ -101,8 +104,8 @@ def _shot_scene(scene: "ArmScene") -> None:
         scene.latch("in", _past_far_end)  # It was part of the saved state.
     scene.tally("railed", since=2)
     scene.tally("struck_at", since=2)
-    scene.after_substep += [_note_rail, _note_exit]
-    scene.after_step.append(_note_strike)
+    scene.after_substep += [_record_rail_contact, _record_exit]
+    scene.after_step.append(_record_first_touch)
     scene.notes.append("Between 2 and 3 s after the start, a jet of air sends the puck across the rink.")
 
 
@@ -153,22 +156,22 @@ def _scored(world: Any) -> Iterator[Reading]:
 
 
 def _touched_again(world: Any) -> bool:
-    late = world.time > world.count("struck_at") + _FOLLOW_THROUGH
+    late = world.time > world.count("struck_at") + _STROKE_SECONDS
     return bool(late and world.touches("puck") and not world.count("left"))
 
 
 def _touch_again(world: Any) -> None:
     world.tally("struck_at")[0], world.data.time = 3, 4
-    _put_at_mallet("puck", world)
+    _teleport_to_mallet("puck", world)
 
 
 def _touch_wide(world: Any) -> None:
     for row in ArmController(world).move(_HOME + (0, 0.25, 0)):
         world.step(row)
-    _put_at_mallet("puck", world)
+    _teleport_to_mallet("puck", world)
 
 
-def _put_at_mallet(body: str, world: Any) -> None:
+def _teleport_to_mallet(body: str, world: Any) -> None:
     x, y, _ = world.position("mallet")
     world.data.joint(f"{body}_x").qpos, world.data.joint(f"{body}_y").qpos = x + MALLET, y
     world.load(world.save())
@@ -184,14 +187,14 @@ def _goals(count: int) -> Measured:
     return Measured(lambda world: [at_least("your goals", world.count("goals"), count, "")])
 
 
-def _note_past_an_end(world: Any) -> None:
-    """Version 1 counted a goal wherever the puck passed an end."""
+def _record_exit_version_1(world: Any) -> None:
+    """Record a goal wherever the puck has passed an end, as version 1 did."""
     x = world.joint("puck_x")
     world.tally("left")[0] = _FAR_GOAL if x > FAR + PUCK else _NEAR_GOAL if x < NEAR - PUCK else 0
 
 
 def _referee(world: Any, serves: Floats) -> None:
-    """Count how the puck left, and serve again then, or after it has stayed too long in one half."""
+    """Score a puck that has left the rink. Serve again then, or once it has stayed too long in one half."""
     x, y = world.data.joint("puck_x"), world.data.joint("puck_y")
     stay, at = world.tally("stay"), x.qpos[0]
     if _decided(world):
@@ -202,7 +205,7 @@ def _referee(world: Any, serves: Floats) -> None:
         world.tally({_FAR_GOAL: "goals", _NEAR_GOAL: "conceded", _OUT: "outs"}[left])[0] += 1
         world.tally("left")[0] = 0
     first = not world.count("serves")
-    if not _decided(world) and (left or world.time - stay[1] > (2.2 if first else _STALL)):
+    if not _decided(world) and (left or world.time - stay[1] > (2.2 if first else _STALL_SECONDS)):
         x.qpos = MIDDLE + 0.1
         y.qpos, x.qvel, y.qvel = serves[int(world.count("serves")) % len(serves)]
         world.tally("serves")[0] += 1
@@ -213,7 +216,7 @@ def _decided(world: Any) -> bool:
     return bool(max(world.count("goals"), world.count("conceded")) >= _TO_WIN)
 
 
-def _machine(world: Any) -> None:
+def _drive_opponent(world: Any) -> None:
     """Guard the goal, and hit a slow puck in its own half towards the other."""
     puck, velocity = world.position("puck")[:2], world.velocity("puck")[:2]
     now = world.position("machine")[:2]
@@ -227,7 +230,7 @@ def _machine(world: Any) -> None:
 
 
 def _match_scene(scene: "ArmScene") -> None:
-    _rink(scene, (MIDDLE + 0.1, 0))
+    _add_rink(scene, (MIDDLE + 0.1, 0))
     home = (FAR - 0.08, 0.0)
     machine = scene.body("machine", (*home, _HOVER))
     scene.rod(machine, (0, 0, 0), (0, 0, 0.03), MALLET, "yellow", mass=1)
@@ -239,16 +242,16 @@ def _match_scene(scene: "ArmScene") -> None:
         scene.tally(name, size)
     serves = scene.random.uniform((-0.2, -0.5, -0.15), (0.2, -0.35, 0.15), (16, 3))
     scene.tally("outs", since=2)
-    scene.before_step.append(_machine)
+    scene.before_step.append(_drive_opponent)
     if scene.version == 1:
-        scene.after_step.append(_note_past_an_end)
+        scene.after_step.append(_record_exit_version_1)
     else:
-        scene.after_substep.append(_note_exit)
+        scene.after_substep.append(_record_exit)
     scene.after_step.append(partial(_referee, serves=serves))
     scene.notes.append(
         f"The yellow mallet is the opponent's, and moves at up to {_MACHINE_SPEED} m/s. The puck is served "
-        f"towards you from x = {MIDDLE + 0.1:g} after about 2 s, after each goal, and whenever it has "
-        f"stayed {_STALL:g} s in one half. If it is forced out through a rail, nobody scores and it is "
+        f"towards you from x = {MIDDLE + 0.1:g} after about 2 s, after each goal, and whenever it has stayed "
+        f"{_STALL_SECONDS:g} s in one half. If it is forced out through a rail, nobody scores and it is "
         "served again."
     )
     scene.practice_notes.append("The opponent's play and the serves are not in the copy.")
@@ -269,10 +272,10 @@ def _play(world: Any) -> Rows:
                 (1.4, 1.8), (0.7, -0.7, 0.12, -0.12, 0.6, -0.6, 0.8, -0.8, 0.95, -0.95, 0.5, -0.5)
             )
             tries = (rally(delay, aim, speed) for speed, aim in shots)
-            yield from best_of(world, tries, partial(_short_of, lead + 1))
+            yield from best_of(world, tries, partial(_goals_short_of, lead + 1))
 
 
-def _short_of(lead: float, world: Any) -> float:
+def _goals_short_of(lead: float, world: Any) -> float:
     return float(lead - world.count("goals") + world.count("conceded"))
 
 
@@ -314,7 +317,7 @@ TASKS = [
             ),
             Rule(
                 "second-touch",
-                f"The robot touches the puck in play over {_FOLLOW_THROUGH:g} s after it first did.",
+                f"The robot touches the puck in play over {_STROKE_SECONDS:g} s after it first did.",
                 _touched_again,
                 example=_touch_again,
             ),
@@ -360,7 +363,7 @@ TASKS = [
                 "foul",
                 "Your mallet touches the opponent's.",
                 lambda w: w.in_contact("mallet", "machine"),
-                example=partial(_put_at_mallet, "machine"),
+                example=partial(_teleport_to_mallet, "machine"),
             ),
             Rule(
                 "offside",

@@ -1,4 +1,4 @@
-"""Parts that fit with a millimetre or two to spare."""
+"""Assembly of parts that fit with a millimetre or two to spare."""
 
 import math
 from collections.abc import Iterator
@@ -21,13 +21,13 @@ from roboproctor.sim.task import Rule
 if TYPE_CHECKING:
     from roboproctor.sim.robots.ur5e import ArmScene
 
-_HOUSING, _HOUSING_HEIGHT, _SPIGOT, _COVER_PLAY = (0.05, 0.035), 0.05, 0.008, 0.002
-_PEG, _KEY, _PEG_LENGTH, _PEG_PLAY, _SOCKET_HEIGHT = 0.012, 0.004, 0.09, 0.001, 0.04
+_HOUSING, _HOUSING_HEIGHT, _SPIGOT, _COVER_CLEARANCE = (0.05, 0.035), 0.05, 0.008, 0.002
+_PEG, _KEY, _PEG_LENGTH, _PEG_CLEARANCE, _SOCKET_HEIGHT = 0.012, 0.004, 0.09, 0.001, 0.04
 _CAP_HEIGHT, _CAP_TRAVEL = 0.06, 0.022
 _SMOOTH = (0.3, 0.001, 0.0001)
 
 
-def _two_places(scene: "ArmScene") -> list[tuple[float, float, float]]:
+def _add_arm_and_draw_places(scene: "ArmScene") -> list[tuple[float, float, float]]:
     scene.workbench()
     scene.fixed_cameras((0.5, 0, 0.06), 0.8)
     scene.gripper((0.36, 0, 0.3))
@@ -38,7 +38,7 @@ def _two_places(scene: "ArmScene") -> list[tuple[float, float, float]]:
 
 
 def _cover_scene(scene: "ArmScene") -> None:
-    here, there = _two_places(scene)
+    here, there = _add_arm_and_draw_places(scene)
     scene.tray(
         scene.free_body("housing", there, scene.uniform(-0.8, 0.8)),
         _HOUSING,
@@ -50,14 +50,18 @@ def _cover_scene(scene: "ArmScene") -> None:
     )
     cover = scene.free_body("cover", np.add(here, (0, 0, _SPIGOT)), scene.uniform(-0.8, 0.8))
     scene.box(
-        cover, (*np.subtract(_HOUSING, _COVER_PLAY), _SPIGOT / 2), "steel", (0, 0, -_SPIGOT / 2), density=500
+        cover,
+        (*np.subtract(_HOUSING, _COVER_CLEARANCE), _SPIGOT / 2),
+        "steel",
+        (0, 0, -_SPIGOT / 2),
+        density=500,
     )
     scene.block(cover, (*np.add(_HOUSING, 0.006), 0.003), "orange", density=500)
     scene.block(cover, (0.018, 0.008, 0.015), "orange", (0, 0, 0.006), density=500)
     scene.notes.append(
         f"Under the cover is a plug, {1000 * _SPIGOT:g} mm deep, that fits the housing's mouth with "
-        f"{1000 * _COVER_PLAY:g} mm to spare on each side. The housing is light and slippery, and nothing "
-        "holds it."
+        f"{1000 * _COVER_CLEARANCE:g} mm to spare on each side. The housing is light and slippery, and "
+        "nothing holds it."
     )
 
 
@@ -83,14 +87,14 @@ def _seat(world: Any) -> Rows:
 
 
 def _peg_scene(scene: "ArmScene") -> None:
-    here, there = _two_places(scene)
+    here, there = _add_arm_and_draw_places(scene)
     peg = scene.free_body("peg", here, scene.uniform(-math.pi, math.pi))
     scene.block(peg, (_PEG, _PEG, _PEG_LENGTH / 2), "orange", friction=_SMOOTH)
     scene.block(peg, (_KEY, _KEY, _PEG_LENGTH / 2), "red", (_PEG + _KEY, 0, 0), friction=_SMOOTH)
     socket, hole, slot, edge = (
         scene.body("socket", there, scene.uniform(-math.pi, math.pi)),
-        _PEG + _PEG_PLAY,
-        _KEY + _PEG_PLAY,
+        _PEG + _PEG_CLEARANCE,
+        _KEY + _PEG_CLEARANCE,
         0.045,
     )
     walls = [(-edge, -hole, -edge, edge), (hole + 2 * _KEY, edge, -edge, edge)]
@@ -102,12 +106,15 @@ def _peg_scene(scene: "ArmScene") -> None:
     scene.marker("pit", (0, 0, 0), (0.03, 0.03), on=socket, colour="black")
     scene.notes.append(
         f"The peg is {2000 * _PEG:g} mm square and {100 * _PEG_LENGTH:g} cm long, with a red key down one "
-        f"face. The socket is fixed, and its hole has {1000 * _PEG_PLAY:g} mm to spare on each side."
+        f"face. The socket is fixed, and its hole has {1000 * _PEG_CLEARANCE:g} mm to spare on each side."
     )
 
 
 def _in_hole(depth: float, world: Any) -> Iterator[Reading]:
-    """The turn counts too, since the arm is strong enough to force the key into the socket's wall."""
+    """Yield the conditions for the peg to be `depth` metres into the hole.
+
+    Its turn counts too, since the arm is strong enough to force the key into the socket's wall.
+    """
     turn = abs(wrap_angle(world.heading("peg") - world.heading("socket")))
     yield under("the foot's distance from the hole's axis", apart(world, "peg", "socket"), 0.005)
     yield over("the foot's depth in the hole", _SOCKET_HEIGHT - world.position("peg")[2], depth)
@@ -132,7 +139,7 @@ def _insert(world: Any) -> Rows:
 
 
 def _latch_scene(scene: "ArmScene") -> None:
-    at, way = _two_places(scene)[0], scene.sign()
+    at, way = _add_arm_and_draw_places(scene)[0], scene.sign()
     mount = scene.body("mount", at, scene.uniform(-1, 1))
     scene.rod(mount, (0, 0, 0), (0, 0, 0.015), 0.085, "slate")
     ledges = scene.body("ledges", on=mount)

@@ -1,4 +1,4 @@
-"""A ball in flight or rolling free, and an arm with a cup or a plate."""
+"""Catching and balancing a ball, with a cup or a plate on an arm."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -29,7 +29,7 @@ _DROPPED = never_touches("dropped", "The ball touches the table or the floor.", 
 
 
 def _cup_and_launcher(scene: "ArmScene", start: tuple[float, ...], landing: tuple[float, ...]) -> None:
-    """The ball is thrown so that it comes down through about `landing`."""
+    """Add an arm with a cup, and a launcher whose ball comes down through about `landing`."""
     scene.spec.option.timestep = 0.002
     cup = scene.level_tool(
         "cup", 0.2, CUP_RADIUS, start, "The tip is the middle of the underside of the cup."
@@ -94,8 +94,8 @@ def _delivered(world: Any) -> Iterator[Reading]:
     yield holds("the robot does not touch the ball", not world.touches("ball"))
 
 
-def _coming_down(world: Any, height: float) -> Floats:
-    """Where the flying ball will fall through `height`."""
+def _landing_point(world: Any, height: float) -> Floats:
+    """Return the point at which the flying ball will fall through `height`."""
     at, velocity = world.position("ball"), world.velocity("ball")
     seconds = (velocity[2] + math.sqrt(max(0, velocity[2] ** 2 + 2 * GRAVITY * (at[2] - height)))) / GRAVITY
     return np.append((at + velocity * seconds)[:2], height)
@@ -105,7 +105,7 @@ def _catch(world: Any) -> Rows:
     arm = ArmController(world)
     yield from wait(world, 4, lambda w: w.moved("ball")[2] > 0.2)
     mouth = (0, 0, 0.08)
-    spot = _coming_down(world, arm.pose()[0][2] + mouth[2]) - mouth
+    spot = _landing_point(world, arm.pose()[0][2] + mouth[2]) - mouth
     yield from arm.track(lambda: spot, None, 0.6)
     yield from wait(world, 1.0)
 
@@ -200,7 +200,7 @@ def _relay(world: Any) -> Rows:
         world.step(world.hold())
         if world.position("ball")[2] < 0.3 and world.velocity("ball")[2] > 1 and not world.touching("ball"):
             break
-    spot = _coming_down(world, 0.13) - (0, 0, 0.1)
+    spot = _landing_point(world, 0.13) - (0, 0, 0.1)
     world.load(saved)
     yield from arm.track(lambda: spot + (-0.05, 0, 0.55), None, 0.8)
     yield from arm.track(lambda: spot, None, 0.45)

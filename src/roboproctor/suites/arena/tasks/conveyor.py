@@ -1,4 +1,4 @@
-"""Parts that go by on a belt."""
+"""Picking one part from among others on a moving belt."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from roboproctor.sim.robots.ur5e import ArmScene
 
 _X, _TOP, _HALF, _TRAY = 0.55, 0.06, 0.018, (0.07, 0.07)
-_OTHERS = ("grey0", "grey1", "grey2")
+_GREY_PARTS = ("grey0", "grey1", "grey2")
 
 
-def _wind_back(world: Any) -> None:
+def _rewind_belt(world: Any) -> None:
     world.data.joint("belt").qpos = 0
 
 
@@ -42,13 +42,13 @@ def _scene(scene: "ArmScene") -> None:
     scene.block(belt, (0.11, 0.85, _TOP / 2 - 0.0025), "black", mass=20)
     scene.joint(belt, "slide", (0, -1, 0))
     scene.motor("belt", scene.uniform(0.14, 0.2))
-    scene.after_step.append(_wind_back)
+    scene.after_step.append(_rewind_belt)
     scene.practice_notes.append("After each control step, `qpos` of the joint `belt` is set back to 0.")
     scene.tray(scene.body("tote", (_X, -0.89, 0)), (0.13, 0.12), 0.025, "slate")
     scene.tray(
         scene.body("tray", (scene.uniform(0.22, 0.3), scene.uniform(-0.5, -0.35), 0)), _TRAY, 0.04, "green"
     )
-    for slot, name in enumerate(scene.random.permutation(["part", *_OTHERS])):
+    for slot, name in enumerate(scene.random.permutation(["part", *_GREY_PARTS])):
         at = (_X + scene.uniform(-0.06, 0.06), 0.9 - 0.17 * slot, _TOP + _HALF)
         scene.box(
             scene.free_body(name, at, scene.uniform(-0.35, 0.35)),
@@ -95,7 +95,7 @@ def _placed(world: Any) -> Iterator[Reading]:
 
 
 def _put_grey_in_tray(world: Any) -> None:
-    world.data.joint(_OTHERS[0]).qpos[:3] = world.position("tray") + (0, 0, _HALF)
+    world.data.joint(_GREY_PARTS[0]).qpos[:3] = world.position("tray") + (0, 0, _HALF)
     world.load(world.save())
 
 
@@ -124,7 +124,7 @@ TASKS = [
             Rule(
                 "wrong-part",
                 "A grey part touches the robot or the tray.",
-                lambda w: any(w.touches(other) or w.in_contact(other, "tray") for other in _OTHERS),
+                lambda w: any(w.touches(other) or w.in_contact(other, "tray") for other in _GREY_PARTS),
                 example=_put_grey_in_tray,
             ),
         ],

@@ -1,4 +1,4 @@
-"""A car that cannot move sideways: parking, cones and a trailer."""
+"""Driving a car that cannot move sideways: parking, a slalom, and reversing a trailer."""
 
 import math
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ def _corners(world: Any, body: str, half: tuple[float, float], ahead: float) -> 
 
 
 def _overhang(world: Any, bay: str, half: tuple[float, float], *points: str | Floats) -> float:
-    """How far the outermost of some points is outside a painted rectangle. Negative if all are over it."""
+    """Return how far the outermost of some points is outside a painted rectangle: negative if none is."""
     return float(max((np.abs(world.position_in(bay, point)[:2]) - half).max() for point in points))
 
 
@@ -70,7 +70,7 @@ def _stopped_in(bay: str, half: tuple[float, float], body: str = "car") -> Measu
 _PARKED, _FINISHED = _stopped_in("bay", _BAY), _stopped_in("finish", _FINISH)
 
 
-def _street(scene: "CarScene") -> None:
+def _parking_scene(scene: "CarScene") -> None:
     keep_version_1_start(scene)
     scene.room((2, 0), (6, 6), 2)
     if scene.version > 1:
@@ -99,7 +99,7 @@ def _park(world: Any) -> Rows:
     out = -math.copysign(1, bay[1])  # Along y, from the bay to the road.
 
     def attempt(end: float, aside: float) -> Rows:
-        """Two arcs at full lock, from `aside` of the bay's middle to `end` along it."""
+        """Park by two arcs at full lock, from `aside` of the bay's middle to `end` along it."""
         swing = math.acos(1 - aside / (2 * radius))
         start = bay + (end + 2 * radius * math.sin(swing), out * aside, 0)
         while (left := start[0] - world.position("car")[0]) > 0.004:
@@ -109,17 +109,17 @@ def _park(world: Any) -> Rows:
         yield from _roll(world, 0.2, 0, lambda: world.position("car")[0] > bay[0] - AXLE_TO_MIDDLE - 0.01)
         yield from wait(world, 0.5)
 
-    def careful(rows: Rows) -> Rows:
+    def until_contact(rows: Rows) -> Rows:
         for row in rows:
             if world.touching("car") - {"floor"}:
                 return
             yield row
 
-    tries = (careful(attempt(*plan)) for plan in product((-0.43, -0.46, -0.4), (0.5, 0.45, 0.55)))
+    tries = (until_contact(attempt(*plan)) for plan in product((-0.43, -0.46, -0.4), (0.5, 0.45, 0.55)))
     yield from best_of(world, tries, lambda w: not _PARKED(w))
 
 
-def _cones(scene: "CarScene") -> None:
+def _slalom_scene(scene: "CarScene") -> None:
     keep_version_1_start(scene)
     scene.room((4.5, 0), (9, 9), 2)
     scene.overview_camera(*(((5.5, 0), 12) if scene.version > 1 else ((4.8, 0), 10)))
@@ -136,7 +136,7 @@ def _cones(scene: "CarScene") -> None:
                 0.07 - 0.015 * level,
                 "white" if level == 2 else colour,
             )
-        _beside(index).add_to(scene, since=2)
+        _cone_passage(index).add_to(scene, since=2)
     ahead, aside = (
         (scene.uniform(1.9, 2.9), scene.uniform(-0.7, 0.7))
         if scene.version > 1
@@ -145,8 +145,8 @@ def _cones(scene: "CarScene") -> None:
     scene.marker("finish", (x + ahead, aside, 0), _FINISH)
 
 
-def _beside(index: int) -> Passage:
-    """The metre of floor on a cone's proper side, which the cone's own y axis points to."""
+def _cone_passage(index: int) -> Passage:
+    """Return the passage through the metre of floor beside a cone, on the side of the cone's own +y."""
 
     def locate(world: Any) -> Floats:
         along = world.position("car")[0] - world.position(f"cone{index}")[0]
@@ -155,12 +155,12 @@ def _beside(index: int) -> Passage:
     return Passage(Crossing("the car", f"the lane at cone {index + 1}", (0.5, math.inf), 0.15), locate)
 
 
-def _round(index: int) -> Stage:
+def _cone_stage(index: int) -> Stage:
     condition = (
         f"The middle of the rear axle passes cone {index + 1} on its proper side and within 1 m, from 15 cm "
         "before it in x to 15 cm past it."
     )
-    return event(f"cone-{index + 1}", "body", condition, Measured(_beside(index).readings))
+    return event(f"cone-{index + 1}", "body", condition, Measured(_cone_passage(index).readings))
 
 
 def _slalom(world: Any) -> Rows:
@@ -177,7 +177,7 @@ def _slalom(world: Any) -> Rows:
     yield from wait(world, 0.5)
 
 
-def _yard(scene: "CarScene") -> None:
+def _trailer_scene(scene: "CarScene") -> None:
     keep_version_1_start(scene)
     scene.room((-2, 0), (6, 6), 2)
     scene.overview_camera((-2, 0), 6, first=True)
@@ -207,7 +207,7 @@ TASKS = [
     CAR.task(
         "arena/car-park",
         "Park in the green bay between the two parked cars, without touching them or the kerb.",
-        _street,
+        _parking_scene,
         _park,
         [
             event(
@@ -240,10 +240,10 @@ TASKS = [
         "arena/car-slalom",
         f"Drive the slalom and stop in the green box, within {_SLALOM_SECONDS} s. Pass each red cone on its "
         "+y side, and each yellow one on its -y side.",
-        _cones,
+        _slalom_scene,
         _slalom,
         [
-            *map(_round, range(_CONES)),
+            *map(_cone_stage, range(_CONES)),
             state(
                 "stop",
                 "body",
@@ -267,7 +267,7 @@ TASKS = [
     CAR.task(
         "arena/car-reverse-trailer",
         "Back the orange trailer into the green bay of the loading dock.",
-        _yard,
+        _trailer_scene,
         _reverse,
         [
             event(

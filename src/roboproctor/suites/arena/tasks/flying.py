@@ -1,4 +1,4 @@
-"""A quadrotor flown by attitude: gates, a pad that moves, and a load that swings."""
+"""Flying a quadrotor by its attitude: through gates, onto a moving pad, and with a load that swings."""
 
 import math
 from collections.abc import Iterator
@@ -50,8 +50,8 @@ _HARD_LANDING = Rule(
 _TUMBLE = Rule("tumble", "The drone tilts by over 70 degrees.", lambda w: w.tilt("drone") > math.radians(70))
 
 
-def _watch_descent(scene: "DroneScene") -> None:
-    """Keep the speed at which it sank as each step began, since an impact is over within the step."""
+def _track_descent(scene: "DroneScene") -> None:
+    """Record how fast the drone sinks as each step begins, since an impact is over within the step."""
 
     def note(world: Any) -> None:
         world.tally("sinking")[0] = -world.velocity("drone")[2]
@@ -62,7 +62,7 @@ def _watch_descent(scene: "DroneScene") -> None:
 
 def _gates_scene(scene: "DroneScene") -> None:
     keep_version_1_start(scene)
-    _watch_descent(scene)
+    _track_descent(scene)
     scene.overview_camera((4.1, 0), 10)
     side = scene.sign()
     for index, colour in enumerate(_GATES):
@@ -79,7 +79,7 @@ def _gates_scene(scene: "DroneScene") -> None:
     scene.marker("pad", (x, y, 0), 0.4)
 
 
-def _through(colour: str) -> Stage:
+def _gate_stage(colour: str) -> Stage:
     condition = (
         f"Its centre goes through the {colour} gate's opening, from {cm(_CLEAR)} before the gate's plane, on "
         f"the -x side, to {cm(_CLEAR)} past it."
@@ -87,7 +87,7 @@ def _through(colour: str) -> Stage:
     return event(f"{colour}-gate", "body", condition, Measured(_THROUGH[colour].readings))
 
 
-def _parked(world: Any, ground: str) -> Iterator[Reading]:
+def _landed_on(world: Any, ground: str) -> Iterator[Reading]:
     yield holds(f"the drone touches the {ground}", world.in_contact("drone", ground))
     yield holds("its motors are off", not world.count("autopilot"))
     yield under("its tilt", world.tilt("drone"), math.radians(10), "rad")
@@ -95,7 +95,7 @@ def _parked(world: Any, ground: str) -> Iterator[Reading]:
 
 @Measured
 def _on_disc(world: Any) -> Iterator[Reading]:
-    yield from _parked(world, "floor")
+    yield from _landed_on(world, "floor")
     yield under("its distance from the disc's centre", apart(world, "drone", "pad"), 0.4)
 
 
@@ -108,7 +108,7 @@ def _above_pad(world: Any) -> Iterator[Reading]:
 
 @Measured
 def _rides(world: Any) -> Iterator[Reading]:
-    yield from _parked(world, "pad")
+    yield from _landed_on(world, "pad")
     yield from _above_pad.read(world)
 
 
@@ -124,7 +124,7 @@ def _race(world: Any) -> Rows:
 
 def _pad_scene(scene: "DroneScene") -> None:
     keep_version_1_start(scene)
-    _watch_descent(scene)
+    _track_descent(scene)
     radius = scene.uniform(1.2, 1.6)
     middle = polar(radius + scene.uniform(1.1, 1.9), scene.uniform(-0.7, 0.7))
     scene.overview_camera((2.3, 0), 8)
@@ -226,7 +226,7 @@ TASKS = [
         _race,
         [
             _AIRBORNE,
-            *map(_through, _GATES),
+            *map(_gate_stage, _GATES),
             state(
                 "land",
                 "body",

@@ -1,4 +1,4 @@
-"""Things with no shape of their own: beads and crumbs."""
+"""Granular materials: pouring beads, and sweeping crumbs."""
 
 import math
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def _pour_scene(scene: "ArmScene") -> None:
 
 
 def _in_bowl(world: Any) -> int:
-    """Beads that are still in the beaker do not count."""
+    """Count the beads in the bowl, other than those that are still in the beaker."""
 
     def poured(bead: str) -> bool:
         x, y, z = world.position_in("beaker", bead)
@@ -95,7 +95,7 @@ def _pour(world: Any) -> Rows:
     yield from arm.shift((0, 0, 0.1))
 
     def pose(tip: float) -> tuple[Floats, Floats]:
-        """With the beaker's lip over the bowl."""
+        """Return the gripper's pose that tips the beaker by `tip` radians, with its lip over the bowl."""
         turned = rotations.as_matrix(
             rotations.compose(
                 rotations.from_rotvec((0, 0, bearing(bowl))), rotations.from_rotvec((0, tip, 0))

@@ -1,4 +1,4 @@
-"""The G1 on its own two feet, with joint targets and no gait."""
+"""The G1 humanoid, with joint targets and no gait: squatting, balancing and walking."""
 
 import math
 from collections.abc import Iterator
@@ -69,7 +69,7 @@ def _count_squats(world: Any) -> None:
     world.tally("squats")[0] += world.count("bent") > bent
 
 
-def _level_with(index: int, name: str) -> Stage:
+def _squat_stage(index: int, name: str) -> Stage:
     colour, ordinal = list(_BANDS)[index], ("first", "second")[index]
 
     @Measured
@@ -118,7 +118,7 @@ def _push_scene(scene: "HumanoidScene") -> None:
     )
 
 
-def _outlasts(count: int) -> Stage:
+def _survives_push(count: int) -> Stage:
     seconds = _PUSH_EVERY * count
     lasted = Measured(lambda w: [at_least("the time on your feet", w.time, seconds, "s")])
     return event(f"push-{count}", "body", f"{seconds} s have gone by.", lasted)
@@ -211,8 +211,8 @@ TASKS = [
                 f"The pelvis is under {cm(_BENT)} above the floor.",
                 Measured(lambda w: [under("the pelvis's height", w.position("pelvis")[2], _BENT)]),
             ),
-            _level_with(0, "squat"),
-            _level_with(1, "squat-again"),
+            _squat_stage(0, "squat"),
+            _squat_stage(1, "squat-again"),
             humanoid_stands("rise"),
         ],
         [
@@ -232,7 +232,7 @@ TASKS = [
         f"Stay on your feet through {_PUSHES} pushes, and stand still afterwards. You may step.",
         _push_scene,
         _keep_balance,
-        [*map(_outlasts, range(1, _PUSHES + 1)), humanoid_stands("stand")],
+        [*map(_survives_push, range(1, _PUSHES + 1)), humanoid_stands("stand")],
         [HUMANOID_FALL, never_touches("wall", "The robot touches a wall.", "pelvis", "walls")],
         horizon=60,
         settle=2,

@@ -1,4 +1,4 @@
-"""Five fingers and seven keys."""
+"""Playing a tune on seven keys with a Shadow Hand."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -17,10 +17,10 @@ from roboproctor.sim.task import Rule
 if TYPE_CHECKING:
     from roboproctor.sim.robots.shadow_hand import ShadowHandScene
 
-_KEYS, _PITCH, _NOTES, _SOUNDS = 7, 0.0235, 5, 0.006
+_KEYS, _PITCH, _NOTES, _SOUNDING_DEPTH = 7, 0.0235, 5, 0.006
 _FINGERS = {"FF": -0.033, "MF": -0.011, "RF": 0.011, "LF": 0.034}
-"""Where each lies along x."""
-_FROM_WRIST = 0.2
+"""Where each finger lies along x, in metres."""
+_WRIST_TO_KEYS = 0.2
 
 
 def _scene(scene: "ShadowHandScene") -> None:
@@ -54,23 +54,22 @@ def _scene(scene: "ShadowHandScene") -> None:
     scene.tally("played")
     scene.tally("wrong")
     scene.tally("down", _KEYS)
-    scene.after_step.append(partial(_listen, tune=tune))
+    scene.after_step.append(partial(_record_key_presses, tune=tune))
     scene.practice_notes.append("The lamp does not move in the copy.")
     scene.notes.append(
         f"The {_KEYS} keys are {1000 * _PITCH:g} mm apart. One sounds as it goes down past "
-        f"{1000 * _SOUNDS:g} mm, which takes about 0.6 N. The lamp stands behind the key that is due, and "
-        "moves on when that sounds."
+        f"{1000 * _SOUNDING_DEPTH:g} mm, which takes about 0.6 N. The lamp stands behind the key that is "
+        "due, and moves on when that sounds."
     )
 
 
-def _listen(world: Any, tune: Sequence[int]) -> None:
+def _record_key_presses(world: Any, tune: Sequence[int]) -> None:
     down, depths = world.tally("down"), np.array([world.joint(f"key{index}") for index in range(_KEYS)])
-    for key in np.flatnonzero((depths > _SOUNDS) & (down == 0)):
+    for key in np.flatnonzero((depths > _SOUNDING_DEPTH) & (down == 0)):
         played = int(world.count("played"))
         world.tally("played" if played < _NOTES and key == tune[played] else "wrong")[0] += 1
-    down[:] = depths > np.where(
-        down, _SOUNDS / 2, _SOUNDS
-    )  # It must rise half way before it can sound again.
+    # A key must rise half way before it can sound again.
+    down[:] = depths > np.where(down, _SOUNDING_DEPTH / 2, _SOUNDING_DEPTH)
     played = int(world.count("played"))
     world.data.mocap_pos[0] = (
         world.position(f"key{tune[played]}") * (1, 0, 0) + (0, 0.24, 0.04) if played < _NOTES else (0, 0, -3)
@@ -84,7 +83,7 @@ def _play(world: Any) -> Rows:
         aim, played = flat.copy(), world.count("played")
         aim[names.index("WRJ1")] = (
             _FINGERS[finger] - world.position("lamp")[0]
-        ) / _FROM_WRIST * world.data.joint("robot0:WRJ1").xaxis[2] + nudge
+        ) / _WRIST_TO_KEYS * world.data.joint("robot0:WRJ1").xaxis[2] + nudge
         press = aim.copy()
         press[names.index(f"{finger}J2")] = 1.2
         yield from np.linspace(world.hold(), aim, 20)
@@ -98,10 +97,10 @@ def _play(world: Any) -> Rows:
     for count in range(1, _NOTES + 1):
         fingers = sorted(_FINGERS, key=lambda finger: abs(_FINGERS[finger] - world.position("lamp")[0]))
         tries = (strike(finger, nudge) for nudge, finger in product((0, 0.03, -0.03), fingers))
-        yield from best_of(world, tries, partial(_slips, count))
+        yield from best_of(world, tries, partial(_note_errors, count))
 
 
-def _slips(count: int, world: Any) -> float:
+def _note_errors(count: int, world: Any) -> float:
     return float(count - world.count("played") + 2 * world.count("wrong"))
 
 
@@ -109,7 +108,7 @@ def _sounded(count: int, world: Any) -> Iterator[Reading]:
     played = at_least("notes played", world.count("played"), count, "")
     if not played:
         due = round(world.position_in("case", "lamp")[0] / _PITCH) + _KEYS // 2
-        yield over("the travel of the key that is due", world.joint(f"key{due}"), _SOUNDS)
+        yield over("the travel of the key that is due", world.joint(f"key{due}"), _SOUNDING_DEPTH)
     yield played
 
 

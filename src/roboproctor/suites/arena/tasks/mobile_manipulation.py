@@ -1,4 +1,4 @@
-"""An arm on a base that drives, in a room."""
+"""Fetching something from a cupboard, with an arm on a base that drives."""
 
 import math
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from roboproctor.sim.world import Floats
 if TYPE_CHECKING:
     from roboproctor.sim.robots.ur5e import MobileArmScene
 
-_SHELF, _CAN, _SWING = 0.6, (0.022, 0.022, 0.055), 1.5
+_SHELF, _CARTON, _SWING = 0.6, (0.022, 0.022, 0.055), 1.5
 _FURNITURE = ("cupboard", "table", "walls")
 
 
@@ -53,7 +53,7 @@ def _scene(scene: "MobileArmScene") -> None:
     )
     scene.block(
         scene.free_body("carton", cupboard.pos + inside, rotations.heading(cupboard.quat)),
-        _CAN,
+        _CARTON,
         "red",
         mass=0.15,
     )

@@ -1,4 +1,4 @@
-"""The G1 takes a penalty."""
+"""A penalty kick by the G1 humanoid."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The Go1, with joint targets and no gait."""
+"""The Go1 quadruped, with joint targets and no gait: walking, getting up, climbing, pushing and crawling."""
 
 import math
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ _ARRIVE = state(
 )
 
 
-def _yard(scene: "QuadrupedScene", span: float = 5.5) -> None:
+def _open_floor(scene: "QuadrupedScene", span: float = 5.5) -> None:
     scene.room((1.5, 0), (5.5, 5), 3)
     scene.overview_camera((span / 2 - 1, 0), span)
 
@@ -67,7 +67,7 @@ _WALL = replace(
 
 
 def _walk_scene(scene: "QuadrupedScene") -> None:
-    _yard(scene)
+    _open_floor(scene)
     scene.marker("mark", polar(scene.uniform(2.2, 3), scene.uniform(-0.9, 0.9)), _MARK)
 
 
@@ -83,7 +83,7 @@ def _walk(world: Any) -> Rows:
 
 
 def _fallen_scene(scene: "QuadrupedScene") -> None:
-    _yard(scene, 3.5)
+    _open_floor(scene, 3.5)
     over = rotations.compose(
         rotations.from_rotvec((0, 0, scene.uniform(-1, 1))),
         rotations.from_rotvec((math.pi + scene.uniform(-0.2, 0.2), 0, 0)),
@@ -106,7 +106,7 @@ def _get_up(world: Any) -> Rows:
         yield from np.linspace(world.hold(), end, round(seconds * world.control_hz))
 
     def roll() -> Rows:
-        """Two poses drawn at random, the same for a front leg and the one behind it."""
+        """Try to roll over by two random poses, in which each rear leg copies the front leg on its side."""
         for pose in generator.uniform((-0.8, 0.5, -2.7), (0.8, 4.2, -0.9), (2, 2, 3)):
             yield from blend(np.tile(pose.ravel(), 2), 0.5)
         yield from blend(_TUCKED, 0.5)
@@ -122,7 +122,7 @@ def _get_up(world: Any) -> Rows:
 
 
 def _steps_scene(scene: "QuadrupedScene") -> None:
-    _yard(scene, 6.5 if scene.version > 1 else 5.5)
+    _open_floor(scene, 6.5 if scene.version > 1 else 5.5)
     heading, rise = scene.uniform(-0.35, 0.35), scene.uniform(0.05, 0.075)
     start = polar(scene.uniform(1, 1.4), scene.uniform(-0.25, 0.25))
     for index, level in enumerate((1, 2, 1)):
@@ -187,7 +187,7 @@ def _cross(world: Any) -> Rows:
 
 
 def _box_scene(scene: "QuadrupedScene") -> None:
-    _yard(scene, 7 if scene.version > 1 else 5.5)
+    _open_floor(scene, 7 if scene.version > 1 else 5.5)
     if scene.version > 1:
         at = polar(scene.uniform(1, 1.7), scene.uniform(-0.9, 0.9))
         heading = bearing(at) + scene.uniform(-0.5, 0.5)
@@ -233,7 +233,7 @@ def _push(world: Any) -> Rows:
 
 
 def _bar_scene(scene: "QuadrupedScene") -> None:
-    _yard(scene, 6.5 if scene.version > 1 else 4.5)
+    _open_floor(scene, 6.5 if scene.version > 1 else 4.5)
     heading, clear = scene.uniform(-0.5, 0.5), scene.uniform(0.285, 0.31)
     farthest, widest = (2, 0.6) if scene.version > 1 else (1.5, 0.35)
     gate = scene.body("gate", polar(scene.uniform(1.2, farthest), scene.uniform(-widest, widest)), heading)

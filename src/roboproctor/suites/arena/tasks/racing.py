@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 _LANE, _GRID, _LAPS = 0.65, 0.3, 2
 
 
-def _on_track(world: Any, body: str) -> float:
-    """How far round the circuit a car is, in radians from the start line."""
+def _track_angle(world: Any, body: str) -> float:
+    """Return how far round the circuit a car is, in radians from the start line."""
     (long, wide), (x, y, _) = world.tally("circuit"), world.position_in("circuit", body)
     angle = math.atan2(x / long, -y / wide)
     for _ in range(4):  # Towards the nearest point of the ellipse.
@@ -36,31 +36,32 @@ def _on_track(world: Any, body: str) -> float:
     return angle
 
 
-def _line(long: float, wide: float, angle: float, outwards: float) -> Floats:
-    """A point beside the circuit's middle line, from its centre."""
+def _track_point(long: float, wide: float, angle: float, outwards: float) -> Floats:
+    """Return the point `outwards` metres outside the circuit's middle line, in the circuit's frame."""
     along = bearing((long * math.cos(angle), wide * math.sin(angle)))
     return np.asarray(
         polar(outwards, along - math.pi / 2) + (long * math.sin(angle), -wide * math.cos(angle), 0)
     )
 
 
-def _lap(world: Any, car: str, outwards: float, speed: float) -> tuple[float, float]:
-    (long, wide), ahead = world.tally("circuit"), _on_track(world, car) + 0.3
-    aim = world.data.body("circuit").xmat.reshape(3, 3) @ _line(long, wide, ahead, outwards)
+def _follow_track(world: Any, car: str, outwards: float, speed: float) -> tuple[float, float]:
+    """Return the speed and the steering that keep a car `outwards` metres outside the middle line."""
+    (long, wide), ahead = world.tally("circuit"), _track_angle(world, car) + 0.3
+    aim = world.data.body("circuit").xmat.reshape(3, 3) @ _track_point(long, wide, ahead, outwards)
     return speed, steer_at(world, world.position("circuit") + aim, car)
 
 
-def _marshal(world: Any) -> None:
+def _count_laps(world: Any) -> None:
     for car in ("car", "rival"):
         turned = world.tally(f"{car}_turned")
-        turned[0] += wrap_angle(_on_track(world, car) - turned[0])
+        turned[0] += wrap_angle(_track_angle(world, car) - turned[0])
 
 
 def _laps(world: Any, car: str) -> float:
     return float(world.count(f"{car}_turned") / math.tau)
 
 
-def _circuit(scene: "CarScene") -> None:
+def _race_scene(scene: "CarScene") -> None:
     keep_version_1_start(scene)
     if scene.version > 1:
         wide = scene.uniform(2.1, 3.3)
@@ -78,7 +79,7 @@ def _circuit(scene: "CarScene") -> None:
     kerbs = scene.body("kerbs", on=circuit)
     for index, edge in product(range(40), (-_LANE - 0.05, _LANE + 0.05)):
         start, end = (
-            _line(long, wide, (index + step) * math.tau / 40, edge) + (0, 0, 0.05) for step in (0, 1)
+            _track_point(long, wide, (index + step) * math.tau / 40, edge) + (0, 0, 0.05) for step in (0, 1)
         )
         scene.rod(kerbs, start, end, 0.05, "red" if index % 2 else "white", "capsule")
     scene.marker("start", (0, -wide, 0), (0.04, _LANE), on=circuit, colour="white")
@@ -87,7 +88,7 @@ def _circuit(scene: "CarScene") -> None:
     scene.tally("car_turned")
     scene.tally("rival_turned")
     scene.before_step.append(partial(_drive_rival, speed=scene.uniform(1.9, 2.2)))
-    scene.after_step.append(_marshal)
+    scene.after_step.append(_count_laps)
     scene.notes.append(
         f"The circuit is an oval, {2 * _LANE:g} m wide, driven anticlockwise. The yellow rival starts ahead, "
         "sets off at once, and drives at about 2 m/s. It keeps to the inside. Laps are counted at the white "
@@ -97,7 +98,7 @@ def _circuit(scene: "CarScene") -> None:
 
 
 def _drive_rival(world: Any, speed: float) -> None:
-    world.drive("rival", *_lap(world, "rival", -_GRID, speed))
+    world.drive("rival", *_follow_track(world, "rival", -_GRID, speed))
 
 
 def _race(world: Any) -> Rows:
@@ -105,7 +106,9 @@ def _race(world: Any) -> Rows:
         while _laps(world, "car") < _LAPS + 0.01 and not world.touching("car") - {"floor"}:
             passed = _laps(world, "car") > _laps(world, "rival") + 0.07
             yield np.array(
-                _lap(world, "car", 0 if passed else outwards, speed if world.time > wait_for else 1.2)
+                _follow_track(
+                    world, "car", 0 if passed else outwards, speed if world.time > wait_for else 1.2
+                )
             )
 
     tries = (attempt(*style) for style in product((2.9, 2.75, 3.05), (0.25, 0.15), (0.8, 1.5)))
@@ -116,7 +119,7 @@ def _driven(laps: float) -> Measured:
     return Measured(lambda w: [at_least("laps driven", _laps(w, "car"), laps, "")])
 
 
-def _flagged(world: Any) -> bool:
+def _race_is_over(world: Any) -> bool:
     return max(_laps(world, "car"), _laps(world, "rival")) >= _LAPS
 
 
@@ -124,7 +127,7 @@ TASKS = [
     CAR.task(
         "arena/car-race",
         f"Race the yellow car for {_LAPS} laps, and cross the line first, without touching it or a kerb.",
-        _circuit,
+        _race_scene,
         _race,
         [
             event("half-lap", "body", "You are half way round.", _driven(0.5)),
@@ -140,7 +143,7 @@ TASKS = [
             Rule(
                 "contact",
                 "Before the race is over, your car touches the rival or a kerb.",
-                lambda w: not _flagged(w) and bool(w.touching("car") - {"floor"}),
+                lambda w: not _race_is_over(w) and bool(w.touching("car") - {"floor"}),
             ),
             Rule(
                 "beaten",

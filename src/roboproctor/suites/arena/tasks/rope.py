@@ -1,4 +1,4 @@
-"""A rope to weave between posts."""
+"""Weaving a rope between posts."""
 
 import math
 from collections.abc import Iterator
@@ -75,7 +75,7 @@ def _rope_scene(scene: "ArmScene") -> None:
 
 
 def _crosses(colour: str, world: Any) -> Iterator[Reading]:
-    """An odd number of times, so that a loop laid over the lane does not count."""
+    """Yield the conditions for the rope to cross a lane an odd number of times, which a loop does not."""
     lane = f"{colour}_lane"
     points = [world.position_in(lane, f"rope{index}") for index in range(_LINKS)] + [
         world.position_in(lane, "knob")
@@ -105,7 +105,7 @@ def _route(world: Any) -> Rows:
     along = np.append(0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
 
     def laying(share: float) -> tuple[Floats, Floats]:
-        """What is not yet laid hangs straight down from the knob."""
+        """Return the gripper's pose as the rope is laid. What is not yet laid hangs straight down from it."""
         laid = 0.1 + share * (along[-1] - 0.1)
         x, y = (np.interp(laid, along, axis) for axis in points.T[:2])
         return np.array([x, y, max(_LINKS * _LINK - laid, 0.03)]), arm.pose()[1]
@@ -115,7 +115,7 @@ def _route(world: Any) -> Rows:
     yield from arm.follow(laying, 6)
 
     def leave(short: float) -> Rows:
-        """Slack that has bunched up pushes the knob on once it is let go."""
+        """Let go `short` metres before the disc, since slack that has bunched up pushes the knob on."""
         yield from arm.move(spot + (0, -short, 0.019))
         yield from arm.grip(1)
         yield from arm.shift((0, 0, 0.1))

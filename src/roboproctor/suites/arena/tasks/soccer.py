@@ -1,4 +1,4 @@
-"""The G1 plays soccer against another G1."""
+"""A soccer match between two G1 humanoids."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -32,10 +32,9 @@ from roboproctor.suites.arena.tasks.versions import keep_version_1_g1
 if TYPE_CHECKING:
     from roboproctor.sim.robots.unitree import HumanoidScene
 
-_LENGTH, _BREADTH = 3.0, 2.0
-"""The pitch's half sizes."""
+_HALF_LENGTH, _HALF_WIDTH = 3.0, 2.0
 _CENTRE = np.array([1.5, 0, 0])
-_MATCH, _TIME_DOWN, _STALL = 45.0, 3.0, 12.0
+_MATCH_SECONDS, _TIME_DOWN, _STALL_SECONDS = 45.0, 3.0, 12.0
 _RIVAL, _RIVAL_SPEED = "rival_", 0.3
 _Style = tuple[float, float, int, float]
 _STYLES: tuple[_Style, ...] = (
@@ -53,13 +52,17 @@ def _match_scene(scene: "HumanoidScene") -> None:
     keep_version_1_g1(scene)
     scene.room((_CENTRE[0], 0), (7, 7), 3)
     scene.overview_camera((_CENTRE[0], 0), 6.8, first=True)
-    scene.marker("pitch", _CENTRE - (0, 0, 0.011), (_LENGTH + 0.9, _BREADTH + 0.6), colour="grass")
-    scene.marker("halfway", _CENTRE, (0.025, _BREADTH), colour="white")
+    scene.marker("pitch", _CENTRE - (0, 0, 0.011), (_HALF_LENGTH + 0.9, _HALF_WIDTH + 0.6), colour="grass")
+    scene.marker("halfway", _CENTRE, (0.025, _HALF_WIDTH), colour="white")
     for side in (-1, 1):
-        scene.marker(f"touchline{side}", _CENTRE + (0, side * _BREADTH, 0), (_LENGTH, 0.025), colour="white")
-        scene.marker(f"byline{side}", _CENTRE + (side * _LENGTH, 0, 0), (0.025, _BREADTH), colour="white")
-    add_goal(scene, "goal", _CENTRE + (_LENGTH, 0, 0), 0, "green")
-    add_goal(scene, "own_goal", _CENTRE - (_LENGTH, 0, 0), math.pi, "red")
+        scene.marker(
+            f"touchline{side}", _CENTRE + (0, side * _HALF_WIDTH, 0), (_HALF_LENGTH, 0.025), colour="white"
+        )
+        scene.marker(
+            f"byline{side}", _CENTRE + (side * _HALF_LENGTH, 0, 0), (0.025, _HALF_WIDTH), colour="white"
+        )
+    add_goal(scene, "goal", _CENTRE + (_HALF_LENGTH, 0, 0), 0, "green")
+    add_goal(scene, "own_goal", _CENTRE - (_HALF_LENGTH, 0, 0), math.pi, "red")
     drops = _CENTRE + scene.random.uniform((-0.2, -0.7, 0), (0.2, 0.7, 0), (16, 3))
     add_ball(scene, drops[0])
     scene.place_robot(_RIVAL, _kick_off(_RIVAL, scene.robot_model.height, 0))
@@ -78,14 +81,14 @@ def _match_scene(scene: "HumanoidScene") -> None:
         partial(_referee_players, height=scene.robot_model.height),
     ]
     scene.notes.append(
-        f"The pitch is {2 * _LENGTH:g} by {2 * _BREADTH:g} m, centred on x = {_CENTRE[0]:g}. You attack the "
-        "green goal, at +x. The opponent is the G1 in the red bib, which walks slowly and dribbles. A goal "
-        "is scored when the whole ball is over the line, having crossed it between the posts and under the "
-        "bar. Yours does not count if the last part of you to touch the ball was an arm. After a goal, or "
-        "when the ball has left the pitch, or not "
-        f"moved 30 cm in {_STALL:g} s, it is dropped near the centre. A player has fallen when its pelvis is "
-        f"under 40 cm high; {_TIME_DOWN:g} s later it is stood up in its starting stance, in its own half, "
-        f"facing the other. Goals count for the first {_MATCH:g} s."
+        f"The pitch is {2 * _HALF_LENGTH:g} by {2 * _HALF_WIDTH:g} m, centred on x = {_CENTRE[0]:g}. You "
+        "attack the green goal, at +x. The opponent is the G1 in the red bib, which walks slowly and "
+        "dribbles. A goal is scored when the whole ball is over the line, having crossed it between the "
+        "posts and under the bar. Yours does not count if the last part of you to touch the ball was an arm. "
+        f"After a goal, or when the ball has left the pitch, or not moved 30 cm in {_STALL_SECONDS:g} s, it "
+        "is dropped near the centre. A player has fallen when its pelvis is under 40 cm high; "
+        f"{_TIME_DOWN:g} s later it is stood up in its starting stance, in its own half, facing the other. "
+        f"Goals count for the first {_MATCH_SECONDS:g} s."
     )
     scene.practice_notes.append(
         "The copy has no referee, and its opponent has no controller: set its controls yourself."
@@ -108,7 +111,7 @@ def _play_rival(world: Any) -> None:
 
 
 def _outside(point: Floats, margin: float) -> bool:
-    return bool((np.abs(point[:2] - _CENTRE[:2]) > np.add((_LENGTH, _BREADTH), margin)).any())
+    return bool((np.abs(point[:2] - _CENTRE[:2]) > np.add((_HALF_LENGTH, _HALF_WIDTH), margin)).any())
 
 
 def _is_goal(world: Any, goal: str) -> bool:
@@ -123,7 +126,7 @@ def _referee_ball(world: Any, drops: Floats, is_goal: Predicate) -> None:
         was[:] = *ball.qpos[:2], world.time
     goals = [tally for tally, goal in (("goals", "goal"), ("conceded", "own_goal")) if is_goal(world, goal)]
     out = _outside(ball.qpos, 2 * BALL)
-    if world.time <= _MATCH and (goals or out or world.time - was[2] > _STALL):
+    if world.time <= _MATCH_SECONDS and (goals or out or world.time - was[2] > _STALL_SECONDS):
         for tally in (*goals, "drops"):
             world.tally(tally)[0] += 1
         spot = drops[int(world.count("drops")) % len(drops)]
@@ -132,9 +135,8 @@ def _referee_ball(world: Any, drops: Floats, is_goal: Predicate) -> None:
 
 def _referee_players(world: Any, height: float) -> None:
     was, now = world.tally("pelvis_was"), world.position("pelvis")[:2]
-    if (walked := math.dist(was, now)) > 0.25 and not world.count(
-        "down"
-    ):  # In strides, so swaying adds nothing.
+    # Distance is counted in strides, so that swaying adds nothing.
+    if (walked := math.dist(was, now)) > 0.25 and not world.count("down"):
         world.tally("distance")[0] += walked
         was[:] = now
     for player, other in (("", _RIVAL), (_RIVAL, "")):
@@ -155,12 +157,12 @@ def _lead(world: Any) -> float:
     return float(world.count("goals") - world.count("conceded"))
 
 
-def _spell(world: Any, memory: Floats, style: _Style) -> Rows:
-    """One style of play, until a kick has run its course, a fall or a drop ball, or for eight seconds."""
+def _play_period(world: Any, memory: Floats, style: _Style) -> Rows:
+    """Play in one style until a kick has run its course, a fall or a drop ball, or for eight seconds."""
     speed, kick, foot, aside = style
     biped, drops, steps_left = BipedController(world, memory=memory), world.count("drops"), 400
     falls = world.count("falls")
-    while (steps_left := steps_left - 1) and world.time <= _MATCH:
+    while (steps_left := steps_left - 1) and world.time <= _MATCH_SECONDS:
         if world.count("drops") > drops or world.count("falls") > falls:
             return
         if world.count("down"):
@@ -171,33 +173,33 @@ def _spell(world: Any, memory: Floats, style: _Style) -> Rows:
             yield attack(biped, world.position("goal") + (0, aside, 0), speed, kick, foot)
 
 
-def _trouble(world: Any) -> float:
-    """How badly the match stands. A goal outweighs all else."""
+def _match_cost(world: Any) -> float:
+    """Return how badly the match stands for the examinee. A goal outweighs all else."""
     way_to_go = apart(world, "ball", "goal") + 0.5 * apart(world, "ball", "pelvis")
     return float(way_to_go + 3 * world.count("falls") - 20 * _lead(world))
 
 
 def _is_safe(world: Any) -> bool:
-    """Whether you lead, and the ball is too far from your goal for the opponent to dribble there soon."""
-    near = min(2.5, _RIVAL_SPEED * (_MATCH - world.time))
+    """Return whether the examinee leads by two, or by one with the ball too far off for a quick reply."""
+    near = min(2.5, _RIVAL_SPEED * (_MATCH_SECONDS - world.time))
     return _lead(world) > 1 or (_lead(world) == 1 and apart(world, "ball", "own_goal") > near)
 
 
 def _play_through(world: Any, styles: Sequence[_Style]) -> list[Floats]:
-    """The rows of a whole match, which leaves the world at its end.
+    """Return the rows of a whole match, and leave the world at its end.
 
-    Each spell is played in the first style that gains ground or keeps a lead safe, or else in the best.
+    Each period is played in the first style that gains ground or keeps a lead safe, or else in the best.
     """
     memory, played = np.zeros(GAIT_STATE_SIZE), []
-    while world.time <= _MATCH:
-        start, trouble, falls, tried = world.save(), _trouble(world), world.count("falls"), []
+    while world.time <= _MATCH_SECONDS:
+        start, cost, falls, tried = world.save(), _match_cost(world), world.count("falls"), []
         for style in styles:
             world.load(start)
             after = memory.copy()
-            rows = Rehearsal(partial(_spell, memory=after, style=style)).work_out(world, _MATCH)
-            tried.append((_trouble(world), rows, after, world.save()))
-            unhurt = world.count("falls") == falls or _lead(world) > 1
-            if _trouble(world) < trouble - 2 or (unhurt and _is_safe(world)):
+            rows = Rehearsal(partial(_play_period, memory=after, style=style)).work_out(world, _MATCH_SECONDS)
+            tried.append((_match_cost(world), rows, after, world.save()))
+            no_costly_fall = world.count("falls") == falls or _lead(world) > 1
+            if _match_cost(world) < cost - 2 or (no_costly_fall and _is_safe(world)):
                 tried = tried[-1:]
                 break
         _, rows, memory, end = min(tried, key=lambda result: result[0])
@@ -207,7 +209,7 @@ def _play_through(world: Any, styles: Sequence[_Style]) -> list[Floats]:
 
 
 def _play_match(world: Any) -> Rows:
-    """If a match is not won, it is played again with the styles in another order."""
+    """Play the match. If it is not won, try it again with the styles in another order."""
     start = world.save()
     for first in range(0, len(_STYLES), 2):
         rows, won = _play_through(world, _STYLES[first:] + _STYLES[:first]), _lead(world) > 0
@@ -219,15 +221,15 @@ def _play_match(world: Any) -> Rows:
 
 @Measured
 def _won(world: Any) -> Iterator[Reading]:
-    yield at_least("the time played", world.time, _MATCH, "s")
+    yield at_least("the time played", world.time, _MATCH_SECONDS, "s")
     yield over("your lead in goals", _lead(world), 0, "")
 
 
 TASKS = [
     G1.task(
         "arena/humanoid-soccer",
-        f"Play soccer against the other G1, and be ahead after {_MATCH:g} s. Play or hold still until then: "
-        "a match that is left early is lost.",
+        f"Play soccer against the other G1, and be ahead after {_MATCH_SECONDS:g} s. Play or hold still "
+        "until then: a match that is left early is lost.",
         _match_scene,
         _play_match,
         [
@@ -254,7 +256,7 @@ TASKS = [
             event(
                 "win",
                 "competition",
-                f"{_MATCH:g} s have gone by, and you have more goals than the opponent.",
+                f"{_MATCH_SECONDS:g} s have gone by, and you have more goals than the opponent.",
                 _won,
             ),
         ],

@@ -1,4 +1,4 @@
-"""Tools that must be pressed on a surface, firmly enough and no more: a sponge and a pen."""
+"""Wiping and drawing, with a tool that must be pressed firmly enough and no more."""
 
 import math
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from roboproctor.sim.world import Floats
 if TYPE_CHECKING:
     from roboproctor.sim.robots.ur5e import ArmScene
 
-_AWAY = (0, 0, -3)
+_OUT_OF_SIGHT = (0, 0, -3)
 _SPONGE, _SPONGE_STIFFNESS, _LEAST_PRESS, _MOST_PRESS = 0.03, 1000, 0.005, 0.025
 _SPOTS, _RUBBING = 14, 0.03
 _STAINS = {"coffee": "brown", "ink": "purple"}
@@ -30,7 +30,7 @@ _OPENING = 0.013
 
 
 def _mocaps(world: Any, first: str, count: int) -> Floats:
-    """A view of where `count` movable marks are, (count, 3), from the one named."""
+    """Return a view of the positions of `count` mocap bodies, (count, 3), starting with the one named."""
     view: Floats = world.data.mocap_pos[world.model.body(first).mocapid[0] :][:count]
     return view
 
@@ -99,25 +99,25 @@ def _rub(world: Any) -> None:
     at = world.position("sponge")
     if _pressed(world):
         rubbed += math.dist(at, was) * (np.linalg.norm(spots - at, axis=1) < _SPONGE)
-        spots[rubbed >= _RUBBING] = _AWAY
+        spots[rubbed >= _RUBBING] = _OUT_OF_SIGHT
     was[:] = at
 
 
-def _left_of(world: Any, stain: str) -> Floats:
+def _spots_left(world: Any, stain: str) -> Floats:
     spots = _mocaps(world, f"{stain}0", _SPOTS)
     return np.asarray(spots[spots[:, 2] > 0])
 
 
 def _wiped(stain: str, world: Any) -> Iterator[Reading]:
-    yield at_most(f"{_STAINS[stain]} spots left", len(_left_of(world, stain)), 0, "")
+    yield at_most(f"{_STAINS[stain]} spots left", len(_spots_left(world, stain)), 0, "")
 
 
 def _wipe(world: Any) -> Rows:
     arm, axes = ArmController(world), world.data.body("board").xmat.reshape(3, 3).copy()
     facing, normal = rotations.compose(world.orientation("board"), arm.pose()[1]), axes[:, 2]
     for stain in _STAINS:
-        yield from arm.move(_left_of(world, stain)[0] + 0.04 * normal, facing)
-        while len(left := _left_of(world, stain)):
+        yield from arm.move(_spots_left(world, stain)[0] + 0.04 * normal, facing)
+        while len(left := _spots_left(world, stain)):
             for spot, side in ((left[0], -1), (left[-1], 1)):
                 yield from arm.move(spot + side * 0.015 * axes[:, 0] - 0.012 * normal, speed=0.12, rest=0)
         yield from arm.shift(0.05 * normal)
@@ -159,7 +159,11 @@ def _draw_scene(scene: "ArmScene") -> None:
         scene.marker(f"corner{index}", corner, 0.005, colour="red")
     for index in range(_DOTS):
         scene.shape(
-            scene.body(f"dot{index}", _AWAY, mocap=True), "box", (0.0025, 0.0025, 0.0007), "blue", solid=False
+            scene.body(f"dot{index}", _OUT_OF_SIGHT, mocap=True),
+            "box",
+            (0.0025, 0.0025, 0.0007),
+            "blue",
+            solid=False,
         )
     scene.tally("dots")
     scene.tally("corners", start=count)
@@ -194,13 +198,13 @@ def _measure_stroke(world: Any) -> None:
 
 
 def _corners(world: Any) -> list[Floats]:
-    """Round the outline, with the first again at the end."""
+    """Return the corners in order round the outline, with the first again at the end."""
     count = int(world.count("corners"))
     return [world.position(f"corner{index % count}") for index in range(count + 1)]
 
 
 def _gaps(world: Any) -> Floats:
-    """From points 2 mm apart on the outline to each dot, (points, dots) in metres."""
+    """Return the distances from points 2 mm apart on the outline to each dot, (points, dots) in metres."""
     edges = pairwise(_corners(world))
     line = np.concatenate([np.linspace(a, b, round(500 * math.dist(a, b)), endpoint=False) for a, b in edges])
     dots = _mocaps(world, "dot0", int(world.count("dots")))
@@ -213,7 +217,7 @@ def _drawn(share: float, world: Any) -> Iterator[Reading]:
 
 
 def _widest_opening(world: Any) -> float:
-    """Between one dot and the next, going round the outline's middle, in metres."""
+    """Return the widest gap between one dot and the next, going round the outline's middle, in metres."""
     middle = np.mean(_corners(world)[1:], axis=0)
     dots = (_mocaps(world, "dot0", int(world.count("dots"))) - middle) @ (1, 1j, 0)
     dots = dots[np.argsort(np.angle(dots))]

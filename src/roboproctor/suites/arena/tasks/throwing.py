@@ -1,4 +1,4 @@
-"""A ball that must be thrown, since its bin is out of reach."""
+"""Throwing a ball into a bin that is out of reach."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Work that takes two arms."""
+"""Two arms at once: handing over, carrying a tray, and holding a drawer open."""
 
 import math
 from collections.abc import Iterator
@@ -174,13 +174,14 @@ def _carry(world: Any) -> Rows:
 
     def handles(at: Any, yaw: float, up: float) -> list[tuple[ArmController, Any, Any]]:
         return [
-            (g, at + polar(side * _HANDLE, yaw + math.pi / 2, 0.03 + up), g.downward_along(yaw))
-            for side, g in arms.items()
+            (arm, at + polar(side * _HANDLE, yaw + math.pi / 2, 0.03 + up), arm.downward_along(yaw))
+            for side, arm in arms.items()
         ]
 
     def bring(body: Any, yaw: float, up: float, seconds: float) -> Rows:
         yield from together(
-            world, *(g.track(lambda at=at: at, facing, seconds) for g, at, facing in handles(body, yaw, up))
+            world,
+            *(arm.track(lambda at=at: at, facing, seconds) for arm, at, facing in handles(body, yaw, up)),
         )
 
     start, shelf = (
