@@ -15,6 +15,7 @@ from local import LocalRobot
 from roboproctor.client import robot
 from roboproctor.exam.runs.host import seats
 from roboproctor.exam.session.server import Server
+from roboproctor.host.paths import cache_folder
 from support import PUCK, PUCK_FILE, eventually, living, sit
 
 
@@ -32,6 +33,21 @@ def test_attempts_in_real_time_go_last_and_alone_on_two_cores(tmp_path, monkeypa
     records.sort(key=lambda record: record.started_at)
     assert [record.setting for record in records] == ["standard"] * 2 + ["realtime"] * 2
     assert all(a.started_at + a.seconds < b.started_at for a, b in pairwise(records[1:]))
+
+
+@pytest.mark.parametrize(
+    ("ours", "xdg", "expected"),
+    [
+        ("", "", "/nowhere/me/.cache/roboproctor"),
+        ("", "relative", "/nowhere/me/.cache/roboproctor"),
+        ("", "/nowhere/caches", "/nowhere/caches/roboproctor"),
+        ("/nowhere/ours", "/nowhere/caches", "/nowhere/ours"),
+    ],
+)
+def test_the_cache_folder_is_the_one_chosen_or_else_the_usual_one(monkeypatch, ours, xdg, expected):
+    for name, value in {"ROBOPROCTOR_CACHE": ours, "XDG_CACHE_HOME": xdg, "HOME": "/nowhere/me"}.items():
+        monkeypatch.setenv(name, value)
+    assert str(cache_folder()) == expected
 
 
 def test_a_damaged_record_is_set_aside_and_sat_again(tmp_path):

@@ -6,7 +6,7 @@ from functools import cache
 
 from roboproctor.errors import HostError
 
-PATIENCE = 60
+PROBE_TIMEOUT = 60
 _PROBE = """
 import os, sys, mujoco
 gl = mujoco.GLContext(16, 16)
@@ -21,8 +21,14 @@ os._exit(0)
 
 @cache
 def working_backend(*python: str) -> str:
-    """The first value for MUJOCO_GL with which the command `python` can render."""
-    complaints = []
+    """Return the first value of MUJOCO_GL with which the command `python` can render.
+
+    The user's own value is tried first, then EGL, then OSMesa.
+
+    Raises:
+        HostError: If none works.
+    """
+    failures = []
     for backend in dict.fromkeys(filter(None, [os.environ.get("MUJOCO_GL"), "egl", "osmesa"])):
         try:
             probe = subprocess.run(
@@ -30,32 +36,38 @@ def working_backend(*python: str) -> str:
                 env=variables(backend),
                 capture_output=True,
                 text=True,
-                timeout=PATIENCE,
+                timeout=PROBE_TIMEOUT,
             )
         except subprocess.TimeoutExpired:
-            complaints.append(f"{backend}: no answer in {PATIENCE} s")
+            failures.append(f"{backend}: no answer in {PROBE_TIMEOUT} s")
             continue
         if probe.returncode == 0:
             return backend
         last_line = probe.stderr.strip().rpartition("\n")[2]
-        complaints.append(f"{backend}: {last_line or f'exit status {probe.returncode}'}")
+        failures.append(f"{backend}: {last_line or f'exit status {probe.returncode}'}")
     raise HostError(
-        f"Cameras need OpenGL, and no back end works ({'; '.join(complaints)}). "
+        f"Cameras need OpenGL, and no back end works ({'; '.join(failures)}). "
         "On Debian or Ubuntu: apt install libegl1 libgl1 libgl1-mesa-dri"
     )
 
 
 def describe(*python: str) -> str:
-    """The back end, and the device that draws. EGL takes a GPU before Mesa's software renderer, llvmpipe."""
+    """Name the working back end, and the device that draws with it.
+
+    EGL prefers a GPU to Mesa's software renderer, llvmpipe.
+    """
     backend = working_backend(*python)
-    said = subprocess.run(
+    probe = subprocess.run(
         [*python, "-c", _PROBE, "name"], env=variables(backend), capture_output=True, text=True
     )
-    return f"{backend}, on {said.stdout.strip() or 'an unknown device'}"
+    return f"{backend}, on {probe.stdout.strip() or 'an unknown device'}"
 
 
 def variables(backend: str) -> dict[str, str]:
-    """Our environment, set for `backend`. MuJoCo picks PyOpenGL's platform, and refuses a different one."""
+    """Return this process's environment variables, with MUJOCO_GL set to `backend`.
+
+    PYOPENGL_PLATFORM is left out, since MuJoCo sets it and refuses a different value.
+    """
     return {name: value for name, value in os.environ.items() if name != "PYOPENGL_PLATFORM"} | {
         "MUJOCO_GL": backend
     }

@@ -1,4 +1,4 @@
-"""Paths as users give them."""
+"""Find the cache folder, and expand users' paths. It needs only the standard library, for workers' sake."""
 
 import os
 from pathlib import Path
@@ -7,5 +7,21 @@ PathLike = str | os.PathLike[str]
 
 
 def user_path(given: PathLike) -> Path:
-    """With ~ expanded. Unlike `Path.expanduser`, this leaves an unknown user's name as it is."""
+    """Return the path with a leading ~ expanded.
+
+    Unlike `Path.expanduser`, this leaves an unknown user's name as it is, and does not raise.
+    """
     return Path(os.path.expanduser(given))  # noqa: PTH111
+
+
+def cache_folder() -> Path:
+    """Return the folder for built environments and meshes, which need not exist yet.
+
+    It is $ROBOPROCTOR_CACHE, or else $XDG_CACHE_HOME/roboproctor, or else ~/.cache/roboproctor.
+    """
+    if chosen := os.environ.get("ROBOPROCTOR_CACHE"):
+        return Path(chosen).resolve()
+    caches = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    if not caches.is_absolute():  # The XDG specification says to ignore a relative one.
+        caches = user_path("~/.cache")
+    return (caches / "roboproctor").resolve()

@@ -1,4 +1,4 @@
-"""Short-lived folders for sockets and live workspaces, which a killed run does not leave behind for good."""
+"""Make short-lived folders for sockets and live workspaces, and remove those that killed runs left."""
 
 import fcntl
 import os
@@ -9,17 +9,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-PREFIX = "roboproctor-desk-"
+PREFIX = "roboproctor-work-"
 
 
 def _root() -> str:
-    """A socket's whole path must fit in 107 bytes, which a scheduler's TMPDIR may not leave room for."""
+    """Return the temporary folder, or /tmp if that has a long path.
+
+    A socket's whole path must fit in 107 bytes, which a scheduler's TMPDIR may not leave room for.
+    """
     return tempfile.gettempdir() if len(os.fsencode(tempfile.gettempdir())) <= 64 else "/tmp"
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A private folder, locked for as long as it is in use."""
+    """Make a private folder, and remove it on exit. A lock keeps `sweep` away from it until then."""
     folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=_root()))
     lock = os.open(folder, os.O_RDONLY)
     try:

@@ -1,4 +1,4 @@
-"""Files that survive a kill: written whole, read by format version, in folders with one writer."""
+"""Write files so that a kill cannot damage them, and read them by their format version."""
 
 import ctypes
 import errno
@@ -28,7 +28,10 @@ class _Versioned(msgspec.Struct):
 
 
 def write_whole(path: Path, chunks: Iterable[bytes], draft: str = DRAFT) -> None:
-    """Replace `path` by one rename, so that readers find the old content or the new."""
+    """Replace `path` atomically, so that readers find either the old content or the new.
+
+    The content is first written to a file named `draft` in the same folder.
+    """
     with path.with_name(draft).open("wb") as file:
         file.writelines(chunks)
         file.flush()
@@ -37,20 +40,24 @@ def write_whole(path: Path, chunks: Iterable[bytes], draft: str = DRAFT) -> None
 
 
 def write_json(path: Path, content: Any, draft: str = DRAFT) -> None:
+    """Replace `path` atomically with `content` as indented JSON."""
     write_whole(path, [msgspec.json.format(msgspec.json.encode(content)), b"\n"], draft)
 
 
 def append_line(path: Path, line: str) -> None:
-    """On a line of its own, even after one that a kill or a full disk cut short."""
+    """Append `line` on a line of its own, even if a kill or a full disk cut the last one short."""
     with path.open("a+b") as file:
         file.seek(max(0, file.tell() - 1))
         file.write(b"\n" * (file.read(1) not in (b"", b"\n")) + line.encode() + b"\n")
 
 
 def make_room(path: Path, size: int) -> None:
-    """Set `size` bytes aside past the end of `path`, so that what is about to be paid for can be kept.
+    """Reserve `size` bytes of disk past the end of `path`, so that what is about to be paid for can be kept.
 
-    Raises OSError if the disk is full. Where a file system cannot do it, nothing is set aside.
+    Nothing is reserved on a file system that cannot do so.
+
+    Raises:
+        OSError: If the disk is full.
     """
     with path.open("ab") as file:
         keep_size, libc = 1, ctypes.CDLL(None, use_errno=True)
@@ -61,7 +68,16 @@ def make_room(path: Path, size: int) -> None:
 
 
 def read_json(path: Path, kind: type[T], newest: int, fix: str) -> T:
-    """Read a file of ours whose `format` is at most `newest`. `fix` says what to do if it is damaged."""
+    """Read one of our JSON files as the type `kind`.
+
+    Args:
+        newest: The highest `format` that this release reads.
+        fix: A sentence that tells the user what to do if the file is damaged.
+
+    Raises:
+        Damaged: If it cannot be decoded.
+        BadInput: If it is too large, or of a newer format.
+    """
     if path.stat().st_size > MAX_JSON_BYTES:
         raise BadInput(f"{path} is over the limit of {MAX_JSON_BYTES >> 20} MB. {fix}")
     content = path.read_bytes()
@@ -77,7 +93,16 @@ def read_json(path: Path, kind: type[T], newest: int, fix: str) -> T:
 
 @contextmanager
 def sole_writer(folder: Path, marker: str, what: str, leftovers: Iterable[str] = ()) -> Iterator[None]:
-    """Lock `folder`, which must be new, empty but for `leftovers`, or hold the file `marker`."""
+    """Create `folder` if need be, and lock it against other commands until exit.
+
+    Args:
+        marker: The name of the file that shows an existing folder to be of the right kind.
+        what: That kind in words, such as "a run folder".
+        leftovers: Names that a folder without the marker may hold, and still count as empty.
+
+    Raises:
+        BadInput: If the folder holds something else, or another command has locked it.
+    """
     if folder.exists() and not (folder / marker).exists():
         others = [entry.name for entry in folder.iterdir()] if folder.is_dir() else [folder.name]
         if set(others) - {LOCK, DRAFT, *leftovers}:
