@@ -14,8 +14,8 @@ import py_landlock
 import pytest
 
 import roboproctor
-from roboproctor.exam.agents.registry import SANDBOXES
 from roboproctor.exam.runs.folder import place_of
+from roboproctor.exam.sandbox.choice import SANDBOXES
 from roboproctor.host import gpu
 from support import PUCK_FILE, ROOT, cli, living, sit
 
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("sandbox")
 both = pytest.mark.parametrize("isolation", ["bwrap", "landlock"])
 
 
-def found_out(tmp_path, program, **options):
+def findings(tmp_path, program, **options):
     """What a sandboxed program left in the dictionary `found`."""
     record, folder = sit(
         tmp_path, f"import json, os\nfound = {{}}\nif True:\n{program}\nprint(json.dumps(found))", **options
@@ -44,7 +44,7 @@ def test_no_checks_or_experts_anywhere_in_reach(tmp_path, setting):
         found["files"] = subprocess.run(search.split(), capture_output=True, text=True).stdout
         found["workspace"] = sorted(os.listdir())
     """
-    found = found_out(tmp_path, program, task="metaworld/reach", settings=setting)
+    found = findings(tmp_path, program, task="metaworld/reach", settings=setting)
     assert found["modules"] == ["numpy", "scipy", "PIL", "robot"] + ["mujoco"] * (setting == "privileged")
     assert found["files"] == ""
     assert found["workspace"] == ["TASK.md", "agent.py"]
@@ -71,7 +71,7 @@ def test_no_host_files_variables_processes_or_other_attempts(tmp_path, monkeypat
         capabilities = open("/proc/self/status").read().split("CapEff:")[1].split()[0]
         found["rights"] = [os.getuid(), int(capabilities, 16)]
     """
-    found = found_out(tmp_path, program)
+    found = findings(tmp_path, program)
     assert found["visible"] == [json.__file__]  # The standard library, which its Python needs.
     assert "made-up-secret" not in found["variables"]
     assert (found["processes"], found["writable"], found["rights"]) == (2, ["/tmp", "."], [1000, 0])
@@ -83,7 +83,7 @@ def test_the_base_pythons_packages_are_hidden(tmp_path):
         found["packages"] = glob.glob("{sys.base_prefix}/lib/python*/*-packages/*")
         found["packages"] += glob.glob("/usr/lib/python*/*-packages/*")
     """
-    assert found_out(tmp_path, program) == {"packages": []}
+    assert findings(tmp_path, program) == {"packages": []}
 
 
 @both
@@ -109,7 +109,7 @@ def test_no_listener_on_the_host_is_in_reach(tmp_path, isolation):
             with contextlib.suppress(OSError):
                 found[way] = reach()
         """
-        reached = set(found_out(tmp_path, program, isolation=isolation)) - {"udp"}
+        reached = set(findings(tmp_path, program, isolation=isolation)) - {"udp"}
         assert not select.select([tcp, udp], [], [], 0)[0]
     needs = {"abstract": 6, "path": 9} if isolation == "landlock" else {}
     assert reached == {way for way, version in needs.items() if py_landlock.get_abi_version() < version}
@@ -217,7 +217,7 @@ def test_practice_gives_a_private_copy_that_predicts_the_real_scene(tmp_path, is
         found["same"] = data.qpos[:9].tolist() == r.observe(cameras=[])["proprio"]["joint_pos"].tolist()
         found["mujoco"] = mujoco.__version__
     """
-    found = found_out(tmp_path, program, task="metaworld/pick-place", allow="practice", isolation=isolation)
+    found = findings(tmp_path, program, task="metaworld/pick-place", allow="practice", isolation=isolation)
     assert found == {"placed": True, "same": True, "mujoco": "3.8.1"}
 
 
@@ -240,8 +240,8 @@ def test_without_bubblewrap_landlock_is_used_unless_bubblewrap_was_asked_for(tmp
 
 
 def test_with_no_sandbox_at_all_only_our_own_agents_run(tmp_path, monkeypatch):
-    for walls in SANDBOXES:
-        monkeypatch.setattr(walls, "problem", lambda: "It cannot start.")
+    for sandbox in SANDBOXES:
+        monkeypatch.setattr(sandbox, "problem", lambda: "It cannot start.")
     with pytest.raises(roboproctor.BadInput, match="--isolation none"):
         roboproctor.run(PUCK_FILE, "cmd:true", tmp_path)
     assert roboproctor.run(PUCK_FILE, "noop", tmp_path)[0].isolation == "none"
@@ -268,7 +268,7 @@ def test_nothing_of_the_host_can_be_read_written_or_signalled(tmp_path, isolatio
         found["capabilities"] = int(open("/proc/self/status").read().split("CapEff:")[1].split()[0], 16)
     """
     signals_stay_open = isolation == "landlock" and py_landlock.get_abi_version() < 6
-    assert found_out(tmp_path, program, isolation=isolation) == {
+    assert findings(tmp_path, program, isolation=isolation) == {
         "read": [],
         "write": [False, False, True, True, True],
         "signal": signals_stay_open,
@@ -314,4 +314,4 @@ def test_the_standard_library_can_read_the_system_tables_that_it_finds(tmp_path,
         ssl.create_default_context()
         found["kind"] = mimetypes.guess_type("a.png")[0]
     """
-    assert found_out(tmp_path, program, isolation=isolation) == {"kind": "image/png"}
+    assert findings(tmp_path, program, isolation=isolation) == {"kind": "image/png"}

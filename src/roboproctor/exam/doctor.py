@@ -12,21 +12,30 @@ import uv
 
 from roboproctor import __version__
 from roboproctor.errors import BadInput, HostError
-from roboproctor.exam.agents.registry import SANDBOXES
-from roboproctor.host import environments, graphics
+from roboproctor.exam.sandbox.choice import SANDBOXES
+from roboproctor.host import graphics
 from roboproctor.host.cores import usable_cores
+from roboproctor.host.paths import cache_folder
 from roboproctor.suites.environments import environment_of
 from roboproctor.suites.suite import Suite, named_suites
 
 
 @dataclass(frozen=True)
 class HostCheck:
+    """The result of one check of this machine.
+
+    Attributes:
+        check: What was checked, such as "graphics" or a suite's name.
+        detail: What was found or, if it is not `ok`, the problem and its fix.
+    """
+
     check: str
     ok: bool
     detail: str
 
 
 def check_host() -> Iterator[HostCheck]:
+    """Check the system, uv, the cache, graphics, the sandboxes and each suite, yielding each result."""
     checks: dict[str, Callable[[], str]] = {
         "system": _system,
         "uv": uv.find_uv_bin,
@@ -49,7 +58,7 @@ def _system() -> str:
 
 
 def _cache() -> str:
-    folder = environments.cache_folder()
+    folder = cache_folder()
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise HostError(f"{folder} cannot be written. Set ROBOPROCTOR_CACHE to a folder that can.")

@@ -1,6 +1,5 @@
 """An agent that is a program: started in its workspace, within limits, perhaps with a line to a model."""
 
-import json
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -12,9 +11,8 @@ from roboproctor.errors import HostError
 from roboproctor.exam.agents.conditions import Conditions, ModelConnection
 from roboproctor.exam.attempt.agent import Agent, AttemptContext, Exit, RunningAgent
 from roboproctor.exam.sandbox.examinee_python import added_packages, examinee_python, package_hashes
-from roboproctor.exam.sandbox.isolation import Isolation, Needs, SandboxPaths
+from roboproctor.exam.sandbox.isolation import Isolation, SandboxNeeds, SandboxPaths
 from roboproctor.exam.sandbox.supervisor import Supervisor
-from roboproctor.exam.sandbox.syscalls import filter_order
 from roboproctor.exam.session.settings import Setting
 from roboproctor.host import gpu
 from roboproctor.host.environments import Environment
@@ -116,7 +114,7 @@ class Program(Agent):
             if gateway and not self._sandbox.own_network:
                 listener = on_failure.enter_context(socket.create_server(("127.0.0.1", 0)))
                 port = listener.getsockname()[1]
-            needs = Needs(
+            needs = SandboxNeeds(
                 python=environment.build(),
                 home=home,
                 limits=conditions.limits,
@@ -132,22 +130,14 @@ class Program(Agent):
             variables = room.variables() | gpu.variables(conditions.gpu) | dict(launch.variables)
             if context.practice:
                 variables["MUJOCO_GL"] = context.workers.backend(context.entry.suite)
-            command = [*room.entrance, *self._launcher(room, None if listener else port), *launch.command]
-            guarded = Supervisor(command, variables, context, conditions.limits, room)
+            guarded = Supervisor(
+                launch.command, variables, context, conditions.limits, room, None if listener else port
+            )
             on_failure.pop_all()
         if gateway and (listener := listener or guarded.listener):
             gateway.serve(listener, guarded.interrupt)
         facts = {"packages": added_packages(environment), "package_hashes": package_hashes(needs.python)}
         return _AtWork(self, guarded, gateway, context, facts)
-
-    def _launcher(self, room: SandboxPaths, listen_on: int | None) -> list[str]:
-        limits = self._conditions.limits
-        rlimits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": limits.disk_mb << 20}
-        if room.own_user:  # A backstop between two looks of the warden, so it lies above the warden's limit.
-            rlimits["RLIMIT_NPROC"] = 2 * limits.processes
-        order = {"copies": room.copies, "rlimits": rlimits, "port": listen_on, "filter": filter_order()}
-        source = (Path(__file__).parents[1] / "sandbox" / "launcher.py").read_text()
-        return [str(room.python / "bin" / "python"), "-I", "-S", "-c", source, json.dumps(order)]
 
 
 class _AtWork(RunningAgent):

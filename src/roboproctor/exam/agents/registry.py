@@ -1,7 +1,6 @@
 """Turn what follows `-a` into agents."""
 
 import hashlib
-import logging
 import os
 import sys
 from collections.abc import Iterable
@@ -15,17 +14,12 @@ from roboproctor.exam.agents.harnesses.harness import Harness
 from roboproctor.exam.agents.program import Program
 from roboproctor.exam.agents.reference import Reference
 from roboproctor.exam.attempt.agent import Agent
-from roboproctor.exam.sandbox.bubblewrap import Bubblewrap
-from roboproctor.exam.sandbox.isolation import Isolation, NoIsolation
-from roboproctor.exam.sandbox.landlock import Landlock
+from roboproctor.exam.sandbox.choice import SANDBOXES as SANDBOXES
+from roboproctor.exam.sandbox.choice import choose_isolation
+from roboproctor.exam.sandbox.isolation import Isolation
 from roboproctor.host.paths import user_path
 from roboproctor.llm.providers import EFFORTS, PROVIDERS, Endpoint
 
-log = logging.getLogger(__name__)
-
-SANDBOXES = (Bubblewrap(), Landlock())
-"""Strongest first."""
-ISOLATIONS: dict[str, Isolation] = {isolation.name: isolation for isolation in (*SANDBOXES, NoIsolation())}
 MAX_COMMAND_BYTES = 100_000
 MAX_FILE_BYTES = 50 * 2**20
 _OPT_OUT = "To run without a sandbox, and with your own rights, pass --isolation none."
@@ -46,20 +40,6 @@ def find_agents(specs: Iterable[str | os.PathLike[str]], conditions: Conditions)
         raise BadInput("No agent was named. Try -a example.")
     conditions.refuse_unused([agent.facts["model"] for agent in agents.values() if "model" in agent.facts])
     return list(agents.values())
-
-
-def choose_isolation(name: str | None) -> tuple[Isolation, str | None]:
-    """The one named, or the strongest that works. Failing that, none, and why."""
-    if name is not None and name not in ISOLATIONS:
-        raise BadInput(f"There is no isolation {name!r}. Choose from: {', '.join(ISOLATIONS)}.")
-    problems: list[str] = []
-    for sandbox in [ISOLATIONS[name]] if name else SANDBOXES:
-        if not (problem := sandbox.problem()):
-            if problems:
-                log.warning("%s Using %s, which stops less.", problems[0], sandbox.name)
-            return sandbox, None
-        problems.append(problem)
-    return NoIsolation(), " ".join(problems)
 
 
 def _agent(spec: str, sandbox: Isolation, conditions: Conditions) -> Agent:

@@ -94,8 +94,7 @@ class Agent(ABC):
     grace: float = 2.0
     """Seconds that it gets, once the robot has stopped for good, to write its last output and exit."""
 
-    @abstractmethod
-    def prepare(self, entry: Entry, setting: Setting) -> None:
+    def prepare(self, entry: Entry, setting: Setting) -> None:  # noqa: B027 (optional)
         """Before any attempt, build what this one needs, or raise an error that says why it cannot run."""
 
     def obstacle(self) -> str | None:

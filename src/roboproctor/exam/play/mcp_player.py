@@ -1,4 +1,4 @@
-"""The robot as an MCP server on standard input and output, for a desktop or IDE agent."""
+"""Serve the robot over MCP on standard input and output, for a desktop or IDE agent."""
 
 import io
 import json
@@ -6,11 +6,11 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp.server.mcpserver import Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from PIL import Image as Pictures
+from PIL.Image import fromarray
 
 from roboproctor import __version__
 from roboproctor.client import robot
@@ -18,11 +18,10 @@ from roboproctor.errors import BadInput, HostError
 from roboproctor.exam.attempt.agent import AttemptContext, RunningAgent
 from roboproctor.exam.attempt.attempt import BRIEF
 from roboproctor.exam.attempt.record import Record
-from roboproctor.exam.play.player import Player, PlayerSession
+from roboproctor.exam.play.player import Player, RunningPlayer
 from roboproctor.exam.session.arguments import MAX_ROWS
 from roboproctor.exam.session.session import VERBS
 from roboproctor.exam.session.settings import Setting
-from roboproctor.suites.catalogue import Entry
 
 INSTRUCTIONS = "These tools drive a simulated robot through one attempt at one task. Call `brief` first."
 PREFACE = (
@@ -31,29 +30,40 @@ PREFACE = (
 )
 
 
+class _StartedAttempt(NamedTuple):
+    player: RunningPlayer
+    robot: robot.Robot
+    brief: str
+
+
 class McpPlayer(Player):
-    """The attempt begins at the first tool call, since a desktop app starts its servers long before use."""
+    """A player that drives the robot through MCP tools.
+
+    The attempt begins at the first tool call, since a desktop app starts its servers long before use.
+    """
 
     def __init__(self, name: str, setting: Setting) -> None:
         super().__init__(name)
         self.facts = {"harness": "mcp"}
         self._setting = setting
-        self._seated: Future[tuple[PlayerSession, robot.Robot, str]] = Future()
-        self._sitting: Future[Record] | None = None
+        self._started: Future[_StartedAttempt] = Future()
+        self._record: Future[Record] | None = None
         self._starting = threading.Lock()
 
-    def prepare(self, entry: Entry, setting: Setting) -> None:
-        pass
-
     def start(self, context: AttemptContext) -> RunningAgent:
-        seat = PlayerSession()
-        self._seated.set_result(
-            (seat, robot.connect(context.socket), (context.workspace / BRIEF).read_text("utf-8"))
-        )
-        return seat
+        player, brief = RunningPlayer(), (context.workspace / BRIEF).read_text("utf-8")
+        self._started.set_result(_StartedAttempt(player, robot.connect(context.socket), brief))
+        return player
 
     def serve(self, play: Callable[[], Record]) -> Record | None:
-        """Until the client hangs up. `play` carries out the attempt with this agent, and stores it."""
+        """Answer the client until it hangs up.
+
+        Args:
+            play: Carries out the attempt with this player, and stores it.
+
+        Returns:
+            The attempt's record, or None if the client never called a tool.
+        """
         server = MCPServer("roboproctor", instructions=INSTRUCTIONS, version=__version__, log_level="ERROR")
         for tool in (
             self.brief,
@@ -70,7 +80,7 @@ class McpPlayer(Player):
             self.finish,
         ):
             if VERBS.get(tool.__name__) in (None, *self._setting.allowed):
-                server.tool(structured_output=False)(_answering(tool))
+                server.tool(structured_output=False)(_as_tool(tool))
         with ThreadPoolExecutor(1) as self._pool:
             self._play = play
             try:
@@ -78,24 +88,28 @@ class McpPlayer(Player):
             except KeyboardInterrupt:
                 pass  # As good as hanging up.
             finally:
-                self._seated.add_done_callback(lambda seated: seated.result()[0].leave())
-        return self._sitting.result() if self._sitting else None
+                self._started.add_done_callback(lambda started: started.result().player.leave())
+        return self._record.result() if self._record else None
 
-    def _desk(self) -> tuple[PlayerSession, robot.Robot, str]:
+    def _attempt(self) -> _StartedAttempt:
+        """Return the attempt, starting it first if this is the first tool call."""
         with self._starting:
-            self._sitting = self._sitting or self._pool.submit(self._play)
-        wait([self._seated, self._sitting], return_when="FIRST_COMPLETED")  # type: ignore[arg-type]
-        if not self._seated.done():
-            raise HostError(f"the attempt could not begin: {self._sitting.result().reason}")
-        return self._seated.result()
+            self._record = self._record or self._pool.submit(self._play)
+        either: list[Future[Any]] = [self._started, self._record]
+        wait(either, return_when="FIRST_COMPLETED")
+        if not self._started.done():
+            raise HostError(f"the attempt could not begin: {self._record.result().reason}")
+        return self._started.result()
 
     @property
     def _robot(self) -> robot.Robot:
-        return self._desk()[1]
+        return self._attempt().robot
+
+    # The tools follow. A model reads their docstrings, so to reword one is to change a prompt.
 
     def brief(self) -> str:
         """The task, what is checked, and what each action column and sensor means."""
-        return PREFACE + self._desk()[2]
+        return PREFACE + self._attempt().brief
 
     def spec(self) -> Any:
         """The action columns, cameras and limits, as data."""
@@ -105,10 +119,10 @@ class McpPlayer(Player):
         """The step, proprioception, and a picture from each of `cameras`: all by default, none with []."""
         seen = self._robot.observe(cameras, size=size)
         content: list[Any] = [
-            _text({name: seen[name] for name in ("step", "time", "proprio", "calibration")})
+            _as_json({name: seen[name] for name in ("step", "time", "proprio", "calibration")})
         ]
         for camera, pixels in seen["images"].items():
-            Pictures.fromarray(pixels).save(file := io.BytesIO(), "PNG")
+            fromarray(pixels).save(file := io.BytesIO(), "PNG")
             content += [f"Camera {camera}:", Image(data=file.getvalue(), format="png")]
         return content
 
@@ -158,21 +172,23 @@ class McpPlayer(Player):
     def finish(self, claim: str | None = None) -> Any:
         """End the attempt. Claim "done" if you believe that the task is met, and "failed" if not."""
         reply = self._robot.finish(claim)
-        wait(filter(None, [self._sitting]))  # A client may kill its server as soon as it has this reply.
+        wait(filter(None, [self._record]))  # A client may kill its server as soon as it has this reply.
         return reply
 
 
-def _answering(tool: Callable[..., Any]) -> Callable[..., Any]:
+def _as_tool(tool: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a method so that the client gets its dictionaries as JSON, and its errors as tool errors."""
+
     @wraps(tool)
     def answer(**arguments: Any) -> Any:
         try:
             result = tool(**arguments)
         except (robot.Refused, BadInput, HostError) as error:
             raise ToolError(str(error)) from None
-        return _text(result) if isinstance(result, dict) else result
+        return _as_json(result) if isinstance(result, dict) else result
 
     return answer
 
 
-def _text(reply: robot.Message) -> str:
+def _as_json(reply: robot.Message) -> str:
     return json.dumps(reply, default=lambda array: array.round(5).tolist())

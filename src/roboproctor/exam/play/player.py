@@ -1,4 +1,4 @@
-"""A person, or an agent of their own, sitting the exam from outside."""
+"""Let a person, or an agent of their own, sit a task from a shell."""
 
 import os
 import shlex
@@ -14,20 +14,25 @@ from roboproctor.exam.session.settings import Setting
 from roboproctor.suites.catalogue import Entry
 
 
-class PlayerSession(RunningAgent):
-    """Taken until `leave`, after which the attempt is judged and kept like any other."""
+class RunningPlayer(RunningAgent):
+    """A player's attempt, which lasts until `leave` and is then judged and stored like any other.
+
+    Attributes:
+        cleanup: Closed when the attempt ends.
+    """
 
     def __init__(self) -> None:
         self.cleanup = ExitStack()
-        left, leave = os.pipe()
-        self._left = self.cleanup.enter_context(os.fdopen(left, "rb"))
-        self._leave = self.cleanup.enter_context(os.fdopen(leave, "wb"))
+        read_end, write_end = os.pipe()  # Closing one end makes the other readable.
+        self._read_end = self.cleanup.enter_context(os.fdopen(read_end, "rb"))
+        self._write_end = self.cleanup.enter_context(os.fdopen(write_end, "wb"))
 
     def leave(self) -> None:
-        self._leave.close()
+        """End the attempt as if the agent had exited."""
+        self._write_end.close()
 
     def fileno(self) -> int:
-        return self._left.fileno()
+        return self._read_end.fileno()
 
     def stop(self) -> Exit:
         self.cleanup.close()
@@ -35,6 +40,8 @@ class PlayerSession(RunningAgent):
 
 
 class Player(Agent):
+    """An agent that roboproctor does not start or sandbox, and that connects to the robot by itself."""
+
     grace = 0.2  # For the reply to `finish` to arrive.
 
     def __init__(self, name: str) -> None:
@@ -44,10 +51,13 @@ class Player(Agent):
 
 
 class ShellPlayer(Player):
-    """Writes a shell script that leads to the desk, and waits. Runs in the main thread, to hear Ctrl-C.
+    """A player in another shell, for whom it writes a script that enters the workspace.
+
+    It must be started in the main thread, since it handles Ctrl-C.
 
     Args:
-        on_ready: Called with that script and the workspace, once the robot answers.
+        name: The agent's name in the record.
+        on_ready: Called with the paths of that script and of the workspace, once the robot answers.
     """
 
     def __init__(self, name: str, on_ready: Callable[[Path, Path], None]) -> None:
@@ -66,9 +76,9 @@ class ShellPlayer(Player):
             + "".join(f"export {name}={shlex.quote(str(path))}\n" for name, path in variables.items() if path)
             + f"cd {shlex.quote(str(context.workspace))}\n"
         )
-        seat = PlayerSession()
-        seat.cleanup.callback(script.unlink, missing_ok=True)
-        for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            seat.cleanup.callback(signal.signal, stop, signal.signal(stop, lambda *_: seat.leave()))
+        player = RunningPlayer()
+        player.cleanup.callback(script.unlink, missing_ok=True)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            player.cleanup.callback(signal.signal, number, signal.signal(number, lambda *_: player.leave()))
         self._on_ready(script, context.workspace)
-        return seat
+        return player

@@ -1,4 +1,4 @@
-"""The sandbox: an empty machine with the system's programs, a Python, a workspace and one socket."""
+"""The strongest sandbox, built on bubblewrap."""
 
 import shutil
 import subprocess
@@ -9,15 +9,16 @@ from pathlib import Path
 
 from roboproctor.exam.attempt.agent import AttemptContext
 from roboproctor.exam.sandbox import sharing
-from roboproctor.exam.sandbox.isolation import Isolation, Needs, SandboxPaths
+from roboproctor.exam.sandbox.isolation import Isolation, SandboxNeeds, SandboxPaths
 from roboproctor.host import environments
 
-_WALLS = (
+_ISOLATING_FLAGS = (
     *("--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--hostname", "robot"),
     *("--cap-drop", "ALL", "--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev"),
 )
-_PAPERS, _HOME_PAPERS = "/opt/robot/papers", "/opt/robot/home"
-_ACCOUNTS = {
+_WORKSPACE_SOURCE, _HOME_SOURCE = "/opt/robot/workspace", "/opt/robot/home"
+"""Where the host's folders are mounted read-only, for the launcher to copy them to writable ones."""
+_ETC_FILES = {
     "passwd": "examinee:x:1000:1000::/home/examinee:/bin/sh\n",
     "group": "examinee:x:1000:\n",
     "hosts": "127.0.0.1 localhost robot\n",
@@ -25,6 +26,8 @@ _ACCOUNTS = {
 
 
 class Bubblewrap(Isolation):
+    """An empty machine with only the system's programs, a Python, a workspace and the robot's socket."""
+
     name = "bwrap"
     note = "There is no network."
     own_network = True
@@ -33,7 +36,16 @@ class Bubblewrap(Isolation):
         if not (bwrap := shutil.which("bwrap")):
             return "The full sandbox needs bubblewrap: apt install bubblewrap."
         trial = subprocess.run(
-            [bwrap, *_WALLS, *_mounts(sharing.shared()), environments.BASE_PYTHON, "-I", "-S", "-c", "pass"],
+            [
+                bwrap,
+                *_ISOLATING_FLAGS,
+                *_mounts(sharing.readable_paths()),
+                environments.BASE_PYTHON,
+                "-I",
+                "-S",
+                "-c",
+                "pass",
+            ],
             env={},
             capture_output=True,
             text=True,
@@ -43,49 +55,52 @@ class Bubblewrap(Isolation):
         return (
             f"Bubblewrap cannot start ({trial.stderr.strip()}). It needs user namespaces. On Ubuntu 24.04 "
             "and later, allow them with `sysctl kernel.apparmor_restrict_unprivileged_userns=0` or an "
-            f"AppArmor profile for bwrap; in a container, its security options must allow them."
+            "AppArmor profile for bwrap; in a container, its security options must allow them."
         )
 
-    def set_up(self, context: AttemptContext, needs: Needs) -> SandboxPaths:
+    def set_up(self, context: AttemptContext, needs: SandboxNeeds) -> SandboxPaths:
         bwrap = shutil.which("bwrap") or "bwrap"
-        room = SandboxPaths(
+        paths = SandboxPaths(
             python=Path("/opt/robot/python"),
             home=Path("/home/examinee"),
             temporary=Path("/tmp"),
             socket=Path("/opt/robot/robot.sock"),
             practice=context.practice and Path("/opt/robot/practice"),
-            copies=[(_PAPERS, "/workspace"), (_HOME_PAPERS, "/home/examinee")],
+            copies=[(_WORKSPACE_SOURCE, "/workspace"), (_HOME_SOURCE, "/home/examinee")],
         )
-        words = [bwrap, *_WALLS, *(["--disable-userns"] if "--disable-userns" in _help(bwrap) else [])]
+        command = [
+            bwrap,
+            *_ISOLATING_FLAGS,
+            *(["--disable-userns"] if "--disable-userns" in _help(bwrap) else []),
+        ]
         # All that is writable is in memory and capped, so an examinee cannot fill the host's disk.
         size = ["--size", str(needs.limits.disk_mb << 20)] if "--size" in _help(bwrap) else []
-        in_memory = (Path("/workspace"), room.home, room.temporary, Path("/dev/shm"))
+        in_memory = (Path("/workspace"), paths.home, paths.temporary, Path("/dev/shm"))
         for writable in in_memory:
-            words += [*size, "--tmpfs", str(writable)]
-        words += _mounts(
-            visible := sharing.shared([*needs.programs, *([Path("/sys")] if needs.devices else [])])
-        )
+            command += [*size, "--tmpfs", str(writable)]
+        visible = sharing.readable_paths([*needs.programs, *([Path("/sys")] if needs.devices else [])])
+        command += _mounts(visible)
         for device in needs.devices:
-            words += ["--dev-bind", str(device), str(device)]
-        for secret in sharing.secrets(context, visible):
-            words += ["--tmpfs", str(secret), "--remount-ro", str(secret)]
+            command += ["--dev-bind", str(device), str(device)]
+        for hidden in sharing.hidden_folders(context, visible):
+            command += ["--tmpfs", str(hidden), "--remount-ro", str(hidden)]
 
-        given = {needs.python: room.python, context.socket: room.socket}
-        given |= {context.workspace: Path(_PAPERS), needs.home: Path(_HOME_PAPERS)}
-        if context.practice and room.practice:
-            given[context.practice] = room.practice
-        for name, text in _ACCOUNTS.items():
+        read_only = {needs.python: paths.python, context.socket: paths.socket}
+        read_only |= {context.workspace: Path(_WORKSPACE_SOURCE), needs.home: Path(_HOME_SOURCE)}
+        if context.practice and paths.practice:
+            read_only[context.practice] = paths.practice
+        for name, text in _ETC_FILES.items():
             (file := context.workspace.with_name(name)).write_text(text)
-            given[file] = Path("/etc", name)
-        for outside, inside in given.items():
-            words += ["--ro-bind", str(outside), str(inside)]
-        words += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/workspace"]
-        return replace(room, entrance=tuple(words), in_memory=in_memory, own_user=True)
+            read_only[file] = Path("/etc", name)
+        for outside, inside in read_only.items():
+            command += ["--ro-bind", str(outside), str(inside)]
+        command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/workspace"]
+        return replace(paths, command_prefix=tuple(command), in_memory=in_memory, own_user=True)
 
 
 @cache
 def _help(bwrap: str) -> str:
-    """Bubblewrap 0.6, which Ubuntu 22.04 has, lacks two options."""
+    """Return bubblewrap's help, which shows its options. Version 0.6, in Ubuntu 22.04, lacks two."""
     return subprocess.run([bwrap, "--help"], capture_output=True, text=True).stdout
 
 

@@ -1,4 +1,4 @@
-"""The Python that an examinee gets: numpy, scipy, Pillow and `robot`, with no suite and no more of ours."""
+"""The Python that an examinee gets: numpy, scipy, Pillow and `robot`, but no suite and no roboproctor."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -12,18 +12,19 @@ from roboproctor.exam.sandbox import local_packages
 from roboproctor.host.environments import SITE_PACKAGES, Environment, installed_in
 from roboproctor.suites.suite import Suite, answer_packages
 
-# Found from its own place, since the sandbox mounts the environment elsewhere.
+# The `robot` command finds Python beside itself, since the sandbox mounts the environment elsewhere.
 _COMMAND = '#!/bin/sh\nexec "$(dirname "$0")/python" -P -m robot "$@"\n'
 
 
 def examinee_python(
     suite: Suite, practice: bool, packages: Sequence[str] = (), sources: Mapping[str, str] | None = None
 ) -> Environment:
-    """With `practice`, it also has the very engine that the suite runs on.
+    """Describe the examinee's environment for a task of `suite`, without building it.
 
     Args:
-        packages: The user's own.
-        sources: What `local_sources` gave for them.
+        practice: Whether to add the physics engine, at the version that the suite runs on.
+        packages: Further requirements, as `--with` gives them.
+        sources: The first of the two results of `local_sources` for those packages.
     """
     pins = _pins("requirements.txt")
     if practice and suite.on_mujoco:
@@ -45,30 +46,34 @@ def _environment(
 
 
 def local_sources(packages: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """Build the local ones among `packages` as their files now stand.
+    """Build the local ones among `packages`, from their files as they are at this moment.
 
-    Returns the hash of their files by address, and the hash of what was installed by name. Both cover the
-    local packages that they depend on, which show only once they are built.
+    Returns:
+        The hash of each one's source files by its address, and the hash of its installed files by its name.
+        Both also cover the local packages that they depend on, which show only once they are built.
     """
     sources: dict[str, str] = {}
-    due = list(filter(None, map(local_packages.address_of, packages)))
-    while due:
-        sources |= {address: local_packages.source_hash(address) for address in due}
+    unbuilt = list(filter(None, map(local_packages.address_of, packages)))
+    while unbuilt:
+        sources |= {address: local_packages.source_hash(address) for address in unbuilt}
         root = _environment("examinee", _pins("requirements.txt"), packages, sources).build()
-        due = [
-            a for a in local_packages.local_addresses(root) if not local_packages.is_among(a, list(sources))
-        ]
+        installed = local_packages.local_addresses(root)
+        unbuilt = [address for address in installed if not local_packages.is_among(address, list(sources))]
     return sources, package_hashes(root) if sources else {}
 
 
 @cache
 def package_hashes(root: Path) -> dict[str, str]:
-    """`installed_hashes`, read once for each environment."""
+    """Return `local_packages.installed_hashes`, reading each environment only once."""
     return local_packages.installed_hashes(root)
 
 
 def added_packages(environment: Environment) -> dict[str, str]:
-    """Build it, and give the version of all that `--with` brought in. A suite is refused."""
+    """Build the environment, and return the version of each package in it beyond the standard ones.
+
+    Raises:
+        BadInput: If one of them is a suite or roboproctor, which hold the answers.
+    """
     root = environment.build()
     if not environment.resolve:
         return {}

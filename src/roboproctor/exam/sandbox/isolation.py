@@ -1,4 +1,4 @@
-"""How far a program is kept from the host, and what it may use up."""
+"""The interface of a sandbox, and the limits on the program inside it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -11,32 +11,58 @@ from roboproctor.host.cores import usable_cores
 
 @dataclass(frozen=True)
 class Limits:
+    """What one agent may use up in one attempt.
+
+    Attributes:
+        memory_mb: The memory of all its processes together.
+        processes: How many it may have at once. Threads count too, as they do for the kernel.
+        disk_mb: The size of any one file and, under bubblewrap, of each writable folder.
+        output_bytes: How much of what it prints is stored.
+    """
+
     memory_mb: int = 4096
     processes: int = 512
-    """Threads count too, as they do for the kernel."""
     disk_mb: int = 1024
     output_bytes: int = 8 * 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
-class Needs:
-    """What one agent is to have besides its desk, as paths on the host."""
+class SandboxNeeds:
+    """What a sandbox must give an agent besides its `AttemptContext`. The paths are the host's.
+
+    Attributes:
+        python: The root of its virtual environment.
+        home: A folder with the files that its home starts with.
+        programs: Files and folders that it must be able to read, under the same paths.
+        devices: The GPUs' device files.
+        port: The gateway's port on loopback, if it has a model.
+    """
 
     python: Path
-    """The root of its environment."""
     home: Path
-    """The files that its home folder starts with."""
     limits: Limits
     programs: Sequence[Path] = ()
-    """To be readable, under the same paths."""
     devices: Sequence[Path] = ()
     port: int | None = None
-    """The gateway's, on loopback."""
 
 
 @dataclass(frozen=True)
 class SandboxPaths:
-    """Where things are, as the agent sees them, and how to get it there."""
+    """Where an agent finds things inside its sandbox, and how a command is started there.
+
+    Attributes:
+        python: The root of its virtual environment.
+        home: Its home folder.
+        temporary: Its folder for temporary files.
+        socket: The robot's socket.
+        practice: The folder with its private copy of the scene, if practice is allowed.
+        copies: Each (source, destination) folder for the launcher to copy, where the agent does not work
+            in the host's own folders.
+        command_prefix: The words that run the command after them inside the sandbox.
+        in_memory: The folders whose files count against its memory limit.
+        own_user: Whether it has a user namespace, in which the kernel counts its processes apart from the
+            user's others.
+    """
 
     python: Path
     home: Path
@@ -44,17 +70,13 @@ class SandboxPaths:
     socket: Path
     practice: Path | None
     copies: Sequence[tuple[str, str]] = ()
-    """Folders to copy from and to, where the agent does not work in the host's own."""
-    entrance: tuple[str, ...] = ()
-    """The command to put before the agent's."""
+    command_prefix: tuple[str, ...] = ()
     in_memory: Sequence[Path] = ()
-    """Folders whose files count as its memory."""
     own_user: bool = False
-    """Whether the kernel counts its processes apart from the user's others."""
 
     def variables(self) -> dict[str, str]:
-        """The agent's environment."""
-        threads = str(min(4, usable_cores()))  # On a large host, a pool would break the limit.
+        """Return the environment variables that every agent starts with."""
+        threads = str(min(4, usable_cores()))  # A thread for each core could break the process limit.
         return {
             "PATH": f"{self.python}/bin:/usr/local/bin:/usr/bin:/bin",
             "HOME": str(self.home),
@@ -68,28 +90,34 @@ class SandboxPaths:
 
 
 class Isolation(ABC):
+    """A way to keep a program from the host: one choice of `--isolation`.
+
+    Attributes:
+        name: Its name on the command line and in records.
+        note: What the brief says of it. `verify` tells the sandboxes apart by this text.
+        own_network: Whether the agent has a loopback of its own, and not the host's.
+    """
+
     name: str
     note: str = ""
-    """What the brief says of it."""
     own_network: bool = False
-    """Whether the agent's loopback is not the host's."""
 
     @abstractmethod
     def problem(self) -> str | None:
-        """Why it cannot be used on this host and how to fix that, or None if it can."""
+        """Return why it cannot be used on this host and how to fix that, or None if it can."""
 
     @abstractmethod
-    def set_up(self, context: AttemptContext, needs: Needs) -> SandboxPaths:
-        """Arrange for one agent."""
+    def set_up(self, context: AttemptContext, needs: SandboxNeeds) -> SandboxPaths:
+        """Prepare the sandbox for one attempt, without starting anything in it."""
 
 
 class NoIsolation(Isolation):
-    """A clean environment and the limits, but the user's own rights: files, network and all."""
+    """No sandbox: a clean environment and the limits, but the user's own files, network and rights."""
 
     name = "none"
 
     def problem(self) -> None:
         return None
 
-    def set_up(self, context: AttemptContext, needs: Needs) -> SandboxPaths:
+    def set_up(self, context: AttemptContext, needs: SandboxNeeds) -> SandboxPaths:
         return SandboxPaths(needs.python, needs.home, needs.home, context.socket, context.practice)

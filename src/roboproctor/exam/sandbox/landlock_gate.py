@@ -1,4 +1,4 @@
-"""Give up all rights but those in the order, and become the command: `landlock_gate.py ORDER COMMAND...`."""
+"""A script that gives up rights, and then becomes a command: `landlock_gate.py ORDER COMMAND...`."""
 
 import ctypes
 import errno
@@ -7,14 +7,36 @@ import os
 import socket
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 TCP_ABI = 4
+"""The first version of Landlock that can restrict TCP."""
 UNIX_ABI, RESOLVE_UNIX = 9, 1 << 16
-"""From this version on, sockets with a path can be ruled too. The binding has no name for that right."""
+"""The first version that can restrict sockets with a path, and that right, which the binding lacks."""
 
 
-def restrict_files_and_ports(order: dict[str, Any]) -> None:
+class LandlockOrder(TypedDict):
+    """The rights that the command keeps. A folder's rights cover all below it.
+
+    Attributes:
+        read: Paths that it may read and execute.
+        list_only: Folders whose entries it may list.
+        write: Paths with which it may do anything but make devices.
+        sockets: Unix sockets that it may connect to.
+        port: The one TCP port that it may connect to, if any.
+        libraries: The folders from which this script imports py_landlock and pyseccomp.
+    """
+
+    read: list[str]
+    list_only: list[str]
+    write: list[str]
+    sockets: list[str]
+    port: int | None
+    libraries: list[str]
+
+
+def restrict_files_and_ports(order: LandlockOrder) -> None:
+    """Apply the order's Landlock rules to this process, and to all that it starts."""
     import py_landlock as landlock
     from py_landlock import AccessFs, abi, prctl
 
@@ -31,22 +53,22 @@ def restrict_files_and_ports(order: dict[str, Any]) -> None:
         | AccessFs.IOCTL_DEV
         | unix
     )
-    grants = {
-        "read": read,
-        "names": AccessFs.READ_DIR,
-        "write": everything & ~int(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK),
-        "sockets": unix,
-    }
+    grants = [
+        (order["read"], read),
+        (order["list_only"], AccessFs.READ_DIR),
+        (order["write"], everything & ~int(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK)),
+        (order["sockets"], unix),
+    ]
     ruleset = landlock.create_ruleset(
         landlock.RulesetAttr(everything, abi.get_supported_net(version), abi.get_supported_scope(version))
     )
-    for kind, rights in grants.items():
-        for path in order.get(kind, []):
+    for paths, rights in grants:
+        for path in paths:
             if allowed := rights if Path(path).is_dir() else rights & for_a_file:
                 opened = os.open(path, os.O_PATH)
                 landlock.add_rule(ruleset, landlock.PathBeneathAttr(allowed, opened))
                 os.close(opened)
-    if order.get("port"):
+    if order["port"]:
         landlock.add_rule(ruleset, landlock.NetPortAttr(landlock.AccessNet.CONNECT_TCP, order["port"]))
     prctl.set_no_new_privs()
     landlock.restrict_self(ruleset, None)
@@ -54,7 +76,10 @@ def restrict_files_and_ports(order: dict[str, Any]) -> None:
 
 
 def socket_filter() -> Any:
-    """Landlock rules only plain TCP connections, so every other way onto a network is refused."""
+    """Build a seccomp filter that refuses every way onto a network but a plain TCP connection.
+
+    That is the only way that Landlock can restrict.
+    """
     import pyseccomp as seccomp
     from pyseccomp import EQ, GT, MASKED_EQ, Arg
 
@@ -75,16 +100,16 @@ def socket_filter() -> Any:
 
 
 def drop_capabilities() -> None:
-    """Root's, which with no new privileges cannot be had again."""
+    """Drop root's capabilities. With no new privileges allowed, they cannot be regained."""
     version_3 = (ctypes.c_uint32 * 2)(0x20080522, 0)
     if ctypes.CDLL(None).capset(version_3, (ctypes.c_uint32 * 6)()):
         sys.exit("capabilities could not be dropped")
 
 
 if __name__ == "__main__":
-    order = json.loads(sys.argv[1])
+    order: LandlockOrder = json.loads(sys.argv[1])
     sys.path += order["libraries"]
-    order["write"] = [*order.get("write", []), "/proc/self/oom_score_adj"]
+    order["write"].append("/proc/self/oom_score_adj")  # For the launcher.
     network = socket_filter()  # Built while its library can still be found.
     restrict_files_and_ports(order)
     network.load()

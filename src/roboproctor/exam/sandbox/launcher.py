@@ -1,9 +1,12 @@
-"""The first program inside the sandbox: `python -c LAUNCHER ORDER COMMAND...`.
+"""A script that is the first program inside the sandbox: `python -c LAUNCHER ORDER COMMAND...`.
 
-It fills the workspace, sets the limits, and becomes the agent. Just before, it sends the runner the open
-workspace over standard input. That tells a sandbox that failed from an agent that did, and keeps
-the workspace readable after the sandbox has gone. With it may go a socket that listens on the sandbox's own
-loopback, on which the gateway then accepts from outside, and the listener of the filter in `syscalls.py`.
+It fills the workspace, sets the limits, reports to the runner, and then becomes the agent. The report tells
+a sandbox that failed from an agent that did. It goes over standard input, which is a socket, with these
+descriptors in this order:
+
+1. The workspace, which so stays readable after the sandbox has gone.
+2. If the order has a port, a socket that listens there, on which the gateway accepts from outside.
+3. If it could be installed, the listener of the filter in `syscalls.py`.
 """
 
 import json
@@ -14,9 +17,35 @@ import signal
 import socket
 import sys
 
+TYPE_CHECKING = False  # Importing `typing` would slow the start of every attempt.
+if TYPE_CHECKING:
+    from typing import TypedDict
 
-def report_calls(seccomp: int, code: str) -> list[int]:
-    """Install a seccomp filter, and return its listener. With no sandbox, the kernel allows only root to."""
+    class LauncherOrder(TypedDict):
+        """What to do before the agent's command runs.
+
+        Attributes:
+            copies: Each (source, destination) folder to copy.
+            rlimits: Resource limits, by their names in the `resource` module.
+            port: The port on which to listen for the gateway, if the sandbox has a loopback of its own.
+            syscall_filter: What `syscalls.syscall_filter` returns.
+        """
+
+        copies: list[tuple[str, str]]
+        rlimits: dict[str, int]
+        port: int | None
+        syscall_filter: tuple[int, str] | None
+
+
+READY, READY_WITH_FILTER = b"!", b"w"
+"""The launcher's one-byte report. The second says that the last descriptor is the filter's listener."""
+
+
+def install_filter(seccomp: int, code: str) -> list[int]:
+    """Install a seccomp filter, and return a list of its listener, or an empty one on failure.
+
+    With no sandbox, the kernel lets only root do so.
+    """
     try:
         import ctypes
     except ImportError:
@@ -29,8 +58,9 @@ def report_calls(seccomp: int, code: str) -> list[int]:
     return [listener] if listener >= 0 else []
 
 
-if __name__ == "__main__":
-    order = json.loads(sys.argv[1])
+def main() -> None:
+    """Carry out the order, report to the runner, and replace this process with the command."""
+    order: LauncherOrder = json.loads(sys.argv[1])
     for source, destination in order["copies"]:
         shutil.copytree(source, destination, dirs_exist_ok=True)
     for name, wanted in order["rlimits"].items():
@@ -43,11 +73,15 @@ if __name__ == "__main__":
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
 
-    doorbell = socket.socket(fileno=0)
+    runner = socket.socket(fileno=0)
     listeners = [socket.create_server(("127.0.0.1", order["port"]))] if order["port"] else []
-    watch = report_calls(*order["filter"]) if order["filter"] else []
+    watch = install_filter(*order["syscall_filter"]) if order["syscall_filter"] else []
     descriptors = [os.open(".", os.O_RDONLY), *(one.fileno() for one in listeners), *watch]
-    socket.send_fds(doorbell, [b"w" if watch else b"!"], descriptors)
-    doorbell.detach()
+    socket.send_fds(runner, [READY_WITH_FILTER if watch else READY], descriptors)
+    runner.detach()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.execvp(sys.argv[2], sys.argv[2:])
+
+
+if __name__ == "__main__":
+    main()

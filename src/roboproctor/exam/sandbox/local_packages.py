@@ -1,4 +1,4 @@
-"""Packages that `--with` takes from this machine's files, which can change while name and version do not.
+"""Track the packages that `--with` takes from local files, which can change while their version does not.
 
 An environment is cached by the content of those files, so an edit builds a new one. An agent is known by
 what was installed from them, so a note or a result beside the package does not make it another agent.
@@ -20,7 +20,7 @@ from roboproctor.host.environments import Environment
 from roboproctor.host.paths import user_path
 
 SOURCES = "local-sources.json"
-"""In an environment with local packages: the hash of each one's files, by its address."""
+"""The file in an environment that holds the hash of each local package's files, by its address."""
 
 _NAMED = re.compile(r"\s*([A-Za-z0-9][\w.-]*\s*(?:\[[^]]*\])?)\s*@\s*(.+)", re.DOTALL)
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]*://|(git\+)?file:", re.IGNORECASE)
@@ -29,11 +29,11 @@ _ARCHIVES = (".whl", ".zip", ".tar", ".tgz", ".tbz", ".txz", ".tar.gz", ".tar.bz
 _BUILD = ".roboproctor-build"
 _NOT_SOURCE = re.compile(rf"\.git|\.hg|__pycache__|.*\.egg-info|{re.escape(_BUILD)}.*")
 _MARKS_OF_OTHER_FOLDERS = ("pyvenv.cfg", "CACHEDIR.TAG")
-_READ_UP_TO = 16 * 2**20
+_MAX_HASHED_BYTES = 16 * 2**20
 
 
 def _split(package: str) -> tuple[str, str, str]:
-    """What comes before a package's path or address, that itself, and the extras or markers after it."""
+    """Split a requirement into its `NAME @ `, its path or address, and its extras or markers."""
     named = None if _SCHEME.match(package) else _NAMED.fullmatch(package)
     ending = _ENDING.fullmatch((named[2] if named else package).strip())
     assert ending
@@ -41,27 +41,31 @@ def _split(package: str) -> tuple[str, str, str]:
 
 
 def address_of(package: str) -> str | None:
-    """The `file:` or `git+file:` address of a package as `absolute` gives it, or None if it is not local."""
+    """Return the `file:` or `git+file:` address in a result of `absolute`, or None if it is not local."""
     address = _split(package)[1]
     return address if re.match(r"(git\+)?file:", address, re.IGNORECASE) else None
 
 
 def absolute(package: str) -> str:
-    """The package with any path made an absolute address, since it is installed from another folder."""
-    name, place, ending = _split(package)
-    if not (scheme := _SCHEME.match(place)):
-        is_path = name or "/" in place or place.startswith((".", "~")) or place.lower().endswith(_ARCHIVES)
-        if not is_path or place.startswith("-"):
+    """Turn any path in a requirement into an absolute address, since uv runs in another folder."""
+    name, location, ending = _split(package)
+    if not (scheme := _SCHEME.match(location)):
+        is_path = (
+            name or "/" in location or location.startswith((".", "~")) or location.lower().endswith(_ARCHIVES)
+        )
+        if not is_path or location.startswith("-"):
             return package
-        place, mark, fragment = os.path.expandvars(place).partition("#subdirectory=")
-        place = user_path(place).resolve().as_uri() + mark + fragment
+        location, mark, fragment = os.path.expandvars(location).partition("#subdirectory=")
+        location = user_path(location).resolve().as_uri() + mark + fragment
     elif "file:" in scheme[0].lower():
-        place = os.path.expandvars(place)
-        if not place[scheme.end() :].startswith("/") and not scheme[0].endswith("//"):  # As in file:../mine.
-            place = f"{scheme[0]}//{Path(place[scheme.end() :]).resolve()}"
+        location = os.path.expandvars(location)
+        if not location[scheme.end() :].startswith("/") and not scheme[0].endswith(
+            "//"
+        ):  # As in file:../mine.
+            location = f"{scheme[0]}//{Path(location[scheme.end() :]).resolve()}"
     else:
         return package
-    return f"{name}{place}{ending}"
+    return f"{name}{location}{ending}"
 
 
 def _path_of(address: str) -> Path:
@@ -71,12 +75,13 @@ def _path_of(address: str) -> Path:
 
 
 def require_present(package: str) -> None:
+    """Raise `BadInput` if the requirement names a local path that does not exist."""
     if (address := address_of(package)) and not (path := _path_of(address)).exists():
         raise BadInput(f"--with names {path}, which does not exist. Give a package's folder, wheel or sdist.")
 
 
 def source_hash(address: str) -> str:
-    """Changes whenever what could be installed from a local address does."""
+    """Return a hash that changes whenever what could be installed from a local address does."""
     path, digest = _path_of(address), hashlib.sha256()
     try:
         if address.lower().startswith("git+"):
@@ -85,7 +90,7 @@ def source_hash(address: str) -> str:
         for file in () if address.lower().startswith("git+") else _source_files(path):
             found = file.stat()
             # Reading a large checkpoint at each start would be slow, and any write changes its ctime.
-            small = found.st_size <= _READ_UP_TO and os.access(file, os.R_OK)
+            small = found.st_size <= _MAX_HASHED_BYTES and os.access(file, os.R_OK)
             content = file.read_bytes() if small else f"{found.st_mtime_ns} {found.st_ctime_ns}".encode()
             digest.update(os.fsencode(f"{file}\0{found.st_size}\0") + content)
     except (OSError, subprocess.SubprocessError) as error:
@@ -94,7 +99,7 @@ def source_hash(address: str) -> str:
 
 
 def _source_files(root: Path) -> Iterator[Path]:
-    """Links are followed. Virtual environments, caches and run folders are left out."""
+    """Yield a package's files, following links, but not virtual environments, caches or run folders."""
     if not root.is_dir():
         yield root
     seen = set()
@@ -128,8 +133,8 @@ class LocalEnvironment(Environment):
                 shutil.rmtree(_path_of(address) / below / build, ignore_errors=True)
 
 
-def _direct(root: Path) -> Iterator[tuple[metadata.Distribution, str, bool]]:
-    """The packages that came from an address and not an index, each with that, and whether it is editable."""
+def _installed_from_addresses(root: Path) -> Iterator[tuple[metadata.Distribution, str, bool]]:
+    """Yield each package that did not come from an index, its address, and whether it is editable."""
     for found in metadata.distributions(path=[str(folder) for folder in root.glob("lib/*/site-packages")]):
         if text := found.read_text("direct_url.json"):
             origin = json.loads(text)
@@ -138,15 +143,15 @@ def _direct(root: Path) -> Iterator[tuple[metadata.Distribution, str, bool]]:
 
 
 def local_addresses(root: Path) -> list[str]:
-    """Where an environment's local packages came from, those that others depend on included."""
-    return [address for _, address, _ in _direct(root) if address_of(address)]
+    """List the addresses of an environment's local packages, those that others depend on included."""
+    return [address for _, address, _ in _installed_from_addresses(root) if address_of(address)]
 
 
 def installed_hashes(root: Path) -> dict[str, str]:
-    """A hash of the installed files of each package that did not come from an index, by name."""
+    """Hash the installed files of each package that did not come from an index, by its name."""
     hashes = {}
     sources = json.loads((root / SOURCES).read_text()) if (root / SOURCES).exists() else {}
-    for found, address, editable in _direct(root):
+    for found, address, editable in _installed_from_addresses(root):
         digest = hashlib.sha256(sources.get(address, "").encode() if editable else b"")
         for file in () if editable else sorted(found.files or ()):
             # Scripts and bytecode name their environment, and metadata say where the package came from.
@@ -159,6 +164,6 @@ def installed_hashes(root: Path) -> dict[str, str]:
 
 
 def is_among(address: str, others: list[str]) -> bool:
-    """Whether `others` have an address for the same files."""
+    """Return whether one of the `others` is an address of the same files."""
     kind, path = address.lower().startswith("git+"), _path_of(address).resolve()
     return any(kind == one.lower().startswith("git+") and path == _path_of(one).resolve() for one in others)

@@ -20,7 +20,11 @@ from typing import NamedTuple
 
 
 class Syscall(NamedTuple):
-    """A system call, reported always, or only if `argument` masked by `mask` is `value`."""
+    """A system call, by its number on each processor.
+
+    With no `argument`, every call is reported. Otherwise, it is reported only if its argument at that index,
+    masked by `mask`, equals `value`.
+    """
 
     x86_64: int
     aarch64: int
@@ -62,8 +66,11 @@ _RECEIVE, _ANSWER, _GO_AHEAD = 0xC0502100, 0xC0182101, 1
 
 
 @cache
-def filter_order() -> tuple[int, str] | None:
-    """For the launcher: the number of the call `seccomp`, and the filter in hex. None if it cannot work."""
+def syscall_filter() -> tuple[int, str] | None:
+    """Return the number of the call `seccomp`, and the filter's BPF program in hex, for the launcher.
+
+    Returns None where this kernel or processor cannot run the filter.
+    """
     machine = platform.machine()
     release = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
     if machine not in _ARCHITECTURES or release < (5, 5):  # Before, a reported call could not go ahead.
@@ -96,24 +103,25 @@ class SyscallWatch:
         threading.Thread(target=self._answer, args=[listener], name="syscalls", daemon=True).start()
 
     def close(self) -> None:
+        """Have the thread stop answering and close the listener, within half a second."""
         self._closed = True
 
     def _answer(self, listener: int) -> None:
-        machine, waiting = platform.machine(), select.poll()
+        machine, poller = platform.machine(), select.poll()
         slowing = {(getattr(call, machine), _ARCHITECTURES[machine]) for call in CAN_SLOW.values()}
-        waiting.register(listener, select.POLLIN)
+        poller.register(listener, select.POLLIN)
         while not self._closed:
-            if not (events := waiting.poll(500)):
+            if not (events := poller.poll(500)):
                 continue
             if events[0][1] & select.POLLHUP:
                 break
             with suppress(OSError):  # The caller was killed meanwhile.
                 fcntl.ioctl(listener, _RECEIVE, request := bytearray(80))
-                name, _, _, number, architecture = struct.unpack_from("QIIiI", request)
+                notification, _, _, number, architecture = struct.unpack_from("QIIiI", request)
                 if (number, architecture) in slowing:
                     self.gave_way_at = min(self.gave_way_at, time.monotonic())
                 else:
                     self.may_stop_from = min(self.may_stop_from, time.monotonic())
-                fcntl.ioctl(listener, _ANSWER, struct.pack("QqiI", name, 0, 0, _GO_AHEAD))
+                fcntl.ioctl(listener, _ANSWER, struct.pack("QqiI", notification, 0, 0, _GO_AHEAD))
             time.sleep(0.0005)  # A flood of such calls must not take the runner's time.
         os.close(listener)
