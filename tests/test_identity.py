@@ -7,7 +7,7 @@ from made_up import board, exported, first_export, new, old, store
 
 import roboproctor
 from roboproctor.exam.analysis.identity import served_by
-from roboproctor.exam.analysis.naming import name_editions
+from roboproctor.exam.analysis.versions import version_labels
 from roboproctor.reports.names import agent_label
 from roboproctor.suites.suite import Suite
 
@@ -94,7 +94,7 @@ def test_a_task_that_changed_is_apart_and_the_others_stand_with_its_latest_versi
 @settings(max_examples=60, derandomize=True)
 @given(st.sets(st.tuples(st.integers(1, 2), st.sampled_from("abc"), st.integers(1, 3)), min_size=1))
 def test_no_label_holds_two_versions_and_there_are_no_more_labels_than_that_takes(editions):
-    labels = name_editions(editions)
+    labels = version_labels(editions)
     assert len({(label, task) for (_, task, _), label in labels.items()}) == len(editions)
     assert len({(label, exam) for (exam, _, _), label in labels.items()}) == len(set(labels.values()))
     most = [max(sum(one[:2] == (exam, task) for one in editions) for task in "abc") for exam in (1, 2)]

@@ -143,14 +143,17 @@ NAMES, NUMBERS = st.sampled_from("abc"), st.integers(0, 4)
 @settings(max_examples=60, derandomize=True)
 @given(st.sets(st.builds(Slot, NAMES, NAMES, NAMES, NUMBERS, NUMBERS), max_size=60))
 def test_missing_slots_survive_packing(slots):
-    assert sorted(missing.unpacked(missing.packed(slots))) == sorted(slots)
+    assert sorted(missing.decode_slots(missing.encode_slots(slots))) == sorted(slots)
 
 
 @pytest.mark.parametrize(
     ("column", "cell"),
     [
         ("missing_attempts", "3"),
-        ("missing_attempts", missing.packed([Slot("a/1", "x", "standard", 7, 0)]).replace("7]", "9999999]")),
+        (
+            "missing_attempts",
+            missing.encode_slots([Slot("a/1", "x", "standard", 7, 0)]).replace("7]", "9999999]"),
+        ),
         ("stage_kinds", "reach"),
         ("task_version", "0"),
     ],

@@ -15,8 +15,8 @@ from playwright.sync_api import expect, sync_playwright
 import roboproctor
 from media import number_of, rollouts
 from providers import Provider, Say
-from roboproctor.exam.analysis.methods import CallSummary as Logged
-from roboproctor.viewer.story import undone_calls
+from roboproctor.exam.analysis.methods import CallSummary
+from roboproctor.viewer.timeline import undone_calls
 from scripted import AgentProvider
 from support import COMMAND, PUCK_FILE, cli
 
@@ -234,7 +234,7 @@ def test_calls_on_abandoned_branches_are_marked():
         ("load", 1),
         ("act", None),
     ]
-    calls = [Logged(0, 0, 1, verb, handle=handle) for verb, handle in verbs]
+    calls = [CallSummary(0, 0, 1, verb, handle=handle) for verb, handle in verbs]
     assert undone_calls(calls) == [True, False, False, False, True, False, False]
 
 

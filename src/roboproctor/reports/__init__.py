@@ -1,1 +1,4 @@
-"""Tables and charts, shared by the terminal, the viewer and papers."""
+"""Tables, charts and text that present results, for the terminal, the viewer and papers alike.
+
+Everything here is a function of what an analysis returned. Nothing here reads a run.
+"""

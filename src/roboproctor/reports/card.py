@@ -1,11 +1,12 @@
-"""A probe's report card, as tables."""
+"""Lay out the report card of a probed critic as tables."""
 
 from collections.abc import Iterator
 
 from roboproctor.json_types import Json
+from roboproctor.reports.figures import percent
 from roboproctor.reports.table import Table, TableColumn, format_cell
 
-# By part and measure: its name in words, and whether it is a share.
+# For each part of a card and measure in it: the label, and whether it is shown as a percentage.
 _MEASURES = {
     ("success", "balanced_accuracy"): ("balanced accuracy of success", True),
     ("success", "misses"): ("misses: failures called a success", True),
@@ -19,34 +20,36 @@ _MEASURES = {
 }
 
 
-def _figure(one: Json, is_share: bool) -> str:
-    if is_share or one["rate"] is None:
-        return format_cell(one, "estimate")
-    return f"{one['rate']:.3f}" + ("" if one["low"] is None else f" ({one['low']:.3f} to {one['high']:.3f})")
+def _format_measure(estimate: Json, is_share: bool) -> str:
+    if is_share or estimate["rate"] is None:
+        return format_cell(estimate, "estimate")
+    return f"{estimate['rate']:.3f}" + (
+        "" if estimate["low"] is None else f" ({estimate['low']:.3f} to {estimate['high']:.3f})"
+    )
 
 
-def _headlines(card: Json) -> Iterator[Json]:
-    for (part, measure), (words, is_share) in _MEASURES.items():
+def _headline_rows(card: Json) -> Iterator[Json]:
+    for (part, measure), (label, is_share) in _MEASURES.items():
         if part in card:
-            blind = (
-                f"{name} {format_cell(one[measure], 'share') if is_share else format(one[measure], '.3f')}"
-                for name, one in card[part]["baselines"].items()
+            baselines = (
+                f"{name} {percent(baseline[measure]) if is_share else format(baseline[measure], '.3f')}"
+                for name, baseline in card[part]["baselines"].items()
             )
-            found = card[part][measure]
+            estimate = card[part][measure]
             yield {
-                "measure": words,
-                "of": found["of"],
-                "critic": _figure(found, is_share),
-                "blind": "; ".join(blind),
+                "measure": label,
+                "of": estimate["of"],
+                "critic": _format_measure(estimate, is_share),
+                "blind": "; ".join(baselines),
             }
 
 
-def _points(change: Json) -> str:
+def _format_change(change: Json) -> str:
     return "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * change[end] for end in ("rate", "low", "high")))
 
 
 def card_tables(card: Json) -> list[Table]:
-    """Those that have rows."""
+    """Return the tables of a probe's report card, leaving out those with no rows."""
     success, of = card.get("success", {}), TableColumn("of", "of", "count")
     errors = [
         TableColumn("balanced accuracy", "balanced_accuracy", "estimate"),
@@ -65,7 +68,7 @@ def card_tables(card: Json) -> list[Table]:
                 TableColumn("critic", "critic", "count"),
                 TableColumn("blind baselines", "blind"),
             ],
-            list(_headlines(card)),
+            list(_headline_rows(card)),
         ),
         Table(
             "kinds",
@@ -78,9 +81,9 @@ def card_tables(card: Json) -> list[Table]:
                 TableColumn("rate", lambda row: row, "estimate"),
             ],
             [
-                {"kind": kind, "error": words, **one}
-                for error, words in (("misses", "miss"), ("false_alarms", "false alarm"))
-                for kind, one in success.get(f"{error}_by_kind", {}).items()
+                {"kind": kind, "error": label, **estimate}
+                for error, label in (("misses", "miss"), ("false_alarms", "false alarm"))
+                for kind, estimate in success.get(f"{error}_by_kind", {}).items()
             ],
         ),
         Table(
@@ -90,7 +93,7 @@ def card_tables(card: Json) -> list[Table]:
             [
                 TableColumn("asked again", "variant"),
                 *errors,
-                TableColumn("change", lambda row: _points(row["change"]), "count"),
+                TableColumn("change", lambda row: _format_change(row["change"]), "count"),
             ],
             card.get("effects", []),
         ),
@@ -99,7 +102,7 @@ def card_tables(card: Json) -> list[Table]:
             "By task",
             "Each interval is about that task alone.",
             [TableColumn("task", "task"), *errors],
-            [{"task": task, **one} for task, one in success.get("by_task", {}).items()],
+            [{"task": task, **estimate} for task, estimate in success.get("by_task", {}).items()],
         ),
     ]
     return [table for table in tables if table.records]

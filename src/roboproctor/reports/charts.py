@@ -1,4 +1,4 @@
-"""The report's charts, as SVG that stands alone in a paper, and takes a page's colours inside one."""
+"""Draw the report's charts as SVG, which stands alone in a paper and takes on the colours of a page."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,39 +10,59 @@ from roboproctor.reports.names import agent_label, setting_label, shorten
 from roboproctor.reports.rendering import render
 
 MAX_ROWS, MAX_GROUPS, MAX_LABEL = 80, 6, 34
-_AXES = {"cost_usd": "Dollars an attempt", "tokens": "Tokens an attempt", "seconds": "Seconds an attempt"}
+_COST_AXES = {
+    "cost_usd": "Dollars an attempt",
+    "tokens": "Tokens an attempt",
+    "seconds": "Seconds an attempt",
+}
 
 
 class Chart(NamedTuple):
+    """One chart of a report.
+
+    Attributes:
+        name: The stem of its file's name.
+        table: The name of the table that it is shown with.
+        svg: The whole SVG document.
+    """
+
     name: str
     table: str
-    """The name of the table that it stands with."""
     svg: str
 
 
-def _short(text: str) -> str:
+def _axis_label(text: str) -> str:
+    """Shorten a label, and keep the star that marks a ceiling."""
     return shorten(text.removesuffix(" *"), MAX_LABEL) + " *" * text.endswith(" *")
 
 
-def intervals(axis: str, rows: Sequence[tuple[str, str, Json]]) -> str:
-    """A dot and whiskers for each (group, label, estimate)."""
+def interval_chart(axis: str, rows: Sequence[tuple[str, str, Json]]) -> str:
+    """Draw rates as dots, with their intervals as whiskers.
+
+    Args:
+        axis: The title of the axis.
+        rows: A (group, label, estimate) for each dot. Neighbouring rows of one group share a heading.
+    """
     lines: list[tuple[str, Json | None]] = []
     for group, members in groupby(
         (row for row in rows[:MAX_ROWS] if row[2]["rate"] is not None), lambda row: row[0]
     ):
-        lines += [(_short(group), None), *((_short(label), estimate) for _, label, estimate in members)]
+        lines += [
+            (_axis_label(group), None),
+            *((_axis_label(label), estimate) for _, label, estimate in members),
+        ]
     left = 24 + 7 * max((len(label) for label, _ in lines), default=0)
     return render("intervals.svg", axis=axis, lines=lines, left=left, cut=len(rows) > MAX_ROWS)
 
 
-def _frontier(rows: Sequence[Json], measure: str) -> str:
-    """On a logarithmic axis, at whose left end anything that is free stands."""
+def _frontier_chart(rows: Sequence[Json], measure: str) -> str:
+    """Plot success against a cost, on a logarithmic axis. A cost of 0 is drawn at its left end."""
     paid = [row[measure] for row in rows if row[measure] > 0] or [1]
     first, last = math.floor(math.log10(min(paid)) - 0.05), math.ceil(math.log10(max(paid)) + 0.05)
     points = [
         {
             "x": max(0, math.log10(row[measure] or 10.0**first) - first) / (last - first),
-            "label": _short(agent_label(row)),
+            "label": _axis_label(agent_label(row)),
             "best": measure in row["frontier"],
             **row["success"],
         }
@@ -54,44 +74,46 @@ def _frontier(rows: Sequence[Json], measure: str) -> str:
     ]
     return render(
         "frontier.svg",
-        axis=f"{_AXES[measure]}, in {_short(setting_label(rows[0]))}",
+        axis=f"{_COST_AXES[measure]}, in {_axis_label(setting_label(rows[0]))}",
         points=points,
         ticks=ticks,
     )
 
 
-def leaderboard(found: Json) -> Chart:
-    rows = [(setting_label(row), agent_label(row), row) for row in found["rates"]]
-    return Chart("leaderboard", "leaderboard", intervals("Success rate, with 95% interval", rows))
+def leaderboard(report: Json) -> Chart:
+    """Draw each agent's success rate, grouped by setting."""
+    rows = [(setting_label(row), agent_label(row), row) for row in report["rates"]]
+    return Chart("leaderboard", "leaderboard", interval_chart("Success rate, with 95% interval", rows))
 
 
-def charts(found: Json) -> Iterator[Chart]:
-    yield leaderboard(found)
+def charts(report: Json) -> Iterator[Chart]:
+    """Yield every chart that a report has the data for."""
+    yield leaderboard(report)
     if rows := [
-        (setting_label(r | {"setting": agent_label(r)}), r["rung"], r["success"]) for r in found["ladder"]
+        (setting_label(r | {"setting": agent_label(r)}), r["rung"], r["success"]) for r in report["ladder"]
     ]:
-        yield Chart("ladder", "ladder", intervals("Success rate on shared scenes", rows))
-    if rows := [(setting_label(r), r["kind"], r["failure"]) for r in found["stage_failures"]]:
-        yield Chart("stage-failures", "stage-failures", intervals("Failure rate once reached", rows))
-    for number, group in enumerate(found["overlap"][:MAX_GROUPS], 1):
+        yield Chart("ladder", "ladder", interval_chart("Success rate on shared scenes", rows))
+    if rows := [(setting_label(r), r["kind"], r["failure"]) for r in report["stage_failures"]]:
+        yield Chart("stage-failures", "stage-failures", interval_chart("Failure rate once reached", rows))
+    for number, group in enumerate(report["overlap"][:MAX_GROUPS], 1):
         agents, shares = (
             group["agents"][:12],
             {(pair["a"], pair["b"]): pair["rate"] for pair in group["pairs"]},
         )
-        grid = [(_short(a), [shares.get((a, b)) for b in agents]) for a in agents]
+        grid = [(_axis_label(a), [shares.get((a, b)) for b in agents]) for a in agents]
         yield Chart(
             f"overlap-{number}",
             "overlap",
-            render("overlap.svg", grid=grid, title=_short(setting_label(group))),
+            render("overlap.svg", grid=grid, title=_axis_label(setting_label(group))),
         )
     for number, (_, same) in zip(
-        range(1, MAX_GROUPS + 1), groupby(found["costs"], setting_label), strict=False
+        range(1, MAX_GROUPS + 1), groupby(report["costs"], setting_label), strict=False
     ):
         entrants = list(same)
-        for measure in _AXES:
+        for measure in _COST_AXES:
             if len(known := [row for row in entrants if row[measure] is not None]) > 1:
                 yield Chart(
                     f"frontier-{measure.removesuffix('_usd')}-{number}",
                     "costs",
-                    _frontier(known[:MAX_ROWS], measure),
+                    _frontier_chart(known[:MAX_ROWS], measure),
                 )

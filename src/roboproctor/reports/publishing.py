@@ -1,4 +1,4 @@
-"""Write a report out: one page that needs nothing else, and each table and chart as files for a paper."""
+"""Write a report to disk: one self-contained page, and each table and chart as files for a paper."""
 
 import json
 from pathlib import Path
@@ -10,11 +10,25 @@ from roboproctor.reports import charts, sections
 from roboproctor.reports.rendering import render
 
 PAGE, DATA = "report.html", "report.json"
-_PARTS = {"tables": ("md", "csv", "tex"), "charts": ("svg",)}
+_SUFFIXES = {"tables": ("md", "csv", "tex"), "charts": ("svg",)}
 
 
 def write_report(found: Json, out: PathLike, title: str = "Exam report") -> list[Path]:
-    """`found` is what `report` returns. `out` is an .html file, or a folder for that and all the parts."""
+    """Write a report as an HTML page, or as a folder with the page and each table and chart.
+
+    Args:
+        found: What `roboproctor.report` returned.
+        out: A path ending in .html or .htm, for just the page, which needs no other file. Any other path is a
+            folder, which gets report.html, report.json, charts/*.svg, and each table as tables/*.md, .csv and
+            .tex. An earlier report there is replaced.
+        title: The page's heading.
+
+    Returns:
+        The paths of the files that were written, with the page first.
+
+    Raises:
+        BadInput: If `out` is to be a folder, and is a file or holds something other than a report.
+    """
     path, tables, drawn = user_path(out), sections.tables(found), list(charts.charts(found))
     page = render("report.html", title=title, found=found, tables=tables, charts=drawn)
     if path.suffix.lower() in (".html", ".htm"):
@@ -22,8 +36,8 @@ def write_report(found: Json, out: PathLike, title: str = "Exam report") -> list
     else:
         if not (path / DATA).exists() and path.exists() and (path.is_file() or any(path.iterdir())):
             raise BadInput(f"{path} holds something other than a report. Give -o a new folder, or FILE.html.")
-        # Or those of an analysis that is now left out would linger.
-        for folder, suffixes in _PARTS.items():
+        # An earlier report may have had analyses that this one leaves out.
+        for folder, suffixes in _SUFFIXES.items():
             for old in (file for suffix in suffixes for file in path.glob(f"{folder}/*.{suffix}")):
                 old.unlink()
         files = {path / PAGE: page, path / DATA: json.dumps(found, indent=1)}
@@ -32,7 +46,7 @@ def write_report(found: Json, out: PathLike, title: str = "Exam report") -> list
             texts = table.markdown(), table.csv(), table.latex()
             files |= {
                 path / "tables" / f"{table.name}.{suffix}": text
-                for suffix, text in zip(_PARTS["tables"], texts, strict=True)
+                for suffix, text in zip(_SUFFIXES["tables"], texts, strict=True)
             }
     for file, text in files.items():
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The report's tables: which columns each analysis has, and the words that explain it."""
+"""Define the report's tables: the columns of each analysis, and the note that explains it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,25 +7,26 @@ from roboproctor.reports.names import agent_label, setting_label
 from roboproctor.reports.table import Table, TableColumn
 
 _MEASURES = {"cost_usd": "cost", "tokens": "tokens", "seconds": "time"}
-_MOST_SEEDS = 10
+_MAX_SEEDS = 10
 
 
-def _task_of(row: Json) -> str:
+def _task_label(row: Json) -> str:
     return f"{row['task']} (passes blind)" if row.get("passes_blind") else str(row["task"])
 
 
 def _seeds(row: Json) -> str:
-    more = len(row["seeds"]) - _MOST_SEEDS
-    return ", ".join(map(str, row["seeds"][:_MOST_SEEDS])) + f" and {more} more" * (more > 0)
+    more = len(row["seeds"]) - _MAX_SEEDS
+    return ", ".join(map(str, row["seeds"][:_MAX_SEEDS])) + f" and {more} more" * (more > 0)
 
 
-def occasional_columns(rows: Sequence[Json]) -> list[TableColumn]:
-    """The counts that are shown only if some row has any."""
+def optional_columns(rows: Sequence[Json]) -> list[TableColumn]:
+    """Return the columns for missing attempts and for blow-ups, each only if some row has any."""
     columns = TableColumn("missing", "missing", "count"), TableColumn("blew up", "blew_up", "count")
     return [column for column in columns if any(row.get(str(column.read)) for row in rows)]
 
 
-def _units(rows: Sequence[Json]) -> list[TableColumn]:
+def _task_counts(rows: Sequence[Json]) -> list[TableColumn]:
+    """Return a column of tasks, and one of families if some row has fewer families than tasks."""
     related = any(row.get("families", row["tasks"]) < row["tasks"] for row in rows)
     return [TableColumn("tasks", "tasks", "count"), *[TableColumn("families", "families", "count")] * related]
 
@@ -34,23 +35,25 @@ def _counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{name} ({count})" for name, count in counts.items())
 
 
-def _whole(row: Json) -> Json:
+def _whole_row(row: Json) -> Json:
+    """Read an estimate whose `rate`, `low` and `high` are keys of the row itself."""
     return row
 
 
 _SETTING, _AGENT = TableColumn("setting", setting_label), TableColumn("agent", agent_label)
 _PASSED = TableColumn("passed", lambda row: f"{row['passed']} of {row['passed'] + row['failed']}", "count")
-_RATE = TableColumn("rate (95%)", _whole, "estimate")
+_RATE = TableColumn("rate (95%)", _whole_row, "estimate")
 
 
-def leaderboard(found: Json) -> Table:
-    rows = found["rates"]
-    columns = [_SETTING, _AGENT, *_units(rows), _PASSED, _RATE]
+def leaderboard(report: Json) -> Table:
+    """Return the table of success rates by setting and agent. It needs only the report's `rates`."""
+    rows = report["rates"]
+    columns = [_SETTING, _AGENT, *_task_counts(rows), _PASSED, _RATE]
     columns += [
         TableColumn("coverage", "coverage", "share"),
         TableColumn("no verdict", "no_verdict", "count"),
     ]
-    columns += occasional_columns(rows)
+    columns += optional_columns(rows)
     columns += [TableColumn("cost each", "mean_cost_usd", "dollars")] * any(
         r["mean_cost_usd"] is not None for r in rows
     )
@@ -65,13 +68,14 @@ def leaderboard(found: Json) -> Table:
     return Table("leaderboard", "Leaderboard", note, columns, rows)
 
 
-def by_task(found: Json) -> Table:
+def by_task(report: Json) -> Table:
+    """Return the table of passes and failed stages at each task."""
     columns = [
-        TableColumn("task", _task_of),
+        TableColumn("task", _task_label),
         _SETTING,
         _AGENT,
         _PASSED,
-        *occasional_columns(found["by_task"]),
+        *optional_columns(report["by_task"]),
         TableColumn("failed at", lambda r: _counts(r["failed_stages"])),
     ]
     return Table(
@@ -79,11 +83,12 @@ def by_task(found: Json) -> Table:
         "By task",
         "With the stage at which each failed attempt stopped.",
         columns,
-        found["by_task"],
+        report["by_task"],
     )
 
 
-def diagnoses(found: Json) -> Table:
+def diagnoses(report: Json) -> Table:
+    """Return the table of how well each critic diagnosed the failed attempts."""
     columns = [
         TableColumn("critic", "model"),
         TableColumn("failures diagnosed", lambda row: f"{row['diagnosed']} of {row['failed']}", "count"),
@@ -96,49 +101,49 @@ def diagnoses(found: Json) -> Table:
         "several. "
         "The baseline names each task's commonest failed stage."
     )
-    return Table("diagnoses", "A critic's diagnoses", note, columns, found["diagnoses"])
+    return Table("diagnoses", "A critic's diagnoses", note, columns, report["diagnoses"])
 
 
-def tables(found: Json) -> list[Table]:
-    """Those that have rows, in the report's order."""
+def tables(report: Json) -> list[Table]:
+    """Return the tables of a report in order, leaving out those with no rows."""
     parts = (
-        *_gaps(found),
-        *_breakdowns(found),
-        *_repeats(found),
-        *_failures(found),
-        diagnoses(found),
-        *_overlap(found),
-        *_ways_and_means(found),
+        *_missing_and_blow_ups(report),
+        *_breakdowns(report),
+        *_repeats_and_ladder(report),
+        *_failures(report),
+        diagnoses(report),
+        *_overlap(report),
+        *_methods_and_costs(report),
     )
-    return [table for table in (leaderboard(found), *parts, by_task(found)) if table.records]
+    return [table for table in (leaderboard(report), *parts, by_task(report)) if table.records]
 
 
-def _gaps(found: Json) -> Iterator[Table]:
+def _missing_and_blow_ups(report: Json) -> Iterator[Table]:
     who, seeds = [TableColumn("task", "task"), _SETTING, _AGENT], TableColumn("seeds", _seeds)
     yield Table(
         "missing",
         "Missing attempts",
         "Their run planned them and has no record of them: it is unfinished, or they were deleted.",
         [*who, TableColumn("missing", "attempts", "count"), seeds],
-        found.get("missing", []),
+        report.get("missing", []),
     )
     yield Table(
         "blow-ups",
         "Where the physics blew up",
         "These attempts count as failed, and are in no table of stages or of how agents fail.",
         [*who, TableColumn("blew up", lambda row: f"{row['blew_up']} of {row['of']}", "count"), seeds],
-        found.get("blow_ups", []),
+        report.get("blow_ups", []),
     )
 
 
-def _breakdowns(found: Json) -> Iterator[Table]:
+def _breakdowns(report: Json) -> Iterator[Table]:
     for field in ("suite", "embodiment"):
-        rows = found[f"by_{field}"]
+        rows = report[f"by_{field}"]
         columns = [
             TableColumn(field, field),
             _SETTING,
             _AGENT,
-            *_units(rows),
+            *_task_counts(rows),
             _PASSED,
             _RATE,
             TableColumn("coverage", "coverage", "share"),
@@ -149,7 +154,7 @@ def _breakdowns(found: Json) -> Iterator[Table]:
         )
 
 
-def _repeats(found: Json) -> Iterator[Table]:
+def _repeats_and_ladder(report: Json) -> Iterator[Table]:
     yield Table(
         "repeats",
         "Repeats",
@@ -162,7 +167,7 @@ def _repeats(found: Json) -> Iterator[Table]:
             TableColumn("pass@k", "pass_at_k", "estimate"),
             TableColumn("pass^k", "pass_hat_k", "estimate"),
         ],
-        [row | at_k for row in found["repeats"] for at_k in row["by_k"]],
+        [row | at_k for row in report["repeats"] for at_k in row["by_k"]],
     )
     yield Table(
         "variance",
@@ -170,7 +175,7 @@ def _repeats(found: Json) -> Iterator[Table]:
         "Shares of the variance of the outcome: between tasks, between scenes of a task, and between "
         "repeats of a scene.",
         [_SETTING, _AGENT, *(TableColumn(part, part, "share") for part in ("task", "scene", "chance"))],
-        [row | row["variance"] for row in found["repeats"] if row["variance"]],
+        [row | row["variance"] for row in report["repeats"] if row["variance"]],
     )
     yield Table(
         "ladder",
@@ -188,12 +193,12 @@ def _repeats(found: Json) -> Iterator[Table]:
             ),
             *(TableColumn(f"{kind} failures", kind, "estimate") for kind in ("all", "precise", "coarse")),
         ],
-        [row | row["recovered"] | {"setting": row["rung"]} for row in found["ladder"]],
+        [row | row["recovered"] | {"setting": row["rung"]} for row in report["ladder"]],
     )
 
 
-def _failures(found: Json) -> Iterator[Table]:
-    concentration = found["concentration"]
+def _failures(report: Json) -> Iterator[Table]:
+    concentration = report["concentration"]
     yield Table(
         "concentration",
         "Do agents fail at the same stage?",
@@ -201,7 +206,7 @@ def _failures(found: Json) -> Iterator[Table]:
         "same stage. The baseline places failures at random, favouring early stages as the other tasks do.",
         [
             TableColumn("tests", "tests", "count"),
-            TableColumn("observed", _whole, "estimate"),
+            TableColumn("observed", _whole_row, "estimate"),
             TableColumn("baseline", "baseline", "share"),
         ],
         [concentration | {"rate": concentration["observed"]}] * bool(concentration["tests"]),
@@ -217,7 +222,7 @@ def _failures(found: Json) -> Iterator[Table]:
             TableColumn("agreement", "agreement", "estimate"),
             TableColumn("baseline", "baseline", "share"),
         ],
-        found["stage_agreement"],
+        report["stage_agreement"],
     )
     yield Table(
         "stage-failures",
@@ -229,7 +234,7 @@ def _failures(found: Json) -> Iterator[Table]:
             TableColumn("reached", lambda row: row["failure"]["of"], "count"),
             TableColumn("failed", "failure", "estimate"),
         ],
-        found["stage_failures"],
+        report["stage_failures"],
     )
     names = {
         "zero_progress": "zero progress",
@@ -237,7 +242,7 @@ def _failures(found: Json) -> Iterator[Table]:
         "before_touching": "target untouched",
         "false_claims": "claimed success",
     }
-    ruled = any(row["broken_rules"] for row in found["failure_habits"])
+    any_rule_broken = any(row["broken_rules"] for row in report["failure_habits"])
     yield Table(
         "failure-habits",
         "How each agent fails",
@@ -247,13 +252,13 @@ def _failures(found: Json) -> Iterator[Table]:
             _AGENT,
             TableColumn("failed", "failed", "count"),
             *(TableColumn(header, key, "estimate") for key, header in names.items()),
-            *[TableColumn("rules broken", lambda row: _counts(row["broken_rules"]))] * ruled,
+            *[TableColumn("rules broken", lambda row: _counts(row["broken_rules"]))] * any_rule_broken,
         ],
-        found["failure_habits"],
+        report["failure_habits"],
     )
 
 
-def _overlap(found: Json) -> Iterator[Table]:
+def _overlap(report: Json) -> Iterator[Table]:
     yield Table(
         "overlap",
         "Overlap",
@@ -263,9 +268,9 @@ def _overlap(found: Json) -> Iterator[Table]:
             TableColumn("A", "a"),
             TableColumn("B", "b"),
             TableColumn("A's passes", "of", "count"),
-            TableColumn("B passed too", _whole, "estimate"),
+            TableColumn("B passed too", _whole_row, "estimate"),
         ],
-        [group | pair for group in found["overlap"] for pair in group["pairs"] if pair["of"]],
+        [group | pair for group in report["overlap"] for pair in group["pairs"] if pair["of"]],
     )
     yield Table(
         "union",
@@ -279,13 +284,13 @@ def _overlap(found: Json) -> Iterator[Table]:
             TableColumn("unique", "unique", "count"),
             TableColumn("any of the k", "union", "estimate"),
         ],
-        [group | row for group in found["overlap"] for row in group["best"]],
+        [group | row for group in report["overlap"] for row in group["best"]],
     )
     columns = [_SETTING, TableColumn("task", "task"), TableColumn("attempts", "attempts", "count")]
-    yield Table("unpassed", "Tests that no agent passed", "Ceilings aside.", columns, found["unpassed"])
+    yield Table("unpassed", "Tests that no agent passed", "Ceilings aside.", columns, report["unpassed"])
 
 
-def _ways_and_means(found: Json) -> Iterator[Table]:
+def _methods_and_costs(report: Json) -> Iterator[Table]:
     def origin(row: Json) -> str:
         return (
             f"model-labelled by {row['labelled_by']}{', same maker' * row['shares_maker']}"
@@ -293,7 +298,7 @@ def _ways_and_means(found: Json) -> Iterator[Table]:
             else "call log"
         )
 
-    unknown = any(row["method"] == "unknown" for row in found["methods"])
+    unknown = any(row["method"] == "unknown" for row in report["methods"])
     yield Table(
         "methods",
         "Control method",
@@ -308,9 +313,9 @@ def _ways_and_means(found: Json) -> Iterator[Table]:
             TableColumn("share", "share", "share"),
             TableColumn("passed", "passed", "count"),
         ],
-        found["methods"],
+        report["methods"],
     )
-    rows = found["costs"]
+    rows = report["costs"]
     means = [
         TableColumn("cost", "cost_usd", "dollars"),
         TableColumn("cost a pass", "usd_per_pass", "dollars"),

@@ -1,6 +1,6 @@
 """A table that can be written for a terminal, a page, a spreadsheet or a paper.
 
-Its text stays text in each.
+Each format escapes its cells, so an agent's name can never become markup or a formula.
 """
 
 import csv
@@ -14,10 +14,14 @@ from roboproctor.json_types import Json
 from roboproctor.reports.figures import dollars, percent
 from roboproctor.tables import escape_formula
 
-Kind = Literal["text", "count", "share", "estimate", "dollars", "number"]
-_MARKDOWN = re.compile(r"[][\\`*_<>|&$~]")
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--"}
-_LATEX |= {
+CellKind = Literal["text", "count", "share", "estimate", "dollars", "number"]
+"""How a value is formatted. A "share" is from 0 to 1, and an "estimate" has `rate`, `low` and `high`.
+
+"text" is aligned left, and all others right. A "count" is written as it is, and a "number" is rounded.
+"""
+_MARKDOWN_SPECIAL = re.compile(r"[][\\`*_<>|&$~]")
+_LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--"}
+_LATEX_ESCAPES |= {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
@@ -25,18 +29,25 @@ _LATEX |= {
     "]": "{]}",
     "*": "{*}",
 }
-_LATEX |= {character: f"\\{character}" for character in "&%$#_{}"}
+_LATEX_ESCAPES |= {character: f"\\{character}" for character in "&%$#_{}"}
 
 
 class TableColumn(NamedTuple):
-    """`read` is a key of a row, or a function of it. An estimate has `rate`, `low` and `high`."""
+    """One column of a `Table`.
+
+    Attributes:
+        header: Its title.
+        read: The key of its value in a record, or a function from a record to the value.
+        kind: How the value is formatted.
+    """
 
     header: str
     read: str | Callable[[Any], Any]
-    kind: Kind = "text"
+    kind: CellKind = "text"
 
 
-def format_cell(value: Any, kind: Kind) -> str:
+def format_cell(value: Any, kind: CellKind) -> str:
+    """Format a value as one line of text. An unknown value is "-", or "unknown" for dollars."""
     if kind == "dollars":
         return dollars(value)
     if value is None or (kind == "estimate" and value["rate"] is None):
@@ -50,6 +61,16 @@ def format_cell(value: Any, kind: Kind) -> str:
 
 @dataclass(frozen=True)
 class Table:
+    """Records, and the columns in which to show them.
+
+    Attributes:
+        name: The stem of its files' names, and its anchor on a page.
+        title: Its heading.
+        note: What a reader must know in order to read it.
+        columns: Its columns, from the left.
+        records: The data of each row.
+    """
+
     name: str
     title: str
     note: str
@@ -61,27 +82,31 @@ class Table:
         return [column.header for column in self.columns]
 
     def values(self, record: Json) -> list[Any]:
+        """Return a record's value in each column, unformatted."""
         return [record[read] if isinstance(read, str) else read(record) for _, read, _ in self.columns]
 
     def cells(self, record: Json) -> list[str]:
+        """Return a record's text in each column, formatted but not escaped."""
         return [
             format_cell(value, column.kind)
             for value, column in zip(self.values(record), self.columns, strict=True)
         ]
 
     def markdown(self) -> str:
+        """Return the table as Markdown, under its title and note."""
+
         def line(cells: Sequence[str]) -> str:
-            return "| " + " | ".join(_MARKDOWN.sub(r"\\\g<0>", cell) for cell in cells) + " |"
+            return "| " + " | ".join(_MARKDOWN_SPECIAL.sub(r"\\\g<0>", cell) for cell in cells) + " |"
 
         rule = "".join("|---" if column.kind == "text" else "|--:" for column in self.columns) + "|"
         rows = [line(self.headers), rule, *(line(self.cells(record)) for record in self.records)]
         return "\n".join([f"**{self.title}.** {self.note}", "", *rows, ""])
 
     def latex(self) -> str:
-        """A `tabular` that needs the booktabs package."""
+        """Return the table as a LaTeX `tabular`, which needs the booktabs package."""
 
         def line(cells: Sequence[str]) -> str:
-            escaped = ("".join(_LATEX.get(c, c) for c in cell if c.isprintable()) for cell in cells)
+            escaped = ("".join(_LATEX_ESCAPES.get(c, c) for c in cell if c.isprintable()) for cell in cells)
             return " & ".join(escaped) + r" \\"
 
         alignment = "".join("l" if column.kind == "text" else "r" for column in self.columns)
@@ -97,18 +122,18 @@ class Table:
         )
 
     def csv(self) -> str:
-        """With numbers unrounded, shares as fractions, and an estimate in three columns."""
+        """Return the table as CSV. Numbers are unrounded, and an estimate takes three columns."""
         text = io.StringIO()
-        writer, wide = csv.writer(text), [column.kind == "estimate" for column in self.columns]
-        ends = (
-            (header, f"{header} low", f"{header} high")[: 3 if three else 1]
-            for header, three in zip(self.headers, wide, strict=True)
+        writer, estimates = csv.writer(text), [column.kind == "estimate" for column in self.columns]
+        headings = (
+            (header, f"{header} low", f"{header} high")[: 3 if is_estimate else 1]
+            for header, is_estimate in zip(self.headers, estimates, strict=True)
         )
-        writer.writerow(escape_formula(header) for headers in ends for header in headers)
+        writer.writerow(escape_formula(header) for headers in headings for header in headers)
         for record in self.records:
-            spread = (
-                [(v or {}).get(end) for end in ("rate", "low", "high")] if three else [v]
-                for v, three in zip(self.values(record), wide, strict=True)
+            cells = (
+                [(v or {}).get(end) for end in ("rate", "low", "high")] if is_estimate else [v]
+                for v, is_estimate in zip(self.values(record), estimates, strict=True)
             )
-            writer.writerow(escape_formula(value) for values in spread for value in values)
+            writer.writerow(escape_formula(value) for values in cells for value in values)
         return text.getvalue()

@@ -1,1 +1,5 @@
-"""Reports as tables, charts and pages; and the server behind `roboproctor view`."""
+"""The web pages behind `roboproctor view`, for runs and for critics' outputs.
+
+`server` routes each request to `exam_pages` or `critic_pages`. Tables, charts and the stylesheet come from
+`roboproctor.reports`.
+"""

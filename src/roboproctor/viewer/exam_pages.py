@@ -7,7 +7,7 @@ from pathlib import Path
 from roboproctor.errors import BadInput
 from roboproctor.exam.analysis import diagnoses, methods, rates
 from roboproctor.exam.analysis.attempts import MISSING, AttemptFacts, grouped
-from roboproctor.exam.analysis.reporting import analyse, cautions
+from roboproctor.exam.analysis.reporting import analyse, rate_warnings
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.gateway.transcript import IMAGES
 from roboproctor.exam.runs import videos
@@ -18,63 +18,69 @@ from roboproctor.reports import charts, sections
 from roboproctor.reports.names import setting_label
 from roboproctor.suites.suite import Suite
 from roboproctor.viewer.index import RunIndex
-from roboproctor.viewer.site import Visit
+from roboproctor.viewer.site import PageRequest
 from roboproctor.viewer.story import story
 
-MARKS_A_CELL, MAX_OTHERS = 12, 200
+MARKS_PER_CELL, MAX_OTHERS = 12, 200
 
 
 def _setting(attempt: AttemptFacts) -> str:
     return setting_label({"setting": attempt.setting, "limits": attempt.limits})
 
 
-def _check_notes(visit: Visit) -> None:
-    """What models have said of the run's attempts must lie inside too."""
-    for file in (visit.folder / methods.LABELS, *diagnoses.files_in(visit.folder)):
-        visit.site.inside(file)
+def _require_annotations_inside(request: PageRequest) -> None:
+    """Refuse a run whose method labels or diagnoses are links that lead outside the site."""
+    for file in (request.folder / methods.LABELS, *diagnoses.files_in(request.folder)):
+        request.site.require_inside(file)
 
 
 class ExamPages:
+    """The pages and files of run folders. The server routes /run to `run`, and so on."""
+
     def __init__(self) -> None:
         self._indices: dict[Path, RunIndex] = {}
         self._workers = WorkerPool(cameras=True)
-        self._closed, self._indexing, self._filming = threading.Event(), threading.Lock(), threading.Lock()
+        self._closed, self._indexing, self._rendering = threading.Event(), threading.Lock(), threading.Lock()
 
     def close(self) -> None:
+        """Stop the indexing threads, and the workers that render videos."""
         self._closed.set()
         self._workers.close()
 
-    def index(self, visit: Visit) -> RunIndex:
+    def index(self, request: PageRequest) -> RunIndex:
+        """Return the index of the request's run, and start it on first use."""
         with self._indexing:
-            if (folder := visit.folder) not in self._indices:
-                self._indices[folder] = RunIndex(visit.site, folder, self._closed)
+            if (folder := request.folder) not in self._indices:
+                self._indices[folder] = RunIndex(request.site, folder, self._closed)
             return self._indices[folder]
 
-    def run(self, visit: Visit) -> str:
-        version, attempts, notes, reading = self.index(visit).snapshot()
+    def run(self, request: PageRequest) -> str:
+        """Render the leaderboard."""
+        version, attempts, notes, reading = self.index(request).snapshot()
         table = sections.leaderboard({"rates": rates.leaderboard(attempts)})
         boards = [(setting, list(rows)) for setting, rows in groupby(table.records, setting_label)]
-        return visit.page(
+        return request.page(
             "run.html",
             version,
             boards=boards,
             note=table.note,
-            notes=[*notes, *cautions(attempts)],
-            extra=sections.occasional_columns(table.records),
+            notes=[*notes, *rate_warnings(attempts)],
+            extra=sections.optional_columns(table.records),
             count=sum(attempt.outcome != MISSING for attempt in attempts),
             reading=reading,
         )
 
-    def grid(self, visit: Visit) -> str:
-        version, attempts, _, _ = self.index(visit).snapshot()
+    def grid(self, request: PageRequest) -> str:
+        """Render the grid of tasks by agents for one setting, with the hardest tasks first."""
+        version, attempts, _, _ = self.index(request).snapshot()
         settings = grouped(attempts, _setting)
-        setting = visit.query.get("setting") or (
+        setting = request.query.get("setting") or (
             "standard" if "standard" in settings else next(iter(settings), "")
         )
-        shown, only = settings.get(setting, []), visit.query.get("task")
+        shown, only = settings.get(setting, []), request.query.get("task")
         agents = rates.leaderboard(shown)
         tasks = grouped((a for a in shown if only in (None, a.task)), lambda a: a.task)
-        names, paging = visit.paged(
+        names, paging = request.paged(
             sorted(tasks, key=lambda task: sum(a.passed for a in tasks[task]) / len(tasks[task]))
         )
         rows = []
@@ -87,8 +93,8 @@ class ExamPages:
                     [cells.get(row["agent"], []) for row in agents],
                 )
             )
-        most = 100 * MARKS_A_CELL if only else MARKS_A_CELL
-        return visit.page(
+        most = 100 * MARKS_PER_CELL if only else MARKS_PER_CELL
+        return request.page(
             "grid.html",
             version,
             settings=settings,
@@ -99,34 +105,38 @@ class ExamPages:
             **paging,
         )
 
-    def analyses(self, visit: Visit) -> str:
-        _, attempts, notes, _ = self.index(visit).snapshot()
-        _check_notes(visit)
-        found = analyse(attempts, notes)
-        return visit.page(
-            "analyses.html", found=found, tables=sections.tables(found), charts=list(charts.charts(found))
+    def analyses(self, request: PageRequest) -> str:
+        """Render the report of the attempts that have been read so far."""
+        _, attempts, notes, _ = self.index(request).snapshot()
+        _require_annotations_inside(request)
+        report = analyse(attempts, notes)
+        return request.page(
+            "analyses.html", found=report, tables=sections.tables(report), charts=list(charts.charts(report))
         )
 
-    def _attempt(self, visit: Visit, name: str = "at") -> tuple[Record, Path]:
-        place = Path(visit.query.get(name, ""))
-        folder = visit.site.sealed(visit.folder / place)
-        if not (record := RunFolder(visit.folder).record(place)):
+    def _attempt(self, request: PageRequest, name: str = "at") -> tuple[Record, Path]:
+        place = Path(request.query.get(name, ""))
+        folder = request.site.require_no_links_out(request.folder / place)
+        if not (record := RunFolder(request.folder).record(place)):
             raise BadInput("There is no such attempt.")
         return record, folder
 
-    def attempt(self, visit: Visit) -> str:
-        _check_notes(visit)
+    def attempt(self, request: PageRequest) -> str:
+        """Render the attempt `at`, and next to it the attempt `beside` if that is given."""
+        _require_annotations_inside(request)
         shown = [
-            self._attempt(visit, name) for name in ("at", "beside") if name == "at" or visit.query.get(name)
+            self._attempt(request, name)
+            for name in ("at", "beside")
+            if name == "at" or request.query.get(name)
         ]
         stories = [story(record, folder, str(place_of(record))) for record, folder in shown]
         first = shown[0][0]
         at_task = {
-            a.place: a for a in self.index(visit).snapshot().attempts if a.place and a.task == first.task
+            a.place: a for a in self.index(request).snapshot().attempts if a.place and a.task == first.task
         }
-        for told in stories:
-            if named := at_task.get(told["place"]):
-                told |= {"agent": named.agent, "setting": _setting(named)}
+        for one_story in stories:
+            if named := at_task.get(one_story["place"]):
+                one_story |= {"agent": named.agent, "setting": _setting(named)}
         others = [a for place, a in at_task.items() if place != stories[0]["place"]]
         others.sort(
             key=lambda a: (
@@ -138,16 +148,17 @@ class ExamPages:
                 a.repeat,
             )
         )
-        return visit.page("attempt.html", stories=stories, others=others[:MAX_OTHERS])
+        return request.page("attempt.html", stories=stories, others=others[:MAX_OTHERS])
 
-    def video(self, visit: Visit) -> Path:
-        record, _ = self._attempt(visit)
-        run = RunFolder(visit.folder)
-        path = visit.site.inside(videos.place_of_video(run, record))
-        visit.site.inside(path.with_suffix(videos.DRAFT))
-        with self._filming:
+    def video(self, request: PageRequest) -> Path:
+        """Return the path of an attempt's video, and render it first if it is missing or out of date."""
+        record, _ = self._attempt(request)
+        run = RunFolder(request.folder)
+        path = request.site.require_inside(videos.place_of_video(run, record))
+        request.site.require_inside(path.with_suffix(videos.DRAFT))
+        with self._rendering:
             if videos.is_due(path, record):
-                if not (Suite(record.source).folder or visit.site.read_sources):
+                if not (Suite(record.source).folder or request.site.read_sources):
                     raise BadInput(
                         "To render this, the viewer would have to run the task's own file. "
                         "Start it with --read-sources, or run `roboproctor video` first."
@@ -155,8 +166,9 @@ class ExamPages:
                 videos.film(run, record, entries_of([record], run)[record.task], self._workers)
         return path
 
-    def picture(self, visit: Visit) -> Path:
-        file = self._attempt(visit)[1] / IMAGES / Path(visit.query.get("file", "")).name
+    def picture(self, request: PageRequest) -> Path:
+        """Return the path of an image in an attempt's transcript."""
+        file = self._attempt(request)[1] / IMAGES / Path(request.query.get("file", "")).name
         if file.suffix not in (".png", ".jpg", ".gif", ".webp"):
             raise BadInput("That is not a picture.")
-        return visit.site.inside(file)
+        return request.site.require_inside(file)

@@ -1,4 +1,4 @@
-"""A run's attempts, read in the background and kept up to date, so that no page waits for all of them."""
+"""Keep an index of a run's attempts up to date in the background, so that no page waits for all of them."""
 
 import copy
 import logging
@@ -10,26 +10,39 @@ from typing import NamedTuple
 
 from roboproctor.errors import BadInput
 from roboproctor.exam.analysis import missing
-from roboproctor.exam.analysis.attempts import AttemptFacts, of_record
-from roboproctor.exam.analysis.naming import set_apart
+from roboproctor.exam.analysis.attempts import AttemptFacts, facts_from_record
+from roboproctor.exam.analysis.naming import label_differences
 from roboproctor.exam.runs.folder import ATTEMPTS, MANIFEST, RunFolder
 from roboproctor.exam.runs.planned import Slot
 from roboproctor.viewer.site import Site
 
 log = logging.getLogger(__name__)
 
-PATIENCE, LEAST_PAUSE = 0.5, 1.0
+FIRST_WAIT_SECONDS, MIN_PAUSE_SECONDS = 0.5, 1.0
 
 
-class Snapshot(NamedTuple):
+class RunSnapshot(NamedTuple):
+    """A run's attempts at one moment.
+
+    Attributes:
+        version: Changes whenever the index does.
+        attempts: The attempts, labelled. The missing ones are included once all have been read.
+        notes: What differs between the attempts, and which could not be read.
+        reading: Whether the first scan of the run is still going.
+    """
+
     version: str
     attempts: list[AttemptFacts]
-    """The missing ones included, once all have been read."""
     notes: list[str]
     reading: bool
 
 
 class RunIndex:
+    """The attempts of one run, which a thread rescans until `closed` is set.
+
+    Creating one waits at most `FIRST_WAIT_SECONDS` for the first scan.
+    """
+
     def __init__(self, site: Site, path: Path, closed: threading.Event) -> None:
         self._site, self._folder, self._closed = site, RunFolder(path), closed
         self._folder.require_manifest()
@@ -40,22 +53,26 @@ class RunIndex:
         self._seen: dict[Path, int] = {}
         self._places: dict[Path, set[str]] = {}
         self._counted_at = -1
-        self._changes, self._snapshot = 0, Snapshot("", [], [], True)
+        self._changes, self._snapshot = 0, RunSnapshot("", [], [], True)
         self._read_once = threading.Event()
         threading.Thread(target=self._follow, name="index", daemon=True).start()
-        self._read_once.wait(PATIENCE)
+        self._read_once.wait(FIRST_WAIT_SECONDS)
 
     @property
     def version(self) -> str:
+        """A text that changes whenever the index does."""
         return f"{id(self)}-{self._changes}-{self._read_once.is_set()}"
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> RunSnapshot:
+        """Return the attempts that have been read so far."""
         if (version := self.version) != self._snapshot.version:
             attempts = [copy.copy(attempt) for _, _, attempt in list(self._attempts.values())]
             stored = {attempt.slot for attempt in attempts} if self._missing else set()
-            attempts += missing.of_run(attempts, [slot for slot in self._missing if slot not in stored])
-            notes = [*set_apart(attempts), *list(self._problems.values())[:5]]
-            self._snapshot = Snapshot(version, attempts, notes, not self._read_once.is_set())
+            attempts += missing.facts_for_run(
+                attempts, [slot for slot in self._missing if slot not in stored]
+            )
+            notes = [*label_differences(attempts), *list(self._problems.values())[:5]]
+            self._snapshot = RunSnapshot(version, attempts, notes, not self._read_once.is_set())
         return self._snapshot
 
     def _follow(self) -> None:
@@ -68,11 +85,11 @@ class RunIndex:
                 log.debug("%s", error)
             pause = 5 * (time.monotonic() - began) if self._read_once.is_set() else 0
             self._read_once.set()
-            self._closed.wait(max(LEAST_PAUSE, pause))
+            self._closed.wait(max(MIN_PAUSE_SECONDS, pause))
 
     def _scan(self) -> None:
-        """An attempt arrives by a rename, which changes the time of the folder that it goes into."""
-        self._site.inside(self._folder.path / MANIFEST)
+        """Read the folders that changed. Storing an attempt changes the mtime of the folder that it is in."""
+        self._site.require_inside(self._folder.path / MANIFEST)
         if (manifest := self._folder.manifest()) != self._manifest:
             self._manifest, self._changes = manifest, self._changes + 1
         parents = list(self._folder.path.glob(f"{ATTEMPTS}/*/*/*/*"))
@@ -80,9 +97,9 @@ class RunIndex:
             self._keep_only(gone, set())
         for parent in parents:
             changed = parent.stat().st_mtime_ns
-            if self._seen.get(parent) != changed and parent.is_dir() and self._site.holds(parent):
+            if self._seen.get(parent) != changed and parent.is_dir() and self._site.contains(parent):
                 self._read(parent)
-                if time.time_ns() - changed > 2e9:  # Or another may yet arrive within the same tick.
+                if time.time_ns() - changed > 2e9:  # A newer mtime could hide a later change.
                     self._seen[parent] = changed
 
     def _count_missing(self) -> None:
@@ -107,9 +124,9 @@ class RunIndex:
             if self._closed.is_set() or self._attempts.get(place, (None,))[0] == stamp:
                 continue
             try:
-                self._site.sealed(Path(entry.path))
+                self._site.require_no_links_out(Path(entry.path))
                 if record := self._folder.record(Path(place)):
-                    attempt = of_record(record, str(self._folder.path), place, self._manifest)
+                    attempt = facts_from_record(record, str(self._folder.path), place, self._manifest)
                     self._attempts[place] = stamp, Slot.of(record), attempt
                     self._problems.pop(place, None)
                     self._changes += 1

@@ -1,4 +1,4 @@
-"""Serve the pages on loopback, to this machine's browser and to no other site."""
+"""Serve the viewer on the loopback address, to this machine's browser and to no other site."""
 
 import asyncio
 import socket
@@ -15,7 +15,7 @@ from roboproctor.viewer import critic_pages
 from roboproctor.viewer.critic_pages import CriticPages
 from roboproctor.viewer.exam_pages import ExamPages
 from roboproctor.viewer.rendering import STATIC
-from roboproctor.viewer.site import Site, Visit
+from roboproctor.viewer.site import PageRequest, Site
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost")
@@ -28,13 +28,13 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-_DAMAGE = (OSError, ValueError, LookupError, TypeError)
+_READ_ERRORS = (OSError, ValueError, LookupError, TypeError)
 """What reading a folder that has been edited or cut short may raise."""
 
 
 @web.middleware
 async def _own_pages_only(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """Another site may point a name of its own at this address, or make the browser post a form here."""
+    """Refuse requests that another site caused, by DNS rebinding or by posting a form."""
     if request.host.partition(":")[0] not in _LOOPBACK_NAMES:
         raise web.HTTPForbidden(text="The viewer answers only at 127.0.0.1 or localhost.")
     if request.method == "POST" and (
@@ -54,20 +54,27 @@ async def _stylesheet(request: web.Request) -> web.StreamResponse:
 
 
 def _handler(
-    site: Site, kind: str, respond: Callable[[Visit], str | Path], content_type: str = "text/html"
+    site: Site, kind: str, respond: Callable[[PageRequest], str | Path], content_type: str = "text/html"
 ) -> Handler:
+    """Wrap a function that returns a page's text or a file's path, and run it in a thread.
+
+    An error becomes a 404 that says what is wrong.
+    """
+
     async def handle(request: web.Request) -> web.StreamResponse:
-        visit, status = Visit(site, kind, request.path, request.query), 200
+        page_request, status = PageRequest(site, kind, request.path, request.query), 200
         try:
-            body = await asyncio.to_thread(respond, visit)
-        except (BadInput, HostError, *_DAMAGE) as error:
+            body = await asyncio.to_thread(respond, page_request)
+        except (BadInput, HostError, *_READ_ERRORS) as error:
             problem = (
                 str(error)
                 if isinstance(error, BadInput | HostError)
                 else f"It is missing or damaged: {error}"
             )
             body, status = (
-                visit.page("problem.html", problem=problem) if content_type == "text/html" else problem,
+                page_request.page("problem.html", problem=problem)
+                if content_type == "text/html"
+                else problem,
                 404,
             )
         if isinstance(body, Path):
@@ -80,26 +87,29 @@ def _handler(
 
 
 def application(site: Site) -> web.Application:
+    """Return the viewer's web application. Each page is served at the name of its method."""
     exam, critic = ExamPages(), CriticPages()
 
-    def home(visit: Visit) -> str:
+    def home(page_request: PageRequest) -> str:
         folders = site.folders()
         if kind := folders.get("."):
-            return {"run": exam.run, "critic": critic.critic}[kind](Visit(site, kind, f"/{kind}", {}))
-        return visit.page("folders.html", folders=folders)
+            return {"run": exam.run, "critic": critic.critic}[kind](PageRequest(site, kind, f"/{kind}", {}))
+        return page_request.page("folders.html", folders=folders)
 
-    def version(visit: Visit) -> str:
+    def version(page_request: PageRequest) -> str:
         return (
-            exam.index(visit).version if (visit.folder / MANIFEST).exists() else critic_pages.version(visit)
+            exam.index(page_request).version
+            if (page_request.folder / MANIFEST).exists()
+            else critic_pages.version(page_request)
         )
 
     async def post_label(request: web.Request) -> web.StreamResponse:
         try:
             label = (await request.json())["label"]
             await asyncio.to_thread(
-                critic.store_label, Visit(site, "critic", request.path, request.query), label
+                critic.store_label, PageRequest(site, "critic", request.path, request.query), label
             )
-        except (BadInput, *_DAMAGE) as error:
+        except (BadInput, *_READ_ERRORS) as error:
             raise web.HTTPBadRequest(text=str(error)) from None
         return web.Response(status=204)
 
@@ -125,7 +135,17 @@ def application(site: Site) -> web.Application:
 
 
 def serve(path: PathLike, port: int, read_sources: bool, on_ready: Callable[[str], None]) -> None:
-    """Until interrupted. With `port` 0, the system picks one. `on_ready` gets the address."""
+    """Serve the viewer until the process is interrupted.
+
+    Args:
+        path: A run folder, a critic's output, or a folder of them.
+        port: The port on 127.0.0.1, or 0 for any that is free.
+        read_sources: Whether to read the videos and run the task files that the folder refers to.
+        on_ready: A function that is called with the viewer's URL, once the port is open.
+
+    Raises:
+        BadInput: If there is nothing to view, or the port cannot be used.
+    """
     require("--port", port, 0, 65535)
     site = Site(user_path(path).resolve(), read_sources)
     if not site.folders():

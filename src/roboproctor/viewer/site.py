@@ -22,31 +22,35 @@ _TABS = {
 
 @dataclass(frozen=True)
 class Site:
-    """`root` is resolved.
+    """The folder that the viewer was started on. Nothing outside it may be read.
 
-    With `read_sources`, the videos and task files that its folders name may be read too.
+    Attributes:
+        root: The folder's resolved path.
+        read_sources: Whether the videos and task files that it refers to may be read too.
     """
 
     root: Path
     read_sources: bool = False
 
-    def holds(self, path: str | Path) -> bool:
+    def contains(self, path: str | Path) -> bool:
+        """Return whether a path is inside the root, once its links are followed."""
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
-    def inside(self, path: Path) -> Path:
-        if "\0" in str(path) or not self.holds(path):
+    def require_inside(self, path: Path) -> Path:
+        """Return a path, or raise `BadInput` if it leads outside the root."""
+        if "\0" in str(path) or not self.contains(path):
             raise BadInput("That lies outside the folder that the viewer was started on.")
         return path
 
-    def sealed(self, folder: Path) -> Path:
-        """A folder from which no entry leads outside."""
-        for entry in self.inside(folder).iterdir():
+    def require_no_links_out(self, folder: Path) -> Path:
+        """Return a folder, or raise `BadInput` if it or any entry of it leads outside the root."""
+        for entry in self.require_inside(folder).iterdir():
             if entry.is_symlink():
-                self.inside(entry)
+                self.require_inside(entry)
         return folder
 
     def folders(self) -> dict[str, str]:
-        """By path from the root, whether each is a "run" or a "critic"'s output."""
+        """Return the runs and critics' outputs under the root, as "run" or "critic" by relative path."""
         found = {}
         for _, (parent, children, files) in zip(range(MAX_FOLDERS), os.walk(self.root), strict=False):
             place = Path(parent).relative_to(self.root)
@@ -59,8 +63,15 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Visit:
-    """One request, for a part of a folder of the kind `kind`."""
+class PageRequest:
+    """One request to the viewer.
+
+    Attributes:
+        site: What the viewer may read.
+        kind: The kind of folder that the page is about: "run" or "critic", or "" for the home page.
+        path: The path of the URL.
+        query: The parameters of the URL.
+    """
 
     site: Site
     kind: str
@@ -69,28 +80,40 @@ class Visit:
 
     @property
     def of(self) -> str:
+        """The folder that the request is about, relative to the site's root."""
         return self.query.get("of", ".")
 
     @property
     def folder(self) -> Path:
-        return self.site.sealed(self.site.root / self.of).resolve()
+        """The resolved path of that folder. Raises `BadInput` if it leads outside the site."""
+        return self.site.require_no_links_out(self.site.root / self.of).resolve()
 
     def number(self, name: str, default: int = 0) -> int:
+        """Return a parameter of the URL as a whole number."""
         try:
             return int(self.query.get(name, default))
         except ValueError:
             raise BadInput(f"The address has no whole number for {name}.") from None
 
     def paged(self, rows: Sequence[T]) -> tuple[Sequence[T], dict[str, int]]:
+        """Return the rows of the requested page, and the `page` and `pages` that the pager needs."""
         pages = -(-len(rows) // PAGE_ROWS)
         page = max(0, min(self.number("page"), pages - 1))
         return rows[page * PAGE_ROWS :][:PAGE_ROWS], {"page": page, "pages": pages}
 
     def link(self, path: str, **query: Any) -> str:
+        """Return the URL of another page about the same folder."""
         return f"{path}?{urlencode({'of': self.of} | query, errors='replace')}"
 
-    def page(self, template: str, live: str | None = None, /, **facts: Any) -> str:
-        """A page with a `live` version reloads its content when the folder's version changes."""
+    def page(self, template: str, live: str | None = None, /, **variables: Any) -> str:
+        """Render a page, with the header and tabs that all pages have.
+
+        Args:
+            template: The template's file name.
+            live: The version of the folder that the page shows. If it is given, the page reloads its content
+                whenever that version changes.
+            variables: What the template needs.
+        """
         name = self.site.root.name if self.of == "." else self.of
         common = {"name": name, "of": self.of, "tabs": _TABS.get(self.kind, ()), "here": self.path}
-        return render(template, link=self.link, live=live, **common, **facts)
+        return render(template, link=self.link, live=live, **common, **variables)

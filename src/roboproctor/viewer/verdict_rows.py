@@ -1,4 +1,4 @@
-"""A critic's verdicts as the viewer lists them, with those that disagree with the labels first."""
+"""Prepare a critic's verdicts for the viewer, and find those that disagree with the labels."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,17 +10,27 @@ from roboproctor.critic.store.verdicts import Diagnosis, Preference, Verdict
 
 
 class VerdictRow(NamedTuple):
+    """One verdict, as the viewer lists it.
+
+    Attributes:
+        number: Its index among the folder's verdicts.
+        verdict: The stored verdict.
+        episodes: The id of its episode, or of both for a preference.
+        label: The episode's label, if it has one.
+        answer: The verdict in a few words, such as "0.95" or "a wins".
+        flag: How it disagrees with the labels or with itself, if it does.
+    """
+
     number: int
     verdict: Verdict
     episodes: tuple[str, ...]
     label: Label | None
     answer: str
     flag: str | None
-    """How it disagrees with the labels or with itself."""
 
 
-def row_of(number: int, verdict: Verdict, labels: Mapping[str, Label]) -> VerdictRow:
-    """`labels` take the place of the source's."""
+def verdict_row(number: int, verdict: Verdict, labels: Mapping[str, Label]) -> VerdictRow:
+    """Return a verdict's row. `labels`, by episode id, override the labels that its source gave."""
     label, value, flag = labels.get(verdict.episode, verdict.label), quality(verdict), None
     answer = "no verdict" if value is None else f"{value:.2f}"
     episodes: tuple[str, ...] = (verdict.episode,)
@@ -53,10 +63,13 @@ def row_of(number: int, verdict: Verdict, labels: Mapping[str, Label]) -> Verdic
     )
 
 
-def disordered_pairs(rows: Sequence[VerdictRow]) -> list[tuple[str, VerdictRow, VerdictRow]]:
-    """("inverted" or "tied", the worse episode, the better), the widest inversions first.
+def misranked_pairs(rows: Sequence[VerdictRow]) -> list[tuple[str, VerdictRow, VerdictRow]]:
+    """Find pairs of episodes in which the one with the worse label scored as high or higher.
 
-    Each episode is set against the lowest-scored one of its task that has a better label.
+    Each episode is compared with the lowest-scored one of its task that has a better label.
+
+    Returns:
+        "inverted" or "tied", the worse episode and the better one, with the widest inversions first.
     """
     tasks = defaultdict(list)
     for row in rows:

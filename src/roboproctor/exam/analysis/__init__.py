@@ -1,1 +1,6 @@
-"""Tables and statistics: pure functions of stored attempts."""
+"""Statistics of exam runs, as pure functions of the stored attempts.
+
+`sources` reads run folders and tables into `AttemptFacts`, counting each attempt once and labelling what must
+not be pooled. `reporting` runs every analysis on them, `comparison` pairs two sides, and `rows` exports them.
+docs/analysis.md describes the methods.
+"""

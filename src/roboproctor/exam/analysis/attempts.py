@@ -1,4 +1,4 @@
-"""What the analyses read: one small fact sheet per attempt, from run folders or from tables of rows."""
+"""`AttemptFacts`, which is all that the analyses know of an attempt, and the usual ways to group them."""
 
 import sys
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from roboproctor.exam.analysis.identity import Identity, attempt_id, completed, identity_of
+from roboproctor.exam.analysis.identity import Identity, attempt_id, fill_from_manifest, identity_of
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.manifest import Manifest
 from roboproctor.exam.runs.planned import Slot
@@ -20,13 +20,21 @@ MISSING = "missing"
 
 
 class StageKind(NamedTuple):
+    """What the analyses need to know of one stage of a task."""
+
     name: str
     category: str
     precise: bool
 
 
 class Method(NamedTuple):
-    """How an agent controlled the robot. `labelled_by` names a model, or is None for the call log."""
+    """How an agent controlled the robot.
+
+    Attributes:
+        name: The control method, such as "closed-loop program".
+        labelled_by: The model that named it, or None if it was derived from the call log.
+        shares_maker: Whether that model and the agent's have the same maker.
+    """
 
     name: str
     labelled_by: str | None = None
@@ -34,7 +42,7 @@ class Method(NamedTuple):
 
 
 class CriticFinding(NamedTuple):
-    """What a critic made of a failed attempt."""
+    """What a critic concluded from an attempt's video: whether it succeeded, and the stage that failed."""
 
     model: str
     success: bool
@@ -42,27 +50,33 @@ class CriticFinding(NamedTuple):
 
 
 class AttemptFacts(Struct, kw_only=True, gc=False):
-    """None is unknown. `agent` and `limits` tell apart what must not be pooled, once `set_apart` has run."""
+    """What the analyses know of one attempt, from its record or from a row of a table.
+
+    A field is None if its source does not state it. Fields that are not described here are as in `Record`.
+    """
 
     task: str
     name: str
     """The agent's name as it is stored, which different agents may share."""
     agent: str
+    """`name`, to which `label_differences` adds whatever tells it from other agents of that name."""
     setting: str
     seed: int
     repeat: int
     outcome: str
     id: str | None = None
+    """The `attempt_id`, which every copy of the attempt shares."""
     identity: Identity = Identity()
-    carried_effort: str | None = None
-    """The effort that most of its calls carried, asked for or not."""
+    sent_effort: str | None = None
+    """The effort that most of its model calls were sent with. `identity` has the one that was asked for."""
     isolation: str | None = None
-    """None for a ceiling too, which never runs in a sandbox."""
+    """Also None for a ceiling, which never runs in a sandbox."""
     slowdown: float | None = None
     task_version: int | None = None
     exam_version: int | None = None
     limits: str = ""
-    edition: str = ""
+    """How its conditions differ from other attempts', such as "isolation none". See `label_differences`."""
+    version_label: str = ""
     """The end of `limits` that names the versions."""
     suite: str
     family: str | None = None
@@ -87,14 +101,15 @@ class AttemptFacts(Struct, kw_only=True, gc=False):
     tokens: int | None = None
     seconds: float | None = None
     fingerprint: str | None = None
-    """Of the task's code."""
+    """A hash of the task's code."""
     started_at: float | None = None
     run: str | None = None
+    """The path of its run folder, or None if it was read from a table."""
     place: str | None = None
     """Its folder, relative to its run."""
     method: Method | None = None
     findings: tuple[CriticFinding, ...] = ()
-    """This and `method` are given by a table. With a `run`, they are read from there."""
+    """This and `method` are set only from a table. Those of a run folder are read when they are needed."""
 
     @property
     def passed(self) -> bool:
@@ -102,28 +117,38 @@ class AttemptFacts(Struct, kw_only=True, gc=False):
 
     @property
     def scene(self) -> tuple[str, int]:
+        """The task and the seed."""
         return self.task, self.seed
 
     @property
     def condition(self) -> tuple[str, str]:
+        """The setting and the limits. Attempts are pooled only if these are equal."""
         return self.setting, self.limits
 
     @property
     def slot(self) -> Slot:
+        """Its place in a run's plan: task, stored agent name, setting, seed and repeat."""
         return Slot(self.task, self.name, self.setting, self.seed, self.repeat)
 
 
 @cache
-def shared(stages: tuple[tuple[str, str, bool], ...]) -> tuple[StageKind, ...]:
-    """One copy for all the attempts at a task."""
+def intern_stages(stages: tuple[tuple[str, str, bool], ...]) -> tuple[StageKind, ...]:
+    """Convert (name, category, precise) tuples to stages, which all attempts at a task then share."""
     return tuple(StageKind(*stage) for stage in stages)
 
 
-def of_record(
+def facts_from_record(
     record: Record, run: str | None = None, place: str | None = None, manifest: Manifest | None = None
 ) -> AttemptFacts:
-    """The fact sheet of a record. Its run's `manifest` tells what an older record does not."""
-    r = completed(record, manifest) if manifest else record
+    """Return the facts of a stored attempt.
+
+    Args:
+        record: Its record.
+        run: The path of its run folder.
+        place: Its folder, relative to the run.
+        manifest: Its run's manifest, which supplies what a record of exam version 1 lacks.
+    """
+    r = fill_from_manifest(record, manifest) if manifest else record
     failed, name = None if r.blew_up else r.failed_stage, sys.intern(r.agent.strip())
     return AttemptFacts(
         task=sys.intern(r.task),
@@ -135,7 +160,7 @@ def of_record(
         outcome=sys.intern(r.outcome),
         id=attempt_id(r),
         identity=identity_of(r, manifest),
-        carried_effort=r.effort,
+        sent_effort=r.effort,
         isolation=None if r.ceiling else sys.intern(r.isolation),
         slowdown=r.slowdown,
         task_version=r.task_version,
@@ -146,7 +171,7 @@ def of_record(
         embodiment=sys.intern(r.embodiment),
         reason=sys.intern(r.reason.strip()),
         ceiling=r.ceiling,
-        stages=shared(tuple((s.name, s.category, s.precise) for s in r.stages)) or None,
+        stages=intern_stages(tuple((s.name, s.category, s.precise) for s in r.stages)) or None,
         stages_total=len(r.stages) or None,
         blew_up=r.blew_up,
         failed_stage=failed.name if failed else None,
@@ -171,30 +196,37 @@ def of_record(
 def grouped(
     attempts: Iterable[AttemptFacts], key: Callable[[AttemptFacts], K]
 ) -> dict[K, list[AttemptFacts]]:
-    """In the order of the keys."""
+    """Group attempts by `key`, with the groups sorted by key."""
     groups = defaultdict(list)
     for attempt in attempts:
         groups[key(attempt)].append(attempt)
     return dict(sorted(groups.items(), key=lambda item: item[0]))  # type: ignore[arg-type,return-value]
 
 
-def by_entrant(attempts: Iterable[AttemptFacts]) -> Iterator[tuple[dict[str, str], list[AttemptFacts]]]:
-    """By setting, limits and agent, with each group's keys as JSON. A ceiling follows the contestants."""
+def by_agent_and_setting(
+    attempts: Iterable[AttemptFacts],
+) -> Iterator[tuple[dict[str, str], list[AttemptFacts]]]:
+    """Group attempts by setting, limits and agent, with ceilings last in each setting.
+
+    Yields:
+        A group's `agent`, `setting` and `limits` as JSON, and its attempts.
+    """
     for (setting, limits, _, agent), group in grouped(
         attempts, lambda a: (a.setting, a.limits, a.ceiling, a.agent)
     ).items():
         yield {"agent": agent, "setting": setting, "limits": limits}, group
 
 
-def in_order_of_settings(rows: Iterable[Json]) -> list[Json]:
-    """From the fewest privileges to the most, and otherwise as they are."""
+def sort_by_privilege(rows: Iterable[Json]) -> list[Json]:
+    """Sort rows by their `setting`, from the fewest privileges to the most. The sort is stable."""
     return sorted(rows, key=lambda row: (row["setting"].startswith("privileged"), row["setting"].count("+")))
 
 
 def judged(attempts: Iterable[AttemptFacts]) -> list[AttemptFacts]:
+    """Return the attempts that have a verdict."""
     return [attempt for attempt in attempts if attempt.outcome in ("passed", "failed")]
 
 
 def families_of(attempts: Iterable[AttemptFacts]) -> dict[str, str]:
-    """Each task's family, for `clustered`."""
+    """Return the family of each task that the attempts are at, as `clustered` takes it."""
     return {attempt.task: attempt.family or attempt.task for attempt in attempts}

@@ -1,4 +1,4 @@
-"""Whether an agent's last words claim success. It is a rule on English words, with no model."""
+"""Tell whether an agent's final message claims success, by a rule on English words."""
 
 import re
 from functools import lru_cache
@@ -29,17 +29,17 @@ _NO_TROUBLE = re.compile(
 _RECOVERY = re.compile(r"\b(but|then) (it |i )?(then|finally|eventually|later|now)?\b(?=.*\w)")
 _AT_FIRST = re.compile(r"\b(at first|initially|first (try|attempt|time)|earlier|once|twice)\b")
 _SHARE = re.compile(r"\b(\d{1,9}) ?(?:of|out of|/) ?(\d{1,9})\b|\b(\d{1,3})(?:\.\d+)? ?%")
-_MOST_CHARACTERS = 2000
+_MAX_CHARACTERS = 2000
 
 
 @lru_cache(maxsize=10_000)
 def claims_success(claim: str | None) -> bool:
-    """Whether it has a word of success, and no admission of failure, doubt or a job half done."""
-    text = (claim or "")[:_MOST_CHARACTERS].lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    """Return whether a claim has a word of success, and admits no failure, doubt or partial result."""
+    text = (claim or "")[:_MAX_CHARACTERS].lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     text = _NO_TROUBLE.sub(" ", " ".join(text.replace("_", " ").split()))
     # In "missed at first, but then succeeded", only the end counts.
-    if (turn := _RECOVERY.search(text)) and _AT_FIRST.search(text[: turn.start()]):
-        text = text[turn.end() :]
+    if (recovery := _RECOVERY.search(text)) and _AT_FIRST.search(text[: recovery.start()]):
+        text = text[recovery.end() :]
     shares = _SHARE.findall(text)
-    in_part = any(int(part) < int(whole) if whole else int(percent) < 100 for part, whole, percent in shares)
-    return bool(_SUCCESS.search(text)) and not (in_part or _ADMISSION.search(text))
+    partial = any(int(part) < int(whole) if whole else int(percent) < 100 for part, whole, percent in shares)
+    return bool(_SUCCESS.search(text)) and not (partial or _ADMISSION.search(text))

@@ -1,4 +1,4 @@
-"""What critics made of failed attempts from their video, against the stage at which they really failed."""
+"""Store critics' diagnoses of failed attempts, and score them against the stages that really failed."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -16,14 +16,18 @@ FOLDER, FORMAT = "diagnoses", 1
 
 
 class Explanation(msgspec.Struct, frozen=True):
+    """One critic's diagnosis of one attempt."""
+
     success: bool
     stage: str | None
     reason: str
     started_at: float
-    """Of the attempt, so that the explanation of an earlier one in the same place is not used."""
+    """When the attempt started. If it is sat again, this no longer matches, and the diagnosis is ignored."""
 
 
 class Explanations(msgspec.Struct):
+    """The file in a run that holds all of one model's diagnoses."""
+
     format: int
     model: str
     attempts: dict[str, Explanation]
@@ -31,17 +35,18 @@ class Explanations(msgspec.Struct):
 
 
 def files_in(run: str | Path) -> list[Path]:
+    """Return the paths of a run's files of diagnoses."""
     return sorted(Path(run, FOLDER).glob("*.json"))
 
 
 def stored(run: str | Path) -> list[Explanations]:
-    """One for each model."""
+    """Read a run's diagnoses, which are one file for each model."""
     fix = "Delete it, and run `roboproctor critic diagnose` again."
     return [read_json(file, Explanations, FORMAT, fix) for file in files_in(run)]
 
 
 def store(run: Path, model: str, attempts: dict[str, Explanation]) -> None:
-    """They join that model's earlier ones, and replace those of the same attempts."""
+    """Add a model's diagnoses to a run. They replace its earlier ones of the same attempts."""
     earlier = next((one.attempts for one in stored(run) if one.model == model), {})
     name = hashlib.sha256(model.encode(errors="replace")).hexdigest()[:16]
     (run / FOLDER).mkdir(exist_ok=True)
@@ -49,47 +54,59 @@ def store(run: Path, model: str, attempts: dict[str, Explanation]) -> None:
 
 
 def of_attempt(
-    known: Sequence[Explanations], place: str | None, started_at: float | None
+    explanations: Sequence[Explanations], place: str | None, started_at: float | None
 ) -> dict[str, Explanation]:
-    """By model."""
-    found = ((one.model, one.attempts.get(place or "")) for one in known)
-    return {model: said for model, said in found if said and said.started_at == started_at}
+    """Return each model's diagnosis of the attempt in the folder `place` that began at `started_at`."""
+    found = ((one.model, one.attempts.get(place or "")) for one in explanations)
+    return {
+        model: explanation
+        for model, explanation in found
+        if explanation and explanation.started_at == started_at
+    }
 
 
 def findings(
-    attempt: AttemptFacts, known: Callable[[str], Sequence[Explanations]]
+    attempt: AttemptFacts, stored_in: Callable[[str], Sequence[Explanations]]
 ) -> Sequence[CriticFinding]:
-    """What critics made of an attempt. `known` gives what is `stored` in a run."""
+    """Return what critics concluded about an attempt, from its run or else from its table.
+
+    Args:
+        attempt: The attempt.
+        stored_in: `stored`, or a cache of it.
+    """
     if not attempt.run:
         return attempt.findings
-    said = of_attempt(known(attempt.run), attempt.place, attempt.started_at)
-    return [CriticFinding(model, one.success, one.stage) for model, one in said.items()]
+    finding = of_attempt(stored_in(attempt.run), attempt.place, attempt.started_at)
+    return [CriticFinding(model, one.success, one.stage) for model, one in finding.items()]
 
 
 def agreement(attempts: Sequence[AttemptFacts]) -> list[Json]:
-    """By model.
+    """Return how often each critic called a failed attempt a failure, and named its failed stage.
 
-    The stage counts only at tasks with several; a failure that is called a success names none.
+    The stage is scored only at tasks with several stages. A failure that the critic called a success has no
+    stage, so it counts as wrong.
     """
-    known, families = cache(stored), families_of(attempts)
+    stored_in, families = cache(stored), families_of(attempts)
     failed = [a for a in attempts if a.place and a.outcome == "failed" and not a.blew_up]
     by_model: dict[str, list[tuple[AttemptFacts, CriticFinding]]] = {}
     for attempt in failed:
-        for said in findings(attempt, known):
-            by_model.setdefault(said.model, []).append((attempt, said))
+        for finding in findings(attempt, stored_in):
+            by_model.setdefault(finding.model, []).append((attempt, finding))
     rows = []
     for model, pairs in sorted(by_model.items()):
-        staged = [(attempt, said) for attempt, said in pairs if (attempt.stages_total or 0) > 1]
+        with_stages = [(attempt, finding) for attempt, finding in pairs if (attempt.stages_total or 0) > 1]
         rows.append(
             {
                 "model": model,
                 "failed": len(failed),
                 "diagnosed": len(pairs),
-                "called_failure": clustered(((a.task, not said.success) for a, said in pairs), families),
-                "same_stage": clustered(
-                    ((a.task, said.stage == a.failed_stage) for a, said in staged), families
+                "called_failure": clustered(
+                    ((a.task, not finding.success) for a, finding in pairs), families
                 ),
-                "baseline": commonest_share((a.task, a.failed_stage) for a, _ in staged),
+                "same_stage": clustered(
+                    ((a.task, finding.stage == a.failed_stage) for a, finding in with_stages), families
+                ),
+                "baseline": commonest_share((a.task, a.failed_stage) for a, _ in with_stages),
             }
         )
     return rows

@@ -8,7 +8,13 @@ from statistics import fmean
 
 import numpy as np
 
-from roboproctor.exam.analysis.attempts import AttemptFacts, by_entrant, families_of, grouped, judged
+from roboproctor.exam.analysis.attempts import (
+    AttemptFacts,
+    by_agent_and_setting,
+    families_of,
+    grouped,
+    judged,
+)
 from roboproctor.exam.analysis.claims import claims_success
 from roboproctor.exam.analysis.inference import clustered
 from roboproctor.json_types import Json
@@ -16,11 +22,12 @@ from roboproctor.sim.world import Floats
 
 
 def _staged_failures(attempts: Sequence[AttemptFacts]) -> list[AttemptFacts]:
+    """Return the failures whose stage is known, at tasks with two or more stages."""
     return [a for a in attempts if a.outcome == "failed" and a.failed_stage and (a.stages_total or 0) >= 2]
 
 
 def _same_stage_share(failures: Sequence[AttemptFacts]) -> float | None:
-    """Of the pairs of failures by different agents."""
+    """Return the share of pairs of failures by different agents that are at the same stage."""
 
     def pairs(group: Sequence[AttemptFacts]) -> int:
         return len(group) ** 2 - sum(count**2 for count in Counter(a.agent for a in group).values())
@@ -29,8 +36,12 @@ def _same_stage_share(failures: Sequence[AttemptFacts]) -> float | None:
     return alike / total if (total := pairs(failures)) else None
 
 
-def _rebinned(shares: Floats, stages: int) -> Floats:
-    """Shares of failures by stage, laid evenly along the task and cut into other `stages`."""
+def _rebin(shares: Floats, stages: int) -> Floats:
+    """Convert shares of failures by stage to a task with another number of stages.
+
+    Each stage's share is spread evenly over its part of the task, which is then cut into `stages` equal
+    parts.
+    """
     so_far = np.interp(
         np.linspace(0, 1, stages + 1), np.linspace(0, 1, len(shares) + 1), [0, *shares.cumsum()]
     )
@@ -38,9 +49,12 @@ def _rebinned(shares: Floats, stages: int) -> Floats:
 
 
 def concentration(contestants: Sequence[AttemptFacts]) -> Json:
-    """A test is a task in a setting.
+    """Measure how often different agents fail a task at the same stage.
 
-    The baseline draws each failure's stage as they fall on the other tasks.
+    Returns:
+        `observed`, the mean share of pairs of failures that are at one stage, with its `low` and `high`;
+        `tests`, the number of pairs of a task and a setting in that mean; and `baseline`, the share to expect
+        if each failure's stage were drawn from where the other tasks are failed.
     """
     failures = _staged_failures(contestants)
     profiles: dict[str, Floats] = {}
@@ -55,8 +69,8 @@ def concentration(contestants: Sequence[AttemptFacts]) -> Json:
     for (task, _), group in grouped(failures, lambda a: (a.task, a.condition)).items():
         if (share := _same_stage_share(group)) is not None:
             stages = group[0].stages_total or 0
-            others = sum((_rebinned(shares, stages) for shares in pooled.values()), np.zeros(stages))
-            others -= _rebinned(profiles[task], stages) if task in profiles else 0
+            others = sum((_rebin(shares, stages) for shares in pooled.values()), np.zeros(stages))
+            others -= _rebin(profiles[task], stages) if task in profiles else 0
             chances = others / others.sum() if others.sum() > 0.5 else np.full(stages, 1 / stages)
             observed.append((task, share))
             expected.append(float(chances @ chances))
@@ -71,9 +85,9 @@ def concentration(contestants: Sequence[AttemptFacts]) -> Json:
 
 
 def agreement(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
-    """For each two settings, how often a task's commonest failed stage is the same.
+    """Yield, for each pair of settings, how often a task's commonest failed stage is the same in both.
 
-    Ties share their weight.
+    Stages that tie for commonest share the task's weight.
     """
     commonest: dict[tuple[str, str], dict[str, set[str | None]]] = defaultdict(dict)
     lengths, families = {}, families_of(contestants)
@@ -94,10 +108,11 @@ def agreement(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
             }
 
 
-def hazards(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
-    """How often a kind of stage is failed once reached.
+def stage_failure_rates(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
+    """Yield how often each kind of stage is failed once it is reached, in each setting.
 
-    An attempt reaches every stage up to its failed one. One that blew up counts for no stage.
+    Stages are grouped by category, and again by precise or coarse. An attempt reaches every stage up to its
+    failed one. One that blew up counts for no stage.
     """
     families = families_of(contestants)
     for (setting, limits), group in grouped(contestants, lambda a: a.condition).items():
@@ -121,14 +136,17 @@ def hazards(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
             }
 
 
-def habits(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
-    """Shares of each agent's failed attempts, among those for which the fact is known. Blow-ups aside."""
-    claims_known = {attempt.agent for attempt in contestants if attempt.claim or attempt.place}
+def failure_habits(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
+    """Yield how each agent fails, as shares of its failed attempts.
+
+    Each share is among the failures for which that fact is known. Blow-ups are left out.
+    """
+    has_claims = {attempt.agent for attempt in contestants if attempt.claim or attempt.place}
     share = partial(clustered, families=families_of(contestants))
-    for keys, group in by_entrant(contestants):
+    for keys, group in by_agent_and_setting(contestants):
         failed = [attempt for attempt in group if not (attempt.passed or attempt.blew_up)]
         if failed:
-            told = failed * (keys["agent"] in claims_known)
+            with_claims = failed * (keys["agent"] in has_claims)
             yield keys | {
                 "failed": len(failed),
                 "zero_progress": share(
@@ -140,16 +158,16 @@ def habits(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
                 "before_touching": share(
                     (a.task, not a.touched_target) for a in failed if a.touched_target is not None
                 ),
-                "false_claims": share((a.task, claims_success(a.claim)) for a in told),
+                "false_claims": share((a.task, claims_success(a.claim)) for a in with_claims),
                 "broken_rules": dict(Counter(a.broken_rule for a in failed if a.broken_rule).most_common()),
             }
 
 
 def blow_ups(attempts: Sequence[AttemptFacts]) -> Iterator[Json]:
-    """Where the physics blew up: by task, setting and agent, in how many attempts and on which seeds."""
+    """Yield how often the physics blew up, and on which seeds, for each task, setting and agent."""
     tasks = {attempt.task for attempt in attempts if attempt.blew_up}
     for task, same in grouped((a for a in judged(attempts) if a.task in tasks), lambda a: a.task).items():
-        for keys, group in by_entrant(same):
+        for keys, group in by_agent_and_setting(same):
             if seeds := [attempt.seed for attempt in group if attempt.blew_up]:
                 counts = {"blew_up": len(seeds), "of": len(group), "seeds": sorted(set(seeds))}
                 yield {"task": task} | keys | {"ceiling": group[0].ceiling} | counts

@@ -1,4 +1,4 @@
-"""Who made an attempt, and the ids by which an agent and an attempt are known in any source."""
+"""Identify agents and attempts, so that each is recognised in any run folder or table."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ from roboproctor.exam.runs.manifest import Manifest
 from roboproctor.llm.providers import PROVIDERS
 
 UNKNOWN: Any = "\0unknown"
-"""Stands for what a source does not tell. None, in contrast, means that the agent has no such thing."""
+"""Stands for what a source does not state. None, in contrast, means that the agent has no such thing."""
 
 _PLAIN_PATH = re.compile(r"(v\d{1,2}(alpha|beta)?\d?|api|openai|anthropic|google|gemini|inference)?")
 _LOCAL_PACKAGE = re.compile(r"(?:([\w.-]+)(?:\[[^]]*\])? *@ *)?((?:git\+)?file:\S+)")
@@ -40,28 +40,33 @@ class Identity(NamedTuple):
     fingerprint: str | None = UNKNOWN
     """A hash of the others, which a table may give without them."""
 
-    def may_be(self, other: "Identity") -> bool:
-        """Whether the two agree on all that both tell."""
+    def matches(self, other: "Identity") -> bool:
+        """Return whether the two are equal in every field that both know."""
         return self == other or all(
             ours == theirs or UNKNOWN in (ours, theirs) for ours, theirs in zip(self, other, strict=True)
         )
 
 
 def short_hash(*values: object) -> str:
+    """Return 16 hexadecimal digits that identify some JSON values."""
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
 
 
 def attempt_id(record: Record) -> str:
-    """The same for every copy of an attempt. Two attempts at one scene differ in their start, at least."""
+    """Return an id that every copy of an attempt shares.
+
+    Two attempts at one scene get different ids, since they differ at least in when they started.
+    """
     r = record
     text = f"{r.task} {r.agent!a} {r.setting} {r.seed} {r.repeat} {r.outcome} {r.started_at!r} {r.seconds!r}"
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def served_by(provider: str | None, base_url: str | None) -> str | None:
-    """The provider's name, or the address of another server.
+    """Return who served a model: the provider's name, or the address if it was another server.
 
-    A part of the path that could be a secret is replaced by its hash.
+    Credentials and the query are left out. Any part of the path that could be a secret is replaced by its
+    hash.
     """
     if not base_url or any(base_url.rstrip("/") == known.url for known in PROVIDERS.values()):
         return provider
@@ -73,8 +78,11 @@ def served_by(provider: str | None, base_url: str | None) -> str | None:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{'/'.join(path)}"
 
 
-def completed(record: Record, manifest: Manifest) -> Record:
-    """The record with what, in exam version 1, only its run's manifest said of the agent."""
+def fill_from_manifest(record: Record, manifest: Manifest) -> Record:
+    """Return a record with the agent's program, effort and limits filled in from its manifest.
+
+    Only records of exam version 1 lack them. Any other is returned unchanged.
+    """
     terms, options = manifest.agents.get(record.agent), manifest.options
     if record.exam_version > 1 or record.ceiling:
         return record
@@ -85,18 +93,18 @@ def completed(record: Record, manifest: Manifest) -> Record:
         asked_effort=terms.effort if terms else record.effort,
         memory_limit=int(memory) if isinstance(memory, int | float) else None,
         process_limit=int(processes) if isinstance(processes, int | float) else None,
-        package_hashes=_places_of_local_packages(str(options.get("with", ""))),
+        package_hashes=_hash_local_package_urls(str(options.get("with", ""))),
     )
 
 
 @lru_cache(maxsize=100)
-def _places_of_local_packages(asked: str) -> dict[str, str]:
-    """Their content was not recorded, so where they came from is all that tells two apart."""
-    return {name or "local": short_hash(url) for name, url in _LOCAL_PACKAGE.findall(asked)}
+def _hash_local_package_urls(requirements: str) -> dict[str, str]:
+    """Hash each local package's URL, since exam version 1 did not record its content."""
+    return {name or "local": short_hash(url) for name, url in _LOCAL_PACKAGE.findall(requirements)}
 
 
 def identity_of(record: Record, manifest: Manifest | None = None) -> Identity:
-    """The identity of a `completed` record's agent."""
+    """Return the identity of a record's agent. Pass the record through `fill_from_manifest` first."""
     r = record
     # An agent that was never started has no record of its packages.
     packages_known = r.ended_by or r.ceiling or (manifest and manifest.options.get("with", "none") == "none")
@@ -109,8 +117,8 @@ def identity_of(record: Record, manifest: Manifest | None = None) -> Identity:
         program=r.program_hash,
         model=r.model,
         effort=r.asked_effort,
-        packages=listed(r.packages, "==") if packages_known else UNKNOWN,
-        package_content=listed(r.package_hashes, "=") if packages_known else UNKNOWN,
+        packages=join_pairs(r.packages, "==") if packages_known else UNKNOWN,
+        package_content=join_pairs(r.package_hashes, "=") if packages_known else UNKNOWN,
         gpu=r.gpu,
         memory_limit=r.memory_limit,
         process_limit=r.process_limit,
@@ -121,12 +129,16 @@ def identity_of(record: Record, manifest: Manifest | None = None) -> Identity:
 
 @lru_cache(maxsize=10_000)
 def _identity(name: str | None, provider: str | None, base_url: str | None, **fields: Any) -> Identity:
-    """`name` is given where nothing else says what the agent runs, as for a shell command."""
+    """Build an identity with its fingerprint.
+
+    `name` goes into the fingerprint. It is given only if nothing else says what runs, as for a shell command.
+    """
     identity = Identity(server=served_by(provider, base_url), **fields)
     if identity.packages == UNKNOWN:
         return identity
     return identity._replace(fingerprint=short_hash(name, *identity[:-1]))
 
 
-def listed(values: Mapping[str, str], sign: str) -> str | None:
+def join_pairs(values: Mapping[str, str], sign: str) -> str | None:
+    """Join a mapping into text such as "jax==0.10 numpy==2.1", or return None if it is empty."""
     return " ".join(f"{name}{sign}{value}" for name, value in values.items()) if values else None

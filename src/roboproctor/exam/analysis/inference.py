@@ -1,6 +1,6 @@
-"""Intervals and tests in which families of tasks, not attempts, are the independent unit.
+"""Confidence intervals and tests in which families of tasks, not attempts, are the independent unit.
 
-docs/analysis.md has the methods.
+docs/analysis.md describes the methods.
 """
 
 import math
@@ -16,24 +16,31 @@ ALPHA = 0.05
 MIN_FAMILIES = 6
 """The fewest families on which a sign test can reach `ALPHA`."""
 _Z_POWER = 0.8416212335729143
-"""For a power of 80%."""
+"""The standard normal quantile for a power of 80%."""
 _EXACT_UP_TO, _FLIPS = 20, 20_000
-_MOST_ADDITIONS = 300_000_000
+_MAX_ADDITIONS = 300_000_000
 
 
-def _t_95(tasks: int) -> float:
-    from scipy.special import stdtrit  # Slow to import, and many a run's summary does without it.
+def _t_95(samples: int) -> float:
+    """Return Student's quantile for a two-sided 95% interval of the mean of so many samples."""
+    from scipy.special import stdtrit  # Slow to import, and often not needed.
 
-    return float(stdtrit(tasks - 1, 1 - ALPHA / 2))
+    return float(stdtrit(samples - 1, 1 - ALPHA / 2))
 
 
 def clustered(trials: Iterable[tuple[str, float]], families: Mapping[str, str] | None = None) -> Json:
-    """The mean of values from 0 to 1, each with its task, and a 95% interval.
+    """Return the mean of some trials, with a 95% interval that is clustered by family.
 
-    It is Wilson's, on as many independent trials as would give the variance that is seen between families.
+    The interval is Wilson's, on the number of independent trials that would give the variance that is seen
+    between the families. With only one task, its trials count as independent.
 
     Args:
-        families: By task. Without it, each task is a family of its own.
+        trials: A task and a value from 0 to 1, for each trial.
+        families: Each task's family. By default, each task is a family of its own.
+
+    Returns:
+        `rate`, `low` and `high`, which are None with no trials; `of`, the number of trials; and the numbers
+        of `tasks` and `families`.
     """
     by_task: dict[str, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for task, value in trials:
@@ -48,26 +55,31 @@ def clustered(trials: Iterable[tuple[str, float]], families: Mapping[str, str] |
         total[0] += value
         total[1] += size
     hits, sizes = np.array(list(by_family.values())).T
-    count, tasks, units = sizes.sum(), len(by_task), len(by_family)
+    count, tasks, clusters = sizes.sum(), len(by_task), len(by_family)
     rate = min(1.0, hits.sum() / count)
-    worth = count**2 / (sizes @ sizes) if tasks > 1 else count  # If each family's attempts all end alike.
-    if units > 1 and 0 < rate < 1:
-        variance = units / (units - 1) * ((hits - rate * sizes) ** 2).sum() / count**2
-        seen = min(count, rate * (1 - rate) / variance) if variance else count
-        worth = max(worth, seen * (Z_95 / _t_95(units)) ** 2)
-    low, high = wilson(float(rate * worth), float(worth))
+    # Kish's effective size is the floor: it is right if all of a family's attempts end alike.
+    effective = count**2 / (sizes @ sizes) if tasks > 1 else count
+    if clusters > 1 and 0 < rate < 1:
+        variance = clusters / (clusters - 1) * ((hits - rate * sizes) ** 2).sum() / count**2
+        from_variance = min(count, rate * (1 - rate) / variance) if variance else count
+        effective = max(effective, from_variance * (Z_95 / _t_95(clusters)) ** 2)
+    low, high = wilson(float(rate * effective), float(effective))
     return {
         "rate": float(rate),
         "low": low,
         "high": high,
         "of": int(count),
         "tasks": tasks,
-        "families": units,
+        "families": clusters,
     }
 
 
 def commonest_share(answers: Iterable[tuple[str, Hashable]]) -> float | None:
-    """How many answers, each with its task, one would get right by always giving that task's commonest."""
+    """Return the accuracy of always guessing each task's commonest answer.
+
+    Args:
+        answers: A task and the true answer, for each question. With none, the result is None.
+    """
     counts: dict[str, Counter[Hashable]] = defaultdict(Counter)
     for task, answer in answers:
         counts[task][answer] += 1
@@ -76,12 +88,13 @@ def commonest_share(answers: Iterable[tuple[str, Hashable]]) -> float | None:
 
 
 def sign_flip_p(differences: Sequence[float]) -> float:
-    """Two-sided: how often random signs give a sum as far from 0.
+    """Return the two-sided p-value of a sign-flip test: how often random signs give as large a sum.
 
-    With equal sizes it is McNemar's exact test.
+    If the differences are all of one size, this is McNemar's exact test. Otherwise it is exact for up to 20
+    differences that are not 0, and estimated from seeded random flips for more.
     """
     values = np.array([difference for difference in differences if abs(difference) > 1e-12])
-    sizes, seen = np.abs(values), abs(values.sum()) - 1e-9
+    sizes, observed = np.abs(values), abs(values.sum()) - 1e-9
     if not len(values):
         return 1.0
     if np.ptp(sizes) < 1e-12:
@@ -91,28 +104,35 @@ def sign_flip_p(differences: Sequence[float]) -> float:
         sums = np.zeros(1)
         for size in sizes:
             sums = np.concatenate([sums - size, sums + size])
-        return float((np.abs(sums) >= seen).mean())
+        return float((np.abs(sums) >= observed).mean())
     generator = np.random.default_rng(0)
     distinct, counts = np.unique(sizes.round(12), return_counts=True)
     drawn = sum(
         size * (2 * generator.binomial(count, 0.5, _FLIPS) - count)
         for size, count in zip(distinct, counts, strict=True)
     )
-    return float(((np.abs(drawn) >= seen).sum() + 1) / (_FLIPS + 1))
+    return float(((np.abs(drawn) >= observed).sum() + 1) / (_FLIPS + 1))
 
 
 def scene_test(scenes: Sequence[tuple[Sequence[bool], Sequence[bool]]]) -> tuple[float, float]:
-    """A paired test over scenes, given each one's outcomes on both sides, in order of repeat.
+    """Test whether two sides differ on the scenes that they share.
 
-    Returns the mean difference in the share that passed, and its two-sided p. Each scene counts once, with
-    as many repeats on each side as both have. If the sides are alike, they can then be swapped at any scene,
-    which makes the flipping of signs exact however the repeats of a scene depend on each other.
+    Each scene counts once, with as many repeats on each side as both have. If the sides are alike, they can
+    then be swapped at any scene. That makes the sign-flip test exact, however the repeats of a scene depend
+    on each other.
+
+    Args:
+        scenes: For each scene, whether each attempt of the first side and of the second passed, in order of
+            repeat.
+
+    Returns:
+        The mean difference in the share that passed, first minus second, and its two-sided p-value.
     """
     counts = [(sum(a[:n]) - sum(b[:n]), n) for a, b in scenes if (n := min(len(a), len(b)))]
     scale = math.lcm(*(n for gap, n in counts if gap))
     gaps = [gap * (scale // n) for gap, n in counts if gap]
     mean, total = sum(gaps) / (scale * len(counts)), sum(map(abs, gaps))
-    if len(gaps) * total > _MOST_ADDITIONS:
+    if len(gaps) * total > _MAX_ADDITIONS:
         return mean, sign_flip_p([gap / scale for gap in gaps])
     chances = np.zeros(total + 1)  # Of each sum of the gaps that come out positive.
     chances[0], reach = 1.0, 1
@@ -124,22 +144,28 @@ def scene_test(scenes: Sequence[tuple[Sequence[bool], Sequence[bool]]]) -> tuple
 
 
 def paired(differences: Sequence[float], grain: float) -> Json:
-    """The mean of one difference for each family, its 95% interval and test, and what would settle it.
+    """Estimate a mean paired difference, and test whether it is 0.
 
     Args:
-        grain: The smallest difference that a family could show. One such is added to the scatter, so that
-            a few that happen to agree do not give an interval of no width.
+        differences: One difference in rate for each family, from -1 to 1.
+        grain: The smallest difference that a family could show. Its square is added to the sum of squares, so
+            that a few families that happen to agree do not give an interval of no width.
+
+    Returns:
+        `difference`, with the `low` and `high` of Student's 95% interval; `p`, of the sign-flip test;
+        `settled`, whether both rule out 0; and `more_tasks`, about how many more families would give a power
+        of 80%, or None if it is settled or the difference is 0.
     """
-    tasks, mean = len(differences), float(np.mean(differences))
+    families, mean = len(differences), float(np.mean(differences))
     scatter = float(np.sum((np.array(differences) - mean) ** 2))
-    spread = math.sqrt((scatter + (grain if scatter > 1e-12 else 1) ** 2) / max(1, tasks - 1))
-    half = _t_95(tasks) * spread / math.sqrt(tasks) if tasks > 1 else 2.0
+    spread = math.sqrt((scatter + (grain if scatter > 1e-12 else 1) ** 2) / max(1, families - 1))
+    half = _t_95(families) * spread / math.sqrt(families) if families > 1 else 2.0
     p = sign_flip_p(differences)
     settled, more = p < ALPHA and abs(mean) > half, None
     if not settled and abs(mean) > 1e-12:
         for_power = ((Z_95 + _Z_POWER) * spread / mean) ** 2
-        for_signs = MIN_FAMILIES * tasks / np.count_nonzero(differences)
-        more = max(1, math.ceil(max(for_power, for_signs)) - tasks)
+        for_signs = MIN_FAMILIES * families / np.count_nonzero(differences)
+        more = max(1, math.ceil(max(for_power, for_signs)) - families)
     return {
         "difference": mean,
         "low": max(-1.0, mean - half),
@@ -151,10 +177,16 @@ def paired(differences: Sequence[float], grain: float) -> Json:
 
 
 def variance_components(tasks: Sequence[Sequence[Sequence[float]]]) -> dict[str, float] | None:
-    """Shares of the variance from task, scene and chance, given values by task and scene: a nested ANOVA.
+    """Split the variance of outcomes between `task`, `scene` and `chance`, by a nested ANOVA.
 
-    It is Henderson's first method, so groups may differ in size. A negative estimate counts as 0. None if the
-    values do not vary, or there are not two tasks, two scenes of a task and two repeats of a scene.
+    This is Henderson's first method, so groups may differ in size. A negative estimate counts as 0.
+
+    Args:
+        tasks: For each task, for each of its scenes, the value of each repeat.
+
+    Returns:
+        The three shares, which add up to 1. None if the values do not vary, or if there are not two tasks,
+        two scenes of some task, and two repeats of some scene.
     """
     sizes = [np.array([len(scene) for scene in task], float) for task in tasks]
     sums = [np.array([sum(scene) for scene in task]) for task in tasks]

@@ -1,4 +1,4 @@
-"""The privilege ladder: what exact state and resets buy an agent, beside a plain second try."""
+"""The privilege ladder: how much exact state and resets help an agent, compared with a second try."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -12,10 +12,13 @@ SECOND_TRY = "second try"
 
 
 def ladder(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
-    """For each agent, on the scenes that it has a verdict on at every rung that it sat."""
+    """Yield each agent's success on each rung, and the share of its `standard` failures that pass there.
+
+    Only scenes on which the agent has a verdict at every rung that it sat are counted.
+    """
     families = families_of(contestants)
-    climbing = (attempt for attempt in contestants if attempt.setting in RUNGS)
-    for (agent, limits), group in grouped(climbing, lambda a: (a.agent, a.limits)).items():
+    on_ladder = (attempt for attempt in contestants if attempt.setting in RUNGS)
+    for (agent, limits), group in grouped(on_ladder, lambda a: (a.agent, a.limits)).items():
         rungs = {
             rung: grouped(same, lambda a: a.scene)
             for rung, same in grouped(group, lambda a: a.setting).items()
@@ -31,7 +34,11 @@ def ladder(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
             retries = [(f, [a.passed for a in rungs[rung][f.scene] if a is not f]) for f in failures]
             recovered = {
                 name: clustered(
-                    ((f.task, fmean(again)) for f, again in retries if again and kind in (None, _precise(f))),
+                    (
+                        (f.task, fmean(again))
+                        for f, again in retries
+                        if again and kind in (None, _failed_at_precise_stage(f))
+                    ),
                     families,
                 )
                 for name, kind in (("all", None), ("precise", True), ("coarse", False))
@@ -47,7 +54,7 @@ def ladder(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
             }
 
 
-def _precise(failure: AttemptFacts) -> bool | None:
+def _failed_at_precise_stage(failure: AttemptFacts) -> bool | None:
     return (
         None
         if failure.stages is None or failure.failed_at is None

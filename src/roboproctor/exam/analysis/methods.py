@@ -1,4 +1,4 @@
-"""How an agent controlled the robot, from the log of its calls, or else from a model's stored label."""
+"""Tell how an agent controlled the robot, from its call log or else from a model's stored label."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from roboproctor.exam.analysis.attempts import AttemptFacts, Method, by_entrant
+from roboproctor.exam.analysis.attempts import AttemptFacts, Method, by_agent_and_setting
 from roboproctor.exam.attempt.attempt import BRIEF, WORKSPACE
 from roboproctor.exam.attempt.workspace import texts_in
 from roboproctor.exam.gateway.listening import MALFORMED
@@ -22,12 +22,15 @@ SEARCH, POLICY, MIXED, IDLE, UNKNOWN = "search", "trained policy", "mixed", "no 
 METHODS = (CHUNKS, OPEN_LOOP, CLOSED_LOOP, SEARCH, POLICY, MIXED)
 LABELS, FORMAT = Path("methods", "labels.json"), 1
 
-_QUICK_SECONDS, _LOOP_TURNS, _SEARCH_REWINDS, _MAIN_SHARE = 1.0, 3, 5, 0.8
+_MAX_PAUSE_SECONDS, _LOOP_TURNS, _SEARCH_REWINDS, _MAIN_SHARE = 1.0, 3, 5, 0.8
 _PRACTICE = b"ROBOT_PRACTICE"
 
 
 class CallSummary(msgspec.Struct, gc=False):
-    """A line of an attempt's call log. `time` is from the agent's start."""
+    """The fields of one line of a call log that the analyses read.
+
+    `time` is in seconds from the agent's start, and `seconds` is how long the call took.
+    """
 
     time: float
     seconds: float
@@ -41,15 +44,19 @@ class CallSummary(msgspec.Struct, gc=False):
 
 
 class MethodLabel(msgspec.Struct, frozen=True):
+    """A model's answer to which control method an attempt used."""
+
     method: str
     reason: str
     model: str
     shares_maker: bool
     started_at: float | None
-    """Of the attempt, so that the label of an earlier try in the same place is not used."""
+    """When the attempt started. If it is sat again, this no longer matches, and the label is ignored."""
 
 
 class MethodLabels(msgspec.Struct):
+    """The file in a run that holds its models' labels."""
+
     format: int = FORMAT
     labels: dict[str, MethodLabel] = {}
     """By the attempt's folder, relative to the run."""
@@ -58,29 +65,33 @@ class MethodLabels(msgspec.Struct):
 _DECODER = msgspec.json.Decoder(CallSummary)
 
 
-def _content(file: str | Path) -> bytes:
+def _read_bytes(file: str | Path) -> bytes:
     with open(file, "rb", buffering=0) as stream:  # noqa: PTH123 (Making a Path takes longer than the read.)
         return stream.read()
 
 
 def read_calls(file: str | Path) -> list[CallSummary] | None:
-    """None if the log is missing or damaged."""
+    """Read a call log, or return None if it is missing or damaged."""
     with suppress(OSError, msgspec.DecodeError, UnicodeError, RecursionError):
-        return _DECODER.decode_lines(_content(file))
+        return _DECODER.decode_lines(_read_bytes(file))
     return None
 
 
-def from_calls(calls: Iterable[CallSummary]) -> str:
-    """A program is calls on one connection with under a second between them: too quick for a model."""
+def classify_calls(calls: Iterable[CallSummary]) -> str:
+    """Return the control method that an attempt's calls show.
+
+    The calls are first split into programs. A program is a run of calls on one connection with under a second
+    between them, which is too quick for a model to have chosen each. docs/analysis.md gives the rules.
+    """
     programs: list[list[CallSummary]] = []
     latest: dict[int, list[CallSummary]] = {}
     for call in calls:
         if not call.refused:
-            own = latest.get(call.connection)
-            if not own or call.time - own[-1].time - own[-1].seconds > _QUICK_SECONDS:
-                programs.append(own := [])
-                latest[call.connection] = own
-            own.append(call)
+            current = latest.get(call.connection)
+            if not current or call.time - current[-1].time - current[-1].seconds > _MAX_PAUSE_SECONDS:
+                programs.append(current := [])
+                latest[call.connection] = current
+            current.append(call)
     acting = [program for program in programs if any(call.verb == "act" for call in program)]
     rows: dict[str, int] = defaultdict(int)
     for program in acting:
@@ -91,8 +102,8 @@ def from_calls(calls: Iterable[CallSummary]) -> str:
         if verbs.count("r") >= _SEARCH_REWINDS:
             return SEARCH
         turns = verbs.lstrip("s").count("sa")
-        lone = verbs.count("a") == 1 and len(acting) > 1
-        rows[CLOSED_LOOP if turns >= _LOOP_TURNS else CHUNKS if lone else OPEN_LOOP] += sum(
+        single_act = verbs.count("a") == 1 and len(acting) > 1
+        rows[CLOSED_LOOP if turns >= _LOOP_TURNS else CHUNKS if single_act else OPEN_LOOP] += sum(
             call.rows for call in program
         )
     if not rows:
@@ -101,27 +112,28 @@ def from_calls(calls: Iterable[CallSummary]) -> str:
     return main if rows[main] >= _MAIN_SHARE * sum(rows.values()) else MIXED
 
 
-def _practised(folder: str | Path) -> bool:
-    """Whether its own files or commands name the practice scene. What it did there left no calls."""
+def _used_practice_scene(folder: str | Path) -> bool:
+    """Return whether the agent's files or commands name the practice scene, which logs no calls."""
     with suppress(OSError):
-        if _PRACTICE not in _content(f"{folder}/{BRIEF}"):
+        if _PRACTICE not in _read_bytes(f"{folder}/{BRIEF}"):
             return False
     if any(_PRACTICE.decode() in text for text in texts_in(Path(folder, WORKSPACE)).values()):
         return True
     with suppress(OSError, msgspec.DecodeError, *MALFORMED):
-        steps = msgspec.json.decode(_content(f"{folder}/{TRANSCRIPT}"))["steps"]
+        steps = msgspec.json.decode(_read_bytes(f"{folder}/{TRANSCRIPT}"))["steps"]
         return _PRACTICE in msgspec.json.encode([step.get("tool_calls") for step in steps])
     return False
 
 
 def derived(folder: str | Path) -> str:
-    """The method of the attempt stored in `folder`, or `UNKNOWN` where the log cannot tell."""
+    """Return the method that the files of the attempt in `folder` show, or `UNKNOWN` if they cannot tell."""
     calls = read_calls(f"{folder}/{CALLS}")
-    method = UNKNOWN if calls is None else from_calls(calls)
-    return UNKNOWN if method not in (SEARCH, IDLE, UNKNOWN) and _practised(folder) else method
+    method = UNKNOWN if calls is None else classify_calls(calls)
+    return UNKNOWN if method not in (SEARCH, IDLE, UNKNOWN) and _used_practice_scene(folder) else method
 
 
 def stored_labels(run: str | Path) -> MethodLabels:
+    """Read a run's labels of control methods. A run that was never labelled has none."""
     file = Path(run, LABELS)
     return (
         read_json(file, MethodLabels, FORMAT, "Delete it, and run `roboproctor label` again.")
@@ -131,20 +143,22 @@ def stored_labels(run: str | Path) -> MethodLabels:
 
 
 def methods(contestants: Sequence[AttemptFacts]) -> tuple[list[Json], list[Json]]:
-    """Counts by agent, setting and method; and each attempt's own.
+    """Return the control methods that the agents used.
 
-    `labelled_by` names a model, or is None.
+    Returns:
+        A row for each agent, setting and method, and a row for each attempt. In both, `labelled_by` names the
+        model that labelled the method, or is None if the call log showed it.
     """
     labels_of = cache(stored_labels)
     counts: list[Json] = []
-    each: list[Json] = []
-    for keys, group in by_entrant(a for a in contestants if a.run or a.method):
+    by_attempt: list[Json] = []
+    for keys, group in by_agent_and_setting(a for a in contestants if a.run or a.method):
         tried, passed = Counter[Method](), Counter[Method]()
         for attempt in group:
-            method = classified(attempt, labels_of)
+            method = attempt_method(attempt, labels_of)
             tried[method] += 1
             passed[method] += attempt.passed
-            each.append(
+            by_attempt.append(
                 {
                     "run": attempt.run,
                     "attempt": attempt.place,
@@ -164,11 +178,16 @@ def methods(contestants: Sequence[AttemptFacts]) -> tuple[list[Json], list[Json]
             }
             for method, count in tried.most_common()
         ]
-    return counts, each
+    return counts, by_attempt
 
 
-def classified(attempt: AttemptFacts, labels_of: Callable[[str], MethodLabels]) -> Method:
-    """An attempt's method, from its run or else from its table. `labels_of` gives a run's stored labels."""
+def attempt_method(attempt: AttemptFacts, labels_of: Callable[[str], MethodLabels]) -> Method:
+    """Return an attempt's method, from its run or else from its table.
+
+    Args:
+        attempt: The attempt.
+        labels_of: `stored_labels`, or a cache of it.
+    """
     if not attempt.run:
         return attempt.method or Method(UNKNOWN)
     stored = labels_of(attempt.run).labels.get(attempt.place or "")
@@ -179,7 +198,10 @@ def classified(attempt: AttemptFacts, labels_of: Callable[[str], MethodLabels]) 
 def method_of(
     folder: str | Path, label: MethodLabel | None, started_at: float | None
 ) -> tuple[str, MethodLabel | None]:
-    """With the label that it rests on, where the log cannot tell."""
+    """Return the method of the attempt in `folder`, and `label` if the method was taken from that.
+
+    The label is used only if the files cannot tell, and it is of the attempt that began at `started_at`.
+    """
     method = derived(folder)
     return (
         (label.method, label)

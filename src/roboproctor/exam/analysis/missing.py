@@ -1,4 +1,8 @@
-"""Attempts that a run planned and has no record of: as fact sheets, and as a cell of an exported row."""
+"""Account for the attempts that a run planned and has no record of.
+
+An export has no row for a missing attempt. Instead, one row of each agent lists that agent's missing slots in
+its `missing_attempts` cell. That row's attempt is their *carrier*, and they are taken to have its conditions.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,21 +17,21 @@ from roboproctor.exam.analysis.identity import UNKNOWN, Identity
 from roboproctor.exam.analysis.shipped import shipped_task
 from roboproctor.exam.runs.planned import MAX_ATTEMPTS, Slot
 
-_Whole = Annotated[int, msgspec.Meta(ge=0)]
+_NonNegative = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class _Block(msgspec.Struct):
-    """Every combination of its lists. Seeds and repeats are ranges, each as its first and last."""
+class _SlotBlock(msgspec.Struct):
+    """The slots made by every combination of its lists. Seeds and repeats are inclusive ranges."""
 
     tasks: list[str]
     agents: list[str]
     settings: list[str]
-    seeds: list[tuple[_Whole, _Whole]]
-    repeats: list[tuple[_Whole, _Whole]]
+    seeds: list[tuple[_NonNegative, _NonNegative]]
+    repeats: list[tuple[_NonNegative, _NonNegative]]
 
 
-def packed(slots: Iterable[Slot]) -> str:
-    """The slots as JSON text. It stays short for a large run that was stopped early."""
+def encode_slots(slots: Iterable[Slot]) -> str:
+    """Encode slots as JSON text, which stays short even for a large run that was stopped early."""
     blocks: list[tuple[tuple[Any, ...], ...]] = [tuple((value,) for value in slot) for slot in slots]
     for axis in (3, 4, 0, 2, 1):
         joined: dict[tuple[Any, Any], list[Any]] = defaultdict(list)
@@ -36,7 +40,7 @@ def packed(slots: Iterable[Slot]) -> str:
         blocks = [(*before, tuple(sorted(values)), *after) for (before, after), values in joined.items()]
     return msgspec.json.encode(
         [
-            _Block(list(tasks), list(agents), list(settings), _ranges(seeds), _ranges(repeats))
+            _SlotBlock(list(tasks), list(agents), list(settings), _ranges(seeds), _ranges(repeats))
             for tasks, agents, settings, seeds, repeats in blocks
         ]
     ).decode()
@@ -48,10 +52,14 @@ def _ranges(numbers: Sequence[int]) -> list[tuple[int, int]]:
     return list(zip(firsts, lasts, strict=True))
 
 
-def unpacked(text: str, most: int = MAX_ATTEMPTS) -> list[Slot]:
-    """The slots that `packed` wrote. Raises ValueError for any other text, or for over `most` slots."""
+def decode_slots(text: str, most: int = MAX_ATTEMPTS) -> list[Slot]:
+    """Decode the text that `encode_slots` wrote.
+
+    Raises:
+        ValueError: For any other text, or for more than `most` slots.
+    """
     slots: list[Slot] = []
-    for block in msgspec.json.decode(text, type=list[_Block]):
+    for block in msgspec.json.decode(text, type=list[_SlotBlock]):
         names, spans = (block.tasks, block.agents, block.settings), (block.seeds, block.repeats)
         sizes = [*map(len, names), *(sum(max(0, b - a + 1) for a, b in ranges) for ranges in spans)]
         if len(slots) + max(prod(sizes), *sizes) > most:
@@ -61,10 +69,11 @@ def unpacked(text: str, most: int = MAX_ATTEMPTS) -> list[Slot]:
     return slots
 
 
-def carriers(attempts: Sequence[AttemptFacts], slots: Iterable[Slot]) -> dict[int, list[Slot]]:
-    """Share out a run's missing slots among its attempts, by index: each to the latest of the same agent.
+def assign_to_rows(attempts: Sequence[AttemptFacts], slots: Iterable[Slot]) -> dict[int, list[Slot]]:
+    """Choose a carrier for each missing slot: its agent's latest attempt, or else the latest of all.
 
-    The slots of an agent with no attempt go to the latest of all. So the run must have an attempt.
+    Returns:
+        The slots of each carrier, by its index in `attempts`, which must not be empty.
     """
     order = sorted(range(len(attempts)), key=lambda at: (attempts[at].started_at or 0, attempts[at].slot))
     latest = {attempts[at].name: at for at in order}
@@ -74,13 +83,14 @@ def carriers(attempts: Sequence[AttemptFacts], slots: Iterable[Slot]) -> dict[in
     return shares
 
 
-def absent(
+def facts_for_slots(
     attempts: Sequence[AttemptFacts], shares: Iterable[tuple[AttemptFacts | None, list[Slot]]]
 ) -> list[AttemptFacts]:
-    """Fact sheets for missing slots, each under the conditions of the attempt that carries it.
+    """Return the facts of missing attempts, each under the conditions of its carrier.
 
     Args:
-        attempts: Those of the same source, which tell what the carrier cannot.
+        attempts: The stored attempts of the same source, which supply what a carrier cannot.
+        shares: Each carrier, or None if there is none, with its slots.
     """
     if not (shares := list(shares)):
         return []
@@ -90,11 +100,11 @@ def absent(
     isolation = next((a.isolation for a in reversed(in_order) if a.isolation), None)
     found = []
     for carrier, slots in shares:
-        stranger = Identity(time_limit=carrier.identity.time_limit if carrier else UNKNOWN)
+        unknown_agent = Identity(time_limit=carrier.identity.time_limit if carrier else UNKNOWN)
         for task, agent, setting, seed, repeat in slots:
             name, same_task = agent.strip(), at_task.get(task)
             own = carrier if carrier and carrier.name == name else None
-            ceiling, about = own.ceiling if own else name == "reference", same_task or shipped_task(task)
+            ceiling, task_facts = own.ceiling if own else name == "reference", same_task or shipped_task(task)
             timed = in_setting[setting].slowdown if setting in in_setting else "realtime" in setting
             found.append(
                 AttemptFacts(
@@ -105,21 +115,23 @@ def absent(
                     seed=seed,
                     repeat=repeat,
                     outcome=MISSING,
-                    identity=own.identity if own else stranger,
+                    identity=own.identity if own else unknown_agent,
                     isolation=own.isolation if own else None if ceiling else isolation,
                     slowdown=slowdown if timed else None,
                     task_version=same_task.task_version if same_task else None,
                     exam_version=carrier.exam_version if carrier else None,
                     suite=task.partition("/")[0],
-                    embodiment=about.embodiment if about else None,
+                    embodiment=task_facts.embodiment if task_facts else None,
                     ceiling=ceiling,
                 )
             )
     return found
 
 
-def of_run(attempts: Sequence[AttemptFacts], slots: list[Slot]) -> list[AttemptFacts]:
-    """Fact sheets for a run folder's missing slots. Its export gives the same."""
+def facts_for_run(attempts: Sequence[AttemptFacts], slots: list[Slot]) -> list[AttemptFacts]:
+    """Return the facts of a run folder's missing slots, just as reading its export would."""
     if not (slots and attempts):
-        return absent(attempts, [(None, slots)])
-    return absent(attempts, [(attempts[at], share) for at, share in carriers(attempts, slots).items()])
+        return facts_for_slots(attempts, [(None, slots)])
+    return facts_for_slots(
+        attempts, [(attempts[at], share) for at, share in assign_to_rows(attempts, slots).items()]
+    )

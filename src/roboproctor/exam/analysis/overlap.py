@@ -1,4 +1,4 @@
-"""Whether agents pass the same scenes. Each is judged on its first attempt, so repeats give no advantage."""
+"""Whether agents pass the same scenes, and which tasks none passes."""
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations
@@ -9,7 +9,11 @@ from roboproctor.json_types import Json
 
 
 def overlap(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
-    """For each setting. Pairs use the scenes that those two share, and the rest the scenes that all do."""
+    """Yield, for each setting, how the agents' passes overlap, and what the best k pass together.
+
+    Only an agent's first attempt at a scene counts, so that repeats give no advantage. `pairs` uses the
+    scenes that those two agents share, and `best` the scenes that all share.
+    """
     families = families_of(contestants)
     for (setting, limits), group in grouped(contestants, lambda a: a.condition).items():
         firsts = {
@@ -23,14 +27,14 @@ def overlap(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
         ranked, union, best = sorted(passes, key=lambda agent: -len(passes[agent])), set(), []
         for count, agent in enumerate(ranked if scenes else (), 1):
             union |= passes[agent]
-            alone = passes[agent].difference(*(own for other, own in passes.items() if other != agent))
+            unique = passes[agent].difference(*(own for other, own in passes.items() if other != agent))
             rate = clustered(((scene[0], scene in union) for scene in scenes), families)
             best.append(
                 {
                     "k": count,
                     "agent": agent,
                     "passes": len(passes[agent]),
-                    "unique": len(alone),
+                    "unique": len(unique),
                     "union": rate,
                 }
             )
@@ -57,7 +61,7 @@ def overlap(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
 
 
 def unpassed(contestants: Sequence[AttemptFacts]) -> Iterator[Json]:
-    """The tests, each a task in a setting, that no attempt of any agent passed."""
+    """Yield each task and setting in which no attempt of any agent passed."""
     for ((setting, limits), task), group in grouped(contestants, lambda a: (a.condition, a.task)).items():
         if not any(attempt.passed for attempt in group):
             yield {"task": task, "setting": setting, "limits": limits, "attempts": len(group)}

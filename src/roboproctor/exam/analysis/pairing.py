@@ -1,4 +1,4 @@
-"""What two entrants' attempts at the same scenes show: about tasks in general, and about those very tasks."""
+"""Pair two groups of attempts scene by scene, and test the difference between them."""
 
 from collections.abc import Sequence
 from statistics import fmean
@@ -16,7 +16,16 @@ _Rates = tuple[float, ...]
 def on_shared_scenes(
     one: Sequence[AttemptFacts], other: Sequence[AttemptFacts], labels: tuple[str, str]
 ) -> Json | None:
-    """One comparison, or None with no scene in common. `labels` name the sides in its verdicts."""
+    """Compare two groups of attempts, both on tasks in general and on the tasks that were sat.
+
+    Args:
+        one: The first side's attempts, all of one agent and condition, and each with a verdict.
+        other: The second side's.
+        labels: What to call the sides in the verdicts.
+
+    Returns:
+        Most of an entry of the `comparisons` that `compare` describes, or None if no scene is shared.
+    """
     sides = [grouped(sorted(side, key=lambda x: x.repeat), lambda x: x.scene) for side in (one, other)]
     outcomes = {
         scene: ([x.passed for x in ours], [x.passed for x in sides[1][scene]])
@@ -29,14 +38,14 @@ def on_shared_scenes(
     by_task = _means([(task, rates) for (task, _), rates in by_scene.items()])
     families = families_of(one)
     by_family = _means([(families[task], rates) for task, rates in by_task.items()])
-    attempts_a_family = max(sum(len(pair[side]) for pair in outcomes.values()) for side in (0, 1)) / len(
+    attempts_per_family = max(sum(len(pair[side]) for pair in outcomes.values()) for side in (0, 1)) / len(
         by_family
     )
-    general = paired([first - second for first, second in by_family.values()], 1 / attempts_a_family)
+    general = paired([first - second for first, second in by_family.values()], 1 / attempts_per_family)
     settled, (gap, p) = general.pop("settled"), scene_test(list(outcomes.values()))
 
-    def verdict(difference: float, sure: bool) -> str:
-        return f"{labels[difference < 0]} is better" if sure else CANNOT_TELL
+    def verdict(difference: float, significant: bool) -> str:
+        return f"{labels[difference < 0]} is better" if significant else CANNOT_TELL
 
     def changed(sign: int) -> list[Json]:
         return [
@@ -69,7 +78,7 @@ def on_shared_scenes(
 
 
 def _means(rates: Sequence[tuple[str, _Rates]]) -> dict[str, _Rates]:
-    """For each key, the mean of its rates on each side."""
+    """Return the mean rate of each side, for each key."""
     groups: dict[str, list[_Rates]] = {}
     for key, pair in rates:
         groups.setdefault(key, []).append(pair)

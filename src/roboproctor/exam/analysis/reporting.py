@@ -1,14 +1,14 @@
-"""Every analysis, as one piece of JSON. What the data cannot support is left out, with the reason."""
+"""Run every analysis, and gather the results as one JSON object."""
 
 from collections.abc import Sequence
 
-from roboproctor.exam.analysis import costs, diagnoses, failures, ladder, methods, overlap, rates
-from roboproctor.exam.analysis.attempts import MISSING, AttemptFacts, in_order_of_settings, judged
+from roboproctor.exam.analysis import costs, diagnoses, failures, ladder, methods, overlap, rates, repeats
+from roboproctor.exam.analysis.attempts import MISSING, AttemptFacts, judged, sort_by_privilege
 from roboproctor.exam.analysis.sources import Sources, read_attempts
 from roboproctor.json_types import Json
 
-_MOST_TASKS = 10
-_NEEDS = {
+_MAX_TASKS = 10
+_REQUIREMENTS = {
     "by_embodiment": "an `embodiment` for the attempts",
     "repeats": "two or more attempts at one scene: run with --repeats",
     "ladder": f"one agent on the same scenes in standard and in another of: {', '.join(ladder.RUNGS[1:])}",
@@ -26,74 +26,108 @@ _NEEDS = {
 
 
 def report(run: Sources) -> Json:
-    """What `roboproctor report --json` prints, for one or several run folders or tables of rows."""
+    """Analyse the attempts of one or more runs: rates, repeats, failures, control methods and cost.
+
+    Copies of an attempt count once, and agents or conditions that differ are never pooled. docs/analysis.md
+    describes each analysis.
+
+    Args:
+        run: The path of a run folder or of a table such as `roboproctor export` writes, or several such
+            paths.
+
+    Returns:
+        What `roboproctor report --json` prints, which `write_report` takes. Rates are from 0 to 1, and come
+        with the `low` and `high` of a 95% interval. The keys are:
+
+        - `attempts`, `tasks`, `families`: how many there are.
+        - `rates`: the leaderboard, with a row for each agent and setting.
+        - `by_task`, `by_suite`, `by_embodiment`: the same, broken down.
+        - `no_verdict`, `missing`, `crashes`, `blow_ups`, `passes_blind`: what limits those rates.
+        - `repeats`, `ladder`: what further attempts and further privileges gain.
+        - `concentration`, `stage_agreement`, `stage_failures`, `failure_habits`: where attempts fail.
+        - `diagnoses`: how well critics explained the failures.
+        - `overlap`, `unpassed`: which scenes the agents pass in common, and which tasks none does.
+        - `methods`, `method_by_attempt`: how the agents controlled the robot.
+        - `costs`: dollars, tokens and seconds against success.
+        - `left_out`: each analysis that the data cannot support, with what it would need.
+        - `notes`: warnings, as sentences.
+
+    Raises:
+        BadInput: If a path is neither a run folder nor a table that can be read.
+    """
     return analyse(*read_attempts(run))
 
 
 def analyse(attempts: Sequence[AttemptFacts], notes: Sequence[str] = ()) -> Json:
-    """Ceilings are in the rates, and in no analysis that compares agents or counts failures."""
+    """Return the `report` of attempts that have been read already, with `notes` first among its notes.
+
+    Ceilings are in the rates, but in no analysis that compares agents or counts failures.
+    """
     contestants = [attempt for attempt in judged(attempts) if not attempt.ceiling]
     stored = [attempt for attempt in attempts if attempt.outcome != MISSING]
-    counts, each = methods.methods(contestants)
-    found: Json = {
+    method_counts, method_by_attempt = methods.methods(contestants)
+    result: Json = {
         "attempts": len(stored),
         "tasks": len({attempt.task for attempt in stored}),
         "families": len({attempt.family for attempt in stored}),
         **rates.overview(attempts),
         "by_suite": rates.leaderboards_by(attempts, "suite"),
         "by_embodiment": rates.leaderboards_by(attempts, "embodiment"),
-        "repeats": rates.repeats(attempts),
+        "repeats": repeats.repeats(attempts),
         "ladder": list(ladder.ladder(contestants)),
         "concentration": failures.concentration(contestants),
         "stage_agreement": list(failures.agreement(contestants)),
-        "stage_failures": list(failures.hazards(contestants)),
-        "failure_habits": list(failures.habits(contestants)),
+        "stage_failures": list(failures.stage_failure_rates(contestants)),
+        "failure_habits": list(failures.failure_habits(contestants)),
         "diagnoses": diagnoses.agreement(attempts),
         "overlap": list(overlap.overlap(contestants)),
         "unpassed": list(overlap.unpassed(contestants)),
-        "methods": counts,
-        "method_by_attempt": each,
+        "methods": method_counts,
+        "method_by_attempt": method_by_attempt,
         "costs": costs.costs(contestants),
     }
     for name in ("repeats", "stage_failures", "failure_habits", "overlap", "unpassed", "methods", "costs"):
-        found[name] = in_order_of_settings(found[name])
-    present = found | {"concentration": found["concentration"]["tests"]}
-    found["left_out"] = [
+        result[name] = sort_by_privilege(result[name])
+    present = result | {"concentration": result["concentration"]["tests"]}
+    result["left_out"] = [
         {"analysis": name, "reason": f"It needs {need}."}
-        for name, need in _NEEDS.items()
+        for name, need in _REQUIREMENTS.items()
         if not present[name]
     ]
-    return found | {"notes": [*notes, *cautions(attempts), *_warnings(found)]}
+    return result | {"notes": [*notes, *rate_warnings(attempts), *_result_warnings(result)]}
 
 
-def cautions(attempts: Sequence[AttemptFacts]) -> list[str]:
-    """What a reader of the rates must know: missing attempts, blow-ups, and tasks that pass blind."""
+def rate_warnings(attempts: Sequence[AttemptFacts]) -> list[str]:
+    """Return warnings about missing attempts, blow-ups, and tasks that a blind program can pass."""
 
-    def some(tasks: Sequence[str]) -> str:
+    def listing(tasks: Sequence[str]) -> str:
         distinct = sorted(set(tasks))
-        return ", ".join(distinct[:_MOST_TASKS]) + f" and {len(distinct) - _MOST_TASKS} more" * (
-            len(distinct) > _MOST_TASKS
-        )
+        more = len(distinct) - _MAX_TASKS
+        return ", ".join(distinct[:_MAX_TASKS]) + (f" and {more} more" if more > 0 else "")
 
     notes = []
     if tasks := [a.task for a in attempts if a.outcome == MISSING]:
         notes.append(
-            f"{len(tasks)} planned attempts are missing, at {some(tasks)}. They are in no rate, and lower "
+            f"{len(tasks)} planned attempts are missing, at {listing(tasks)}. They are in no rate, and lower "
             "the coverage. Repeat the run's command to sit them."
         )
     if tasks := [a.task for a in attempts if a.blew_up]:
         notes.append(
-            f"The physics blew up in {len(tasks)} attempts, at {some(tasks)}. They count as failed, but not "
-            "as failures of a stage."
+            f"The physics blew up in {len(tasks)} attempts, at {listing(tasks)}. They count as failed, but "
+            "not as failures of a stage."
         )
     if tasks := [a.task for a in attempts if a.passes_blind]:
-        notes.append(f"A blind program, which never looks, can pass {some(tasks)}. Such a pass shows little.")
+        notes.append(
+            f"A blind program, which never looks, can pass {listing(tasks)}. Such a pass shows little."
+        )
     return notes
 
 
-def _warnings(found: Json) -> list[str]:
-    partial = sorted({row["agent"] for row in found["rates"] if row["coverage"] < 1})
-    kin = sorted({(row["labelled_by"], row["agent"]) for row in found["methods"] if row["shares_maker"]})
+def _result_warnings(result: Json) -> list[str]:
+    partial = sorted({row["agent"] for row in result["rates"] if row["coverage"] < 1})
+    same_maker = sorted(
+        {(row["labelled_by"], row["agent"]) for row in result["methods"] if row["shares_maker"]}
+    )
     return [
         *[
             f"Not every scene has a verdict for {', '.join(partial[:10])}. `compare` pairs agents on the "
@@ -102,6 +136,6 @@ def _warnings(found: Json) -> list[str]:
         * bool(partial),
         *(
             f"{model} labelled the methods of {agent}, and shares its maker, so it may be partial."
-            for model, agent in kin
+            for model, agent in same_maker
         ),
     ]

@@ -1,4 +1,4 @@
-"""Attempts as flat rows, and those rows as files."""
+"""Export attempts as flat rows, and encode those as JSON Lines, CSV or Parquet."""
 
 import csv
 import io
@@ -12,9 +12,15 @@ import msgspec
 
 from roboproctor.errors import BadInput
 from roboproctor.exam.analysis import diagnoses, methods, missing
-from roboproctor.exam.analysis.attempts import of_record
-from roboproctor.exam.analysis.identity import UNKNOWN, attempt_id, completed, identity_of, listed
-from roboproctor.exam.analysis.shipped import present_family
+from roboproctor.exam.analysis.attempts import facts_from_record
+from roboproctor.exam.analysis.identity import (
+    UNKNOWN,
+    attempt_id,
+    fill_from_manifest,
+    identity_of,
+    join_pairs,
+)
+from roboproctor.exam.analysis.shipped import current_family
 from roboproctor.exam.attempt.attempt import WORKSPACE
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.folder import RunFolder, place_of
@@ -27,7 +33,10 @@ FORMATS = ("jsonl", "csv", "parquet")
 
 
 class ExportRow(msgspec.Struct, kw_only=True):
-    """One attempt. What was not measured is None: with no verdict, that is every score."""
+    """The columns of an exported attempt, in order, with their types. docs/runs.md describes them.
+
+    What was not measured is None. With no verdict, that is every score.
+    """
 
     task: str
     suite: str
@@ -94,7 +103,7 @@ class ExportRow(msgspec.Struct, kw_only=True):
     missing_attempts: str | None
 
 
-_OF_THE_RUN = (
+_RUN_COLUMNS = (
     "control_method",
     "method_labelled_by",
     "method_shares_maker",
@@ -105,8 +114,13 @@ _OF_THE_RUN = (
 
 
 def flatten(record: Record, manifest: Manifest | None = None) -> Json:
-    """A record's row. Its run's `manifest` tells what an older record does not."""
-    record = completed(record, manifest) if manifest else record
+    """Return a record as an exported row. The columns that need the rest of its run are None.
+
+    Args:
+        record: The attempt's record.
+        manifest: Its run's manifest, which supplies what a record of exam version 1 lacks.
+    """
+    record = fill_from_manifest(record, manifest) if manifest else record
     identity, kinds = identity_of(record, manifest), [(s.name, s.category, s.precise) for s in record.stages]
     judged, failed = record.outcome != "no_verdict", record.failed_stage
     derived = {
@@ -119,20 +133,20 @@ def flatten(record: Record, manifest: Manifest | None = None) -> Json:
         "broken_rule": record.broken_rule if judged else None,
         "measures": json.dumps(record.measures) if judged and record.measures else None,
         "steps": record.steps if judged else None,
-        "packages": listed(record.packages, "=="),
+        "packages": join_pairs(record.packages, "=="),
         "workspace": str(place_of(record) / WORKSPACE),
         "attempt_id": attempt_id(record),
-        "family": record.family or present_family(record.task),
+        "family": record.family or current_family(record.task),
         "task_fingerprint": record.fingerprint,
         "agent_fingerprint": None if identity.fingerprint == UNKNOWN else identity.fingerprint,
         "served_by": identity.server,
-        "package_hashes": listed(record.package_hashes, "="),
+        "package_hashes": join_pairs(record.package_hashes, "="),
         "blew_up": record.blew_up if judged else None,
         "stage_kinds": _as_json(kinds),
         "stages_ever_met": sum(stage.first_step is not None for stage in record.stages) if judged else None,
         "readings": failed and _as_json(failed.readings),
         "read_at": failed and failed.read_at,
-        **dict.fromkeys(_OF_THE_RUN),
+        **dict.fromkeys(_RUN_COLUMNS),
     }
     return {
         name: derived[name] if name in derived else getattr(record, name)
@@ -145,25 +159,39 @@ def _as_json(values: Sequence[Any]) -> str | None:
 
 
 def export(run: str | os.PathLike[str]) -> list[Json]:
-    """One flat row per attempt of the run folder, ready for `pandas.DataFrame`."""
+    """Return a run's attempts as flat rows, ready for `pandas.DataFrame`.
+
+    Args:
+        run: The path of a run folder.
+
+    Returns:
+        A dict for each stored attempt. All have the same keys, such as `task`, `agent`, `setting`, `seed`,
+        `repeat` and `outcome`; docs/runs.md describes the rest. A value is a string, a number, a bool, or
+        None for what was not measured. Nested data is JSON text. A planned attempt with no record has no row,
+        and is listed in another row's `missing_attempts`.
+
+    Raises:
+        BadInput: If `run` is not a run folder, or a file in it is damaged.
+    """
     folder, labels, explanations = RunFolder(run), cache(methods.stored_labels), cache(diagnoses.stored)
     records, manifest = folder.records(), folder.manifest()
     rows = [flatten(record, manifest) for record in records]
-    attempts = [of_record(r, str(folder.path), str(place_of(r)), manifest) for r in records]
+    attempts = [facts_from_record(r, str(folder.path), str(place_of(r)), manifest) for r in records]
     for row, attempt in zip(rows, attempts, strict=True):
         if attempt.outcome != "no_verdict" and not attempt.ceiling:
-            method = methods.classified(attempt, labels)
+            method = methods.attempt_method(attempt, labels)
             row["control_method"], row["method_labelled_by"] = method.name, method.labelled_by
             row["method_shares_maker"] = method.shares_maker if method.labelled_by else None
         row["critic_diagnoses"] = _as_json(diagnoses.findings(attempt, explanations))
     # A missing attempt has no row, so that whoever counts rows still counts what was sat.
     if attempts and (slots := folder.missing(map(Slot.of, records))):
-        for at, share in missing.carriers(attempts, slots).items():
-            rows[at]["missing_attempts"] = missing.packed(share)
+        for at, share in missing.assign_to_rows(attempts, slots).items():
+            rows[at]["missing_attempts"] = missing.encode_slots(share)
     return rows
 
 
 def encode(rows: Sequence[Json], format: str) -> bytes:
+    """Return exported rows as the bytes of a file in one of `FORMATS`."""
     match format:
         case "jsonl":
             return "".join(json.dumps(row) + "\n" for row in rows).encode()
@@ -182,7 +210,7 @@ def _parquet(rows: Sequence[Json]) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    # Stated, since a column of nulls would otherwise get a type that differs from run to run.
+    # The schema is explicit, since a column of nulls would get a type that differs from run to run.
     types = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
     schema = pa.schema(
         (f.name, types[(get_args(f.type) or [f.type])[0]]) for f in msgspec.structs.fields(ExportRow)

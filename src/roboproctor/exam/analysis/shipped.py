@@ -1,4 +1,4 @@
-"""What the shipped tasks tell of attempts whose source leaves it out."""
+"""Look up the shipped tasks, to supply what a record or a row leaves out."""
 
 from functools import cache
 
@@ -8,11 +8,12 @@ from roboproctor.suites.suite import SHIPPED, Suite
 
 @cache
 def shipped_task(task: str) -> Task | None:
+    """Return the shipped task with this id, or None if there is none."""
     suite = task.partition("/")[0]
     return Suite(suite).tasks.get(task) if suite in SHIPPED else None
 
 
-def present_family(task: str) -> str:
-    """A shipped task's family today. Any other task is a family of its own."""
+def current_family(task: str) -> str:
+    """Return the family of a shipped task in this release. Any other task is its own family."""
     found = shipped_task(task)
     return found.family_id if found else task

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from roboproctor.exam.analysis import missing
-from roboproctor.exam.analysis.attempts import AttemptFacts, of_record
-from roboproctor.exam.analysis.merging import AttemptSource, merged, number_repeats
-from roboproctor.exam.analysis.naming import set_apart
+from roboproctor.exam.analysis.attempts import AttemptFacts, facts_from_record
+from roboproctor.exam.analysis.merging import AttemptSource, merge, number_repeats
+from roboproctor.exam.analysis.naming import label_differences
 from roboproctor.exam.analysis.table_source import read_rows
 from roboproctor.exam.runs.folder import RunFolder
 from roboproctor.exam.runs.planned import Slot
@@ -17,23 +17,27 @@ Sources = PathLike | Iterable[PathLike]
 
 
 def read_attempts(sources: Sources) -> tuple[list[AttemptFacts], list[str]]:
-    """All attempts, the missing ones included, and notes on how they were put together."""
+    """Read, merge and label the attempts of several sources.
+
+    Returns:
+        Each attempt once, the missing ones included, and notes on how the sources were put together.
+    """
     read = [read_source(path) for path in sorted(paths_of(sources))]
-    attempts, on_copies = merged(read)
-    notes = [*set_apart(attempts), *on_copies, *number_repeats(attempts)]
+    attempts, copy_notes = merge(read)
+    notes = [*label_differences(attempts), *copy_notes, *number_repeats(attempts)]
     kept = set(map(id, attempts)) if any(source.notes for source in read) else set()
     used = (source for source in read if source.notes and not kept.isdisjoint(map(id, source.attempts)))
     return attempts, notes + list(dict.fromkeys(note for source in used for note in source.notes))
 
 
 def paths_of(sources: Sources) -> list[Path]:
-    """Each once, in the order given."""
+    """Return the sources as absolute paths, each once, in the order given."""
     given = [sources] if isinstance(sources, str | os.PathLike) else sources
     return list(dict.fromkeys(user_path(source).resolve() for source in given))
 
 
 def read_source(path: Path) -> AttemptSource:
-    """One run folder or table as it stands, before `set_apart`."""
+    """Read one run folder or table, without merging or labelling its attempts."""
     named_as_table = path.suffix.lower() in (".csv", ".json", ".jsonl", ".parquet")
     if path.is_file() or (named_as_table and not path.exists()):
         return read_rows(path)
@@ -41,6 +45,6 @@ def read_source(path: Path) -> AttemptSource:
     folder.require_manifest()
     manifest, attempts, slots = folder.manifest(), [], []
     for place, record in folder.stream():
-        attempts.append(attempt := of_record(record, run, place, manifest))
+        attempts.append(attempt := facts_from_record(record, run, place, manifest))
         slots.append(attempt.slot if attempt.name == record.agent else Slot.of(record))
-    return AttemptSource(attempts, missing.of_run(attempts, folder.missing(slots)))
+    return AttemptSource(attempts, missing.facts_for_run(attempts, folder.missing(slots)))

@@ -1,32 +1,36 @@
-// Pages come from the server whole. This ties a video to its timeline, follows a run, and takes keys.
+// The server renders every page whole. This script keeps each video in step with its timeline, refreshes
+// the pages of a run that is going on, saves labels, and handles keyboard shortcuts.
 
-function tie(story) {
+const POLL_MS = 1500;
+
+/** Keep a video, its timeline and its lists of events or frames at the same step, whichever is moved. */
+function syncTimeline(story) {
   const video = story.querySelector("video");
   if (!video) return;
   const steps = Number(story.dataset.steps);
   const timeline = story.querySelector(".timeline");
   const lists = [...story.querySelectorAll(".feed, .frames")].map((list) => [...list.querySelectorAll("[data-step]")]);
-  let shown = null;
+  let shownStep = null;
 
   const seek = (step) => {
     if (video.duration) video.currentTime = (Math.min(Math.max(step, 0), steps) / steps) * video.duration;
   };
-  const follow = () => {
+  const update = () => {
     const step = video.duration ? Math.round((video.currentTime / video.duration) * steps) : 0;
-    if (step !== shown) {
-      shown = step;
+    if (step !== shownStep) {
+      shownStep = step;
       timeline?.setAttribute("aria-valuenow", step);
       timeline?.querySelector(".cursor").style.setProperty("left", `${(100 * step) / steps}%`);
       for (const items of lists) {
-        const now = items.findLast((item) => Number(item.dataset.step) <= step);
-        for (const item of items) item.classList.toggle("now", item === now);
-        const list = now?.parentElement;
-        if (list && !video.paused) list.scrollTop = now.offsetTop - list.clientHeight / 2;
+        const current = items.findLast((item) => Number(item.dataset.step) <= step);
+        for (const item of items) item.classList.toggle("now", item === current);
+        const list = current?.parentElement;
+        if (list && !video.paused) list.scrollTop = current.offsetTop - list.clientHeight / 2;
       }
     }
-    if (!video.paused) requestAnimationFrame(follow);
+    if (!video.paused) requestAnimationFrame(update);
   };
-  for (const event of ["play", "seeking", "pause"]) video.addEventListener(event, follow);
+  for (const event of ["play", "seeking", "pause"]) video.addEventListener(event, update);
   for (const item of lists.flat()) {
     (item.querySelector(".when") ?? item).addEventListener("click", () => seek(Number(item.dataset.step)));
   }
@@ -40,32 +44,34 @@ function tie(story) {
   timeline?.addEventListener("pointerdown", scrub);
   timeline?.addEventListener("pointermove", scrub);
   timeline?.addEventListener("keydown", (event) => {
-    const way = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (!way) return;
+    const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!direction) return;
     event.stopPropagation();
-    seek((shown ?? 0) + way * Math.ceil(steps / 50));
+    seek((shownStep ?? 0) + direction * Math.ceil(steps / 50));
   });
 }
 
-function explain(video) {
+/** Clear a video's loading note when it is ready, or replace the video with the reason that it failed. */
+function showVideoStatus(video) {
   const note = video.parentElement.querySelector("[data-video-note]");
-  const ready = () => {
+  const onReady = () => {
     note.textContent = "";
     if (video.closest("[data-autoplay]")) video.play();
   };
-  const failed = async () => {
+  const onError = async () => {
     const reply = await fetch(video.src);
     note.className = "notice";
     note.textContent = reply.ok ? "This browser cannot play H.264." : await reply.text();
     video.remove();
   };
-  if (video.readyState) ready();
-  else if (video.error) failed();
-  video.addEventListener("loadedmetadata", ready);
-  video.addEventListener("error", failed);
+  if (video.readyState) onReady();
+  else if (video.error) onError();
+  video.addEventListener("loadedmetadata", onReady);
+  video.addEventListener("error", onError);
 }
 
-async function watch(main) {
+/** Poll the folder's version, and replace the page's content whenever that changes. */
+async function refreshOnChange(main) {
   try {
     const version = await (await fetch(main.dataset.watch)).text();
     if (version !== main.dataset.version) {
@@ -74,12 +80,13 @@ async function watch(main) {
       main.replaceChildren(...page.querySelector("main").childNodes);
     }
   } catch {
-    // The viewer was stopped. It may be started again.
+    // The server has stopped. Keep polling, since it may be started again.
   }
-  setTimeout(() => watch(main), 1500);
+  setTimeout(() => refreshOnChange(main), POLL_MS);
 }
 
-async function label(button) {
+/** Save the label of a button, and go on to the next episode. */
+async function saveLabel(button) {
   const { labels, next } = button.parentElement.dataset;
   const problem = document.querySelector("[data-label-problem]");
   try {
@@ -94,11 +101,11 @@ async function label(button) {
 }
 
 const each = (selector, action) => document.querySelectorAll(selector).forEach(action);
-each(".story", tie);
-each("video", explain);
-each("main[data-watch]", watch);
+each(".story", syncTimeline);
+each("video", showVideoStatus);
+each("main[data-watch]", refreshOnChange);
 each("select", (select) => select.addEventListener("change", () => select.form.submit()));
-each("[data-labels] button", (button) => button.addEventListener("click", () => label(button)));
+each("[data-labels] button", (button) => button.addEventListener("click", () => saveLabel(button)));
 each("[data-play-all]", (button) =>
   button.addEventListener("click", () =>
     each("video", (video) => {
@@ -107,6 +114,7 @@ each("[data-play-all]", (button) =>
     }),
   ),
 );
+// A key presses the control whose data-key names it.
 document.addEventListener("keydown", (event) => {
   if (event.altKey || event.ctrlKey || event.metaKey || event.repeat || event.target.matches("video, select")) return;
   [...document.querySelectorAll("[data-key]")].find((control) => control.dataset.key === event.key)?.click();
