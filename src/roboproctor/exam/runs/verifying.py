@@ -1,4 +1,4 @@
-"""Check all that a run folder determines, and say what it cannot show."""
+"""Verify a run: replay its attempts, check its files against each other, and say what they cannot show."""
 
 import logging
 import os
@@ -55,8 +55,27 @@ def verify(
 ) -> list[Replay]:
     """Replay every attempt that has a verdict, and check its record against the replay and the run's logs.
 
-    The run is sound if no result has `faults`. Besides those attempts, the results name any that was removed,
-    or wrongly has no verdict. Attempts that are not yet sat, and other limits, are logged as warnings.
+    The run is sound if no result has `faults`. What is not a fault but limits what the run shows, such as a
+    planned attempt that was never sat, is logged as a warning. docs/verify.md lists the checks.
+
+    Args:
+        run: The path of a run folder.
+        jobs: How many replays to run in parallel. By default, half the cores.
+        progress: A function that is called with a label, the number of replays done, and their total.
+
+    Returns:
+        A `Replay` for each attempt with a verdict, and then one for each other folder or file with a fault,
+        such as an attempt that was removed. Each has:
+
+        - `task`, `attempt`: the task's id, and the folder relative to the run.
+        - `exact`: whether it replayed to the bit, and has no fault.
+        - `replayed`: False if this release cannot play it as it was made, which is not a fault.
+        - `faults`: each fault, as a sentence.
+        - `problem`: the first fault, or else why it was not replayed, or else None.
+
+    Raises:
+        BadInput: If `run` is not a run folder, a record is damaged, or a task file has gone or changed.
+        HostError: If this machine cannot prepare any of the run's suites.
     """
     found = verify_run(run, jobs=jobs, progress=progress)
     for warning in found.warnings:
@@ -67,9 +86,10 @@ def verify(
 def verify_run(
     run: str | os.PathLike[str], *, jobs: int | None = None, progress: OnProgress | None = None
 ) -> Verification:
+    """Do what `verify` does, but return the warnings with the results instead of logging them."""
     folder, jobs = RunFolder(run), job_count(jobs)
     folder.require_manifest()
-    # In this order, a run that is going on has stored whatever is listed, and planned whatever is stored.
+    # The run may still be going. In this order, all that is listed is stored, and all that is stored planned.
     lines = ledger.read(folder.path)
     records, faults = _read_records(folder)
     manifest = folder.manifest()
@@ -92,12 +112,15 @@ def verify_run(
         for where, found in sorted(faults.items())
         if found
     ]
-    warnings = [*_warnings(folder, records, manifest, lines), *_limits(judged, records, manifest, lines)]
+    warnings = [
+        *_coverage_warnings(folder, records, manifest, lines),
+        *_skipped_checks(judged, records, manifest, lines),
+    ]
     return Verification(replays + others, len(judged), warnings)
 
 
 def _read_records(folder: RunFolder) -> tuple[dict[str, Record], dict[str, list[str]]]:
-    """By attempt: the records that are in their places, and the faults of the other folders."""
+    """Return the records that are in their right folders, and the faults of the other folders."""
     records, faults = {}, defaultdict[str, list[str]](list)
     for where in folder.places():
         try:
@@ -115,13 +138,13 @@ def _read_records(folder: RunFolder) -> tuple[dict[str, Record], dict[str, list[
     return records, faults
 
 
-def _warnings(
+def _coverage_warnings(
     folder: RunFolder,
     records: roster.Records,
     manifest: Manifest,
     lines: Mapping[str, Sequence[ledger.LedgerEntry]],
 ) -> Iterator[str]:
-    """On attempts that enter no rate."""
+    """Yield warnings about attempts that are missing, have no verdict, or were sat again."""
     if missing := folder.missing(map(Slot.of, records.values())):
         yield (
             f"The run planned {_attempts(len(missing))} of which it has no record, "
@@ -132,20 +155,22 @@ def _warnings(
             f"There is no verdict for {_attempts(len(unjudged))}, such as {unjudged[0]}. "
             "The files cannot show that the fault named as the reason took place."
         )
-    if again := [where for where, found in lines.items() if any(s.outcome == ledger.DAMAGED for s in found)]:
-        yield f"A damaged record was set aside for {_attempts(len(again))}, such as {again[0]}."
+    if set_aside := [
+        where for where, found in lines.items() if any(s.outcome == ledger.DAMAGED for s in found)
+    ]:
+        yield f"A damaged record was set aside for {_attempts(len(set_aside))}, such as {set_aside[0]}."
     if manifest.planned is None:
-        for gap in roster.gaps(records, manifest):
+        for gap in roster.find_gaps(records, manifest):
             yield f"Attempts may be missing: {gap}."
 
 
-def _limits(
+def _skipped_checks(
     judged: Sequence[Record],
     records: roster.Records,
     manifest: Manifest,
     lines: Mapping[str, Sequence[ledger.LedgerEntry]],
 ) -> Iterator[str]:
-    """On checks that could not be made."""
+    """Yield warnings about checks that could not be made."""
     if manifest.planned is None:
         yield (
             "The release that made this run stored no plan, and left claims and rows out of its call logs. "

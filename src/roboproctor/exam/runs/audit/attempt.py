@@ -14,7 +14,7 @@ from roboproctor.exam.attempt.attempt import BRIEF
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.gateway.transcript import FILE as TRANSCRIPT
 from roboproctor.exam.runs.audit import fields
-from roboproctor.exam.runs.audit.brief import Brief, check_brief
+from roboproctor.exam.runs.audit.brief import ParsedBrief, check_brief
 from roboproctor.exam.runs.audit.calls import check_calls, read_calls
 from roboproctor.exam.runs.audit.model import check_transcript, read_transcript
 from roboproctor.exam.runs.manifest import Manifest
@@ -30,7 +30,7 @@ _DAMAGED = (msgspec.DecodeError, zipfile.BadZipFile, zlib.error, NotImplementedE
 
 
 def check_attempt(record: Record, folder: Path, manifest: Manifest) -> list[str]:
-    """The faults of the attempt stored in `folder`."""
+    """Return the faults of the attempt stored in `folder`, whose run has `manifest`."""
     try:
         return _faults(record, folder, manifest)
     except OverflowError:
@@ -46,7 +46,7 @@ def _faults(record: Record, folder: Path, manifest: Manifest) -> list[str]:
         setting = Setting.parse(record.setting)
     except BadInput:
         return [f"there is no setting {record.setting!r}"]
-    if faults := list(fields.unfilled(record)):
+    if faults := list(fields.check_complete(record)):
         return faults
     faults += [*fields.check_verdict(record, setting), *fields.check_conditions(record, manifest)]
 
@@ -61,7 +61,7 @@ def _faults(record: Record, folder: Path, manifest: Manifest) -> list[str]:
             return None
 
     granted = setting.with_every_switch() if record.ceiling else setting
-    brief = read(BRIEF, lambda file: Brief.parse(file.read_text("utf-8")))
+    brief = read(BRIEF, lambda file: ParsedBrief.parse(file.read_text("utf-8")))
     calls, rows, poses = read(CALLS, read_calls), read(ACTIONS, _read_rows), read(TRACK, _count_poses)
     if brief:
         faults += check_brief(record, granted, brief)
@@ -86,7 +86,8 @@ def _count_poses(file: Path) -> int:
         return len(track["poses"])
 
 
-def _check_lengths(record: Record, brief: Brief, rows: Floats, poses: int) -> Iterator[str]:
+def _check_lengths(record: Record, brief: ParsedBrief, rows: Floats, poses: int) -> Iterator[str]:
+    """Check that the record, the brief, the action log and the track agree on the number of steps."""
     steps, settling = record.steps or 0, len(rows) - (record.steps or 0)
     # The brief gives both to six digits, and a blow-up ends the settling.
     expected = 0 if record.ended_by == "diverged" else brief.settle * brief.control_hz

@@ -22,11 +22,20 @@ _ENDING = re.compile(
 )
 _ROW = re.compile(rf"^A row has (\d{{1,9}}) numbers and lasts 1/{_NUMBER} s", re.MULTILINE)
 _STAGE = re.compile(r"^\d+\. \*\*(.*?)\*\* \(must (hold at the end|happen once).*?\): (.*)", re.MULTILINE)
-_GRANTS = {"state": "- `r.state()`", "resets": "- `r.reset()`", "verdict": "- `r.verdict()`"}
+_SWITCH_LINES = {"state": "- `r.state()`", "resets": "- `r.reset()`", "verdict": "- `r.verdict()`"}
 
 
-class Brief(NamedTuple):
-    """The text, and the figures in it that the logs must fit."""
+class ParsedBrief(NamedTuple):
+    """The text of a brief, and the figures in it that the logs must fit.
+
+    Attributes:
+        text: The whole of TASK.md.
+        horizon: The most steps that the attempt may take.
+        time_limit: The most wall-clock seconds that it may take.
+        settle: For how many simulated seconds the robot holds still before the world is judged.
+        columns: How many numbers a row of actions has.
+        control_hz: Steps per simulated second.
+    """
 
     text: str
     horizon: int
@@ -36,31 +45,40 @@ class Brief(NamedTuple):
     control_hz: float
 
     @classmethod
-    def parse(cls, text: str) -> "Brief":
-        """Raises ValueError if it is not a brief."""
+    def parse(cls, text: str) -> "ParsedBrief":
+        """Read the figures from a brief's text. Raises ValueError if it does not state them."""
         ending, row = _ENDING.search(text), _ROW.search(text)
         if not (ending and row):
             raise ValueError("it does not state the task's limits")
         return cls(text, int(ending[1]), float(ending[2]), float(ending[3]), int(row[1]), float(row[2]))
 
     def section(self, title: str) -> str:
-        """A task's own words come earlier than our headings, so the last heading of that name is ours."""
+        """Return the text under the last heading with this title. An earlier one would be the task's own."""
         return self.text.rpartition(f"\n## {title}\n")[2].partition("\n## ")[0]
 
 
 def stated_terms(task: Task, record: Record, folder: Path) -> tuple[str, dict[str, str]]:
-    """The instruction, and each stage's terms by name, as they were for the attempt stored in `folder`."""
+    """Return a task's instruction and each stage's terms, as they were stated to a stored attempt.
+
+    If the task's version has changed since, they are read from the brief in `folder`.
+
+    Returns:
+        The instruction, and the terms by stage name.
+    """
     instruction, terms = task.instruction, {stage.name: stage.terms for stage in task.stages}
     if record.task_version != task.version:
         with suppress(OSError, ValueError):
-            brief = Brief.parse((folder / BRIEF).read_text("utf-8"))
+            brief = ParsedBrief.parse((folder / BRIEF).read_text("utf-8"))
             instruction = brief.text.partition("\n")[2].rpartition("\n## What is checked\n")[0].strip()
             terms = {name: text for name, _, text in _STAGE.findall(brief.section("What is checked"))}
     return instruction, {stage.name: terms.get(stage.name, stage.name) for stage in record.stages}
 
 
-def check_brief(record: Record, granted: Setting, brief: Brief) -> Iterator[str]:
-    """`granted` is the record's setting, with what a ceiling gets."""
+def check_brief(record: Record, granted: Setting, brief: ParsedBrief) -> Iterator[str]:
+    """Yield the ways in which a record contradicts its brief.
+
+    `granted` is the setting that the agent really had, which for a ceiling has every switch.
+    """
     task = brief.text.partition("\n")[0].removeprefix("# Task: ")
     yield from compare(record, BRIEF, task=task, time_limit=brief.time_limit, control_hz=brief.control_hz)
     checked = brief.section("What is checked")
@@ -78,9 +96,12 @@ def check_brief(record: Record, granted: Setting, brief: Brief) -> Iterator[str]
     yield from _check_limits(record, brief.section("Calling the robot"))
 
 
-def _wrong_switches(record: Record, granted: Setting, brief: Brief) -> Iterator[str]:
+def _wrong_switches(record: Record, granted: Setting, brief: ParsedBrief) -> Iterator[str]:
+    """Yield the name of each part of the setting that the brief states differently."""
     allowed, clock = brief.section("What is allowed"), brief.section("Time")
-    yield from (name for name, words in _GRANTS.items() if (words in allowed) != (name in granted.allowed))
+    yield from (
+        name for name, words in _SWITCH_LINES.items() if (words in allowed) != (name in granted.allowed)
+    )
     limit = re.search(r"You may reset or load (\d{1,9}) times in all", allowed)
     if (int(limit[1]) if limit else None) != granted.max_resets:
         yield "the limit on resets"
@@ -97,7 +118,7 @@ def _wrong_switches(record: Record, granted: Setting, brief: Brief) -> Iterator[
 
 
 def _check_limits(record: Record, text: str) -> Iterator[str]:
-    """Only an agent that is a program is told its limits, and its sandbox."""
+    """Check the sandbox and its limits, which a brief states only to an agent that is a program."""
     limits = re.search(r"You may use (\d{1,9}) MB of memory and (\d{1,9}) processes", text)
     sandbox = [sandbox for sandbox in SANDBOXES if limits and sandbox.note in text]
     isolation = max(sandbox, key=lambda sandbox: len(sandbox.note)).name if sandbox else "none"

@@ -14,19 +14,19 @@ from roboproctor.exam.session.clocks import Timing
 from roboproctor.exam.session.settings import Setting
 from roboproctor.exam.session.versions import EXAM_VERSION
 
-_JUDGED = [
+_VERDICT_FIELDS = [
     *("ended_by", "steps", "simulated_steps", "control_hz", "seconds", "scene", "digest"),
     *("calls", "refusals", "resets", "clipped", "dropped"),
 ]
-_OF_A_MODEL = [
+_MODEL_FIELDS = [
     *("provider", "base_url", "effort", "asked_effort", "attempt_budget", "model_calls", "unmetered_calls"),
     *("cost_usd", "input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"),
 ]
 
 
-def unfilled(record: Record) -> Iterator[str]:
-    """What a record with a verdict lacks. The other checks rely on there being nothing."""
-    if empty := [field for field in _JUDGED if getattr(record, field) is None]:
+def check_complete(record: Record) -> Iterator[str]:
+    """Yield what a record with a verdict lacks. The other checks assume that it lacks nothing."""
+    if empty := [field for field in _VERDICT_FIELDS if getattr(record, field) is None]:
         yield f"it has a verdict, and no {', '.join(empty)}"
     if not record.stages:
         yield "it has a verdict, and no stages"
@@ -37,7 +37,7 @@ def unfilled(record: Record) -> Iterator[str]:
 
 
 def check_verdict(record: Record, setting: Setting) -> Iterator[str]:
-    """For a record that has a verdict."""
+    """Yield the ways in which the fields of a record with a verdict contradict each other."""
     yield from compare(record, "its stages", outcome=_outcome(record))
     if record.ended_by == "diverged" and not record.blew_up:
         yield "ended_by is 'diverged', and nothing else says that the simulation blew up"
@@ -58,7 +58,7 @@ def check_verdict(record: Record, setting: Setting) -> Iterator[str]:
             yield "it has a verdict, though the host lost its clock"
     if record.ended_by == "budget" and record.attempt_budget is None:
         yield "ended_by is 'budget', and it had no attempt_budget"
-    if record.model is None and (given := [f for f in _OF_A_MODEL if getattr(record, f) is not None]):
+    if record.model is None and (given := [f for f in _MODEL_FIELDS if getattr(record, f) is not None]):
         yield f"it has {', '.join(given)}, and no model"
 
 
@@ -75,7 +75,7 @@ def _check_stage(stage: StageRecord) -> Iterator[str]:
 
 
 def check_no_verdict(record: Record) -> Iterator[str]:
-    """A world that was judged keeps its verdict, unless the record shows one of the faults that void it."""
+    """Yield a fault if an attempt was judged, and is marked no_verdict with nothing to void it."""
     if not record.stages and record.ended_by is None:
         return
     if record.ended_by in FAULTS:
@@ -86,15 +86,18 @@ def check_no_verdict(record: Record) -> Iterator[str]:
             (record.timing and not record.timing.kept) or (lost_time and _outcome(record) == "failed")
         )
     judged = replace(record, outcome=_outcome(record))
-    has_a_verdicts_reason = (record.blew_up or record.ended_by in ENDINGS) and record.reason == reason_for(
+    has_verdict_reason = (record.blew_up or record.ended_by in ENDINGS) and record.reason == reason_for(
         judged
     )
-    if has_a_verdicts_reason or not voided:
+    if has_verdict_reason or not voided:
         yield f"it is marked no_verdict, but it was judged as {judged.outcome}, and no fault voids that"
 
 
 def check_conditions(record: Record, manifest: Manifest) -> Iterator[str]:
-    """For a record that has a verdict. Those without one may be of conditions that were since mended."""
+    """Yield the ways in which a record with a verdict contradicts its run's manifest.
+
+    A record with no verdict is not checked, since the run may have been resumed under corrected conditions.
+    """
     where = "run.json"
     yield from _check_task(record, manifest)
     if (agent := manifest.agents.get(record.agent)) is None:

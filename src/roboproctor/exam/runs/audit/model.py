@@ -17,59 +17,61 @@ _UNANSWERED = ("the provider's reply failed", "the provider's reply broke off")
 """How the gateway's note begins after a reply that does not count as a call."""
 
 
-class _Extra(Struct):
+class _TranscriptExtra(Struct):
     gateway: bool = False
     cut_short: bool = False
     cache_creation_input_tokens: int = 0
 
 
-class _Metrics(Struct):
+class _TranscriptMetrics(Struct):
     prompt_tokens: int
     completion_tokens: int
     cached_tokens: int
     cost_usd: float | None = None
-    extra: _Extra = field(default_factory=_Extra)
+    extra: _TranscriptExtra = field(default_factory=_TranscriptExtra)
 
 
-class _Step(Struct):
+class _TranscriptStep(Struct):
     source: str
     message: object = None
     reasoning_effort: str | None = None
-    metrics: _Metrics | None = None
-    extra: _Extra = field(default_factory=_Extra)
+    metrics: _TranscriptMetrics | None = None
+    extra: _TranscriptExtra = field(default_factory=_TranscriptExtra)
 
 
-class _Agent(Struct):
+class _TranscriptAgent(Struct):
     name: str
     version: str
     model_name: str
 
 
-class _Totals(Struct):
+class _TranscriptTotals(Struct):
     total_cost_usd: float | None
     total_steps: int
 
 
 class StoredTranscript(Struct):
-    """What the record is checked against, of an attempt's ATIF file."""
+    """The parts of an attempt's ATIF transcript that its record is checked against."""
 
-    agent: _Agent
-    steps: list[_Step]
-    final_metrics: _Totals
+    agent: _TranscriptAgent
+    steps: list[_TranscriptStep]
+    final_metrics: _TranscriptTotals
     notes: str | None = None
 
 
-class _Payment(Struct):
+class _SpendingLine(Struct):
     input_tokens: int
     output_tokens: int
     cost_usd: float | None
 
 
 def read_transcript(file: Path) -> StoredTranscript:
+    """Read a transcript. Raises `msgspec.DecodeError` if it is damaged."""
     return msgspec.json.decode(file.read_bytes(), type=StoredTranscript)
 
 
 def check_transcript(record: Record, transcript: StoredTranscript) -> Iterator[str]:
+    """Yield the ways in which a record's model, calls, tokens and cost contradict its transcript."""
     agent = transcript.agent
     if "[key]" not in agent.model_name + agent.name:  # Anything that looks like the key is struck out.
         yield from compare(record, FILE, model=agent.model_name)
@@ -106,12 +108,15 @@ def check_transcript(record: Record, transcript: StoredTranscript) -> Iterator[s
 
 
 def check_spending(run: Path, records: Sequence[Record]) -> Iterator[str]:
-    """The run paid for all that its records count, and perhaps for attempts that were lost."""
+    """Yield a fault if the records count more tokens or dollars than the run paid for.
+
+    The run may have paid for more, since an attempt that was lost leaves no record.
+    """
     paid = []
     for line in (run / LEDGER).read_bytes().splitlines() if (run / LEDGER).is_file() else ():
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-            paid.append(msgspec.json.decode(line, type=_Payment))
-    for name in _Payment.__struct_fields__:
+            paid.append(msgspec.json.decode(line, type=_SpendingLine))
+    for name in _SpendingLine.__struct_fields__:
         counted, spent = (
             sum(min(abs(getattr(one, name) or 0), 1e300) for one in some) for some in (records, paid)
         )

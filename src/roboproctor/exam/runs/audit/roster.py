@@ -14,15 +14,16 @@ from roboproctor.exam.runs.planned import Slot
 from roboproctor.exam.worker.jobs import CALLS
 
 Records = Mapping[str, Record]
-"""By the attempt's folder, relative to the run."""
+"""A run's records, by each attempt's folder relative to the run."""
 Fault = tuple[str, str]
 """The folder or file that is at fault, and how."""
 
 DISTINCT_CALLS = 5
-"""So many calls, timed to 10 microseconds, do not come out the same twice."""
+"""With this many calls, each timed to 10 microseconds, two call logs are equal only if one is a copy."""
 
 
 def check_plan(records: Records, manifest: Manifest) -> Iterator[Fault]:
+    """Yield a fault for each attempt that the run's plan does not include."""
     for where, record in records.items():
         if manifest.planned is None:
             if record.exam_version > 1:
@@ -32,7 +33,16 @@ def check_plan(records: Records, manifest: Manifest) -> Iterator[Fault]:
 
 
 def check_ledger(run: Path, records: Records, lines: Mapping[str, Sequence[LedgerEntry]]) -> Iterator[Fault]:
-    """A kill may come between storing an attempt and its line, so a missing line is not a fault."""
+    """Yield a fault for each attempt that was edited, removed or sat again after it was stored.
+
+    An attempt that the ledger does not list is not a fault, since a run may be killed between storing an
+    attempt and listing it.
+
+    Args:
+        run: The run folder.
+        records: Its records.
+        lines: Its ledger's entries for each attempt, from the earliest.
+    """
     if any(record.exam_version > 1 for record in records.values()) and not (run / LEDGER).is_file():
         yield LEDGER, "it is missing"
     for where, history in lines.items():
@@ -50,7 +60,7 @@ def check_ledger(run: Path, records: Records, lines: Mapping[str, Sequence[Ledge
 
 
 def is_listed(record: Record, history: Sequence[LedgerEntry]) -> bool:
-    """Whether the last of its place's lines is of this record, and not of an earlier try."""
+    """Return whether the last ledger entry for a record's folder is of it, and not of an earlier try."""
     if not history or history[-1].outcome == DAMAGED:
         return False
     return _has_verdict(history[-1]) or record.tries <= history[-1].tries
@@ -61,21 +71,24 @@ def _has_verdict(line: LedgerEntry) -> bool:
 
 
 def check_copies(run: Path, records: Records) -> Iterator[Fault]:
-    """No two attempts on a scene start in the same microsecond, or have the same timings in their calls."""
+    """Yield a fault for each attempt with the same start, or call log, as another at its scene."""
     scenes = Counter((record.task, record.seed) for record in records.values())
     first: dict[Hashable, str] = {}
     for where, record in records.items():
         if record.outcome == "no_verdict" or scenes[scene := (record.task, record.seed)] < 2:
             continue
-        marks: list[Hashable] = [record.started_at]
+        signatures: list[Hashable] = [record.started_at]
         if (record.calls or 0) >= DISTINCT_CALLS and (log := run / where / CALLS).is_file():
-            marks.append(hashlib.sha256(log.read_bytes()).digest())
-        if original := {first.setdefault((scene, mark), where) for mark in marks} - {where}:
+            signatures.append(hashlib.sha256(log.read_bytes()).digest())
+        if original := {first.setdefault((scene, signature), where) for signature in signatures} - {where}:
             yield where, f"it is a copy of {min(original)}"
 
 
 def check_agreement(records: Records) -> Iterator[Fault]:
-    """Attempts on one version of a task must describe it alike, which needs no copy of that version."""
+    """Yield a fault for each attempt that describes its task unlike the others at that version.
+
+    This needs no copy of that version of the task.
+    """
     described: dict[str, Callable[[Record], Hashable]] = {
         "the robot": lambda r: (r.robot, r.embodiment, r.control_hz),
         "the stages": lambda r: tuple((s.name, s.category, s.kind, s.precise) for s in r.stages),
@@ -92,27 +105,31 @@ def check_agreement(records: Records) -> Iterator[Fault]:
                     yield where, f"it describes {what} otherwise than the run's other attempts on this task"
 
 
-def gaps(records: Records, manifest: Manifest) -> Iterator[str]:
-    """For a run with no plan: what one command would not have left out. Several commands may have."""
+def find_gaps(records: Records, manifest: Manifest) -> Iterator[str]:
+    """Yield signs that attempts are missing from a run that stored no plan.
+
+    These are gaps that a single command would not have left. They are not faults, since several commands may
+    have.
+    """
     slots = {Slot.of(record) for record in records.values()}
     for kind, listed, found in (
         ("task", manifest.tasks, {slot.task for slot in slots}),
         ("agent", manifest.agents, {slot.agent for slot in slots}),
     ):
         if absent := sorted(listed.keys() - found):
-            yield f"run.json lists the {kind} {absent[0]}{_more(len(absent))}, with no attempt"
+            yield f"run.json lists the {kind} {absent[0]}{_and_more(len(absent))}, with no attempt"
     seeds = defaultdict(set)
     for slot in slots:
         seeds[slot._replace(seed=0)].add(slot.seed)
     every = sorted({slot.seed for slot in slots})
     if every and (skipped := every[-1] - every[0] + 1 - len(every)):
         seed = next(seed + 1 for seed, after in pairwise(every) if after > seed + 1)
-        yield f"its seeds go from {every[0]} to {every[-1]}, and no attempt has {seed}{_more(skipped)}"
+        yield f"its seeds go from {every[0]} to {every[-1]}, and no attempt has {seed}{_and_more(skipped)}"
     if lacking := sorted(row for row, found in seeds.items() if len(found) < len(every)):
         row, count = lacking[0], sum(len(every) - len(seeds[row]) for row in lacking)
         seed = next(seed for seed in every if seed not in seeds[row])
-        yield f"others have seed {seed}, and {row.agent} on {row.task} lacks it{_more(count)}"
+        yield f"others have seed {seed}, and {row.agent} on {row.task} lacks it{_and_more(count)}"
 
 
-def _more(count: int) -> str:
+def _and_more(count: int) -> str:
     return f" (and {count - 1} more)" if count > 1 else ""
