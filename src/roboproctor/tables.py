@@ -1,4 +1,4 @@
-"""Rows from files as people save them: JSON Lines, a JSON list, Parquet, or CSV with any usual separator."""
+"""Read tables as people save them: JSON Lines, a JSON list, Parquet, or CSV with any usual separator."""
 
 import csv
 import io
@@ -19,95 +19,115 @@ from roboproctor.host.paths import PathLike, user_path
 MAX_BYTES = 256 * 2**20
 MAX_ROWS_ABOVE_HEADER, MAX_PARQUET_ROWS = 50, 1_000_000
 
-_NOTHING = {"", "null", "none", "nan", "na", "n/a", "#n/a", "-"}
+_EMPTY_WORDS = {"", "null", "none", "nan", "na", "n/a", "#n/a", "-"}
 _FLAGS = dict.fromkeys(["true", "yes", "y", "x", "1", "1.0"], True)
 _FLAGS |= dict.fromkeys(["false", "no", "n", "0", "0.0"], False)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _SPACE = re.compile(r"\s*")
 _PLAIN_NUMBER = re.compile(r"[0-9]{1,30}(\.[0-9]+)?")
-_FENCE = re.compile(r"^```[a-z]*(?=\r?$)", re.MULTILINE)
-_TOTALS = re.compile(r"(grand total|total|sum|average|mean):?( [-\d.,%]+)+", re.IGNORECASE)
+_MARKDOWN_FENCE = re.compile(r"^```[a-z]*(?=\r?$)", re.MULTILINE)
+_TOTALS_ROW = re.compile(r"(grand total|total|sum|average|mean):?( [-\d.,%]+)+", re.IGNORECASE)
 
 T = TypeVar("T")
-_Placed = Iterator[tuple[str, dict[str, Any]]]
+_PlacedRows = Iterator[tuple[str, dict[str, Any]]]
+"""Each row's place in its file, such as "line 3", and its cells."""
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """Cells by lower-case column name. Each reader gives None for an empty cell, and names a wrong one."""
+    """One row of a table, with methods that read a cell as a given type.
+
+    Those methods return None for a cell that is absent or empty. All but `text` and `needed` also take words
+    such as "NA", "null" and "-" for empty. A cell of the wrong form raises a `BadInput` that names the file,
+    the row and the column.
+
+    Attributes:
+        file: The file that it was read from.
+        place: Where it is in the file, for messages, such as "line 3".
+        position: Its number among the file's rows, from 1.
+        cells: Its values by column name, in lower case and with underscores for spaces and hyphens.
+    """
 
     file: Path
     place: str
     position: int
-    """Among the file's rows, from 1."""
     cells: Mapping[str, Any]
 
     def refuse(self, complaint: str) -> NoReturn:
+        """Raise a `BadInput` that gives this row's file and place, and then `complaint`."""
         raise BadInput(f"{self.file}, {self.place}: {complaint}")
 
     def but(self, **cells: Any) -> "Row":
+        """Return a copy of the row with the given cells added or replaced."""
         return replace(self, cells={**self.cells, **cells})
 
-    def _wrong(self, column: str, wanted: str) -> NoReturn:
+    def _refuse_cell(self, column: str, wanted: str) -> NoReturn:
         self.refuse(f"{column} is {str(self.cells[column])[:80]!r}, but must be {wanted}.")
 
-    def _given(self, column: str) -> Any:
+    def _value(self, column: str) -> Any:
         value = self.cells.get(column)
-        return None if value is None or value == "" or _plain(value) in _NOTHING else value
+        return None if value is None or value == "" or _normalised(value) in _EMPTY_WORDS else value
 
     def text(self, column: str) -> str | None:
+        """Return a cell as text, exactly as it is written."""
         value = self.cells.get(column)
         if isinstance(value, list | dict):
-            self._wrong(column, "text")
+            self._refuse_cell(column, "text")
         if value is None or not str(value).strip():
             return None
         return str(value).encode(errors="replace").decode()  # JSON can carry lone surrogates.
 
     def word(self, column: str) -> str | None:
-        """Text, for a column in which "NA" or "null" means nothing."""
-        return None if self._given(column) is None else (self.text(column) or "").strip()
+        """Return a cell as stripped text, for a column in which "NA" or "null" means empty."""
+        return None if self._value(column) is None else (self.text(column) or "").strip()
 
     def needed(self, column: str) -> str:
+        """Return a cell as text, and refuse the row if it is empty."""
         return self.text(column) or self.refuse(f"{column} is empty. Fill it in, or delete the row.")
 
     def choice(self, column: str, meanings: Mapping[str, T]) -> T | None:
-        if (value := self._given(column)) is None:
+        """Return what a cell, in any case, stands for in `meanings`, whose keys are lower case."""
+        if (value := self._value(column)) is None:
             return None
-        if (word := _plain(value)) not in meanings:
-            self._wrong(column, f"one of: {', '.join(map(str, dict.fromkeys(meanings.values()))).lower()}")
+        if (word := _normalised(value)) not in meanings:
+            self._refuse_cell(
+                column, f"one of: {', '.join(map(str, dict.fromkeys(meanings.values()))).lower()}"
+            )
         return meanings[word]
 
     def flag(self, column: str) -> bool | None:
+        """Return a cell as a bool. It may be true or false, yes or no, y or n, 1 or 0, or x for true."""
         return self.choice(column, _FLAGS)
 
     def number(self, column: str) -> float | None:
+        """Return a cell as a finite number. It may have a decimal comma, or be a percentage."""
         if type(cell := self.cells.get(column)) is str and _PLAIN_NUMBER.fullmatch(cell):
-            return float(cell)  # As most cells are, and a large table has millions.
-        value = self._given(column)
-        return None if value is None else self._number(column, value)
+            return float(cell)  # A fast path, since a large table has millions of such cells.
+        value = self._value(column)
+        return None if value is None else self._parse_number(column, value)
 
     def numbers(self, column: str) -> list[float] | None:
-        """A JSON list, or text such as "[0, 0.5, 1]", "0 0.5 1" or "0;0,5;1"."""
-        if (value := self._given(column)) is None:
+        """Return a cell as numbers. It may be a JSON list, or text like "[0, 0.5]", "0 0.5" or "0;0,5"."""
+        if (value := self._value(column)) is None:
             return None
         if not isinstance(value, list | tuple):
             text = str(value).strip(" []()")
             value = re.split(r"[;|]|,?\s+" if re.search(r"[;|\s]", text) else ",", text)
             value = [part for part in value if part]
-        return [self._number(column, part) for part in value]
+        return [self._parse_number(column, part) for part in value]
 
-    def _number(self, column: str, value: Any) -> float:
-        text = _plain(value).replace("\N{MINUS SIGN}", "-")
+    def _parse_number(self, column: str, value: Any) -> float:
+        text = _normalised(value).replace("\N{MINUS SIGN}", "-")
         if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):
-            self._wrong(column, "written with a decimal point and no thousands separator")
+            self._refuse_cell(column, "written with a decimal point and no thousands separator")
         try:
             number = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
         except ValueError:
             number = math.nan
-        return number if math.isfinite(number) else self._wrong(column, "a number")
+        return number if math.isfinite(number) else self._refuse_cell(column, "a number")
 
 
-def _plain(value: Any) -> str:
+def _normalised(value: Any) -> str:
     return unicodedata.normalize("NFKC", str(value)).strip().lower()
 
 
@@ -123,6 +143,11 @@ def unescape_formula(text: str) -> str:
 
 
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
+    """Return the text of a UTF-8 file, without any byte order mark.
+
+    Raises:
+        BadInput: If the file does not exist, has more than `limit` bytes, or is not UTF-8.
+    """
     if not path.exists() or path.is_dir():
         raise BadInput(f"There is no file {path}.")
     with path.open("rb") as file:
@@ -136,10 +161,19 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
 
 
 def read_table(path: PathLike, columns: Sequence[str]) -> list[Row]:
-    """The rows of a file with at least `columns`. Empty rows, titles and totals are skipped."""
+    """Read the rows of a table file. Empty rows, and a CSV's titles and totals, are skipped.
+
+    Args:
+        path: The file. Its format is told from its suffix, or else from how its text begins.
+        columns: The columns that it must have, in lower case. It may have others.
+
+    Raises:
+        BadInput: If the file cannot be read, has no rows, or lacks one of `columns`.
+    """
     path = user_path(path)
     rows = [
-        Row(path, place, position, cells) for position, (place, cells) in enumerate(_placed(path, columns), 1)
+        Row(path, place, position, cells)
+        for position, (place, cells) in enumerate(_placed_rows(path, columns), 1)
     ]
     if not rows:
         raise BadInput(f"{path} has no rows.")
@@ -148,16 +182,16 @@ def read_table(path: PathLike, columns: Sequence[str]) -> list[Row]:
     return rows
 
 
-def _placed(path: Path, columns: Sequence[str]) -> _Placed:
+def _placed_rows(path: Path, columns: Sequence[str]) -> _PlacedRows:
     suffix = path.suffix.lower()
     if suffix == ".parquet":
         return _parquet_rows(path)
-    text = _FENCE.sub("", read_text(path))
+    text = _MARKDOWN_FENCE.sub("", read_text(path))
     is_json = "json" in suffix or (suffix not in (".csv", ".tsv") and text.lstrip().startswith(("{", "[")))
     return _json_rows(path, text, columns) if is_json else _csv_rows(path, text, columns)
 
 
-def _parquet_rows(path: Path) -> _Placed:
+def _parquet_rows(path: Path) -> _PlacedRows:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -168,39 +202,39 @@ def _parquet_rows(path: Path) -> _Placed:
     except (pa.ArrowException, UnicodeError, OverflowError) as error:
         raise BadInput(f"{path} is not valid Parquet ({error}). Write it again.") from None
     for number, row in enumerate(rows, 1):
-        yield f"row {number}", {_column(name): cell for name, cell in row.items()}
+        yield f"row {number}", {_column_name(name): cell for name, cell in row.items()}
 
 
 @lru_cache(maxsize=1000)  # So that rows share their keys.
-def _column(name: str) -> str:
+def _column_name(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
-def _json_rows(path: Path, text: str, columns: Sequence[str]) -> _Placed:
-    decoder, at, line = json.JSONDecoder(), 0, 1
-    while (start := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", at, start)
+def _json_rows(path: Path, text: str, columns: Sequence[str]) -> _PlacedRows:
+    decoder, end, line = json.JSONDecoder(), 0, 1
+    while (start := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line += text.count("\n", end, start)
         try:
-            value, at = decoder.raw_decode(text, start)
+            value, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise BadInput(f"{path}, line {line}: this is not valid JSON ({error}).") from None
-        if isinstance(value, dict) and len(value) == 1 and _column(*value) not in columns:
+        if isinstance(value, dict) and len(value) == 1 and _column_name(*value) not in columns:
             (inner,) = value.values()  # Such as {"criteria": [...]}.
             value = inner if isinstance(inner, list) else value
-        listed = isinstance(value, list)
-        for number, item in enumerate(value if listed else [value], 1):
-            place = f"item {number}" if listed else f"line {line}"
+        is_list = isinstance(value, list)
+        for number, item in enumerate(value if is_list else [value], 1):
+            place = f"item {number}" if is_list else f"line {line}"
             if not isinstance(item, dict):
                 raise BadInput(f"{path}, {place}: a row must be a JSON object with: {', '.join(columns)}.")
             if item:
-                yield place, {_column(name): cell for name, cell in item.items()}
-        line += text.count("\n", start, at)
+                yield place, {_column_name(name): cell for name, cell in item.items()}
+        line += text.count("\n", start, end)
 
 
-def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> _Placed:
+def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> _PlacedRows:
     if not text.strip():
         return
-    separator, above, header = _header(path, text, columns)
+    separator, above, header = _find_header(path, text, columns)
     for column in filter(None, header):
         if header.count(column) > 1:
             raise BadInput(f"{path} has two columns called {column!r}. Rename or delete one.")
@@ -216,8 +250,8 @@ def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> _Placed:
                     f"{path}, {place}: more cells than columns. Quote text that has {separator!r} in it."
                 )
             filled = " ".join(filter(None, cells))
-            heading = len(cells) == len(header) and all(map(str.__eq__, map(_column, cells), header))
-            if filled and not _TOTALS.fullmatch(filled) and not heading:
+            heading = len(cells) == len(header) and all(map(str.__eq__, map(_column_name, cells), header))
+            if filled and not _TOTALS_ROW.fullmatch(filled) and not heading:
                 yield place, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
     except csv.Error as error:
         raise BadInput(f"{path}, line {reader.line_num}: {error}. Is a quote left open?") from None
@@ -227,15 +261,19 @@ def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> _Placed:
         )
 
 
-def _header(path: Path, text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The separator under which a row names all `columns`; how many rows are above it; and that row."""
+def _find_header(path: Path, text: str, columns: Sequence[str]) -> tuple[str, int, list[str]]:
+    """Find the row of a CSV that names all `columns`.
+
+    Returns:
+        The separator, the number of rows above the header, and the header's column names.
+    """
     found = []
     for separator in ",;\t|":
         reader = csv.reader(
             io.StringIO(text[:100_000], newline=""), delimiter=separator, skipinitialspace=True
         )
         for above, cells in enumerate(islice(reader, MAX_ROWS_ABOVE_HEADER)):
-            if set(columns) <= set(names := [_column(cell) for cell in cells]):
+            if set(columns) <= set(names := [_column_name(cell) for cell in cells]):
                 found.append((separator, above, names))
                 break
     if not found:

@@ -1,4 +1,7 @@
-"""The command line. Each command is a module that parses, calls and prints, and imports what it uses."""
+"""The command line. Each command is a module that parses its arguments, calls the library and prints.
+
+A command imports the library inside its function, so that `--help` and the other commands stay fast.
+"""
 
 import gc
 import logging
@@ -27,7 +30,7 @@ from roboproctor.cli import (
     video,
     view,
 )
-from roboproctor.cli.output import Notices, printable
+from roboproctor.cli.output import NoteHandler, printable
 from roboproctor.errors import BadInput, HostError
 
 app = typer.Typer(
@@ -67,21 +70,26 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def _root(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+        bool, typer.Option("--version", callback=_show_version, help="Print the version, and exit.")
     ] = False,
 ) -> None:
     """Examine coding agents on simulated robots, and judge robot videos. Start with: roboproctor demo"""
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # Collecting during imports, and at exit, takes a fifth of a quick command.
+    """Run the command in `sys.argv`, and exit with its status.
+
+    The status is 0 for a job done, 1 if some work has no verdict, a check failed or the host failed, 2 for
+    bad input, and 130 after Ctrl-C or SIGTERM.
+    """
+    gc.set_threshold(50_000)  # Garbage collection would otherwise take a fifth of a quick command's time.
     logger = logging.getLogger("roboproctor")
     logger.setLevel(logging.INFO)
-    logger.addHandler(Notices())
+    logger.addHandler(NoteHandler())
     logger.propagate = False
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # A scheduler's stop is as good as Ctrl-C.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Treat a scheduler's stop as Ctrl-C.
         app(prog_name="roboproctor")
     except KeyboardInterrupt:  # Before any command has begun.
         sys.exit(130)
@@ -93,4 +101,4 @@ def main() -> None:
         sys.exit(2 if bad_path or isinstance(error, BadInput) else 1)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        gc.freeze()
+        gc.freeze()  # Skip the collection at exit.

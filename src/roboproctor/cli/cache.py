@@ -1,3 +1,5 @@
+"""`roboproctor cache`: list and delete the cached environments."""
+
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +14,7 @@ app = typer.Typer(help="List or clear the environments built for suites and agen
 
 @app.callback(invoke_without_command=True)
 def cache(context: typer.Context, json: options.Json = False) -> None:
+    """List the cached environments and their sizes, unless a subcommand was given."""
     if context.invoked_subcommand:
         return None
     from roboproctor.host.environments import cache_folder
@@ -19,34 +22,52 @@ def cache(context: typer.Context, json: options.Json = False) -> None:
 
     found = cached()
     if json:
-        return output.print_json([_row(one) for one in found])
+        return output.print_json([_row(environment) for environment in found])
     if found:
-        rows = ([one.name, one.path.name + " (unfinished)" * (not one.whole), one.size_mb] for one in found)
+        rows = (
+            [
+                environment.name,
+                environment.path.name + " (unfinished)" * (not environment.whole),
+                environment.size_mb,
+            ]
+            for environment in found
+        )
         output.print_table(["environment", "folder", "MB"], rows, left=range(2))
-    return print(f"{sum(one.size_mb for one in found)} MB in {cache_folder() / 'envs'}")
+    return print(f"{sum(environment.size_mb for environment in found)} MB in {cache_folder() / 'envs'}")
 
 
 @app.command()
 def clear(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME...]", help="Environments or folders. Default: all.")
+        list[str] | None,
+        typer.Argument(metavar="[NAME...]", help="Environments or their folders, as listed. [default: all]"),
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Delete environments and, with no NAME, decimated meshes. Both are made again when next needed."""
+    """Delete cached environments.
+
+    With no NAME, delete all of them, and the simplified meshes too. They are made again when they are next
+    needed. An environment that a run is using is kept, and the exit status is then 1.
+    """
     from roboproctor.suites.cache import cached, remove, remove_meshes
 
     if not names:
         remove_meshes()
-    gone = {one: remove(one) for one in cached(names or ())}
+    removals = {environment: remove(environment) for environment in cached(names or ())}
     if json:
-        output.print_json([_row(one) | {"removed": removed} for one, removed in gone.items()])
+        output.print_json(
+            [_row(environment) | {"removed": removed} for environment, removed in removals.items()]
+        )
     else:
-        for one, removed in gone.items():
-            print(f"Removed {one.path.name}." if removed else f"Kept {one.path.name}: a run is using it.")
-        print(f"{sum(one.size_mb for one in gone if gone[one])} MB removed.")
-    raise typer.Exit(0 if all(gone.values()) else 1)
+        for environment, removed in removals.items():
+            print(
+                f"Removed {environment.path.name}."
+                if removed
+                else f"Kept {environment.path.name}: a run is using it."
+            )
+        print(f"{sum(environment.size_mb for environment in removals if removals[environment])} MB removed.")
+    raise typer.Exit(0 if all(removals.values()) else 1)
 
 
-def _row(one: "Cached") -> dict[str, Any]:
-    return vars(one) | {"path": str(one.path)}
+def _row(environment: "Cached") -> dict[str, Any]:
+    return vars(environment) | {"path": str(environment.path)}

@@ -1,3 +1,5 @@
+"""`roboproctor doctor`: check that this machine can run the exam."""
+
 from dataclasses import asdict
 
 import typer

@@ -6,25 +6,37 @@ from typing import Annotated
 from typer import Argument, Option
 
 Selectors = Annotated[
-    list[str], Argument(metavar="SELECTOR...", help="Task ids, suites, globs, core, or paths of task files.")
+    list[str],
+    Argument(
+        metavar="SELECTOR...",
+        help="The tasks: ids such as metaworld/reach, suites, globs, core, or task files.",
+    ),
 ]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
-Out = Annotated[Path, Option("-o", "--out", metavar="RUN", help="The run folder, new or to be resumed.")]
+Out = Annotated[Path, Option("-o", "--out", metavar="RUN", help="The run folder to create, or to resume.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Jobs = Annotated[
-    int | None, Option("-j", "--jobs", metavar="N", help="How many at once. [default: half the cores]")
+    int | None,
+    Option("-j", "--jobs", metavar="N", help="How many jobs to run in parallel. [default: half the cores]"),
 ]
-Seeds = Annotated[int, Option(metavar="N", help="Scenes per task.")]
+Seeds = Annotated[int, Option(metavar="N", help="How many scenes of each task, with consecutive seeds.")]
 FirstSeed = Annotated[int, Option(metavar="K", help="The seed of the first scene.")]
 Allow = Annotated[
     list[str] | None,
     Option(
-        metavar="X,...", help="Switches to add to the setting: state, resets, resets=N, verdict, practice."
+        metavar="X,...",
+        help="Give the agent more than the setting does: state, resets, resets=N, verdict or practice.",
     ),
 ]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="Another server with the same API.")]
-Effort = Annotated[str | None, Option(metavar="LEVEL", help="Reasoning effort, such as low or high.")]
-TimeLimit = Annotated[float, Option(metavar="SECONDS", help="Wall-clock time for each attempt.")]
+BaseUrl = Annotated[
+    str | None, Option(metavar="URL", help="Call the model at this server, which has its provider's API.")
+]
+Effort = Annotated[
+    str | None, Option(metavar="LEVEL", help="The model's reasoning effort, such as low or high.")
+]
+TimeLimit = Annotated[
+    float, Option(metavar="SECONDS", help="The wall-clock time that each attempt may take.")
+]
 Slowdown = Annotated[
-    float, Option(metavar="X", help="In real time, wall-clock seconds per simulated second.")
+    float, Option(metavar="X", help="In the realtime setting, let one simulated second last X seconds.")
 ]

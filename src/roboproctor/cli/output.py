@@ -1,4 +1,4 @@
-"""Print results on standard output, and all else on standard error. Text from agents stays text."""
+"""Print results on standard output, and notes and progress on standard error."""
 
 import json
 import logging
@@ -24,15 +24,19 @@ _PIPE_WIDTH = 200
 
 
 def note(text: str) -> None:
+    """Print a message on standard error, with control characters escaped."""
     print(printable(text), file=sys.stderr, flush=True)
 
 
-class Notices(logging.Handler):
+class NoteHandler(logging.Handler):
+    """A logging handler that prints each message as a `note`."""
+
     def emit(self, record: logging.LogRecord) -> None:
         note(record.getMessage())
 
 
 def print_json(result: Any) -> None:
+    """Print a result as indented JSON."""
     print(json.dumps(result, indent=2))
 
 
@@ -82,7 +86,14 @@ def print_rates(summary: Json, by_task: bool = False, standalone: bool = True) -
 
 @contextmanager
 def progress(resumes: bool = True) -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal; elsewhere, such as in a job's log, a line now and then."""
+    """Show progress on standard error: as a bar on a terminal, and elsewhere as a line every 30 s.
+
+    Args:
+        resumes: Whether to say, on Ctrl-C, that the same command resumes the work.
+
+    Yields:
+        A function to call with a label, the number done and the total.
+    """
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeRemainingColumn
 

@@ -1,3 +1,5 @@
+"""`roboproctor report`: analyse runs, and print or write the tables."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +13,9 @@ MAX_ROWS = 20
 def report(
     sources: Annotated[
         list[Path],
-        typer.Argument(metavar="RUN|TABLE...", help="Run folders, or files of rows as `export` writes them."),
+        typer.Argument(
+            metavar="RUN|TABLE...", help="Run folders, or tables such as those that export writes."
+        ),
     ],
     out: Annotated[
         Path | None,
@@ -19,15 +23,21 @@ def report(
             "-o",
             "--out",
             metavar="FILE.html|FOLDER",
-            help="Write the page; in a folder, also each table and chart.",
+            help="Write an HTML page, or a folder with the page and each table and chart as files.",
         ),
     ] = None,
     by_task: Annotated[
-        bool, typer.Option("--by-task", help="Also list each task, and where it failed.")
+        bool,
+        typer.Option(
+            "--by-task", help="Also print each task's passes, and the stages at which it was failed."
+        ),
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Analyse attempts: rates, repeats, settings, failures, methods and cost."""
+    """Analyse runs: success rates, failures, methods and cost.
+
+    Without -o it prints every table. With -o it writes them, and prints only the leaderboard and the notes.
+    """
     from roboproctor.exam.analysis import reporting
     from roboproctor.reports import notes, publishing, sections
 

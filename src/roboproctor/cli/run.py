@@ -1,3 +1,5 @@
+"""`roboproctor run`: have agents sit tasks."""
+
 from typing import Annotated
 
 import typer
@@ -20,51 +22,75 @@ def run(
     setting: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="S,...", help="standard (the default), realtime, privileged. Any may end in +noise."
+            metavar="S,...",
+            help="The settings: standard, realtime or privileged. Add +noise to one for noisy sensors. "
+            "[default: standard]",
         ),
     ] = None,
     allow: options.Allow = None,
     seeds: options.Seeds = 1,
     first_seed: options.FirstSeed = 0,
-    repeats: Annotated[int, typer.Option(metavar="N", help="Attempts per scene.")] = 1,
+    repeats: Annotated[int, typer.Option(metavar="N", help="How many attempts at each scene.")] = 1,
     time_limit: options.TimeLimit = 1800,
     slowdown: options.Slowdown = 1,
     isolation: Annotated[
         str | None,
-        typer.Option(metavar="bwrap|landlock|none", help="The sandbox. [default: the strongest that works]"),
+        typer.Option(
+            metavar="bwrap|landlock|none", help="The agents' sandbox. [default: the strongest that works]"
+        ),
     ] = None,
-    memory_limit: Annotated[int, typer.Option(metavar="MB", help="Memory for each agent.")] = 4096,
+    memory_limit: Annotated[
+        int, typer.Option(metavar="MB", help="The memory that each agent may use.")
+    ] = 4096,
     process_limit: Annotated[
-        int, typer.Option(metavar="N", help="Processes and threads for each agent.")
+        int, typer.Option(metavar="N", help="How many processes and threads each agent may have.")
     ] = 512,
     packages: Annotated[
         list[str] | None,
-        typer.Option("--with", metavar="PACKAGE", help="Add it to the agents' Python. Repeatable."),
+        typer.Option(
+            "--with", metavar="PACKAGE", help="Install this package in the agents' Python. Repeatable."
+        ),
     ] = None,
     gpu: Annotated[bool, typer.Option("--gpu", help="Let the agents use this machine's GPUs.")] = False,
     model: Annotated[
         str | None,
-        typer.Option("-m", "--model", metavar="MODEL", help="For agents that do not name their own."),
+        typer.Option(
+            "-m", "--model", metavar="MODEL", help="The model for agents that do not name their own."
+        ),
     ] = None,
     base_url: options.BaseUrl = None,
     effort: options.Effort = None,
     price: Annotated[
         list[str] | None,
-        typer.Option(metavar="[MODEL=]IN,OUT[,CACHED]", help="Dollars per million tokens. [default: listed]"),
+        typer.Option(
+            metavar="[MODEL=]IN,OUT[,CACHED]",
+            help="Dollars per million input, output and cached tokens. [default: the model's list price]",
+        ),
     ] = None,
     budget: Annotated[
         float | None, typer.Option(metavar="USD", help="The most that the run may cost in all.")
     ] = None,
     attempt_budget: Annotated[
-        float | None, typer.Option(metavar="USD", help="For each attempt, which is then judged as it stands.")
+        float | None,
+        typer.Option(
+            metavar="USD",
+            help="The most that one attempt may cost. An attempt that reaches it ends, and is judged.",
+        ),
     ] = None,
     jobs: options.Jobs = None,
     ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Use this Ray cluster. -j is then for each node.")
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Run the attempts on this Ray cluster. -j then applies to each node."
+        ),
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """Sit agents on tasks. Repeat the command to resume."""
+    """Have agents sit tasks, and store every attempt.
+
+    Repeat the command to resume: attempts that have a verdict are kept. The exit status is 1 if any attempt
+    has no verdict.
+    """
     from roboproctor.exam.analysis.rates import summarise
     from roboproctor.exam.runs import running
 

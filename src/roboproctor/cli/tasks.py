@@ -1,3 +1,5 @@
+"""`roboproctor tasks`: list tasks."""
+
 from typing import Annotated
 
 import typer
@@ -7,11 +9,17 @@ from roboproctor.cli import options, output
 
 def tasks(
     selectors: Annotated[
-        list[str] | None, typer.Argument(metavar="[SELECTOR...]", help="Default: all.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[SELECTOR...]", help="Task ids, suites, globs, core, or task files. [default: all]"
+        ),
     ] = None,
     json: options.Json = False,
 ) -> None:
-    """List tasks and their stages."""
+    """List tasks and their stages.
+
+    For a single task, it also prints the instruction and what each stage and rule checks.
+    """
     from roboproctor.exam.proving import listing
     from roboproctor.reports.tasks import describe_task, task_table
 

@@ -1,3 +1,5 @@
+"""`roboproctor verify`: check that a run's records follow from its files."""
+
 from dataclasses import asdict
 
 import typer
@@ -6,7 +8,11 @@ from roboproctor.cli import options, output
 
 
 def verify(run: options.Run, jobs: options.Jobs = None, json: options.Json = False) -> None:
-    """Replay every attempt, and check the records against the logs and the run's plan."""
+    """Check a run's records by replaying its attempts.
+
+    Each record is also checked against the attempt's logs and the run's plan. The exit status is 1 if
+    anything has a fault.
+    """
     from roboproctor.exam.runs import verifying
     from roboproctor.reports.notes import describe_verification
 

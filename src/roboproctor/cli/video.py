@@ -1,3 +1,5 @@
+"""`roboproctor video`: render stored attempts."""
+
 from typing import Annotated
 
 import typer
@@ -7,17 +9,27 @@ from roboproctor.cli import options, output
 
 def video(
     run: options.Run,
-    task: Annotated[str | None, typer.Option(help="Only this task id.")] = None,
-    agent: Annotated[str | None, typer.Option("-a", "--agent", help="Only this agent.")] = None,
-    setting: Annotated[str | None, typer.Option(help="Only this setting.")] = None,
-    seed: Annotated[int | None, typer.Option(help="Only this seed.")] = None,
-    outcome: Annotated[str | None, typer.Option(metavar="passed|failed", help="Only this outcome.")] = None,
-    camera: Annotated[str | None, typer.Option(help="[default: the task's first]")] = None,
-    size: Annotated[int, typer.Option(help="Pixels a side.")] = 480,
+    task: Annotated[str | None, typer.Option(metavar="ID", help="Only attempts at this task.")] = None,
+    agent: Annotated[
+        str | None, typer.Option("-a", "--agent", metavar="AGENT", help="Only this agent's attempts.")
+    ] = None,
+    setting: Annotated[str | None, typer.Option(metavar="S", help="Only attempts in this setting.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="K", help="Only attempts with this seed.")] = None,
+    outcome: Annotated[
+        str | None, typer.Option(metavar="passed|failed", help="Only attempts with this outcome.")
+    ] = None,
+    camera: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The camera to render from. [default: the task's first]"),
+    ] = None,
+    size: Annotated[int, typer.Option(metavar="PIXELS", help="The width and height, an even number.")] = 480,
     jobs: options.Jobs = None,
     json: options.Json = False,
 ) -> None:
-    """Render stored attempts as MP4."""
+    """Render a run's attempts as MP4 videos.
+
+    The videos go in RUN/videos, and their paths are printed. Those that exist already are kept.
+    """
     from roboproctor.exam.runs import videos
 
     with output.progress() as progress:

@@ -1,3 +1,6 @@
+"""`roboproctor view`: serve the viewer."""
+
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -11,20 +14,32 @@ def view(
         Path, typer.Argument(metavar="PATH", help="A run folder, a critic's output, or a folder of them.")
     ],
     port: Annotated[
-        int, typer.Option(metavar="N", show_default=False, help="[default: any that is free]")
+        int,
+        typer.Option(
+            metavar="N", show_default=False, help="The port to listen on. [default: any that is free]"
+        ),
     ] = 0,
     read_sources: Annotated[
-        bool, typer.Option("--read-sources", help="Also read the videos and task files that PATH refers to.")
+        bool,
+        typer.Option(
+            "--read-sources",
+            help="Also read the videos, and run the task files, that PATH refers to. "
+            "Use it on folders that you trust.",
+        ),
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Browse attempts and verdicts, and label episodes."""
+    """Browse attempts and verdicts, and label episodes.
+
+    It serves web pages on 127.0.0.1, and prints their address. Ctrl-C stops it.
+    """
     from roboproctor.viewer import server
 
     def announce(url: str) -> None:
-        output.print_json({"url": url}) if json else print(
-            f"Open {url} in a browser. Ctrl-C stops the viewer."
-        )
-        print(end="", flush=True)
+        if json:
+            output.print_json({"url": url})
+        else:
+            print(f"Open {url} in a browser. Ctrl-C stops the viewer.")
+        sys.stdout.flush()
 
     server.serve(path, port, read_sources, announce)
