@@ -10,10 +10,10 @@ from typing import Any
 from roboproctor.critic.backends.caller import Caller
 from roboproctor.critic.backends.hosted import HostedModel
 from roboproctor.critic.blocking import blocking
-from roboproctor.critic.judge import Critic
-from roboproctor.critic.questions.forms import METHOD, NoVerdict
-from roboproctor.critic.questions.prompts import load_prompt
-from roboproctor.critic.questions.view import quoted
+from roboproctor.critic.critic import Critic
+from roboproctor.critic.episodes.view import quoted
+from roboproctor.critic.questions.forms import Form, NoVerdict
+from roboproctor.critic.questions.prompts import read_prompt
 from roboproctor.critic.scheduler import spending
 from roboproctor.critic.store.folder import CriticFolder, ModelCall, Terms
 from roboproctor.errors import BadInput
@@ -28,6 +28,8 @@ from roboproctor.exam.runs.folder import RunFolder
 from roboproctor.host.paths import PathLike
 from roboproctor.host.storage import write_json
 
+PROMPT = Path(__file__).with_name("method.md")
+METHOD = Form("method", "choice", "Which control method did the agent use?", choices=tuple(methods.METHODS))
 MAX_CHARACTERS = 60_000
 _MAKERS = {
     "openai": r"\b(gpt|o\d|codex)\b",
@@ -72,7 +74,7 @@ async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
         raise BadInput(
             "hf: and fit: models answer only the critic's questions. Serve one as openai-chat:NAME."
         )
-    root, prompt = RunFolder(run).path, load_prompt("method", None)
+    root, prompt = RunFolder(run).path, read_prompt(PROMPT)
     contestants = (attempt for attempt in judged(read_attempts(root)[0]) if not attempt.ceiling)
     due = [a for a in contestants if methods.derived(root / (a.place or "")) == methods.UNKNOWN]
     folder, stored, problems = CriticFolder(root / methods.LABELS.parent), methods.stored_labels(root), []

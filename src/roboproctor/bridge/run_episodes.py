@@ -1,4 +1,4 @@
-"""A run folder's attempts as episodes. Only the wanted frames are rendered, and nothing is stored."""
+"""Read a run folder's attempts as episodes. Only the wanted frames are rendered, and nothing is stored."""
 
 import logging
 import weakref
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from roboproctor.critic.episodes.episode import Clip, Episode, Unreadable, present
+from roboproctor.critic.episodes.episode import Clip, Episode, Unreadable, require_content
 from roboproctor.errors import HostError
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs import videos
@@ -26,13 +26,13 @@ SIZE = 512
 
 
 def read_run(path: Path) -> list[Episode]:
-    """A passed attempt is labelled `successful` and a failed one `failure`."""
+    """Return an episode for each attempt with a verdict, labelled by whether it passed."""
     folder = RunFolder(path)
     records = folder.records()
     judged = [record for record in records if record.outcome != "no_verdict"]
     if len(judged) < len(records):
         log.info("Leaving out %d attempts that have no verdict.", len(records) - len(judged))
-    entries, studio = entries_of(judged, folder), _WarmWorkers()
+    entries, warm = entries_of(judged, folder), _WarmWorkers()
 
     def episode(record: Record) -> Episode:
         entry, where = as_stored(entries[record.task], record), place_of(record)
@@ -40,7 +40,7 @@ def read_run(path: Path) -> list[Episode]:
         return Episode(
             id=where.relative_to(ATTEMPTS).as_posix(),
             task=instruction,
-            open=partial(_Track, studio, entry, record.seed, folder.path / where),
+            open=partial(_AttemptClip, warm, entry, record.seed, folder.path / where),
             label="successful" if record.outcome == "passed" else "failure",
             source=entry.task.suite,
             stages=stages,
@@ -58,21 +58,21 @@ class _WarmWorkers:
         weakref.finalize(self, self.workers.close)
 
 
-class _Track(Clip):
-    def __init__(
-        self, studio: _WarmWorkers, entry: Entry, seed: int, folder: Path, camera: str | None
-    ) -> None:
-        self._studio = studio
-        self._film = partial(videos.frames, studio.workers, entry, folder, seed, camera, SIZE)
-        with np.load(present(folder / TRACK)) as track:
+class _AttemptClip(Clip):
+    """The frames of one attempt, rendered from its stored poses when they are read."""
+
+    def __init__(self, warm: _WarmWorkers, entry: Entry, seed: int, folder: Path, camera: str | None) -> None:
+        self._warm = warm  # Held, so that its workers outlive the episode that opened this clip.
+        self._render = partial(videos.frames, warm.workers, entry, folder, seed, camera, SIZE)
+        with np.load(require_content(folder / TRACK)) as track:
             self._length = len(track["poses"])
-        studio.workers.prepare(entry.suite)  # Here, so that a host that cannot render stops the command.
+        warm.workers.prepare(entry.suite)  # Here, so that a host that cannot render stops the command.
 
     def __len__(self) -> int:
         return self._length
 
     def read(self, indices: Sequence[int]) -> Iterator[Image.Image]:
         try:
-            yield from map(Image.fromarray, self._film(indices))
+            yield from map(Image.fromarray, self._render(indices))
         except HostError as error:
             raise Unreadable(str(error)) from error

@@ -21,7 +21,7 @@ def label(
 ) -> None:
     """Have a model name the control methods that call logs cannot tell."""
     from roboproctor.bridge.labelling import label_methods
-    from roboproctor.critic.judge import Critic
+    from roboproctor.critic.critic import Critic
 
     found = label_methods(Critic(model, base_url=base_url, price=price, budget=budget, jobs=jobs), run)
     if json:

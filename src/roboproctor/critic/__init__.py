@@ -3,30 +3,53 @@
 The names in `__all__` are the critic's public API.
 """
 
-from roboproctor.bridge.probe.asking import aprobe, probe
+import importlib
+from typing import TYPE_CHECKING
+
 from roboproctor.critic.benchmarks.rbm import abench_rbm, bench_rbm
 from roboproctor.critic.benchmarks.robofail import abench_robofail, bench_robofail
+from roboproctor.critic.critic import Critic
 from roboproctor.critic.curation.calibration import calibrate
 from roboproctor.critic.curation.comparison import compare
 from roboproctor.critic.curation.selection import select
-from roboproctor.critic.episodes.episode import Episode
+from roboproctor.critic.episodes.episode import ArrayClip, Clip, Episode, Unreadable
+from roboproctor.critic.episodes.files import open_clip
+from roboproctor.critic.episodes.reader import Reader
 from roboproctor.critic.episodes.sources import read_episodes
+from roboproctor.critic.episodes.view import View
 from roboproctor.critic.frames import write_frames
-from roboproctor.critic.judge import Critic
 from roboproctor.critic.metrics import measure
-from roboproctor.critic.questions.view import View
 from roboproctor.critic.results import Result
 from roboproctor.critic.store.verdicts import Diagnosis, Preference, ProgressCurve, Score, Verdict
 from roboproctor.critic.training.fitting import fit
 
+if TYPE_CHECKING:
+    from roboproctor.bridge.probe.asking import aprobe, probe
+else:
+
+    def __getattr__(name):
+        # The probe runs the exam's simulators, so it lives in `bridge` and is imported on first use.
+        if name not in ("aprobe", "probe"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module("roboproctor.bridge.probe.asking"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
 __all__ = [
+    "ArrayClip",
+    "Clip",
     "Critic",
     "Diagnosis",
     "Episode",
     "Preference",
     "ProgressCurve",
+    "Reader",
     "Result",
     "Score",
+    "Unreadable",
     "Verdict",
     "View",
     "abench_rbm",
@@ -38,6 +61,7 @@ __all__ = [
     "compare",
     "fit",
     "measure",
+    "open_clip",
     "probe",
     "read_episodes",
     "select",

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
+from roboproctor.critic.callbacks import OnProgress
 from roboproctor.critic.episodes.episode import Unreadable
 from roboproctor.critic.episodes.sources import SourceLike, open_source
-from roboproctor.critic.questions.view import Picture, View
-from roboproctor.critic.scheduler import OnProgress
+from roboproctor.critic.episodes.view import Picture, View
 from roboproctor.host.paths import PathLike, user_path
 
 

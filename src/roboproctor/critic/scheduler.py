@@ -1,19 +1,17 @@
 """Put many questions, a few at a time, so that only the frames of those in flight are in memory."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from roboproctor.critic.backends.caller import Caller
+from roboproctor.critic.callbacks import OnProgress
 from roboproctor.critic.questions.forms import NoVerdict
 from roboproctor.critic.questions.questions import Question, V
 from roboproctor.critic.store.folder import ModelCall
-
-OnProgress = Callable[[str, int, int], None]
-"""Told what is being done, how many are done, and of how many."""
 
 
 async def put_all(

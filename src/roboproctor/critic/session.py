@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 
 from anyio.from_thread import start_blocking_portal
 
+from roboproctor.critic.critic import Critic
 from roboproctor.critic.episodes.episode import Episode
-from roboproctor.critic.judge import Critic
 from roboproctor.critic.questions import forms
 from roboproctor.critic.questions.prompts import load_prompt
 from roboproctor.critic.questions.questions import Framing

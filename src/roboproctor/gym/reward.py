@@ -12,8 +12,8 @@ import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import NDArray
 
+from roboproctor.critic.critic import Critic
 from roboproctor.critic.episodes.episode import Episode
-from roboproctor.critic.judge import Critic
 from roboproctor.critic.questions.forms import Answer, NoVerdict
 from roboproctor.critic.session import CriticSession
 from roboproctor.critic.store.folder import CriticFolder

@@ -12,18 +12,18 @@ from typing import Any
 from roboproctor.bridge.probe import making
 from roboproctor.bridge.probe.card import report_card
 from roboproctor.critic.blocking import blocking
+from roboproctor.critic.callbacks import OnProgress
+from roboproctor.critic.critic import SEED, Critic
 from roboproctor.critic.episodes.episode import LABELS, Episode
 from roboproctor.critic.episodes.sources import SourceLike, open_source
-from roboproctor.critic.judge import SEED, Critic
+from roboproctor.critic.episodes.view import View
 from roboproctor.critic.questions import questions
 from roboproctor.critic.questions.examples import Examples
 from roboproctor.critic.questions.pairs import Pair
 from roboproctor.critic.questions.preparation import Preparation
 from roboproctor.critic.questions.prompts import require_folder
 from roboproctor.critic.questions.questions import Question
-from roboproctor.critic.questions.view import View
 from roboproctor.critic.results import Result
-from roboproctor.critic.scheduler import OnProgress
 from roboproctor.critic.store.verdicts import Verdict
 from roboproctor.errors import BadInput
 from roboproctor.exam.runs.executor import job_count

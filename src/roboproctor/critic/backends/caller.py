@@ -14,8 +14,8 @@ from weakref import WeakValueDictionary
 from msgspec.structs import replace
 
 from roboproctor.critic.backends.model import Model, Reply, Send
+from roboproctor.critic.episodes.view import Part
 from roboproctor.critic.questions.forms import Answer, Form, NoVerdict
-from roboproctor.critic.questions.view import Part
 from roboproctor.critic.store.folder import ModelCall
 from roboproctor.llm.budget import Budget
 from roboproctor.llm.errors import FatalModelError, Outage, Rejected

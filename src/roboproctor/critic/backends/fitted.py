@@ -10,9 +10,9 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from roboproctor.critic.backends.model import Model, Reply, Send
+from roboproctor.critic.episodes.view import Part, Picture, TaskLine, VideoLine, View
 from roboproctor.critic.questions import forms
 from roboproctor.critic.questions.forms import Form, NoVerdict
-from roboproctor.critic.questions.view import Part, Picture, TaskLine, VideoLine, View
 from roboproctor.critic.training.stored import needing_torch, read_about
 from roboproctor.errors import BadInput
 from roboproctor.host.paths import user_path

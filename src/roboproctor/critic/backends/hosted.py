@@ -7,8 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from roboproctor.critic.backends.model import Model, Reply, Send
+from roboproctor.critic.episodes.view import Part
 from roboproctor.critic.questions.forms import Form
-from roboproctor.critic.questions.view import Part
 from roboproctor.errors import BadInput
 from roboproctor.llm.prices import Usage
 from roboproctor.llm.providers import Endpoint

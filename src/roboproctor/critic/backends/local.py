@@ -11,10 +11,10 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from roboproctor.critic.backends.hub import loaded_commit
 from roboproctor.critic.backends.model import Model, Reply, Send
+from roboproctor.critic.episodes.view import Part
+from roboproctor.critic.hub import loaded_commit
 from roboproctor.critic.questions.forms import Form
-from roboproctor.critic.questions.view import Part
 from roboproctor.errors import BadInput
 from roboproctor.llm.errors import FatalModelError, Rejected
 from roboproctor.llm.prices import Usage

@@ -6,8 +6,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Any
 
+from roboproctor.critic.episodes.view import Part
 from roboproctor.critic.questions.forms import Form
-from roboproctor.critic.questions.view import Part
 from roboproctor.llm.prices import Usage
 
 

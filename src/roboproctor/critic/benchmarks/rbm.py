@@ -11,9 +11,9 @@ from PIL import Image
 
 from roboproctor.critic.benchmarks import published, samplers
 from roboproctor.critic.blocking import blocking
-from roboproctor.critic.episodes.episode import Clip, Episode, Source, Unreadable, reading
-from roboproctor.critic.episodes.sources import SourceLike, open_source
-from roboproctor.critic.judge import SEED, Critic
+from roboproctor.critic.critic import SEED, Critic
+from roboproctor.critic.episodes.episode import Clip, Episode, Unreadable, reading
+from roboproctor.critic.episodes.sources import Source, SourceLike, open_source
 from roboproctor.critic.metrics import as_rows, find_metric
 from roboproctor.critic.questions import questions
 from roboproctor.critic.questions.examples import Examples

@@ -7,8 +7,8 @@ from typing import Any
 
 from roboproctor.critic.benchmarks import published
 from roboproctor.critic.blocking import blocking
+from roboproctor.critic.critic import Critic
 from roboproctor.critic.episodes.sources import SourceLike, open_source
-from roboproctor.critic.judge import Critic
 from roboproctor.critic.metrics import as_rows, find_metric
 from roboproctor.critic.questions import questions, yes_no
 from roboproctor.critic.questions.examples import Examples

@@ -42,7 +42,7 @@ class ScoreFile:
     def indices(self, episodes: Iterable[str]) -> list[int]:
         return [self._entry(episode)["episode_index"] for episode in episodes]
 
-    def _entry(self, episode: str) -> lerobot.Entry:
+    def _entry(self, episode: str) -> lerobot.EpisodeMeta:
         if episode not in self._entries:
             raise BadInput(f"{self._dataset.root} no longer has {episode}. Judge it again as it is now.")
         return self._entries[episode]

@@ -1,1 +1,1 @@
-"""Readers that turn videos and datasets into episodes: frames and an instruction."""
+"""Read videos and datasets as episodes, which are frames and an instruction, and sample their frames."""

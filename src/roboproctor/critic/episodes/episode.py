@@ -1,4 +1,7 @@
-"""What a critic reads. Listing episodes opens no video: frames are fetched when they are wanted."""
+"""Define an episode, which is what a critic reads, and the helpers that readers share.
+
+Listing episodes opens no video: frames are decoded when they are wanted.
+"""
 
 import zipfile
 import zlib
@@ -16,12 +19,15 @@ from roboproctor.errors import BadInput, HostError
 
 Label = Literal["failure", "suboptimal", "successful"]
 LABELS: tuple[Label, ...] = get_args(Label)
-"""From worst to best."""
+"""The labels, from worst to best."""
 SPELLINGS: dict[str, Label] = {
     **dict.fromkeys(["failure", "failed", "fail", "false", "no", "0", "0.0"], "failure"),
     **dict.fromkeys(["suboptimal", "sub-optimal"], "suboptimal"),
     **dict.fromkeys(["successful", "success", "true", "yes", "1", "1.0"], "successful"),
 }
+"""The ways in which a table may spell a label."""
+LABEL_SCORES = {"failure": 0.0, "suboptimal": 0.5, "successful": 1.0}
+LABEL_ANSWERS = {"failure": "No, it failed.", "successful": "Yes, it succeeded."}
 DEFAULT_SOURCE = "default"
 MAX_TASK_LENGTH = 10_000
 MAX_STAGES, MAX_STAGES_LENGTH = 100, 50_000
@@ -30,11 +36,11 @@ T = TypeVar("T")
 
 
 class Unreadable(Exception):
-    """One episode is missing or corrupt. It gets no verdict, and the rest go on."""
+    """Raised when one episode is missing or corrupt. It gets no verdict, and the others go on."""
 
 
 class Clip(ABC):
-    """The frames of one camera."""
+    """The frames of one episode from one camera, decoded on demand. `len(clip)` is their number."""
 
     montage = False
     """Whether its one picture already shows several moments."""
@@ -44,11 +50,11 @@ class Clip(ABC):
 
     @abstractmethod
     def read(self, indices: Sequence[int]) -> Iterator[Image.Image]:
-        """Upright RGB pictures, one at a time, for indices that rise strictly."""
+        """Yield the frames at `indices`, which rise strictly, as upright RGB images."""
 
 
 class ArrayClip(Clip):
-    """Frames in memory: PIL images, or (H, W, 3) uint8 RGB arrays."""
+    """A clip of frames that can be indexed: a (T, H, W, 3) uint8 RGB array, or a list of frames or images."""
 
     def __init__(self, frames: Any) -> None:
         self._frames = frames
@@ -62,17 +68,23 @@ class ArrayClip(Clip):
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Episode:
-    """Frames and an instruction. A model is shown those two, and nothing else of an episode that it judges.
+    """A video of one try at a task, its instruction, and whatever is known about how it went.
+
+    A model is shown the frames, the instruction and, for a diagnosis, the stages. It never sees the id, the
+    label or the other known answers of an episode that it judges.
 
     Attributes:
-        open: Gives the clip of a camera, or of the main one for None.
+        id: Its name in the output.
+        task: The instruction: what the robot was asked to do.
+        open: Returns the clip of the named camera, or of the main camera for None.
+        label: Its true outcome: "failure", "suboptimal" or "successful".
         source: The dataset or robot that it comes from. Metrics weigh sources equally.
-        score: As an example: its known quality, from 0 to 1.
-        progress: As an example: its known progress at evenly spaced moments, both ends included.
+        score: Its known quality from 0 to 1, for use as an example or in a fit.
+        progress: Its known progress from 0 to 1 at evenly spaced moments, both ends included.
         answer: The known diagnosis, as "Yes, ..." or "No, ...".
-        recording: Shared by episodes that were cut from one recording, and so are not independent.
-        stages: By name and in order, what must happen. A diagnosis then names the one that did not.
-        failed_stage: The one of them at which it is known to have failed.
+        recording: A name shared by episodes that were cut from one recording, and so are not independent.
+        stages: What must happen, as conditions by name and in order. A diagnosis names the first unmet one.
+        failed_stage: The stage at which it is known to have failed.
     """
 
     id: str
@@ -104,23 +116,20 @@ class Episode:
 
     @classmethod
     def from_frames(cls, frames: Any, task: str, *, id: str = "episode", **known: Any) -> "Episode":
-        """From a (T, H, W, 3) uint8 RGB array, or a list of frames or PIL images."""
+        """Make an episode from frames in memory.
+
+        Args:
+            frames: A (T, H, W, 3) uint8 RGB array, or a list of (H, W, 3) frames or PIL images.
+            task: The instruction.
+            id: Its name in the output.
+            **known: Any other attributes, such as `label`.
+        """
         return cls(id=id, task=task, open=one_camera(ArrayClip, frames), **known)
 
 
-@dataclass(frozen=True)
-class Source:
-    """Episodes from one place. `kind` names its layout, such as "lerobot"; `name` is its path or Hub id."""
-
-    kind: str
-    episodes: Sequence[Episode]
-    path: Path | None = None
-    name: str | None = None
-    task: str | None = None
-    """The instruction that replaced those of its episodes, if one did."""
-
-
 def one_camera(make: Callable[..., Clip], *arguments: Any) -> Callable[[str | None], Clip]:
+    """Return an episode's `open` for a source with one unnamed camera, whose clip is `make(*arguments)`."""
+
     def open_clip(camera: str | None) -> Clip:
         if camera is not None:
             raise BadInput("This source has one view of each episode, with no name. Leave out --camera.")
@@ -130,7 +139,10 @@ def one_camera(make: Callable[..., Clip], *arguments: Any) -> Callable[[str | No
 
 
 def choose_camera(cameras: Mapping[str, T], wanted: str | None) -> T:
-    """By its name or the name's last part. The main camera is the first that does not ride on a hand."""
+    """Pick a camera by its name, or by the part of its name after a dot.
+
+    For None, pick the main camera: the first that is not on a wrist, a hand or a gripper.
+    """
     if not cameras:
         raise Unreadable("it has no camera images")
     if wanted is None:
@@ -142,6 +154,7 @@ def choose_camera(cameras: Mapping[str, T], wanted: str | None) -> T:
 
 
 def picture_of(frame: Any) -> Image.Image:
+    """Convert a PIL image, or an (H, W, 3) or (H, W, 4) uint8 array, to an RGB image."""
     if isinstance(frame, Image.Image):
         return frame.convert("RGB")
     pixels = np.asarray(frame)
@@ -150,8 +163,8 @@ def picture_of(frame: Any) -> Image.Image:
     return Image.fromarray(pixels).convert("RGB")
 
 
-def present(path: Path) -> Path:
-    """`path`, if it holds real content."""
+def require_content(path: Path) -> Path:
+    """Return `path`, or raise `Unreadable` if it is missing, empty or a Git LFS pointer."""
     if not path.is_file():
         raise Unreadable(f"{path} is missing")
     with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""Episodes from plain files: a video, a montage, a folder of them, or a manifest that lists them."""
+"""Read episodes from plain files: a video, a montage, a folder of them, or a manifest that lists them."""
 
 import logging
 import os
@@ -18,7 +18,7 @@ from roboproctor.critic.episodes.episode import (
     choose_camera,
     one_camera,
 )
-from roboproctor.host.paths import user_path
+from roboproctor.host.paths import PathLike, user_path
 from roboproctor.tables import Row, read_table
 
 log = logging.getLogger(__name__)
@@ -27,22 +27,34 @@ MANIFEST_SUFFIXES = (".jsonl", ".csv", ".tsv", ".json", ".ndjson", ".txt")
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)?")
 
 
-def natural(name: str | Path) -> list[str | int]:
-    """A sort key under which frame 2 comes before frame 10."""
+def natural_key(name: str | Path) -> list[str | int]:
+    """Return a sort key under which frame 2 comes before frame 10."""
     parts = re.split(r"([0-9]+)", str(name).lower())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
-def walk(root: Path) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder from `root` down with its files, in natural order, without hidden ones."""
+def walk(root: Path, wanted: Callable[[str], bool] = bool) -> Iterator[tuple[Path, list[Path]]]:
+    """Yield each folder from `root` down with its `wanted` files in natural order, skipping hidden ones."""
     for folder, folders, names in os.walk(root):
-        folders[:] = sorted((name for name in folders if not name.startswith((".", "__"))), key=natural)
-        visible = sorted((name for name in names if not name.startswith(".")), key=natural)
+        folders[:] = sorted((name for name in folders if not name.startswith((".", "__"))), key=natural_key)
+        visible = sorted(
+            (name for name in names if wanted(name) and not name.startswith(".")), key=natural_key
+        )
         yield Path(folder), [Path(folder, name) for name in visible]
 
 
-def open_file(path: Path) -> Clip:
-    """A video, a picture, or a folder of frames."""
+def find(root: Path, wanted: Callable[[str], bool]) -> list[Path]:
+    """List the files under `root` whose names are `wanted`, in natural order. A file has none under it."""
+    return [file for _, files in walk(root, wanted) for file in files]
+
+
+def open_clip(path: PathLike) -> Clip:
+    """Open a video file, a key-frame montage, or a folder of numbered frames.
+
+    Raises:
+        Unreadable: If it is missing or empty.
+    """
+    path = Path(path)
     if path.is_dir():
         _, files = next(walk(path), (path, []))
         if frames := [file for file in files if file.suffix.lower() in images.SUFFIXES]:
@@ -52,7 +64,10 @@ def open_file(path: Path) -> Clip:
 
 
 def _one_series(pictures: list[Path]) -> list[Path]:
-    """Frames differ only in their numbers, which may be times such as 0.25. A lone other picture is none."""
+    """Pick out the pictures whose names differ only in their numbers, and sort them by those.
+
+    The numbers may be times, such as 0.25. A lone picture with another name is left out.
+    """
     series = defaultdict(list)
     for picture in pictures:
         series[_NUMBER.sub("", picture.stem)].append(picture)
@@ -66,14 +81,18 @@ def _one_series(pictures: list[Path]) -> list[Path]:
 
 
 def read_file(path: Path, name: str | None = None) -> Episode:
+    """Return a video, montage or folder of frames as an episode with no instruction, whose id is `name`."""
     printable = os.fsencode(name or path.name).decode(errors="replace")
     return Episode(
-        id=printable, task="", open=one_camera(open_file, path), recording=images.recording_of(path)
+        id=printable, task="", open=one_camera(open_clip, path), recording=images.recording_of(path)
     )
 
 
 def read_folder(root: Path) -> list[Episode]:
-    """Every video. Where there is none, every folder of frames: beside videos, pictures are thumbnails."""
+    """Return an episode for each video under `root`, or else for each folder of frames.
+
+    Pictures are ignored where there are videos, since they are then thumbnails.
+    """
     videos, stills = [], []
     for folder, files in walk(root):
         videos += [file for file in files if file.suffix.lower() in video.SUFFIXES]
@@ -92,7 +111,10 @@ def read_folder(root: Path) -> list[Episode]:
 
 
 def read_manifest(path: Path, task: str | None) -> list[Episode]:
-    """Paths are relative to the manifest. With a `task` for all, rows need none of their own."""
+    """Return an episode for each row of a manifest, whose paths are relative to it.
+
+    Rows need no instruction of their own if `task` gives one for all.
+    """
     episodes = []
     for row in read_table(path, ["video"] if task else ["video", "task"]):
         if row.flag("is_robot") is False:  # RBM's tables also list human demonstrations.
@@ -102,7 +124,7 @@ def read_manifest(path: Path, task: str | None) -> list[Episode]:
             Episode(
                 id=row.text("id") or name,
                 task=task or row.needed("task"),
-                open=_views(path.parent, name, row),
+                open=_cameras(path.parent, name, row),
                 label=row.choice("label", SPELLINGS),
                 source=row.text("source") or DEFAULT_SOURCE,
                 score=row.number("score"),
@@ -120,20 +142,20 @@ def _file_name(cell: str) -> str:
     return cell.strip().replace("\\", "/")
 
 
-def _views(folder: Path, main: str, row: Row) -> Callable[[str | None], Clip]:
-    """A column `video.NAME` holds the same episode from the camera NAME."""
+def _cameras(folder: Path, main: str, row: Row) -> Callable[[str | None], Clip]:
+    """Return a row's `open`. A column `video.NAME` holds the same episode from the camera NAME."""
     cells = {
         column.removeprefix("video."): row.text(column) for column in row.cells if column.startswith("video.")
     }
     if not (others := {camera: _file_name(cell) for camera, cell in cells.items() if cell}):
-        return one_camera(open_file, folder / user_path(main))
-    return lambda camera: open_file(
+        return one_camera(open_clip, folder / user_path(main))
+    return lambda camera: open_clip(
         folder / user_path(choose_camera(others, camera.lower()) if camera else main)
     )
 
 
 def _stages(row: Row) -> dict[str, str]:
-    """A JSON object of names and conditions, or names alone: as a list, or as "grasp > lift > place"."""
+    """Read a row's stages: a JSON object of names and conditions, a list of names, or "grasp > lift"."""
     match row.cells.get("stages"):
         case dict(described):
             return {

@@ -1,4 +1,4 @@
-"""robomimic and LIBERO demonstrations. Neither holds a success label that can be trusted."""
+"""Read robomimic and LIBERO demonstrations. Neither format has a success label that can be trusted."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -14,14 +14,15 @@ from roboproctor.critic.episodes.episode import (
     Unreadable,
     choose_camera,
     picture_of,
-    present,
     reading,
+    require_content,
 )
-from roboproctor.critic.episodes.files import natural
+from roboproctor.critic.episodes.files import natural_key
 
 
 def read_hdf5(path: Path, prefix: str = "") -> list[Episode]:
-    with h5py.File(present(path)) as file:
+    """Return an episode for each demo in a file. Its id is `prefix` and the demo's name."""
+    with h5py.File(require_content(path)) as file:
         if not isinstance(data := file.get("data"), h5py.Group):
             raise Unreadable(f"{path} has no group 'data', so it is neither robomimic's nor LIBERO's")
         task = json.loads(data.attrs.get("problem_info", "{}")).get("language_instruction", "")
@@ -29,12 +30,15 @@ def read_hdf5(path: Path, prefix: str = "") -> list[Episode]:
         convention = data.attrs.get("macros_image_convention", "opengl" if task else "opencv")
         flipped = convention in ("opengl", b"opengl")
         return [
-            Episode(id=prefix + demo, task="".join(task).strip('"'), open=partial(_Demo, path, demo, flipped))
-            for demo in sorted(data, key=natural)
+            Episode(
+                id=prefix + demo, task="".join(task).strip('"'), open=partial(_DemoClip, path, demo, flipped)
+            )
+            for demo in sorted(data, key=natural_key)
         ]
 
 
 def read_hdf5_folder(root: Path, files: Sequence[Path]) -> list[Episode]:
+    """Return the demos of all `files`, with ids that start with their file's path from `root`."""
     episodes = []
     for file in files:
         name = file.relative_to(root).as_posix()
@@ -47,11 +51,12 @@ def read_hdf5_folder(root: Path, files: Sequence[Path]) -> list[Episode]:
 
 
 def _reopen(path: Path, camera: str | None) -> Clip:
+    """Raise the error of a file that could not be listed."""
     read_hdf5(path)
     raise Unreadable(f"{path} could not be read when the command began")
 
 
-class _Demo(Clip):
+class _DemoClip(Clip):
     def __init__(self, path: Path, demo: str, flipped: bool, camera: str | None) -> None:
         self._path, self._flipped = path, flipped
         with h5py.File(path) as file:

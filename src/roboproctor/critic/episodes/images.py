@@ -1,4 +1,4 @@
-"""Clips made of still pictures: a run of frames, or a key-frame montage."""
+"""Read clips that are made of still pictures: a series of frames, or a key-frame montage."""
 
 import io
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from roboproctor.critic.episodes.episode import ArrayClip, Clip, present
+from roboproctor.critic.episodes.episode import ArrayClip, Clip, require_content
 
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"})
 
@@ -16,7 +16,7 @@ TILE_WIDTH, TILE_HEIGHT, DIVIDER = 1280, 720, 10
 
 
 class ImageClip(Clip):
-    """One file, or one encoded picture, for each frame."""
+    """A clip with one file, or one encoded picture, for each frame."""
 
     def __init__(self, frames: Sequence[Path | bytes]) -> None:
         self._frames = frames
@@ -29,7 +29,10 @@ class ImageClip(Clip):
 
 
 def open_montage(path: Path) -> Clip:
-    """RoboFail's strip is cut into its frames, since shrunk whole it is a few dozen pixels tall."""
+    """Open a picture as a clip of one frame, which shows several moments.
+
+    RoboFail's strip is cut into its frames instead, since shrunk whole it is a few dozen pixels tall.
+    """
     picture = _load(path)
     tiles, rest = divmod(picture.width + DIVIDER, TILE_WIDTH + DIVIDER)
     if picture.height == TILE_HEIGHT and tiles > 1 and not rest:
@@ -42,16 +45,16 @@ def open_montage(path: Path) -> Clip:
 
 
 def recording_of(path: Path) -> str | None:
-    """RoboFail names the montages of one recording NAME_view_0, NAME_view_1 and so on."""
+    """Return the recording that a RoboFail montage NAME_combined_view_N is from, or None for other files."""
     found = re.fullmatch(r"(.+_combined)_view_\d+", path.stem)
     return found[1] if found else None
 
 
 def _is_blank(tile: Image.Image) -> bool:
-    """White, but perhaps for a number in its corner."""
+    """Return whether a tile is white, but perhaps for a number in its corner."""
     return sum(tile.convert("L").histogram()[240:]) > 0.97 * TILE_WIDTH * TILE_HEIGHT
 
 
 def _load(frame: Path | bytes) -> Image.Image:
-    with Image.open(io.BytesIO(frame) if isinstance(frame, bytes) else present(frame)) as picture:
+    with Image.open(io.BytesIO(frame) if isinstance(frame, bytes) else require_content(frame)) as picture:
         return ImageOps.exif_transpose(picture).convert("RGB")

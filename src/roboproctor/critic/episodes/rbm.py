@@ -1,4 +1,4 @@
-"""RBM-EVAL-OOD in its three packagings: per-source Hub datasets, the processed cache, and one export."""
+"""Read RBM-EVAL-OOD in its three packagings: per-source Hub datasets, the processed cache, and one export."""
 
 import logging
 from collections import Counter
@@ -19,7 +19,7 @@ from roboproctor.critic.episodes.episode import (
     Episode,
     Unreadable,
     one_camera,
-    present,
+    require_content,
 )
 from roboproctor.critic.episodes.video import open_video
 
@@ -47,7 +47,7 @@ Cells = Mapping[str, Any]
 
 
 def read_tables(root: Path, tables: Sequence[Path]) -> list[Episode]:
-    """From those of the Parquet and Arrow files `tables` that list RBM trajectories. Empty if none does."""
+    """Return the episodes that Parquet or Arrow `tables` list. Tables of anything else are ignored."""
     found = []
     for table in tables:
         home = next(folder for folder in table.parents if folder == root or folder.name not in _PLAIN_FOLDERS)
@@ -61,7 +61,7 @@ def read_tables(root: Path, tables: Sequence[Path]) -> list[Episode]:
 
 
 def read_export(dataset: lerobot.LeRobotDataset) -> list[Episode]:
-    """From the LeRobot export, whose frame rows carry the labels. Empty if this is another dataset."""
+    """Return the episodes of the LeRobot export, whose frames carry labels, or none for another dataset."""
     columns = [name for name in _COLUMNS[:5] if name in dataset.info["features"]]
     if not {"quality_label", "data_source"} <= set(columns):
         return []
@@ -76,10 +76,10 @@ def read_export(dataset: lerobot.LeRobotDataset) -> list[Episode]:
 def _rows(path: Path) -> Iterator[Cells]:
     try:
         if path.suffix == ".arrow":
-            with pa.memory_map(str(present(path))) as file:
+            with pa.memory_map(str(require_content(path))) as file:
                 table = pa.ipc.open_stream(file).read_all()
         else:
-            table = pq.ParquetFile(present(path))
+            table = pq.ParquetFile(require_content(path))
     except pa.ArrowInvalid:
         log.warning("%s cannot be read, and is left out.", path)
         return
@@ -103,7 +103,7 @@ def _episode(cells: Cells, source: str, clip: Callable[[str | None], Clip]) -> E
 
 
 def _evaluation_rows(found: Sequence[Episode | None]) -> list[Episode]:
-    """Robot rows of the six sources, or of whatever is there if none of the six is."""
+    """Keep the robot rows of the six evaluation sources, or all robot rows if none of the six is there."""
     episodes = list({(e.source, e.id): e for e in found if e}.values())  # Two tables may list one.
     if not any(episode.source in SOURCES for episode in episodes):
         return episodes
@@ -114,7 +114,7 @@ def _evaluation_rows(found: Sequence[Episode | None]) -> list[Episode]:
 
 def _open(table: Path, home: Path, name: str) -> Clip:
     if name.endswith(".npz"):  # The stored path is from the machine that made the cache.
-        with np.load(present(home / "frames" / Path(name).name)) as arrays:
+        with np.load(require_content(home / "frames" / Path(name).name)) as arrays:
             return ArrayClip(arrays["frames"])
     places = [folder / name for folder in (table.parent, home, home.parent)]
     if not (path := next(filter(Path.is_file, places), None)):

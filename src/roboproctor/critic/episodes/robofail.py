@@ -1,4 +1,4 @@
-"""RoboFail as AHA packages it: a JSON list of questions, each about one montage."""
+"""Read RoboFail as AHA packages it: a JSON list of questions, each about one montage."""
 
 import re
 from collections.abc import Sequence
@@ -13,17 +13,18 @@ _SUB_TASK = re.compile(r"depicting the robot arm (?:performing )?(.*?)\.? Each f
 
 
 def read_robofail(folder: Path, rows: Sequence[Row]) -> list[Episode]:
+    """Return an episode for each question, whose montage is in `folder` or its `images` folder."""
     episodes = []
     for row in rows:
-        said = {turn["from"]: " ".join(turn["value"].split()) for turn in row.cells["conversations"]}
-        sub_task = _SUB_TASK.search(said["human"])
+        turns = {turn["from"]: " ".join(turn["value"].split()) for turn in row.cells["conversations"]}
+        sub_task = _SUB_TASK.search(turns["human"])
         image = Path(row.needed("image"))
         places = [folder / image, folder / "images" / image]
-        answer = said.get("gpt")
+        answer = turns.get("gpt")
         episodes.append(
             Episode(
                 id=row.needed("id"),
-                task=sub_task[1] if sub_task else said["human"].replace("<image>", "").strip(),
+                task=sub_task[1] if sub_task else turns["human"].replace("<image>", "").strip(),
                 open=one_camera(open_montage, next(filter(Path.exists, places), places[0])),
                 label=("successful" if answer.lower().startswith("yes") else "failure") if answer else None,
                 source="robofail",

@@ -1,36 +1,90 @@
-"""Find out what a path or Hub id holds, and read it."""
+"""Find the reader for a path or Hub id, and list its episodes."""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from roboproctor.critic.episodes import files, images, robofail, video
-from roboproctor.critic.episodes.episode import Episode, Source, Unreadable, present, reading
+from roboproctor.critic.episodes import files, images, video
+from roboproctor.critic.episodes.episode import Episode, Unreadable, reading, require_content
+from roboproctor.critic.episodes.plug_in import GuardedReader
+from roboproctor.critic.episodes.reader import Reader
+from roboproctor.critic.episodes.readers import HDF5_SUFFIXES
 from roboproctor.errors import BadInput, HostError
 from roboproctor.host.paths import PathLike, user_path
-from roboproctor.tables import read_table
+from roboproctor.registry import Registry
 
 MAX_EPISODES = 1_000_000
-_HDF5 = (".hdf5", ".h5")
 _HUB_ID = re.compile(r"(hf://(?:datasets/)?)?(\w[\w.-]*)/(\w[\w.-]*)(?:@([\w./-]+))?")
+
+# Plug-ins are asked between these two groups. The first know a folder for certain, by a file at its top.
+# The second go by file endings, and would claim any dataset that is made of videos, JSON or HDF5.
+_BY_MARKER = {
+    "run": "roboproctor.bridge.run_reader:RunReader",
+    "manifest-folder": "roboproctor.critic.episodes.readers:ManifestFolderReader",
+    "lerobot": "roboproctor.critic.episodes.readers:LeRobotReader",
+}
+_BY_ENDING = {
+    "rbm": "roboproctor.critic.episodes.readers:RbmReader",
+    "hdf5": "roboproctor.critic.episodes.readers:Hdf5Reader",
+    "robofail": "roboproctor.critic.episodes.readers:RoboFailReader",
+    "manifest": "roboproctor.critic.episodes.readers:ManifestReader",
+    "files": "roboproctor.critic.episodes.readers:MediaReader",
+}
+READERS = Registry[type[Reader]]("reader", "roboproctor.readers", _BY_MARKER | _BY_ENDING)
+
+
+@dataclass(frozen=True)
+class Source:
+    """The episodes from one place.
+
+    Attributes:
+        kind: Its format, such as "lerobot", or "memory" for episodes that were passed in from Python.
+        path: Where it is on this machine.
+        name: Its absolute path, or its Hub id.
+        task: The instruction that replaced those of its episodes, if one did.
+        reader: The reader that recognised it.
+    """
+
+    kind: str
+    episodes: Sequence[Episode]
+    path: Path | None = None
+    name: str | None = None
+    task: str | None = None
+    reader: Reader | None = None
+
 
 SourceLike = PathLike | Source | Episode | Iterable[Episode]
 
 
 def read_episodes(source: SourceLike, task: str | None = None) -> list[Episode]:
-    """The episodes at a path or Hub id. `task` replaces their instructions, or gives them one."""
+    """List the episodes of a source, without decoding any video.
+
+    Args:
+        source: A video, a folder, a manifest, a dataset, a run folder or a Hub id.
+        task: An instruction for every episode, in place of any that the source holds.
+
+    Raises:
+        BadInput: If no reader recognises the source, or it has no episodes or no instruction.
+    """
     return list(open_source(source, task).episodes)
 
 
 def open_source(given: SourceLike, task: str | None = None, *, needs_task: bool = True) -> Source:
+    """Read and check a source, and give its episodes distinct ids.
+
+    Args:
+        task: An instruction for every episode, in place of any that the source holds.
+        needs_task: Whether to refuse a source in which no episode has an instruction.
+    """
     if task is not None and not task.strip():
         raise BadInput("--task is empty. Say what the robot was asked to do.")
     task = task and os.fsencode(task).decode(errors="replace")
     if isinstance(given, str | os.PathLike):
-        source = _open(os.fspath(given), task if task or needs_task else "any")
+        source = _read(os.fspath(given), task if task or needs_task else "any")
     elif isinstance(given, Source):
         source = given
     else:
@@ -43,10 +97,11 @@ def open_source(given: SourceLike, task: str | None = None, *, needs_task: bool 
     episodes = [replace(episode, task=task) for episode in source.episodes] if task else source.episodes
     if needs_task and not any(episode.task for episode in episodes):
         raise BadInput(f"{what} holds no instruction. Give one with --task, or list videos in a manifest.")
-    return replace(source, episodes=_named_apart(episodes), task=task or source.task)
+    return replace(source, episodes=_with_unique_ids(episodes), task=task or source.task)
 
 
-def _open(name: str, task: str | None) -> Source:
+def _read(name: str, task: str | None) -> Source:
+    """Read a path or Hub id with the first reader that recognises it."""
     path = user_path(name).absolute()
     if path.exists():
         name = str(path)
@@ -54,65 +109,37 @@ def _open(name: str, task: str | None) -> Source:
         path = _download(name)
     try:
         with reading():
-            kind, episodes = _folder(path, task) if path.is_dir() else _file(present(path), task)
+            if not path.is_dir():
+                require_content(path)
+            for registered, reader in _readers():
+                if reader.recognises(path):
+                    episodes = list(reader.read(path, task))
+                    return Source(reader.kind or registered, episodes, path, name, reader=reader)
     except (Unreadable, AttributeError) as error:  # Metadata of the wrong shape.
         raise BadInput(f"{name} cannot be read: {error}. Fetch or write it again.") from error
-    return Source(kind, episodes, path, name)
-
-
-def _file(path: Path, task: str | None) -> tuple[str, list[Episode]]:
-    suffix = path.suffix.lower()
-    if suffix in video.SUFFIXES | images.SUFFIXES:
-        return "files", [files.read_file(path)]
-    if suffix in _HDF5:
-        from roboproctor.critic.episodes.hdf5 import read_hdf5
-
-        return "hdf5", read_hdf5(path)
-    if suffix == ".json" and "conversations" in (rows := read_table(path, []))[0].cells:
-        return "robofail", robofail.read_robofail(path.parent, rows)
-    if suffix in files.MANIFEST_SUFFIXES:
-        return "manifest", files.read_manifest(path, task)
+    if path.is_dir():
+        raise BadInput(f"{path} holds no videos, frames or dataset. If it holds archives, unpack them first.")
     raise BadInput(
         f"{path} is not a video, picture, HDF5 file or manifest (JSON Lines or CSV), by its ending. "
         "Unpack an archive first, and give a dataset's folder."
     )
 
 
-def _folder(root: Path, task: str | None) -> tuple[str, list[Episode]]:
-    if (root / "run.json").is_file():
-        from roboproctor.bridge.run_episodes import read_run
-
-        return "run", read_run(root)
-    for name in ("manifest.jsonl", "manifest.csv", robofail.FILE):
-        if (root / name).is_file():
-            return _file(present(root / name), task)
-    if (root / "meta" / "info.json").is_file():
-        from roboproctor.critic.episodes import lerobot, rbm
-
-        dataset = lerobot.LeRobotDataset(root)
-        found = rbm.read_tables(root, list(root.glob("*/metadata.parquet"))) or rbm.read_export(dataset)
-        return ("rbm", found) if found else ("lerobot", dataset.episodes())
-
-    everything = [file for _, listed in files.walk(root) for file in listed]
-    if tables := [file for file in everything if file.suffix in (".parquet", ".arrow")]:
-        from roboproctor.critic.episodes import rbm
-
-        if found := rbm.read_tables(root, [table for table in tables if not table.name.startswith("cache-")]):
-            return "rbm", found
-    if demos := [file for file in everything if file.suffix.lower() in _HDF5]:
-        from roboproctor.critic.episodes.hdf5 import read_hdf5_folder
-
-        return "hdf5", read_hdf5_folder(root, demos)
-    if inner := next((file for file in everything if file.match("meta/info.json")), None):
-        raise BadInput(f"{root} holds a LeRobot dataset further down. Give {inner.parents[1]} itself.")
-    if found := files.read_folder(root):
-        return "files", found
-    raise BadInput(f"{root} holds no videos, frames or dataset. If it holds archives, unpack them first.")
+def _readers() -> Iterator[tuple[str, Reader]]:
+    """Yield a new instance of each reader with its name, in the order in which they are asked."""
+    for name in _BY_MARKER:
+        yield name, READERS.load(name)()
+    for name in READERS.names():
+        if name not in READERS.shipped:
+            yield name, GuardedReader(name, partial(READERS.load, name))
+    for name in _BY_ENDING:
+        yield name, READERS.load(name)()
 
 
 def _download(name: str) -> Path:
+    """Fetch the Hub dataset `name`, and return its folder in the Hub's cache."""
     hub_id = _HUB_ID.fullmatch(name)
-    known = video.SUFFIXES | images.SUFFIXES | {*files.MANIFEST_SUFFIXES, *_HDF5}
+    known = video.SUFFIXES | images.SUFFIXES | {*files.MANIFEST_SUFFIXES, *HDF5_SUFFIXES}
     # A mistyped path must not turn into a download.
     if not hub_id or (not hub_id[1] and (Path(hub_id[2]).exists() or Path(name).suffix.lower() in known)):
         raise BadInput(f"There is no file or folder {name}.")
@@ -131,8 +158,8 @@ def _download(name: str) -> Path:
         ) from None
 
 
-def _named_apart(episodes: Sequence[Episode]) -> list[Episode]:
-    """One video may be listed twice, as for two sub-tasks. The second is then NAME#2."""
+def _with_unique_ids(episodes: Sequence[Episode]) -> list[Episode]:
+    """Rename repeats to NAME#2 and so on. One video may be listed twice, as for two sub-tasks."""
     seen: Counter[str] = Counter()
     named = []
     for episode in episodes:

@@ -1,4 +1,4 @@
-"""Frames of a video, or of one episode packed in it, without decoding what lies between them."""
+"""Read frames from a video, or from one episode packed in it, without decoding those between them."""
 
 import logging
 import math
@@ -11,7 +11,7 @@ import av
 from av.container import InputContainer
 from PIL import Image
 
-from roboproctor.critic.episodes.episode import Clip, Unreadable, present
+from roboproctor.critic.episodes.episode import Clip, Unreadable, require_content
 
 log = logging.getLogger(__name__)
 
@@ -24,13 +24,14 @@ _FORMATS = "mov,matroska,avi,gif,mpeg,mpegts,mpegvideo,asf,h264,hevc,ivf,ogg,flv
 
 
 def open_video(path: Path) -> Clip:
+    """Open a video file as a clip, which seeks if its container allows that."""
     with _opened(path) as (container, _):
         seekable = container.format.name.startswith(_SEEKABLE)
     return IndexedVideo(path) if seekable else _StreamedVideo(path)
 
 
 class IndexedVideo(Clip):
-    """The frames whose time, in seconds on the file's own clock, is from `start` up to but not `end`.
+    """A clip that seeks to its frames: those from `start` up to `end`, in seconds on the file's own clock.
 
     Frames are counted from the packets that are there, since a stated length is often stale.
     """
@@ -80,7 +81,7 @@ class IndexedVideo(Clip):
 
 
 class _StreamedVideo(Clip):
-    """For containers whose times cannot be trusted for seeking, such as AVI and GIF."""
+    """A clip that decodes from the start, for containers such as AVI and GIF whose times are unreliable."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -99,7 +100,7 @@ class _StreamedVideo(Clip):
 
 
 def _check_length(path: Path, found: float, stated: float) -> None:
-    """A trimmed file and one that was cut off in a download look alike, so it is judged, with a warning."""
+    """Warn of a file that is much shorter than it states. It may only be trimmed, so it is still judged."""
     if found < 0.8 * stated:
         share = 100 * found / stated
         log.warning(
@@ -110,7 +111,9 @@ def _check_length(path: Path, found: float, stated: float) -> None:
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     options = {"format_whitelist": _FORMATS}
-    with av.open(str(present(path).absolute()), container_options=options, metadata_errors="ignore") as file:
+    with av.open(
+        str(require_content(path).absolute()), container_options=options, metadata_errors="ignore"
+    ) as file:
         if not file.streams.video:
             raise Unreadable(f"{path} has no video stream")
         stream = file.streams.video[0]
@@ -121,7 +124,7 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
 
 
 def _upright(frame: av.VideoFrame, stream: av.VideoStream) -> Image.Image:
-    """As a player shows it: with square pixels, and turned as the phone was held."""
+    """Convert a frame as a player shows it: with square pixels, and turned as the phone was held."""
     width = round(frame.width * (stream.sample_aspect_ratio or 1))
     picture = Image.fromarray(frame.to_ndarray(format="rgb24", width=width))
     return picture.rotate(frame.rotation, expand=True) if frame.rotation else picture

@@ -5,14 +5,12 @@ import json
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
-from roboproctor.critic.episodes.episode import Episode, Unreadable
+from roboproctor.critic.episodes.episode import LABEL_ANSWERS, LABEL_SCORES, Episode, Unreadable
 from roboproctor.critic.episodes.sampling import prefix_ends
-from roboproctor.critic.questions.view import Part, Picture, View, quoted
+from roboproctor.critic.episodes.view import Part, Picture, View, quoted
 from roboproctor.errors import BadInput
 
 MAX_POOL = 1000
-LABEL_SCORES = {"failure": 0.0, "suboptimal": 0.5, "successful": 1.0}
-LABEL_ANSWERS = {"failure": "No, it failed.", "successful": "Yes, it succeeded."}
 DIAGNOSIS_EXAMPLES, MOST_PROGRESS_STEPS = 5, 16
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from roboproctor.critic.questions import yes_no
-from roboproctor.exam.analysis.methods import METHODS
 
 MAX_REASON_LENGTH = 4000
 NO_STAGE = "none"
@@ -29,25 +28,32 @@ _KINDS: dict[str, tuple[dict[str, Any], str]] = {
     "fraction": ({"type": "number", "minimum": 0, "maximum": 1}, "a number from 0 to 1"),
     "letter": ({"type": "string", "enum": ["A", "B"]}, '"A" or "B"'),
     "flag": ({"type": "boolean"}, "true or false"),
-    "method": ({"type": "string", "enum": list(METHODS)}, f"one of: {', '.join(METHODS)}"),
 }
 
 
 @dataclass(frozen=True)
 class Form:
     field: str
-    kind: Literal["fraction", "letter", "flag", "method"]
+    kind: Literal["fraction", "letter", "flag", "choice"]
     question: str
     names_object: bool = False
     free_text: bool = False
     """Answered "Yes, ..." or "No, ...", as RoboFail asks, and not in JSON."""
     stages: tuple[str, ...] = ()
     """Of these, the answer is to name the first that was not met."""
+    choices: tuple[str, ...] = ()
+
+    @property
+    def _value(self) -> tuple[dict[str, Any], str]:
+        """The JSON schema of the answer's value, and the same in words."""
+        if self.kind == "choice":
+            return {"type": "string", "enum": list(self.choices)}, f"one of: {', '.join(self.choices)}"
+        return _KINDS[self.kind]
 
     @property
     def schema(self) -> dict[str, Any]:
         """The reason comes first, so that a model looks before it commits."""
-        fields = {"reason": {"type": "string"}, self.field: _KINDS[self.kind][0]}
+        fields = {"reason": {"type": "string"}, self.field: self._value[0]}
         if self.names_object:
             fields["object"] = {"type": "string"}
         if self.stages:
@@ -68,7 +74,7 @@ class Form:
         extra += f', and "stage" (the first stage that was not met, or "{NO_STAGE}")' * bool(self.stages)
         return (
             f'{self.question} Reply with only a JSON object that has "reason" (one or two sentences) '
-            f'and "{self.field}" ({_KINDS[self.kind][1]}){extra}.'
+            f'and "{self.field}" ({self._value[1]}){extra}.'
         )
 
     def read(self, text: str) -> Answer:
@@ -86,12 +92,10 @@ class Form:
                 value = float(value)
             case "letter", str(letter) if letter.upper() in ("A", "B"):
                 value = letter.upper()
-            case "method", str(value) if value in METHODS:
+            case "choice", str(value) if value in self.choices:
                 pass
             case _, wrong:
-                raise NoVerdict(
-                    f"the reply's {self.field} is {str(wrong)[:40]!r}, not {_KINDS[self.kind][1]}"
-                )
+                raise NoVerdict(f"the reply's {self.field} is {str(wrong)[:40]!r}, not {self._value[1]}")
         reason, stage = _tidy(fields.get("reason")), _tidy(fields.get("stage"))
         named = stage if stage in self.stages else self._stage_in(stage or reason)
         return Answer(value, reason, _tidy(fields.get("object")) or None, stage=named)
@@ -118,4 +122,3 @@ PROGRESS = Form("progress", "fraction", "How much of the task is done in the las
 WINNER = Form("winner", "letter", "Which video shows the better attempt?")
 SUCCESS = Form("success", "flag", "Did the robot succeed?", names_object=True)
 MET = Form("met", "flag", "Is the criterion met?")
-METHOD = Form("method", "method", "Which control method did the agent use?")

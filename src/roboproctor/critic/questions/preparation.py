@@ -8,14 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from roboproctor.critic.episodes.episode import Source
-from roboproctor.critic.episodes.sources import SourceLike, open_source
+from roboproctor.critic.callbacks import OnProgress
+from roboproctor.critic.episodes.sources import Source, SourceLike, open_source
+from roboproctor.critic.episodes.view import Part, Picture, View
 from roboproctor.critic.questions.examples import Examples
 from roboproctor.critic.questions.prompts import load_prompt
 from roboproctor.critic.questions.questions import Framing, Question
 from roboproctor.critic.questions.rubric import read_rubric
-from roboproctor.critic.questions.view import Part, Picture, View
-from roboproctor.critic.scheduler import OnProgress
 from roboproctor.critic.store.shown import keep_frames, place_of_frames
 from roboproctor.critic.store.verdicts import Verdict
 from roboproctor.errors import BadInput

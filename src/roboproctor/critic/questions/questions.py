@@ -14,12 +14,12 @@ from msgspec import structs
 
 from roboproctor.critic.episodes.episode import LABELS, Episode, Unreadable
 from roboproctor.critic.episodes.sampling import evenly_spaced, prefix_ends
+from roboproctor.critic.episodes.view import Part, Picture, TaskLine, View, quoted
 from roboproctor.critic.questions import forms, rubric
 from roboproctor.critic.questions.examples import LABEL_ANSWERS
 from roboproctor.critic.questions.forms import Answer, Form, NoVerdict
 from roboproctor.critic.questions.pairs import Pair, a_goes_first
 from roboproctor.critic.questions.rubric import Criterion
-from roboproctor.critic.questions.view import Part, Picture, TaskLine, View, quoted
 from roboproctor.critic.store.verdicts import (
     CriterionResult,
     Diagnosis,

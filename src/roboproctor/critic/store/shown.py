@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from roboproctor.critic.questions.view import Picture
+from roboproctor.critic.episodes.view import Picture
 
 FRAMES = "frames"
 

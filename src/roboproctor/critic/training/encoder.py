@@ -8,8 +8,8 @@ import torch
 import transformers
 from PIL import Image
 
-from roboproctor.critic.backends.hub import loaded_commit
-from roboproctor.critic.questions.view import Picture
+from roboproctor.critic.episodes.view import Picture
+from roboproctor.critic.hub import loaded_commit
 from roboproctor.errors import BadInput
 
 SIDE = 224

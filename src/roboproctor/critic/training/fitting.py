@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from roboproctor.critic.callbacks import OnProgress
 from roboproctor.critic.episodes.sources import SourceLike, open_source
-from roboproctor.critic.questions.view import View
-from roboproctor.critic.scheduler import OnProgress
+from roboproctor.critic.episodes.view import View
 from roboproctor.critic.store.folder import TERMS, CriticFolder
 from roboproctor.critic.training import targets
 from roboproctor.critic.training.stored import ABOUT, ENCODER, LAYERS, About, needing_torch

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
+from roboproctor.critic.callbacks import OnProgress
 from roboproctor.critic.episodes.episode import Episode, Unreadable
-from roboproctor.critic.questions.view import Picture, View
-from roboproctor.critic.scheduler import OnProgress
+from roboproctor.critic.episodes.view import Picture, View
 from roboproctor.critic.training.encoder import Encoder
 from roboproctor.critic.training.head import COMPONENTS, Head, Logits
 from roboproctor.critic.training.targets import Dataset

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from roboproctor.critic.episodes.episode import Episode
-from roboproctor.critic.questions.examples import LABEL_SCORES
+from roboproctor.critic.episodes.episode import LABEL_SCORES, Episode
 from roboproctor.critic.store.folder import CriticFolder
 from roboproctor.critic.store.verdicts import Diagnosis, Preference, ProgressCurve, Score
 from roboproctor.errors import BadInput

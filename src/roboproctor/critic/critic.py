@@ -8,21 +8,22 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
-from roboproctor.bridge import diagnosing
+from roboproctor.critic import diagnosing
 from roboproctor.critic.backends.caller import Caller, DryCaller
 from roboproctor.critic.backends.fitted import FittedModel
 from roboproctor.critic.backends.hosted import HostedModel
 from roboproctor.critic.backends.local import LocalModel
 from roboproctor.critic.backends.model import Model
 from roboproctor.critic.blocking import blocking
+from roboproctor.critic.callbacks import OnProgress
 from roboproctor.critic.episodes.sources import SourceLike, open_source
+from roboproctor.critic.episodes.view import View
 from roboproctor.critic.questions import pairs, questions
 from roboproctor.critic.questions.examples import Examples
 from roboproctor.critic.questions.preparation import Cuts, Preparation, read_cuts
 from roboproctor.critic.questions.questions import Question, V
-from roboproctor.critic.questions.view import View
 from roboproctor.critic.results import Result, forecast, summarise
-from roboproctor.critic.scheduler import OnProgress, put_all
+from roboproctor.critic.scheduler import put_all
 from roboproctor.critic.store.folder import SUMMARY, CriticFolder, ModelCall, Terms
 from roboproctor.critic.store.verdicts import Diagnosis, Preference, ProgressCurve, Score
 from roboproctor.errors import BadInput, require
@@ -190,11 +191,12 @@ class Critic:
         Of a run folder, only the failed attempts are asked about, unless `passed_too`. The answers are also
         left in the run, and the summary has their `agreement` with the true stages.
         """
-        opened = diagnosing.to_explain(await asyncio.to_thread(open_source, source, task), passed_too)
+        opened = diagnosing.episodes_to_diagnose(
+            await asyncio.to_thread(open_source, source, task), passed_too
+        )
 
         def assess(verdicts: Sequence[Diagnosis]) -> dict[str, Any]:
-            run = opened.path if opened.kind == "run" and out is not None else None
-            return diagnosing.file_with_run(run, self.judge.name, verdicts) if run else {}
+            return {} if out is None else diagnosing.store_in_source(opened, self.judge.name, verdicts)
 
         def prepare() -> tuple[Preparation, list[Question[Diagnosis]]]:
             ready = Preparation("diagnose", opened, self.view, examples, prompt)
