@@ -1,4 +1,4 @@
-"""Props and cameras in PyBullet."""
+"""PyBullet helpers: add props to a simulation, and render camera images in a process of their own."""
 
 import math
 import multiprocessing
@@ -18,87 +18,116 @@ from roboproctor.sim.world import CameraImage, Floats
 from roboproctor.suites.pyflyt.props import Prop
 
 NEAR, FAR = 0.02, 60.0
-DRONE = str(metadata.distribution("pyflyt").locate_file("PyFlyt/models/vehicles/cf2x/cf2x.urdf"))
+"""The distances of the cameras' clipping planes, in metres."""
+DRONE_URDF = str(metadata.distribution("pyflyt").locate_file("PyFlyt/models/vehicles/cf2x/cf2x.urdf"))
 
 
-def xyzw(quaternion: Floats) -> Floats:
+def to_xyzw(quaternion: Floats) -> Floats:
+    """Reorder a quaternion from (w, x, y, z) to PyBullet's (x, y, z, w)."""
     return np.roll(quaternion, -1)
 
 
 def add_props(client: Any, props: Iterable[Prop]) -> dict[int, str]:
-    """Returns the name of the prop that each new body belongs to."""
+    """Add each shape of each prop to a PyBullet client, as a fixed body.
+
+    Returns:
+        The name of the prop that each new body belongs to, by the body's id.
+    """
     names = {}
     for prop in props:
         for shape in prop.shapes:
             kind = pybullet.GEOM_BOX if shape.kind == "box" else pybullet.GEOM_SPHERE
             size = {"halfExtents": shape.half_size, "radius": shape.half_size[0]}
-            solid = client.createCollisionShape(kind, **size) if prop.solid else -1
-            drawn = client.createVisualShape(kind, rgbaColor=prop.colour, **size)
-            names[client.createMultiBody(0, solid, drawn, prop.place_of(shape), xyzw(prop.quaternion))] = (
-                prop.name
-            )
+            collision = client.createCollisionShape(kind, **size) if prop.solid else -1
+            visual = client.createVisualShape(kind, rgbaColor=prop.colour, **size)
+            position, quaternion = prop.shape_position(shape), to_xyzw(prop.quaternion)
+            body = client.createMultiBody(0, collision, visual, position, quaternion)
+            names[body] = prop.name
     return names
 
 
-def looking(position: Any, target: Any, up: Any = (0, 0, 1)) -> Floats:
-    """`world_from_camera`, (4, 4), as OpenCV has it."""
+def camera_pose(position: Any, target: Any, up: Any = (0, 0, 1)) -> Floats:
+    """Return the pose of a camera at `position` that looks at `target`. All three vectors are (3,).
+
+    Returns:
+        `world_from_camera`, (4, 4), with OpenCV's axes: x right, y down and z forward.
+    """
     ahead = np.subtract(target, position, dtype=float)
     right = np.cross(ahead, up)
     axes = np.column_stack([right, np.cross(ahead, right), ahead])
     return np.vstack([np.column_stack([axes / np.linalg.norm(axes, axis=0), position]), (0, 0, 0, 1)])
 
 
-class Renderer:
-    """Renders in a simulator of its own, so that it never waits for physics or disturbs it."""
+class BulletRenderer:
+    """Draws the scene in a second simulation, so that it never waits for the physics or disturbs it."""
 
     def __init__(self, props: Iterable[Prop]) -> None:
         self._client = BulletClient(pybullet.DIRECT)
         self._client.loadURDF(f"{pybullet_data.getDataPath()}/plane.urdf")
         add_props(self._client, props)
-        self._drone = self._client.loadURDF(DRONE)
+        self._drone = self._client.loadURDF(DRONE_URDF)
 
     def render(
-        self, pose: Floats, camera: Floats, fovy: float, width: int, height: int, depth: bool
+        self, pose: Floats, world_from_camera: Floats, fovy: float, width: int, height: int, depth: bool
     ) -> CameraImage:
-        """`pose` is the drone's position and quaternion, and `camera` is `world_from_camera`."""
-        self._client.resetBasePositionAndOrientation(self._drone, pose[:3], xyzw(pose[3:]))
-        view = np.diag([1.0, -1, -1, 1]) @ np.linalg.inv(camera)
-        lens = self._client.computeProjectionMatrixFOV(fovy, width / height, NEAR, FAR)
+        """Draw one image with PyBullet's software renderer.
+
+        Args:
+            pose: The drone's position and quaternion (w first), (7,) in the world frame.
+            world_from_camera: The camera's pose, (4, 4), as `camera_pose` returns it.
+            fovy: The vertical field of view, in degrees.
+            width, height: The size of the image, in pixels.
+            depth: Whether to return a depth image too.
+        """
+        self._client.resetBasePositionAndOrientation(self._drone, pose[:3], to_xyzw(pose[3:]))
+        # OpenGL's cameras have y up and look along -z.
+        view = np.diag([1.0, -1, -1, 1]) @ np.linalg.inv(world_from_camera)
+        projection = self._client.computeProjectionMatrixFOV(fovy, width / height, NEAR, FAR)
         _, _, colours, buffer, _ = self._client.getCameraImage(
             width,
             height,
             view.T.ravel(),
-            lens,
+            projection,
             renderer=pybullet.ER_TINY_RENDERER,
             flags=pybullet.ER_NO_SEGMENTATION_MASK,
         )
         rgb = np.asarray(colours, np.uint8).reshape(height, width, 4)[..., :3]
         metres = NEAR * FAR / (FAR - (FAR - NEAR) * np.reshape(buffer, (height, width))) if depth else None
         focal = height / 2 / math.tan(math.radians(fovy) / 2)
-        # Its software renderer samples the lower left corner of each pixel, and not the middle.
-        matrix = np.array([[focal, 0, width / 2], [0, focal, height / 2 - 1], [0, 0, 1]])
-        return CameraImage(rgb, None if metres is None else metres.astype(np.float32), matrix, camera)
+        # The software renderer samples the lower left corner of each pixel, not its middle.
+        intrinsics = np.array([[focal, 0, width / 2], [0, focal, height / 2 - 1], [0, 0, 1]])
+        return CameraImage(
+            rgb, None if metres is None else metres.astype(np.float32), intrinsics, world_from_camera
+        )
 
 
-class RendererProcess:
-    """A `Renderer` in a child process. PyBullet keeps Python's lock while it draws, and so stalls a clock."""
+class BulletRendererProcess:
+    """Runs a `BulletRenderer` in a child process.
+
+    PyBullet holds Python's global interpreter lock while it draws, so in this process it would stall a
+    real-time clock.
+    """
 
     def __init__(self, props: Iterable[Prop]) -> None:
-        self._pipe, theirs = multiprocessing.Pipe()
-        multiprocessing.get_context("fork").Process(target=_serve, args=(theirs, props), daemon=True).start()
-        theirs.close()
+        self._pipe, child_end = multiprocessing.Pipe()
+        multiprocessing.get_context("fork").Process(
+            target=_serve, args=(child_end, props), daemon=True
+        ).start()
+        child_end.close()
 
     def render(self, *arguments: Any) -> CameraImage:
+        """Call `BulletRenderer.render` in the child, and wait for the image."""
         self._pipe.send(arguments)
-        view: CameraImage = self._pipe.recv()
-        return view
+        image: CameraImage = self._pipe.recv()
+        return image
 
 
 def _serve(pipe: Connection, props: Iterable[Prop]) -> None:
-    """Until the parent has gone. Its other files are closed here, so that their peers notice that too."""
+    """Answer render requests until the parent closes the pipe."""
+    # Close every other inherited file, or the parent's peers would never notice that it has gone.
     os.closerange(3, pipe.fileno())
     os.closerange(pipe.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
-    studio = Renderer(props)
+    renderer = BulletRenderer(props)
     with suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(studio.render(*pipe.recv()))
+            pipe.send(renderer.render(*pipe.recv()))

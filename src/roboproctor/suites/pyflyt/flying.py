@@ -25,62 +25,71 @@ COLOURS = {
     "yellow": (1, 0.8, 0, 1),
 }
 GATES = list(COLOURS)[:3]
-PASSING, HOVERING, STILL = 0.2, 0.1, 0.1
-HALF_PAD = 0.15
+VISIT_RADIUS, HOVER_RADIUS = 0.2, 0.1  # Metres from a ball's centre.
+REST_SPEED = 0.1  # Metres a second.
+PAD_HALF_WIDTH = 0.15
 
 
-def near(colour: str, metres: float, world: "FlightWorld") -> Reading:
-    away = math.dist(world.position, world.props[colour].position)
-    return at_most(f"the drone's distance from the {colour} ball", away, metres)
+def near_ball(colour: str, metres: float, world: "FlightWorld") -> Reading:
+    """Measure whether the drone's centre is within `metres` of the centre of the ball of that colour."""
+    distance = math.dist(world.position, world.props[colour].position)
+    return at_most(f"the drone's distance from the {colour} ball", distance, metres)
 
 
-def still(world: "FlightWorld") -> Reading:
-    return under("its speed", math.hypot(*world.velocity), STILL, "m/s")
+def at_rest(world: "FlightWorld") -> Reading:
+    """Measure whether the drone is slower than `REST_SPEED`."""
+    return under("its speed", math.hypot(*world.velocity), REST_SPEED, "m/s")
 
 
-def visit(colour: str, name: str = "") -> Stage:
-    words = f"The drone's centre is within {cm(PASSING)} of the {colour} ball's."
-    reached = Measured(lambda world: [near(colour, PASSING, world)])
-    return Stage(name or colour, words, reached, kind="event", category="body")
+def visit_stage(colour: str, name: str = "") -> Stage:
+    """Return the stage of passing by a ball. By default the stage is named after the ball's colour."""
+    condition = f"The drone's centre is within {cm(VISIT_RADIUS)} of the {colour} ball's."
+    reached = Measured(lambda world: [near_ball(colour, VISIT_RADIUS, world)])
+    return Stage(name or colour, condition, reached, kind="event", category="body")
 
 
-def through(colour: str) -> Stage:
+def gate_stage(colour: str) -> Stage:
+    """Return the stage of flying through the gate of that colour."""
+
     @Measured
     def crossed(world: "FlightWorld") -> Iterator[Reading]:
-        return props.GATE.readings(world.crossings[colour], world.props[colour].seen(world.position))
+        return props.GATE.readings(world.crossings[colour], world.props[colour].to_local(world.position))
 
-    words = (
+    condition = (
         f"The drone's centre goes through the {colour} gate's opening, from {cm(props.GATE.clear)} before "
         f"the gate's plane, on the -x side, to {cm(props.GATE.clear)} past it."
     )
-    return Stage(colour, words, crossed, kind="event", category="body", target=colour)
+    return Stage(colour, condition, crossed, kind="event", category="body", target=colour)
 
 
 @Measured
 def above_pad(world: "FlightWorld") -> Iterator[Reading]:
+    """Check that the drone's centre is somewhere above the pad."""
     x, y, z = world.position - world.props["pad"].position
-    yield at_most("the drone's offset from the pad's middle, in x or y", max(abs(x), abs(y)), HALF_PAD)
+    yield at_most("the drone's offset from the pad's middle, in x or y", max(abs(x), abs(y)), PAD_HALF_WIDTH)
     yield over("its height above the pad", z, 0)
 
 
 @Measured
 def on_pad(world: "FlightWorld") -> Iterator[Reading]:
+    """Check that the drone is above the pad and touches it."""
     yield from above_pad.read(world)
     yield holds("it touches the pad", world.touches("pad"))
 
 
 @Measured
 def landed(world: "FlightWorld") -> Iterator[Reading]:
+    """Check that the drone is on the pad, level and at rest."""
     yield from on_pad.read(world)
-    tilt = math.acos(np.clip(rotations.as_matrix(world.pose()[3:])[2, 2], -1, 1))
+    tilt = math.acos(np.clip(rotations.as_matrix(world.orientation)[2, 2], -1, 1))
     yield under("its tilt", tilt, math.radians(10), "rad")
-    yield still(world)
+    yield at_rest(world)
 
 
 HOVER = Stage(
     "hover",
-    f"It is within {cm(HOVERING)} of it, and slower than {cm(STILL)}/s.",
-    Measured(lambda world: [near("green", HOVERING, world), still(world)]),
+    f"It is within {cm(HOVER_RADIUS)} of it, and slower than {cm(REST_SPEED)}/s.",
+    Measured(lambda world: [near_ball("green", HOVER_RADIUS, world), at_rest(world)]),
     category="body",
     dwell=1,
 )
@@ -90,7 +99,7 @@ LANDING = [
     Stage(
         "land",
         f"It touches the pad with its centre above that, within 10 degrees of level and slower than "
-        f"{cm(STILL)}/s.",
+        f"{cm(REST_SPEED)}/s.",
         landed,
         category="body",
         target="pad",
@@ -99,7 +108,8 @@ LANDING = [
 ]
 
 
-def balls(count: int, generator: np.random.Generator) -> list[props.Prop]:
+def sample_balls(count: int, generator: np.random.Generator) -> list[props.Prop]:
+    """Place `count` balls at random, more than 0.8 m from each other."""
     while True:
         places = generator.uniform((0.8, -1.5, 0.5), (3.2, 1.5, 1.8), (count, 3))
         if all(math.dist(one, other) > 0.8 for one, other in combinations(places, 2)):
@@ -109,7 +119,8 @@ def balls(count: int, generator: np.random.Generator) -> list[props.Prop]:
             ]
 
 
-def gates(generator: np.random.Generator) -> list[props.Prop]:
+def sample_gates(generator: np.random.Generator) -> list[props.Prop]:
+    """Place three gates one after another along +x, each at a random offset, height and heading."""
     return [
         props.gate(
             name,
@@ -121,22 +132,29 @@ def gates(generator: np.random.Generator) -> list[props.Prop]:
     ]
 
 
-def landing_pad(generator: np.random.Generator) -> list[props.Prop]:
-    return [props.pad("pad", generator.uniform((1, -1.2, 0.2), (3, 1.2, 0.6)), HALF_PAD)]
+def sample_pad(generator: np.random.Generator) -> list[props.Prop]:
+    """Place a landing pad of random height."""
+    return [props.pad("pad", generator.uniform((1, -1.2, 0.2), (3, 1.2, 0.6)), PAD_HALF_WIDTH)]
 
 
 def fly_to(world: "FlightWorld", goal: Floats, within: float) -> Iterator[Floats]:
+    """Yield rows that fly straight to `goal`, (3,) in the world frame, and slow down there.
+
+    It stops once the distance, in metres, and the speed, in metres a second, are both at most `within`.
+    """
     while math.dist(world.position, goal) > within or math.hypot(*world.velocity) > within:
         wanted = goal - world.position - 0.3 * world.velocity
         yield np.append(wanted / max(1, math.hypot(*wanted)), 0)
 
 
-def tour(within: float, world: "FlightWorld") -> Iterator[Floats]:
+def visit_balls(within: float, world: "FlightWorld") -> Iterator[Floats]:
+    """Yield rows that fly to each ball in turn, with the tolerance that `fly_to` takes."""
     for ball in world.props.values():
         yield from fly_to(world, ball.position, within)
 
 
-def thread(world: "FlightWorld") -> Iterator[Floats]:
+def fly_through_gates(world: "FlightWorld") -> Iterator[Floats]:
+    """Yield rows that line up before each gate in turn, and fly through it."""
     for gate in world.props.values():
         for ahead, within in ((-0.35, 0.06), (0.25, 0.12)):
             yield from fly_to(
@@ -145,22 +163,31 @@ def thread(world: "FlightWorld") -> Iterator[Floats]:
 
 
 def land(world: "FlightWorld") -> Iterator[Floats]:
+    """Yield rows that stop above the pad, and then sink for three seconds."""
     yield from fly_to(world, world.props["pad"].position + (0, 0, 0.25), 0.03)
     yield from [np.array([0, 0, -0.25, 0])] * 3 * int(world.control_hz)
 
 
-def task(
+def make_task(
     name: str,
     instruction: str,
     stages: Sequence[Stage],
-    furnish: Callable[[np.random.Generator], list[props.Prop]],
+    sample_props: Callable[[np.random.Generator], list[props.Prop]],
     rows: Callable[["FlightWorld"], Iterator[Floats]],
-    **rest: Any,
+    **fields: Any,
 ) -> Task:
+    """Build a task for the Crazyflie.
+
+    Args:
+        sample_props: Places the objects of one scene, with a generator made from the seed.
+        rows: The reference solution, as `Rehearsal` takes it.
+        fields: Further fields of `Task`.
+    """
+
     def scene(seed: int, version: int = 2) -> World:
         from roboproctor.suites.pyflyt.world import FlightWorld  # Only a worker has the simulator.
 
-        return FlightWorld(furnish(np.random.default_rng(seed)), height=1.2, version=version)
+        return FlightWorld(sample_props(np.random.default_rng(seed)), height=1.2, version=version)
 
     return Task(
         id=f"pyflyt/{name}",
@@ -172,43 +199,43 @@ def task(
         reference=Rehearsal(rows),
         version=2,
         earlier_scenes={1: partial(scene, version=1)},
-        **rest,
+        **fields,
     )
 
 
 TASKS = [
-    task(
+    make_task(
         "hover",
         "Fly into the green ball, and hover there.",
-        [visit("green", "arrive"), HOVER],
-        partial(balls, 1),
-        partial(tour, 0.02),
+        [visit_stage("green", "arrive"), HOVER],
+        partial(sample_balls, 1),
+        partial(visit_balls, 0.02),
         family="pyflyt/fly-to",
         level=1,
     ),
-    task(
+    make_task(
         "waypoints",
         f"Fly to the four balls in this order: {', '.join(COLOURS)}. Nothing collides with them.",
-        [visit(colour) for colour in COLOURS],
-        partial(balls, 4),
-        partial(tour, 0.15),
+        [visit_stage(colour) for colour in COLOURS],
+        partial(sample_balls, 4),
+        partial(visit_balls, 0.15),
         family="pyflyt/fly-to",
         level=2,
     ),
-    task(
+    make_task(
         "gates",
         f"Fly through the three gates in this order: {', '.join(GATES)}. They are solid, with openings 40 "
         "cm square.",
-        [through(colour) for colour in GATES],
-        gates,
-        thread,
+        [gate_stage(colour) for colour in GATES],
+        sample_gates,
+        fly_through_gates,
     ),
-    task(
+    make_task(
         "land",
         "Land on top of the green block, 30 cm square, and stay there. The motors cannot be switched off, "
         "but asking to sink for a while after touching down winds them back.",
         LANDING,
-        landing_pad,
+        sample_pad,
         land,
     ),
 ]
