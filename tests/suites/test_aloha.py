@@ -27,7 +27,7 @@ def test_a_peg_that_is_only_just_inside_the_socket_fails(suite):
     arms = Mover(r)
     arms.shift((0.012, 0, 0), "right")
     overlap = 2 * two_handed.HALF_LENGTH - (arms.body("peg")[0] - arms.body("socket")[0])[0]
-    assert 0 < overlap < two_handed.DEPTH
+    assert 0 < overlap < two_handed.MIN_DEPTH
     assert r.failed_stage() == "insert"
 
 
@@ -36,8 +36,8 @@ def test_a_peg_that_lies_alongside_the_socket_is_not_inserted(suite):
     for offset, inside in [((0.1, 0, 0), True), ((-0.1, 0, 0), True), ((0.1, 0.033, 0), False)]:
         world.data.joint("red_peg_joint").qpos[:3] = world.position("socket") + offset
         world.load(world.save())
-        off_axis, depth = two_handed.peg_end(world)
-        assert (off_axis <= two_handed.HALF_BORE and depth >= two_handed.DEPTH) == inside
+        off_axis, depth = two_handed.peg_insertion(world)
+        assert (off_axis <= two_handed.HALF_BORE and depth >= two_handed.MIN_DEPTH) == inside
 
 
 def test_a_peg_put_into_the_socket_on_the_table_and_lifted_with_it_fails(suite):
@@ -75,5 +75,5 @@ def test_proprioception_is_in_the_units_of_the_action_and_tells_nothing_of_the_o
     one, other = (suite.tasks["aloha/insertion"].scene(seed) for seed in (0, 1))
     assert np.linalg.norm(one.position("peg") - other.position("peg")) > 0.01
     assert one.proprio()["joint_pos"] == pytest.approx(one.hold(), abs=0.02)
-    for name, felt in one.proprio().items():
-        assert felt == pytest.approx(other.proprio()[name], abs=1e-4)
+    for name, reading in one.proprio().items():
+        assert reading == pytest.approx(other.proprio()[name], abs=1e-4)

@@ -9,7 +9,7 @@ TASKS = two_handed.TASKS
 
 def warm() -> None:
     """Import the simulator and compile both scenes, once for many attempts."""
-    from roboproctor.suites.aloha.world import STARTS, compiled
+    from roboproctor.suites.aloha.world import START_REGIONS, compile_scene
 
-    for scene in STARTS:
-        compiled(scene, two_handed.VERSION)
+    for scene in START_REGIONS:
+        compile_scene(scene, two_handed.VERSION)

@@ -19,31 +19,34 @@ if TYPE_CHECKING:
     from roboproctor.suites.aloha.world import AlohaWorld
 
 VERSION = 2
-LIFT, DWELL = 0.05, 0.5
+MIN_LIFT, DWELL = 0.05, 0.5
 HALF_LENGTH, HALF_BORE = 0.06, 0.018
-"""The peg and the socket are equally long."""
-DEPTH = 0.015
-MEETING = np.array([0.0, 0.5, 0.2])
+"""Half the length of both the peg and the socket, and half the width of the socket's bore, in metres."""
+MIN_DEPTH = 0.015
+MEETING_POINT = np.array([0.0, 0.5, 0.2])
+"""Where the references bring the two grippers together, in the world frame."""
 
 
 def aloft(world: "AlohaWorld", side: str, body: str) -> Iterator[Reading]:
-    """The conditions that `held_aloft` states."""
+    """Measure whether one gripper holds a body in the air, as `aloft_condition` states it."""
     yield holds(f"both fingers of the {side} gripper touch the {body}", world.held_by(side, body))
-    yield at_least(f"the {body}'s rise", world.moved(body)[2], LIFT)
+    yield at_least(f"the {body}'s rise", world.moved(body)[2], MIN_LIFT)
     yield holds(f"the {body} is off the table", not world.in_contact(body, "table"))
 
 
-def held_aloft(side: str, body: str) -> str:
+def aloft_condition(side: str, body: str) -> str:
+    """Return the brief's sentence for `aloft`."""
     return (
         f"Both fingers of the {side} gripper touch the {body}, which is off the table, with its centre at "
-        f"least {cm(LIFT)} higher than it started."
+        f"least {cm(MIN_LIFT)} higher than it started."
     )
 
 
-def lifted(side: str, body: str) -> Stage:
+def lift_stage(side: str, body: str) -> Stage:
+    """Return the stage in which one arm lifts a body off the table."""
     return Stage(
         f"lift-{body}",
-        held_aloft(side, body),
+        aloft_condition(side, body),
         Measured(lambda world: aloft(world, side, body)),
         kind="event",
         category="relation",
@@ -52,8 +55,13 @@ def lifted(side: str, body: str) -> Stage:
     )
 
 
-def peg_end(world: "AlohaWorld") -> tuple[float, float]:
-    """For the peg's end that is nearer the socket: how far off its axis (along y or z) and past its mouth."""
+def peg_insertion(world: "AlohaWorld") -> tuple[float, float]:
+    """Locate the end of the peg that is nearer to the socket.
+
+    Returns:
+        Its offset from the socket's axis (the larger of y and z in the socket's frame), and its depth past
+        the socket's mouth, which is negative outside. Both are in metres.
+    """
     along = rotations.as_matrix(world.orientation("peg"))[:, 0] * HALF_LENGTH
     centre = world.position("peg") - world.position("socket")
     end = min(centre + along, centre - along, key=lambda point: float(point @ point))
@@ -61,35 +69,35 @@ def peg_end(world: "AlohaWorld") -> tuple[float, float]:
     return float(max(y, z)), float(HALF_LENGTH - x)
 
 
-def apart_in_the_air(world: "AlohaWorld") -> bool:
-    """Whether both parts were held aloft when the peg was last outside the socket."""
-    offset, depth = peg_end(world)
+def peg_entered_in_air(world: "AlohaWorld") -> bool:
+    """Return whether both parts were held in the air when the peg was last outside the socket."""
+    offset, depth = peg_insertion(world)
     if offset <= HALF_BORE and depth > 0:
         return world.remembered
     return all(aloft(world, "left", "socket")) and all(aloft(world, "right", "peg"))
 
 
-def brought_by_the_right(world: "AlohaWorld") -> bool:
-    """Whether the right arm alone has held the cube aloft since it was last on the table."""
+def lifted_by_right_arm(world: "AlohaWorld") -> bool:
+    """Return whether the right arm alone has held the cube in the air since it was last on the table."""
     if world.in_contact("cube", "table"):
         return False
     return world.remembered or (all(aloft(world, "right", "cube")) and not world.touched_by("left", "cube"))
 
 
-def _from_the_right(world: "AlohaWorld") -> Iterator[Reading]:
+def _taken_from_right_arm(world: "AlohaWorld") -> Iterator[Reading]:
     yield from aloft(world, "left", "cube")
     yield holds("the right arm alone has held the cube up since it left the table", world.remembered)
 
 
 @Measured
 def _shared(world: "AlohaWorld") -> Iterator[Reading]:
-    yield from _from_the_right(world)
+    yield from _taken_from_right_arm(world)
     yield holds("both fingers of the right gripper touch the cube", world.held_by("right", "cube"))
 
 
 @Measured
 def _handed_over(world: "AlohaWorld") -> Iterator[Reading]:
-    yield from _from_the_right(world)
+    yield from _taken_from_right_arm(world)
     yield holds("the right arm does not touch the cube", not world.touched_by("right", "cube"))
 
 
@@ -97,15 +105,15 @@ def _handed_over(world: "AlohaWorld") -> Iterator[Reading]:
 def _joined(world: "AlohaWorld") -> Iterator[Reading]:
     yield from aloft(world, "left", "socket")
     yield from aloft(world, "right", "peg")
-    offset, depth = peg_end(world)
+    offset, depth = peg_insertion(world)
     yield at_most("the offset of the peg's end from the socket's axis", offset, HALF_BORE)
-    yield at_least("the depth of the peg's end past the socket's mouth", depth, DEPTH)
+    yield at_least("the depth of the peg's end past the socket's mouth", depth, MIN_DEPTH)
     yield holds("both were held up when the peg went in", world.remembered)
 
 
 FROM_THE_RIGHT = (
-    f"{held_aloft('left', 'cube')} Since it last touched the table, the right arm alone has held it that "
-    "high."
+    f"{aloft_condition('left', 'cube')} Since it last touched the table, the right arm alone has held it "
+    "that high."
 )
 SHARED = Stage(
     "share",
@@ -126,9 +134,9 @@ HANDED_OVER = Stage(
 )
 JOINED = Stage(
     "insert",
-    f"The middle of one end of the peg is inside the socket, at least {cm(DEPTH)} past its mouth. "
-    f"{held_aloft('left', 'socket')} {held_aloft('right', 'peg')} Both were held like this when the peg "
-    "went in.",
+    f"The middle of one end of the peg is inside the socket, at least {cm(MIN_DEPTH)} past its mouth. "
+    f"{aloft_condition('left', 'socket')} {aloft_condition('right', 'peg')} Both were held like this "
+    "when the peg went in.",
     _joined,
     category="relation",
     precise=True,
@@ -137,8 +145,13 @@ JOINED = Stage(
 )
 
 
-def facing(side: str, down: float, roll: float = 0.0) -> Floats:
-    """A tip that points at the other arm and `down` degrees below the horizontal, rolled by `roll`."""
+def tip_orientation(side: str, down: float, roll: float = 0.0) -> Floats:
+    """Return the quaternion of a tip that points at the other arm.
+
+    Args:
+        down: Degrees by which it points below the horizontal.
+        roll: Degrees by which it is rolled about its own length.
+    """
     turned = rotations.from_rotvec((0, 0, math.pi if side == "right" else 0))
     pitched = rotations.from_rotvec((0, math.radians(down), 0))
     return rotations.compose(
@@ -147,23 +160,33 @@ def facing(side: str, down: float, roll: float = 0.0) -> Floats:
 
 
 def pick(arms: Mover, places: dict[str, Floats], down: float) -> None:
-    """Grasp at one place for each arm, from above."""
+    """Grasp from above and lift, with each arm that has an entry in `places`.
+
+    Args:
+        places: By side, where to grasp, (3,) in the world frame.
+        down: Degrees by which the fingers point below the horizontal.
+    """
     arms.set({f"{side}_gripper": 1 for side in places}, 0.1, 0)
     for above in (0.08, 0.0):
-        arms.move_together({side: (at + (0, 0, above), facing(side, down)) for side, at in places.items()})
+        arms.move_together(
+            {side: (at + (0, 0, above), tip_orientation(side, down)) for side, at in places.items()}
+        )
     arms.set({f"{side}_gripper": 0 for side in places}, 0.2, 0.8)
     arms.move_together({side: (at + (0, 0, 0.1), None) for side, at in places.items()}, rest=0)
 
 
 def transfer(robot: Robot) -> None:
-    """The fingers of the two grippers interleave: the right pair at the sides, the left above and below."""
+    """Pick up the cube with the right arm, and hand it to the left.
+
+    The two grippers' fingers interleave: the right pair holds its sides, and the left its top and bottom.
+    """
     arms = Mover(robot)
     pick(arms, {"right": arms.body("cube")[0]}, down=90)
     arms.set({"left_gripper": 1}, 0.1, 0)
     arms.move_together(
         {
-            "right": (MEETING + (0, 0, 0.05), facing("right", 0)),
-            "left": (MEETING + (-0.1, 0, 0.05), facing("left", 0, roll=90)),
+            "right": (MEETING_POINT + (0, 0, 0.05), tip_orientation("right", 0)),
+            "left": (MEETING_POINT + (-0.1, 0, 0.05), tip_orientation("left", 0, roll=90)),
         },
         rest=0.5,
     )
@@ -174,25 +197,29 @@ def transfer(robot: Robot) -> None:
 
 
 def insert(robot: Robot) -> None:
+    """Pick up both parts, line them up in the air, and push the peg into the socket."""
     arms = Mover(robot)
     pick(arms, {"left": arms.body("socket")[0], "right": arms.body("peg")[0] + (0, 0, 0.005)}, down=60)
     arms.move_together(
-        {"left": (MEETING - (0.08, 0, 0), None), "right": (MEETING + (0.08, 0, 0), None)}, rest=0.5
+        {"left": (MEETING_POINT - (0.08, 0, 0), None), "right": (MEETING_POINT + (0.08, 0, 0), None)},
+        rest=0.5,
     )
     for depth in (-0.01, 0.021):
-        (socket, socket_turn), (peg, peg_turn) = arms.body("socket"), arms.body("peg")
-        goal = socket + rotations.as_matrix(socket_turn)[:, 0] * (HALF_LENGTH - depth)
-        end = peg - rotations.as_matrix(peg_turn)[:, 0] * HALF_LENGTH
+        (socket, socket_quat), (peg, peg_quat) = arms.body("socket"), arms.body("peg")
+        goal = socket + rotations.as_matrix(socket_quat)[:, 0] * (HALF_LENGTH - depth)
+        end = peg - rotations.as_matrix(peg_quat)[:, 0] * HALF_LENGTH
         arms.shift(goal - end, "right", speed=0.08, rest=0.4)
 
 
-def task(
+def make_task(
     name: str,
     instruction: str,
     stages: Sequence[Stage],
     reference: Callable[[Robot], None],
     remember: Callable[["AlohaWorld"], bool],
 ) -> Task:
+    """Build the task on upstream's scene `name`. `remember` is as `AlohaWorld` takes it."""
+
     def scene(seed: int, version: int = VERSION) -> World:
         from roboproctor.suites.aloha.world import AlohaWorld  # Only a worker has the simulator.
 
@@ -212,22 +239,22 @@ def task(
 
 
 TASKS = [
-    task(
+    make_task(
         "transfer-cube",
         "Pick up the red cube, 4 cm a side, with the right arm, and hand it to the left arm in the air. End "
         "with the left arm alone holding it.",
-        [lifted("right", "cube"), SHARED, HANDED_OVER],
+        [lift_stage("right", "cube"), SHARED, HANDED_OVER],
         transfer,
-        brought_by_the_right,
+        lifted_by_right_arm,
     ),
-    task(
+    make_task(
         "insertion",
         "Pick up the red peg with the right arm and the blue socket with the left. Push the peg into the "
         "socket in the air, and keep holding both. The peg is 12 cm long and 2 cm square. The socket is a "
         "square tube, 12 cm long, 4.4 cm across outside and 3.6 cm inside, with a red stop 2 cm in from each "
         "end.",
-        [lifted("right", "peg"), lifted("left", "socket"), JOINED],
+        [lift_stage("right", "peg"), lift_stage("left", "socket"), JOINED],
         insert,
-        apart_in_the_air,
+        peg_entered_in_air,
     ),
 ]

@@ -22,22 +22,23 @@ JOINTS = {
     "wrist_rotate": "Turns the gripper about its length; positive is clockwise seen from the wrist.",
 }
 HOME = (0.0, -0.96, 1.16, 0.0, -0.3, 0.0)
-SHUT, STROKE = 0.01844, 0.03956
-"""Upstream's map from a gripper's column to each finger's slide, in metres."""
-AJAR = SHUT + 0.1 * STROKE
-TIP = (0.15, 0.0, 0.0)
+FINGER_SHUT, FINGER_STROKE = 0.01844, 0.03956
+"""A finger's position when shut, and its travel from there to fully open, in metres. Both are upstream's."""
+FINGER_START = FINGER_SHUT + 0.1 * FINGER_STROKE
+TIP_OFFSET = (0.15, 0.0, 0.0)
+"""The tip's position in the frame of the gripper's link, in metres."""
 STEPS_TO_REST = 15
 ADDED_LAG = 0.02
 """The seconds by which damping delays each joint."""
 
-STARTS = {
+START_REGIONS = {
     "transfer_cube": {"cube": ((0.0, 0.4, 0.02), (0.2, 0.6, 0.02))},
     "insertion": {
         "peg": ((0.1, 0.4, 0.01), (0.2, 0.6, 0.01)),
         "socket": ((-0.2, 0.4, 0.022), (-0.1, 0.6, 0.022)),
     },
 }
-"""For each scene, the corners of the region in which each object starts."""
+"""For each scene and object, two opposite corners of the region in which it starts, in the world frame."""
 
 CAMERAS = {
     "front": Camera(
@@ -80,21 +81,24 @@ gripper's column to 0 and keep it there."""
 
 
 class AlohaWorld(ServoWorld):
-    """One of `STARTS`, driven by upstream's 14 columns.
+    """Two ViperX arms at a table, driven by upstream's 14 joint and gripper targets.
 
     Args:
-        remember: After each step, gives `remembered` anew: the one fact that the checks need of the past.
-        version: The task's. In version 1 that fact was not part of the saved state.
+        scene: A key of `START_REGIONS`.
+        seed: Decides where the objects start.
+        remember: Called after each step. Its result becomes `remembered`.
+        version: The task's version. In version 1 the joints have no damping, and `remembered` is not part of
+            the saved state.
     """
 
     def __init__(self, scene: str, seed: int, remember: Callable[["AlohaWorld"], bool], version: int) -> None:
-        model = compiled(scene, version)
+        model = compile_scene(scene, version)
         data = mujoco.MjData(model)
         self._remember = remember
         self._memory = data.userdata if version > 1 else np.zeros(1)
-        data.qpos[: model.nu] = data.ctrl = np.tile([*HOME, AJAR, -AJAR], len(SIDES))
+        data.qpos[: model.nu] = data.ctrl = np.tile([*HOME, FINGER_START, -FINGER_START], len(SIDES))
         generator = np.random.default_rng(seed)
-        for body, corners in STARTS[scene].items():
+        for body, corners in START_REGIONS[scene].items():
             data.joint(model.body(body).jntadr[0]).qpos[:3] = generator.uniform(*corners)
         super().__init__(
             model,
@@ -126,6 +130,7 @@ class AlohaWorld(ServoWorld):
 
     @property
     def remembered(self) -> bool:
+        """The one fact about the past that the task's checks need, as `remember` last returned it."""
         return bool(self._memory[0])
 
     def step(self, row: Floats) -> None:
@@ -136,10 +141,11 @@ class AlohaWorld(ServoWorld):
         return super().proprio() | {f"{side}_tip": self.site(f"{side}_tip") for side in SIDES}
 
     def held_by(self, side: str, body: str) -> bool:
-        """Whether both fingers of that arm touch it."""
+        """Return whether both fingers of the "left" or the "right" arm touch a body."""
         return all(self.in_contact(finger, body) for finger in _fingers(side))
 
     def touched_by(self, side: str, body: str) -> bool:
+        """Return whether any part of the "left" or the "right" arm touches a body."""
         return self.in_contact(_arm(side), body)
 
 
@@ -152,38 +158,50 @@ def _fingers(side: str) -> list[str]:
 
 
 def _drives(model: mujoco.MjModel, side: str) -> list[Drive]:
+    """Return one arm's seven action columns. The gripper's column drives both fingers."""
     gripper = Column(
         f"{side}_gripper", "opening", 0.0, 1.0, "0 shuts the fingers and grips; 1 opens them fully."
     )
     left, right = (f"{_arm(side)}/{finger}_finger" for finger in SIDES)
     return [
         *(Drive.of_joint(model, f"{side}_{name}", f"{_arm(side)}/{name}", JOINTS[name]) for name in JOINTS),
-        Drive(gripper, {left: (SHUT, SHUT + STROKE), right: (-SHUT, -SHUT - STROKE)}),
+        Drive(
+            gripper,
+            {
+                left: (FINGER_SHUT, FINGER_SHUT + FINGER_STROKE),
+                right: (-FINGER_SHUT, -FINGER_SHUT - FINGER_STROKE),
+            },
+        ),
     ]
 
 
-def _damp(spec: mujoco.MjSpec) -> None:
-    """Limit the joints' speeds. Upstream's have no damping, so large steps in their targets blow them up."""
+def _add_damping(spec: mujoco.MjSpec) -> None:
+    """Damp the arms' joints. Upstream's have no damping, so large jumps in their targets blow them up."""
     for actuator in spec.actuators:
         if actuator.target.rpartition("/")[2] in JOINTS:
             spec.joint(actuator.target).damping[0] = actuator.gainprm[0] * ADDED_LAG
 
 
 @cache
-def compiled(scene: str, version: int) -> mujoco.MjModel:
-    """Upstream's model with our cameras and tips. Seeds share it, since they differ only in their data."""
+def compile_scene(scene: str, version: int) -> mujoco.MjModel:
+    """Compile upstream's model with our cameras and tip sites.
+
+    All seeds share the result, since they differ only in their `MjData`.
+    """
     spec = upstream_spec("gym-aloha", f"gym_aloha/assets/bimanual_viperx_{scene}.xml")
     if cube := spec.body("box"):
         cube.name = "cube"
     add_cameras(spec, CAMERAS)
     for side in SIDES:
-        spec.body(f"{_arm(side)}/gripper_link").add_site(name=f"{side}_tip", pos=TIP, rgba=(0, 0, 0, 0))
+        spec.body(f"{_arm(side)}/gripper_link").add_site(
+            name=f"{side}_tip", pos=TIP_OFFSET, rgba=(0, 0, 0, 0)
+        )
     spec.visual.map.znear = 0.01  # Upstream's would cut the fingers out of the wrist cameras' pictures.
     spec.geom("table").rgba = (0.62, 0.52, 0.38, 1)  # Upstream's is nearly black.
     set_backdrop(spec)
     if version > 1:
         spec.nuserdata = 1
-        _damp(spec)
+        _add_damping(spec)
     for actuator in spec.actuators:
         actuator.name = actuator.target
     return spec.compile()
