@@ -9,7 +9,7 @@ from local import LocalRobot, blown_up_by_extreme_rows
 from roboproctor.sim import rotations
 from roboproctor.sim.control.handling import Handler
 from roboproctor.sim.mujoco.scenery import put
-from roboproctor.suites.kinder import define, reasoning
+from roboproctor.suites.kinder import common, reasoning
 
 
 def set_down(r, poses, seconds=0.5):
@@ -26,9 +26,9 @@ def unmet(check, r):
 def test_a_cube_that_is_held_in_its_box_is_not_placed(suite):
     r = LocalRobot(suite.tasks["kinder/pick-place"])
     arm = Handler(r, height=0.25)
-    define.fetch(arm, "cube1")
+    common.fetch_cube(arm, "cube1")
     goal = arm.marker("cube1_goal")
-    define.face(arm, goal)
+    common.drive_up_to(arm, goal)
     arm.shift(goal - arm.body("cube1")[0])
     assert r.timeline.world.in_goal("cube1")
     assert r.failed_stage() == "place"
@@ -37,7 +37,7 @@ def test_a_cube_that_is_held_in_its_box_is_not_placed(suite):
 def test_a_cube_that_is_dropped_and_then_shoved_into_its_box_is_not_carried(suite):
     r = LocalRobot(suite.tasks["kinder/pick-place"])
     arm = Handler(r, height=0.25)
-    define.fetch(arm, "cube1")
+    common.fetch_cube(arm, "cube1")
     arm.grip(1)
     set_down(r, {"cube1": [arm.marker("cube1_goal")]})
     assert r.timeline.task.stages[-1].check(r.timeline.world)
@@ -81,7 +81,7 @@ def test_a_bin_that_is_fetched_over_the_barrier_does_not_count(suite):
 def test_a_cube_is_not_in_a_bin_that_is_turned_over_or_lies_on_its_side(suite, place, roll, cube_z):
     r = LocalRobot(suite.tasks["kinder/sort"])
     set_down(r, {"bin_red": [place, rotations.from_rotvec((roll, 0, 0))], "cube1": [(0, 0.4, cube_z)]})
-    assert unmet(define.in_bin("cube1", "cube", "bin_red", 0.1, 0.1), r) == ["the bin's tilt"]
+    assert unmet(common.in_bin("cube1", "cube", "bin_red", 0.1, 0.1), r) == ["the bin's tilt"]
     assert r.failed_stage() == "sort-1"
 
 

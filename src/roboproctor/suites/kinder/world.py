@@ -1,7 +1,6 @@
-"""KinDER's TidyBot scenes as Worlds. Upstream draws each scene, and MuJoCo does the rest."""
+"""KinDER's TidyBot scenes as worlds. Upstream's code samples each scene, and MuJoCo simulates it."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 from unittest import mock
 
@@ -13,7 +12,7 @@ from roboproctor.sim.mujoco.arms import Arm, ArmWorld
 from roboproctor.sim.mujoco.scenery import Camera, add_cameras, tile_floor, wrist_camera
 from roboproctor.sim.mujoco.servos import add_servo
 from roboproctor.sim.world import Floats
-from roboproctor.suites.kinder.define import Area
+from roboproctor.suites.kinder.specs import KinderScene
 
 BASE = ("robot_joint_x", "robot_joint_y", "robot_joint_th")
 HOME = (0, 0.2, math.pi, -1.7, 0, -1.24, math.pi / 2)
@@ -24,7 +23,7 @@ ARM = Arm(
     {"robot_fingers_actuator": (255, 0)},
 )
 TOP_SPEEDS = 8, 3
-"""Of the arm's joints and of the base's, in radians or metres a second. Version 1 had none."""
+"""The speed limits of the arm's joints and of the base's, in radians or metres a second."""
 NOTES = (
     "The robot is a TidyBot: a Kinova Gen3 arm on a base that drives in any direction. The base is 56 cm "
     "long and 51 cm wide, and clears the floor by 8 cm. The arm stands 12 cm ahead of its middle, at z = "
@@ -32,14 +31,18 @@ NOTES = (
 )
 
 
-def draw(file: str, seed: int) -> tuple[mujoco.MjSpec, Any, list[list[str]]]:
-    """Upstream's model and joint positions for a seed, and its goals. It renders and steps nothing."""
+def sample_upstream_scene(scene: KinderScene, seed: int) -> tuple[mujoco.MjSpec, Any, list[list[str]]]:
+    """Have upstream build and reset a scene, without letting it render or step.
+
+    Returns:
+        The uncompiled model, its `qpos` at step 0, and a [body, region] pair of names for each goal.
+    """
     with (
         mock.patch.object(mujoco_utils, "MjRenderContextOffscreen"),
         mock.patch.object(mujoco_utils, "MjModel", wraps=mujoco_utils.MjModel) as compiled,
         mock.patch.object(envs.TidyBotRobotEnv, "step"),
     ):
-        upstream = envs.ObjectCentricTidyBot3DEnv(task_config_path=f"tasks/{file}.json", scene_bg=False)
+        upstream = envs.ObjectCentricTidyBot3DEnv(task_config_path=scene.path, scene_bg=False)
         upstream.reset(seed=seed)
     spec = mujoco.MjSpec.from_string(compiled.call_args.args[0])
     goals = [goal[1:] for goal in upstream.task_config["goal_state"] if goal[0] == "on"]
@@ -47,27 +50,20 @@ def draw(file: str, seed: int) -> tuple[mujoco.MjSpec, Any, list[list[str]]]:
 
 
 class KinderWorld(ArmWorld):
-    """The site `NAME_goal` is the box in which an object, or the `robot`, is to end.
+    """A TidyBot in one of KinDER's scenes.
+
+    Each goal is a box: the site `NAME_goal`, where NAME is an object's body or `robot`.
 
     Args:
-        middle, breadth: What the fixed camera looks at, and how many metres it takes in.
-        shifts: By name, fixed bodies that the seed moves from where upstream puts them, and how far it may.
-        version: The task's.
+        seed: Decides where the objects and the robot start, and the scene's shifts.
+        version: The task's version. In version 1 the joints have no speed limits.
     """
 
-    def __init__(
-        self,
-        file: str,
-        middle: tuple[float, float],
-        breadth: float,
-        shifts: Mapping[str, Area],
-        seed: int,
-        version: int,
-    ) -> None:
+    def __init__(self, scene: KinderScene, seed: int, version: int) -> None:
         arm_speed, base_speed = TOP_SPEEDS if version > 1 else (math.inf, math.inf)
-        spec, positions, goals = draw(file, seed)
-        generator = np.random.default_rng([seed, 1])  # Upstream draws from the seed alone.
-        for name, area in shifts.items():
+        spec, positions, goals = sample_upstream_scene(scene, seed)
+        generator = np.random.default_rng([seed, 1])  # A different stream from upstream's.
+        for name, area in scene.shifts.items():
             spec.body(name).pos[:2] += generator.uniform(*np.transpose(area))
         spec.option.timestep = 0.005
         spec.body("robot_base_link").name = "robot"
@@ -87,11 +83,11 @@ class KinderWorld(ArmWorld):
             )
             box.type = mujoco.mjtGeom.mjGEOM_BOX
         tile_floor(spec, "floor")
-        x, y = middle
+        (x, y), width = scene.view_centre, scene.view_width
         cameras = {
             "room": Camera(
                 "Fixed, high on the -y side: +x is right.",
-                (x - 0.35 * breadth, y - breadth, 0.85 * breadth),
+                (x - 0.35 * width, y - width, 0.85 * width),
                 (x, y, 0.15),
             ),
             "base": Camera(
@@ -103,27 +99,32 @@ class KinderWorld(ArmWorld):
             ),
             "wrist": wrist_camera(spec, "tip"),
         }
-        shows = add_cameras(spec, cameras)
+        camera_notes = add_cameras(spec, cameras)
         spec.visual.map.znear, spec.stat.extent = 0.005, 2
         model = spec.compile()
         data = mujoco.MjData(model)
         data.qpos = positions
         _stand_on_floor(model, data)
-        super().__init__(model, data, {"arm": ARM}, robot="robot", base=BASE, cameras=shows, notes=NOTES)
+        super().__init__(
+            model, data, {"arm": ARM}, robot="robot", base=BASE, cameras=camera_notes, notes=NOTES
+        )
 
-    def beyond_goal(self, body: str) -> Floats:
-        """How far the body's origin is outside its box, (3,) in metres on the box's axes. Negative inside."""
+    def distance_outside_goal(self, body: str) -> Floats:
+        """Return how far a body's origin is outside its goal box.
+
+        The result is (3,), in metres along the box's axes, and is negative inside.
+        """
         box = self.data.site(f"{body}_goal")
         local = (self.position(body) - box.xpos) @ box.xmat.reshape(3, 3)
         return np.asarray(np.abs(local) - (self.model.site(box.id).size + 1e-9))
 
     def in_goal(self, body: str) -> bool:
-        """Whether the body's origin is inside its box."""
-        return bool(self.beyond_goal(body).max() <= 0)
+        """Return whether a body's origin is inside its goal box."""
+        return bool(self.distance_outside_goal(body).max() <= 0)
 
 
 def _stand_on_floor(model: mujoco.MjModel, data: mujoco.MjData) -> None:
-    """Upstream starts chairs sunk into the floor, and lets them spring out."""
+    """Raise any free body that starts sunk into the floor. Upstream's chairs do, and then spring out."""
     mujoco.mj_kinematics(model, data)
     floor = model.geom("floor").id
     for joint in np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_FREE):
