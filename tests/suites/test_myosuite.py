@@ -78,7 +78,7 @@ def test_the_key_must_stop_at_the_red_ball_and_then_at_the_green(suite):
     task = suite.tasks["myosuite/hand-key"]
     world = task.scene(0)
     start = world.joint("keyjoint")
-    angles = {ball: start + handling.turn_to(ball, world) for ball in (handling.RED, handling.GREEN)}
+    angles = {ball: start + handling.angle_to_ball(ball, world) for ball in (handling.RED, handling.GREEN)}
     standings, seen = None, []
     for ball in (handling.GREEN, handling.RED, handling.GREEN):
         pose(world, keyjoint=angles[ball])

@@ -1,4 +1,4 @@
-"""Choose excitations on coarse models of what each muscle does. For references."""
+"""Controllers for the reference solutions, which choose excitations on coarse copies of the model."""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -11,48 +11,63 @@ from roboproctor.sim.control.planner import Planner
 from roboproctor.sim.mujoco.world import MujocoWorld
 from roboproctor.sim.world import Floats
 
-LEAP, AHEAD = 0.04, 0.12
-"""It takes one long step of physics, and carries on at the speed that this gives. Both are seconds."""
-_NUDGE, _TONE = 0.02, 0.1
+LONG_STEP, LOOKAHEAD = 0.04, 0.12
+"""A prediction takes one step of physics of `LONG_STEP` seconds, then coasts for `LOOKAHEAD` seconds."""
+_DIFFERENCE, _RESTING_EXCITATION = 0.02, 0.1
 
 
 def plan_coarsely(world: MujocoWorld, planner: Planner, substeps: int) -> Iterator[Floats]:
-    """The planner's rows, found on a copy of the world that takes only `substeps` time steps for a row."""
-    sketch = copy.copy(world)
-    sketch.model, sketch.substeps = copy.copy(world.model), substeps
-    sketch.model.opt.timestep = 1 / (substeps * world.control_hz)
-    sketch.model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    sketch.data = mujoco.MjData(sketch.model)
-    rows = planner.rows(sketch)
+    """Yield a planner's rows, planned on a copy of the world that takes only `substeps` time steps a row."""
+    coarse = copy.copy(world)
+    coarse.model, coarse.substeps = copy.copy(world.model), substeps
+    coarse.model.opt.timestep = 1 / (substeps * world.control_hz)
+    coarse.model.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    coarse.data = mujoco.MjData(coarse.model)
+    rows = planner.rows(coarse)
     while True:
-        sketch.load(world.save())
+        coarse.load(world.save())
         yield next(rows)
 
 
-def steer(
-    world: MujocoWorld, error: Callable[[mujoco.MjData], Floats], calm: float = 0.2
+def minimise_error(
+    world: MujocoWorld, error: Callable[[mujoco.MjData], Floats], regularisation: float = 0.2
 ) -> Iterator[Floats]:
-    """Rows without end that bring `error` to zero. It may read positions, and nothing that needs dynamics.
+    """Yield rows, without end, that drive `error` towards zero.
+
+    Every second step, it estimates each muscle's effect by finite differences, and solves a bounded
+    least-squares problem for the change in the excitations.
 
     Args:
-        calm: The error that weighs as much as a change of one excitation by 1.
+        error: Returns a vector from an `MjData`. It may read positions, but nothing that needs dynamics.
+        regularisation: The error that costs as much as changing one excitation by 1.
     """
     model = copy.copy(world.model)
-    model.opt.timestep, model.opt.integrator = LEAP, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    model.opt.timestep, model.opt.integrator = LONG_STEP, mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     data = mujoco.MjData(model)
 
-    def foreseen(activation: Floats) -> Floats:
+    def predicted_error(activation: Floats) -> Floats:
         data.qpos, data.qvel, data.mocap_pos = world.data.qpos, world.data.qvel, world.data.mocap_pos
         data.act = data.ctrl = activation
         mujoco.mj_step(model, data)
-        mujoco.mj_integratePos(model, data.qpos, data.qvel, AHEAD)
+        mujoco.mj_integratePos(model, data.qpos, data.qvel, LOOKAHEAD)
         mujoco.mj_kinematics(model, data)
         return error(data)
 
     while True:
-        now, each = world.hold(), np.eye(model.nu)
-        miss = foreseen(now)
-        effects = np.column_stack([foreseen(now + _NUDGE * one) - miss for one in each]) / _NUDGE
-        wanted = np.concatenate([-miss, 0.02 * calm * (_TONE - now)])
-        row = now + lsq_linear(np.vstack([effects, calm * each]), wanted, (-now, 1 - now), method="bvls").x
+        current, identity = world.hold(), np.eye(model.nu)
+        residual = predicted_error(current)
+        jacobian = (
+            np.column_stack([predicted_error(current + _DIFFERENCE * unit) - residual for unit in identity])
+            / _DIFFERENCE
+        )
+        wanted = np.concatenate([-residual, 0.02 * regularisation * (_RESTING_EXCITATION - current)])
+        row = (
+            current
+            + lsq_linear(
+                np.vstack([jacobian, regularisation * identity]),
+                wanted,
+                (-current, 1 - current),
+                method="bvls",
+            ).x
+        )
         yield from (row, row)

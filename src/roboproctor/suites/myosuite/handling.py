@@ -14,15 +14,8 @@ from roboproctor.sim.readings import Measured, Reading, at_most, holds
 from roboproctor.sim.stages import cm
 from roboproctor.sim.task import Kind, Rehearsal, Stage
 from roboproctor.sim.world import Floats
-from roboproctor.suites.myosuite.define import (
-    ABOUT_HAND,
-    FINGERTIPS,
-    HAND_MIDDLE,
-    NEEDLE,
-    NEEDLE_END,
-    Body,
-    task,
-)
+from roboproctor.suites.myosuite.common import FINGERTIPS, HAND_CENTRE, HAND_DESCRIPTION, make_task
+from roboproctor.suites.myosuite.specs import NEEDLE, NEEDLE_END, MuscleModel
 
 if TYPE_CHECKING:
     from roboproctor.suites.myosuite.world import MuscleWorld
@@ -30,15 +23,16 @@ if TYPE_CHECKING:
 PALM_UP = -1.5
 GREEN, RED = 0, 1
 """The indices of the two balls round the key."""
-AIMED = 0.12
+NEEDLE_TOLERANCE = 0.12
 
 
-def hand(recipe: str, breadth: float = 0.36) -> Body:
-    return Body("MyoHand", recipe, ABOUT_HAND, HAND_MIDDLE, breadth, FINGERTIPS)
+def hand_model(recipe: str, view_width: float = 0.36) -> MuscleModel:
+    """Describe the hand with the object that upstream's `recipe` gives it."""
+    return MuscleModel("MyoHand", recipe, HAND_DESCRIPTION, HAND_CENTRE, view_width, FINGERTIPS)
 
 
-def turn_to(ball: int, world: "MuscleWorld") -> float:
-    """The shortest turn of the key that points its needle at a ball, in radians."""
+def angle_to_ball(ball: int, world: "MuscleWorld") -> float:
+    """Return the shortest turn of the key that points its needle at a ball, in radians."""
     if not world.marked:  # A scene of version 1.
         return math.inf
     key = world.data.body("key")
@@ -46,32 +40,37 @@ def turn_to(ball: int, world: "MuscleWorld") -> float:
     return math.atan2(z, y)
 
 
-def aimed(name: str, ball: int, kind: Kind, within: float = AIMED, dwell: float = 0.0) -> Stage:
+def needle_stage(
+    name: str, ball: int, kind: Kind, within: float = NEEDLE_TOLERANCE, dwell: float = 0.0
+) -> Stage:
+    """Return the stage in which the key's needle points at a ball, to `within` radians."""
     colour = "red" if ball == RED else "green"
     what = f"the needle's angle from the {colour} ball"
     return Stage(
         name,
         f"The needle points within {within} rad of the {colour} ball's centre.",
-        Measured(lambda world: [at_most(what, abs(turn_to(ball, world)), within, "rad")]),
+        Measured(lambda world: [at_most(what, abs(angle_to_ball(ball, world)), within, "rad")]),
         kind=kind,
         category="mechanism",
-        precise=within == AIMED,
+        precise=within == NEEDLE_TOLERANCE,
         target="key",
         dwell=dwell,
     )
 
 
-def egg_within(name: str, metres: float, kind: Kind) -> Stage:
+def egg_stage(name: str, metres: float, kind: Kind) -> Stage:
+    """Return the stage in which the hand holds the egg within `metres` of the goal."""
+
     @Measured
-    def there(world: "MuscleWorld") -> Iterator[Reading]:
-        miss = math.dist(world.position("obj"), world.position("goal"))
-        yield at_most("the egg's distance from the ball", miss, metres)
+    def check(world: "MuscleWorld") -> Iterator[Reading]:
+        distance = math.dist(world.position("obj"), world.position("goal"))
+        yield at_most("the egg's distance from the ball", distance, metres)
         yield holds("the hand touches the egg", world.touches("obj"))
 
     return Stage(
         name,
         f"The hand touches the egg, whose centre is within {cm(metres)} of the ball's.",
-        there,
+        check,
         kind=kind,
         category="relation",
         precise=kind == "state",
@@ -80,13 +79,17 @@ def egg_within(name: str, metres: float, kind: Kind) -> Stage:
     )
 
 
-def set_key(generator: np.random.Generator, data: Any) -> None:
+def randomise_key(generator: np.random.Generator, data: Any) -> None:
+    """Start the key at a random angle."""
     data.joint("keyjoint").qpos = generator.uniform(-0.5, 0.5)
 
 
-def set_dial(generator: np.random.Generator, data: Any) -> None:
-    """Two goals, since a key that is pushed about blindly too often stops at a single one."""
-    set_key(generator, data)
+def randomise_key_and_goals(generator: np.random.Generator, data: Any) -> None:
+    """Start the key at a random angle, and place the red and the green ball round it.
+
+    There are two goals because a key that is pushed about blindly stops at a single one too often.
+    """
+    randomise_key(generator, data)
     key, angles = data.model.body("key"), {RED: generator.uniform(1.0, 2.6)}
     angles[GREEN] = angles[RED] + generator.choice([-1, 1]) * generator.uniform(0.7, 2.0)
     for ball, angle in angles.items():
@@ -94,12 +97,14 @@ def set_dial(generator: np.random.Generator, data: Any) -> None:
         data.mocap_pos[ball] = key.pos + rotations.as_matrix(turned) @ NEEDLE_END
 
 
-def set_egg(generator: np.random.Generator, data: Any) -> None:
+def randomise_egg(generator: np.random.Generator, data: Any) -> None:
+    """Turn the palm up, and place the goal ball above it."""
     data.joint("pro_sup").qpos = PALM_UP
     data.mocap_pos[0] = generator.uniform((-0.245, -0.52, 1.485), (-0.22, -0.495, 1.5))
 
 
-def set_pen(generator: np.random.Generator, data: Any) -> None:
+def randomise_pen(generator: np.random.Generator, data: Any) -> None:
+    """Turn the palm up, and give the pen's copy a random orientation."""
     data.joint("pro_sup").qpos = PALM_UP
     about_x, about_y = generator.uniform((-1, -1), (1, 0.3))
     data.mocap_pos[0] = (-0.07, -0.54, 1.45)
@@ -107,14 +112,15 @@ def set_pen(generator: np.random.Generator, data: Any) -> None:
 
 
 KEY_STAGES = [
-    aimed("start", RED, "event", within=0.5),
-    aimed("pause", RED, "event", dwell=in_hand.KEEP),
-    aimed("turn", GREEN, "state", dwell=in_hand.KEEP),
+    needle_stage("start", RED, "event", within=0.5),
+    needle_stage("pause", RED, "event", dwell=in_hand.KEEP),
+    needle_stage("turn", GREEN, "state", dwell=in_hand.KEEP),
 ]
-EGG_STAGES = [egg_within("raise", 0.02, "event"), egg_within("hold", 0.01, "state")]
+EGG_STAGES = [egg_stage("raise", 0.02, "event"), egg_stage("hold", 0.01, "state")]
 
 
 def turn_key(world: "MuscleWorld") -> Iterator[Floats]:
+    """Yield rows from the sampling planner that turn the key to the red ball, and then to the green."""
     from roboproctor.suites.myosuite.control import plan_coarsely  # Only a worker has the simulator.
 
     def cost(angle: float, world: "MuscleWorld") -> float:
@@ -122,38 +128,38 @@ def turn_key(world: "MuscleWorld") -> Iterator[Floats]:
         return float(5 * reach + abs(world.joint("keyjoint") - angle))
 
     for ball, stage, settle in ((RED, KEY_STAGES[1], 0), (GREEN, KEY_STAGES[2], 1)):
-        angle = world.joint("keyjoint") + turn_to(ball, world)
+        angle = world.joint("keyjoint") + angle_to_ball(ball, world)
         planner = Planner(cost=partial(cost, angle), horizon=6, knots=1, samples=12, spread=0.4, commit=4)
         rows = plan_coarsely(world, planner, substeps=2)
         yield from until_kept(world, rows, stage.check, 20, stage.dwell, settle)
 
 
 TASKS = [
-    task(
+    make_task(
         "hand-key",
-        replace(hand("hand_keyturn"), marked=(NEEDLE, NEEDLE)),
+        replace(hand_model("hand_keyturn"), marked=(NEEDLE, NEEDLE)),
         "Turn the key, either way, until the white needle at its end points at the red ball, and pause "
         "there. Then turn it to the green ball, and leave it there.",
         KEY_STAGES,
-        set_dial,
+        randomise_key_and_goals,
         Rehearsal(turn_key),
-        first_scene=(hand("hand_keyturn"), set_key),
+        v1_scene=(hand_model("hand_keyturn"), randomise_key),
     ),
-    task(
+    make_task(
         "hand-egg",
-        hand("hand_hold"),
+        hand_model("hand_hold"),
         "Catch the slippery blue egg in the palm, raise it to the green ball, and hold it there.",
         EGG_STAGES,
-        set_egg,
+        randomise_egg,
         None,
     ),
-    task(
+    make_task(
         "hand-pen",
-        hand("hand_pen", 0.48),
+        hand_model("hand_pen", 0.48),
         "Turn the pen in the hand until it points like the copy that floats beside it, cap to cap, and "
         "keep it so.",
         in_hand.stages("pen", in_hand.axis_left, nearer=0.6, within=0.3),
-        set_pen,
+        randomise_pen,
         None,
     ),
 ]
