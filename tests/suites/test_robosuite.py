@@ -43,7 +43,7 @@ def test_a_door_that_is_forced_before_its_handle_is_turned_was_never_unlatched(s
     world = r.timeline.world
     world.load(LocalRobot.solved(task).timeline.world.save())  # Open and turned, with no earlier step.
     r.act([world.hold()] * 3)
-    assert all(door.turning(world, door.TURNED)) and world.joint("Door_hinge") >= door.OPEN
+    assert all(door.handle_turned(world, door.TURNED)) and world.joint("Door_hinge") >= door.OPEN
     assert r.failed_stage() == "unlatch"
 
 
@@ -105,7 +105,7 @@ def test_a_cube_that_is_dropped_after_the_lift_fails(suite):
 
 def test_a_cube_that_is_stacked_but_still_held_fails(suite):
     r = LocalRobot(suite.tasks["robosuite/stack-kinova"])
-    arm = cubes.take(r, "red", beside="green")
+    arm = cubes.pick_cube(r, "red", beside="green")
     arm.place("red", arm.body("green")[0] + (0, 0, 0.044), opening=0)
     arm.shift(arm.body("green")[0] + (0, 0, 0.044) - arm.body("red")[0])
     assert r.timeline.world.in_contact("red", "green")
@@ -127,11 +127,11 @@ def test_a_pad_that_hovers_over_the_stain_wipes_nothing(suite):
     spot = arm.body("spot20")[0]
     arm.over(spot, arm.neutral)
     arm.move(spot + (0, 0, 0.008))
-    assert r.timeline.world.wiped() == 0
+    assert r.timeline.world.wiped_share() == 0
     arm.shift((0, 0, -0.009))
-    assert 0 < r.timeline.world.wiped() < 1
+    assert 0 < r.timeline.world.wiped_share() < 1
     r.reset()
-    assert r.timeline.world.wiped() == 0
+    assert r.timeline.world.wiped_share() == 0
 
 
 @pytest.mark.parametrize("name", ["stack-sawyer", "peg-in-hole-baxter", "lift-omron"])
@@ -157,10 +157,10 @@ def test_a_probe_has_the_robot_stack_the_wrong_cube():
     from roboproctor.exam.worker.rollouts import RolloutRunner
     from roboproctor.suites.suite import Suite
 
-    studio = RolloutRunner(Suite("robosuite").tasks["robosuite/stack-sawyer"], 1)
-    wrong = next(one for one in Perturber(studio, 0).episodes() if one.disturbance == "wrong object")
+    runner = RolloutRunner(Suite("robosuite").tasks["robosuite/stack-sawyer"], 1)
+    wrong = next(one for one in Perturber(runner, 0).episodes() if one.disturbance == "wrong object")
     assert (wrong.kind, wrong.label, wrong.take.failed_stage) == ("wrong object", "failure", "grasp")
-    assert studio.world.position("green")[2] > studio.world.position("red")[2] + 0.02
+    assert runner.world.position("green")[2] > runner.world.position("red")[2] + 0.02
 
 
 def test_doors_stand_all_round_the_robots_side_at_heights_that_do_not_follow_their_heading(suite):

@@ -13,7 +13,8 @@ from roboproctor.sim.control.handling import Handler, nearest
 from roboproctor.sim.readings import Measured, Reading, holds, over, under
 from roboproctor.sim.stages import LET_GO, grasp, lift, one_by_one, released
 from roboproctor.sim.task import Stage, Task
-from roboproctor.suites.robosuite.define import SceneTerms, tasks
+from roboproctor.suites.robosuite.common import make_tasks
+from roboproctor.suites.robosuite.specs import RobosuiteScene
 
 if TYPE_CHECKING:
     from roboproctor.sim.mujoco.world import MujocoWorld
@@ -22,7 +23,7 @@ FLOOR, RIM, HALF_COMPARTMENT = 0.82, 0.9, (0.1, 0.125)
 COMPARTMENTS = {"milk": (0.0, 0.155), "bread": (0.2, 0.155), "cereal": (0.0, 0.405), "can": (0.2, 0.405)}
 NOUNS = {"milk": "milk carton", "bread": "loaf", "cereal": "cereal box", "can": "can"}
 GRASPS = {"milk": (0.03, 0), "cereal": (0.03, math.pi / 2), "can": (0.02, 0), "bread": (0.005, math.pi / 2)}
-"""How far above its middle each is gripped, and along which heading the fingers open. Tallest first."""
+"""For each item, tallest first: how far above its middle to grip, and the fingers' heading in its frame."""
 NOTES = (
     "The groceries start in a light tray centred on (0.1, -0.25). Beside it is a dark bin with four "
     "compartments of 20 by 25 cm. Both have floors at z = 0.82 and walls up to z = 0.9. A see-through copy "
@@ -32,6 +33,7 @@ PLACED = f"inside its own compartment, touching the bin with its centre below th
 
 
 def placed(item: str) -> Measured:
+    """Return the check that an item lies in its own compartment, at rest and let go."""
     noun = NOUNS[item]
 
     def read(world: "MujocoWorld") -> Iterator[Reading]:
@@ -48,16 +50,18 @@ def placed(item: str) -> Measured:
     return Measured(read)
 
 
-def scene(*items: str) -> SceneTerms:
+def scene_with(*items: str) -> RobosuiteScene:
+    """Return the scene that holds only these items, each with its see-through copy."""
     names = [(item.title(), item) for item in items] + [(f"Visual{i.title()}", f"{i}_goal") for i in items]
-    return SceneTerms("PickPlace", tuple(names), NOTES, middle=(0.1, 0.03, 0.82), breadth=1.35)
+    return RobosuiteScene("PickPlace", tuple(names), NOTES, view_centre=(0.1, 0.03, 0.82), view_scale=1.35)
 
 
 def sort(items: list[str], robot: Robot) -> None:
+    """Carry each item from the tray to its compartment."""
     arm = Handler(robot, height=1.09)
     for item in items:
-        (position, turned), (above, across) = arm.body(item), GRASPS[item]
-        heading = rotations.heading(turned) + across
+        (position, quaternion), (above, across) = arm.body(item), GRASPS[item]
+        heading = rotations.heading(quaternion) + across
         if item in ("milk", "can"):  # Round or square, so the fingers can open along the nearest wall.
             x, y = np.abs(position[:2] - (0.1, -0.25))
             wall = math.pi / 2 if 0.2 - x < 0.25 - y else 0
@@ -72,7 +76,8 @@ def sort(items: list[str], robot: Robot) -> None:
         )
 
 
-def one(item: str, *robots: str) -> list[Task]:
+def single_item_tasks(item: str, *robots: str) -> list[Task]:
+    """Build the task of sorting one item, on each of `robots`."""
     noun = NOUNS[item]
     place = Stage(
         "place",
@@ -82,10 +87,10 @@ def one(item: str, *robots: str) -> list[Task]:
         target=item,
         while_settling=True,
     )
-    return tasks(
+    return make_tasks(
         f"sort-{item}",
         robots,
-        scene(item),
+        scene_with(item),
         f"Put the {noun} in the compartment centred on {COMPARTMENTS[item]}, and let go.",
         [grasp(noun, item), lift(noun, item), place],
         partial(sort, [item]),
@@ -95,14 +100,14 @@ def one(item: str, *robots: str) -> list[Task]:
 
 
 TASKS = [
-    *one("can", "panda", "ur5e", "iiwa"),
-    *one("milk", "panda", "iiwa", "kinova"),
-    *one("bread", "ur5e", "iiwa", "kinova"),
-    *one("cereal", "panda", "ur5e", "sawyer"),
-    *tasks(
+    *single_item_tasks("can", "panda", "ur5e", "iiwa"),
+    *single_item_tasks("milk", "panda", "iiwa", "kinova"),
+    *single_item_tasks("bread", "ur5e", "iiwa", "kinova"),
+    *single_item_tasks("cereal", "panda", "ur5e", "sawyer"),
+    *make_tasks(
         "sort-all",
         ["panda", "ur5e"],
-        scene(*COMPARTMENTS),
+        scene_with(*COMPARTMENTS),
         "Put each item in its compartment, in any order, and let go: "
         + ", ".join(f"the {NOUNS[item]} at {place}" for item, place in COMPARTMENTS.items())
         + ".",

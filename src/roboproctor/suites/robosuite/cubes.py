@@ -11,20 +11,22 @@ from roboproctor.sim.control.handling import Handler, nearest
 from roboproctor.sim.readings import Measured, Reading, holds
 from roboproctor.sim.stages import LET_GO, grasp, lift, released
 from roboproctor.sim.task import Stage
-from roboproctor.suites.robosuite.define import HOLD_SECONDS, TABLE, SceneTerms, tasks
+from roboproctor.suites.robosuite.common import HOLD_SECONDS, TABLE, make_tasks
+from roboproctor.suites.robosuite.specs import RobosuiteScene
 
 if TYPE_CHECKING:
     from roboproctor.sim.mujoco.world import MujocoWorld
 
-HEIGHT = 0.1
-LIFT = SceneTerms("Lift", (("cube", "cube"),), TABLE, breadth=0.8, area=((-0.12, 0.08), (-0.15, 0.15)))
-STACK = SceneTerms("Stack", (("cubeA", "red"), ("cubeB", "green")), TABLE, breadth=0.8)
+LIFT_HEIGHT = 0.1
+LIFT = RobosuiteScene("Lift", (("cube", "cube"),), TABLE, view_scale=0.8, area=((-0.12, 0.08), (-0.15, 0.15)))
+STACK = RobosuiteScene("Stack", (("cubeA", "red"), ("cubeB", "green")), TABLE, view_scale=0.8)
 
-HELD_UP = replace(lift("cube", "cube", HEIGHT, "hold-up"), kind="state", dwell=HOLD_SECONDS)
+HELD_UP = replace(lift("cube", "cube", LIFT_HEIGHT, "hold-up"), kind="state", dwell=HOLD_SECONDS)
 
 
 @Measured
 def stacked(world: "MujocoWorld") -> Iterator[Reading]:
+    """Check that the red cube rests on the green one, and that the robot touches neither."""
     yield holds("the red cube touches the green one", world.in_contact("red", "green"))
     yield holds("the red cube is off the table", not world.in_contact("red", "table"))
     yield holds("the green cube is on the table", world.in_contact("green", "table"))
@@ -44,12 +46,13 @@ STACKED = Stage(
 )
 
 
-def take(robot: Robot, cube: str, beside: str | None = None) -> Handler:
+def pick_cube(robot: Robot, cube: str, beside: str | None = None) -> Handler:
+    """Pick up a cube, keeping the fingers clear of the cube `beside` it, and return the arm."""
     arm = Handler(robot, height=1.0)
     if arm.mobile:
         arm.drive(-0.6, 0, 0)
-    position, turned = arm.body(cube)
-    heading, period = rotations.heading(turned), math.pi / 2
+    position, quaternion = arm.body(cube)
+    heading, period = rotations.heading(quaternion), math.pi / 2
     if beside:  # The fingers open across the line to the other cube.
         x, y, _ = arm.body(beside)[0] - position
         heading, period = nearest(heading, math.atan2(y, x) + math.pi / 2, period), math.pi
@@ -58,16 +61,18 @@ def take(robot: Robot, cube: str, beside: str | None = None) -> Handler:
 
 
 def hold_up(robot: Robot) -> None:
-    take(robot, "cube").wait(HOLD_SECONDS)
+    """Pick up the cube, and hold it still."""
+    pick_cube(robot, "cube").wait(HOLD_SECONDS)
 
 
 def stack(robot: Robot) -> None:
-    arm = take(robot, "red", beside="green")
+    """Put the red cube on the green one."""
+    arm = pick_cube(robot, "red", beside="green")
     arm.place("red", arm.body("green")[0] + (0, 0, 0.047))
 
 
 TASKS = [
-    *tasks(
+    *make_tasks(
         "lift",
         ["panda", "iiwa", "omron"],
         LIFT,
@@ -75,9 +80,9 @@ TASKS = [
         [grasp("cube", "cube"), HELD_UP],
         hold_up,
         version=2,
-        first_scene=replace(LIFT, area=None),
+        v1_scene=replace(LIFT, area=None),
     ),
-    *tasks(
+    *make_tasks(
         "stack",
         ["sawyer", "kinova", "omron"],
         STACK,

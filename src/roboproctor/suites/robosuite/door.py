@@ -12,40 +12,46 @@ from roboproctor.sim import rotations
 from roboproctor.sim.control.mover import Mover
 from roboproctor.sim.readings import Measured, Reading, at_least, holds, under
 from roboproctor.sim.task import Stage
-from roboproctor.suites.robosuite.define import SceneTerms, tasks
+from roboproctor.suites.robosuite.common import make_tasks
+from roboproctor.suites.robosuite.specs import RobosuiteScene
 
 if TYPE_CHECKING:
     from roboproctor.suites.robosuite.world import RobosuiteWorld
 
 TURNED, STILL_TURNED = 1.0, 0.5
+"""The least turn of the handle to unlatch the door, and while it is pulled, in radians."""
 SHUT, AJAR, OPEN = 0.05, 0.08, 0.3
-SCENE = SceneTerms(
+"""The door's angles that the three stages test, in radians."""
+SCENE = RobosuiteScene(
     "Door",
     (("Door", "frame"), ("Door_door", "door"), ("Door_latch", "handle")),
     "The door stands on a table on the robot's right. Its lever handle is 15 cm long, and springs back. "
     "Turning it moves a latch on the far side, which otherwise catches on the post. The door opens towards "
     "its handle's side, which is roughly +y.",
-    middle=(-0.15, -0.2, 1.0),
-    breadth=1.2,
+    view_centre=(-0.15, -0.2, 1.0),
+    view_scale=1.2,
     area=((0.05, 0.2), (-0.12, 0.0)),
     table_moves=((-0.5, -0.15), (0.4, 0.0)),
 )
 
 
-def turning(world: "RobosuiteWorld", angle: float) -> Iterator[Reading]:
+def handle_turned(world: "RobosuiteWorld", angle: float) -> Iterator[Reading]:
+    """Measure whether the robot touches the handle, and the handle is turned `angle` radians either way."""
     yield holds("the robot touches the handle", world.touches_part("Door_handle"))
     yield at_least("the handle's turn", abs(world.joint("Door_latch_joint")), angle, "rad")
 
 
 @Measured
 def unlatched(world: "RobosuiteWorld") -> Iterator[Reading]:
-    yield from turning(world, TURNED)
+    """Check that the robot has the handle turned while the door is still shut."""
+    yield from handle_turned(world, TURNED)
     yield under("the door's opening", world.joint("Door_hinge"), SHUT, "rad")
 
 
 @Measured
 def pulled(world: "RobosuiteWorld") -> Iterator[Reading]:
-    yield from turning(world, STILL_TURNED)
+    """Check that the robot has the handle turned while the door is ajar."""
+    yield from handle_turned(world, STILL_TURNED)
     yield at_least("the door's opening", world.joint("Door_hinge"), AJAR, "rad")
 
 
@@ -79,13 +85,13 @@ STAGES = [
 
 
 def open_door(robot: Robot) -> None:
-    """Grip the lever from the front, near its end, and carry it about each axis in turn."""
+    """Grip the lever from the front, near its end. Swing it about its own axis, then about the door's."""
     arm = Mover(robot)
-    pivot, turned = arm.body("handle")
-    axes = rotations.as_matrix(turned)
+    pivot, quaternion = arm.body("handle")
+    axes = rotations.as_matrix(quaternion)
     grip = pivot + axes @ (0.12, -0.095, 0)
     # The fingers point at the door and a little down, and open up and down.
-    pitched = rotations.compose(turned, rotations.from_rotvec((-math.pi / 2 - 0.35, 0, 0)))
+    pitched = rotations.compose(quaternion, rotations.from_rotvec((-math.pi / 2 - 0.35, 0, 0)))
     rolls = [
         rotations.compose(pitched, rotations.from_rotvec((0, 0, roll)))
         for roll in (math.pi / 2, -math.pi / 2)
@@ -97,11 +103,11 @@ def open_door(robot: Robot) -> None:
     arm.move(grip)
     arm.set({"gripper": 0}, 0.3, 0.4)
     for joint, angle in (("Door_latch_joint", 1.4), ("Door_hinge", 0.38)):
-        about = arm.joint(joint)
-        arm.swing(about["anchor"], np.multiply(about["axis"], angle))
+        hinge = arm.joint(joint)
+        arm.swing(hinge["anchor"], np.multiply(hinge["axis"], angle))
 
 
-TASKS = tasks(
+TASKS = make_tasks(
     "door",
     ["kinova", "sawyer", "iiwa"],
     SCENE,
@@ -109,5 +115,5 @@ TASKS = tasks(
     STAGES,
     open_door,
     version=2,
-    first_scene=replace(SCENE, area=None, table_moves=None),
+    v1_scene=replace(SCENE, area=None, table_moves=None),
 )

@@ -1,4 +1,4 @@
-"""robosuite's scenes as Worlds. Upstream builds each model and places its objects."""
+"""robosuite's scenes as worlds. Upstream's code builds each model and places its objects."""
 
 import copy
 from collections.abc import Mapping
@@ -12,54 +12,66 @@ from roboproctor.sim.mujoco.arms import Arm, ArmWorld
 from roboproctor.sim.mujoco.scenery import put
 from roboproctor.sim.mujoco.state import describe
 from roboproctor.sim.world import Floats
-from roboproctor.suites.robosuite.blueprint import BASE_JOINTS, SPOTS, blueprint
-from roboproctor.suites.robosuite.define import Maker, SceneTerms
+from roboproctor.suites.robosuite.models import BASE_JOINTS, SPOTS, compile_scene
+from roboproctor.suites.robosuite.specs import RobosuiteRobot, RobosuiteScene
 
 _BASE_STARTS = (-1.45, -0.5, -0.5), (-1.1, 0.5, 0.5)
 _JOINT_NOISE = 0.1
-_PEG_LEAN, _PLATE_TURN, _PLATE_SLIDE = 0.3, 0.6, 0.12
-"""The most by which each sits askew, either way: radians about two axes, radians, and metres."""
-_TOOLS = {
+_PEG_LEAN = 0.3  # Radians either way, about each of two axes.
+_PLATE_TURN = 0.6  # Radians either way.
+_PLATE_SLIDE = 0.12  # Metres either way.
+_TOOL_TIP_NOTES = {
     "Wipe": "The tip is the middle of the pad's face. Its z axis points out of the face.",
     "TwoArmPegInHole": "The tip is on the wrist's flange, and its z axis is the flange's axis.",
 }
+"""The environments in which a wrist carries a tool in place of a gripper, and where the tip then is."""
 
 
 class RobosuiteWorld(ArmWorld):
-    def __init__(self, scene: SceneTerms, maker: Maker, seed: int) -> None:
-        upstream, model, arms, roots, cameras = blueprint(scene, maker)
-        if scene.askew or scene.table_moves:
-            model = copy.copy(model)  # Other seeds share the blueprint's.
+    """One of robosuite's scenes, with one or two robots that are driven by joint targets.
+
+    Args:
+        seed: Decides where the objects and a mobile base start, and whatever else `scene` randomises.
+    """
+
+    def __init__(self, scene: RobosuiteScene, robot: RobosuiteRobot, seed: int) -> None:
+        upstream, model, arms, roots, cameras = compile_scene(scene, robot)
+        if scene.random_mounts or scene.table_moves:
+            model = copy.copy(model)  # Other seeds share the compiled one.
         data = mujoco.MjData(model)
         generator = np.random.default_rng(seed)
-        base = BASE_JOINTS if maker.upstream == "PandaOmron" else ()
+        base = BASE_JOINTS if robot.upstream_name == "PandaOmron" else ()
         for joint, value in zip(base, generator.uniform(*_BASE_STARTS), strict=False):
             data.joint(joint).qpos = value
         if scene.environment == "TwoArmPegInHole":  # It has no loose object for a seed to move.
             arms = {name: arm.scattered(generator, _JOINT_NOISE) for name, arm in arms.items()}
-        if scene.askew:
-            _mount_askew(model, arms, generator)
-        self._parts: dict[str, frozenset[int]] = {}
-        self._fixtures = [model.body(name).id for _, name in scene.objects if scene.environment in _TOOLS]
-        # Drawn first, since upstream goes on from a copy of the generator, and would get the same numbers.
+        if scene.random_mounts:
+            _randomise_mounts(model, arms, generator)
+        self._geoms_by_prefix: dict[str, frozenset[int]] = {}
+        self._fixtures = [
+            model.body(name).id for _, name in scene.objects if scene.environment in _TOOL_TIP_NOTES
+        ]
+        # Sampled first: upstream continues from a copy of the generator, so later samples would repeat its.
         move = generator.uniform(*scene.table_moves) if scene.table_moves else None
-        self.furnish(scene, upstream, data, generator)
+        self.build_scene(scene, upstream, data, generator)
         if move is not None:
             _move_table(model, data, model.body(roots[0]).pos, *move)
         places = " and ".join("({:g}, {:g})".format(*model.body(root).pos[:2].round(2) + 0) for root in roots)
         notes = [
-            f"There are two robots, each {maker.about}."
+            f"There are two robots, each {robot.description}."
             if len(roots) > 1
-            else f"The robot is {maker.about}.",
+            else f"The robot is {robot.description}.",
             "The base drives in any direction, and its columns tell where the arm stands on it. It reaches "
             "15 cm ahead of that point, 55 cm behind and 25 cm to each side."
             if base
             else f"The mounting is at {places}, facing +x.",
             "The `left` arm is on the +y side." * (scene.arms == 2),
-            f"Fingers open to a gap of {maker.gap} cm." * (scene.environment not in _TOOLS),
+            f"Fingers open to a gap of {robot.gripper_gap} cm." * (scene.environment not in _TOOL_TIP_NOTES),
             scene.notes,
         ]
-        tool = {"tip_notes": _TOOLS[scene.environment]} if scene.environment in _TOOLS else {}
+        tool = (
+            {"tip_notes": _TOOL_TIP_NOTES[scene.environment]} if scene.environment in _TOOL_TIP_NOTES else {}
+        )
         super().__init__(
             model,
             data,
@@ -71,9 +83,15 @@ class RobosuiteWorld(ArmWorld):
             **tool,
         )
 
-    def furnish(
-        self, scene: SceneTerms, upstream: Any, data: mujoco.MjData, generator: np.random.Generator
+    def build_scene(
+        self, scene: RobosuiteScene, upstream: Any, data: mujoco.MjData, generator: np.random.Generator
     ) -> None:
+        """Put the objects where they start, with upstream's placement sampler. It runs before step 0.
+
+        Args:
+            upstream: Upstream's environment, from `CompiledScene`.
+            data: Changed in place.
+        """
         if not getattr(upstream, "placement_initializer", None):
             return
         upstream.rng.bit_generator.state = generator.bit_generator.state
@@ -83,29 +101,29 @@ class RobosuiteWorld(ArmWorld):
                 put(data, names[name], position, quaternion)
 
     def state(self) -> dict[str, Any]:
-        """With a peg or a plate that is fixed to a wrist."""
+        """Describe the scene, including a peg or a plate that is fixed to a wrist."""
         described = super().state()
         return described | {
             "bodies": described["bodies"] | describe(self.model, self.data, self._fixtures)["bodies"]
         }
 
     def touches_part(self, part: str) -> bool:
-        """Whether the robot touches a shape whose name starts with `part`."""
-        return not self._robot.isdisjoint(self._bodies_against(part))
+        """Return whether the robot touches a geom whose name starts with `part`."""
+        return not self._robot.isdisjoint(self._bodies_touching(part))
 
-    def holds_part(self, arm: str, part: str) -> bool:
-        """Whether both fingers of that arm touch shapes whose names start with `part`."""
-        against = self._bodies_against(part)
-        return all(self._subtree(finger) & against for finger in self.arms[arm].fingers)
+    def grips_part(self, arm: str, part: str) -> bool:
+        """Return whether both fingers of an arm touch geoms whose names start with `part`."""
+        touching = self._bodies_touching(part)
+        return all(self._subtree(finger) & touching for finger in self.arms[arm].fingers)
 
-    def _bodies_against(self, part: str) -> set[int]:
+    def _bodies_touching(self, part: str) -> set[int]:
         model, pairs = self.model, self.data.contact.geom.tolist()
-        if part not in self._parts:
-            self._parts[part] = frozenset(
+        if part not in self._geoms_by_prefix:
+            self._geoms_by_prefix[part] = frozenset(
                 g for g in range(model.ngeom) if model.geom(g).name.startswith(part)
             )
-        shapes = self._parts[part]
-        return {int(model.geom_bodyid[b if a in shapes else a]) for a, b in pairs if {a, b} & shapes}
+        geoms = self._geoms_by_prefix[part]
+        return {int(model.geom_bodyid[b if a in geoms else a]) for a, b in pairs if {a, b} & geoms}
 
 
 def _move_table(model: mujoco.MjModel, data: mujoco.MjData, pivot: Floats, swing: float, rise: float) -> None:
@@ -116,13 +134,13 @@ def _move_table(model: mujoco.MjModel, data: mujoco.MjData, pivot: Floats, swing
         quaternion[:] = rotations.compose(turn, quaternion)
 
 
-def _mount_askew(model: mujoco.MjModel, arms: Mapping[str, Arm], generator: np.random.Generator) -> None:
-    """Lean the peg on its wrist, and turn and slide the plate on its own, so that neither starts in contact.
+def _randomise_mounts(model: mujoco.MjModel, arms: Mapping[str, Arm], generator: np.random.Generator) -> None:
+    """Lean the peg on its wrist, and turn and slide the plate on the other, until neither is in contact.
 
     Rows are absolute joint targets, so with fixed mountings one recording would solve every scene.
     """
     peg, plate = model.body("peg"), model.body("plate")
-    square = [(body.pos.copy(), body.quat.copy()) for body in (peg, plate)]
+    unchanged = [(body.pos.copy(), body.quat.copy()) for body in (peg, plate)]
     data = mujoco.MjData(model)
     for arm in arms.values():
         for joint, angle in arm.home.items():
@@ -132,7 +150,7 @@ def _mount_askew(model: mujoco.MjModel, arms: Mapping[str, Arm], generator: np.r
         turn = rotations.from_rotvec((0, 0, generator.uniform(-_PLATE_TURN, _PLATE_TURN)))
         slide = generator.uniform(-_PLATE_SLIDE, _PLATE_SLIDE)
         for body, (pos, quat), change, shift in zip(
-            (peg, plate), square, (lean, turn), (0, slide), strict=True
+            (peg, plate), unchanged, (lean, turn), (0, slide), strict=True
         ):
             body.pos = rotations.as_matrix(change) @ (pos + (shift, 0, 0))
             body.quat = rotations.compose(change, quat)
@@ -142,7 +160,7 @@ def _mount_askew(model: mujoco.MjModel, arms: Mapping[str, Arm], generator: np.r
 
 
 class HandoverWorld(RobosuiteWorld):
-    """Remembers whether the hammer has been put down or dropped since both grippers last held it."""
+    """The hammer's scene. It remembers whether the hammer has been down since both grippers last held it."""
 
     def step(self, row: Floats) -> None:
         super().step(row)
@@ -152,23 +170,35 @@ class HandoverWorld(RobosuiteWorld):
             self.data.userdata[:] = 1
 
     def grounded(self) -> bool:
+        """Return whether the hammer touches the table or the floor."""
         return self.in_contact("hammer", "table") or self.in_contact("hammer", "world")
 
     def airborne_since_shared(self) -> bool:
+        """Return whether both grippers have held the hammer at once, and it has stayed in the air since."""
         return bool(self.data.userdata.all())
 
 
 class WipeWorld(RobosuiteWorld):
-    """A wiped spot sinks into the table, and so does a mark. As mocap bodies, they are saved and drawn."""
+    """A table with a stain, which is a line of spots, and blue marks that must not be wiped.
+
+    Spots and marks are mocap bodies, which sink into the table when they are wiped. So their state is saved
+    and drawn with no further code.
+    """
 
     PAD = "gripper0_right_wiping_gripper"
-    HALF_PAD, TOP, REACH = (0.06, 0.025), 0.9, 0.004
+    HALF_PAD = 0.06, 0.025  # Half the size of the pad's face, in metres.
+    TOP = 0.9  # The table's height.
+    REACH = 0.004  # How far from its face the pad wipes.
     MARK_AREA, MARK_GAPS = ((-0.03, -0.24), (0.26, 0.24)), (0.1, 0.15)
-    """Marks lie where a stain could, but further from this one than the pad reaches."""
+    """The corners of the region for marks, and their least and greatest distance from the stain.
 
-    def furnish(
-        self, scene: SceneTerms, upstream: Any, data: mujoco.MjData, generator: np.random.Generator
+    So a mark lies where a stain could, but further from this one than the pad reaches.
+    """
+
+    def build_scene(
+        self, scene: RobosuiteScene, upstream: Any, data: mujoco.MjData, generator: np.random.Generator
     ) -> None:
+        """Lay the stain along a random curve, and put the marks near it."""
         headings = generator.uniform(0, 2 * np.pi) + np.cumsum(generator.normal(0, 0.2, SPOTS))
         line = np.cumsum(0.008 * np.column_stack([np.cos(headings), np.sin(headings)]), axis=0)
         middle = generator.uniform((0.08, -0.1), (0.12, 0.1))
@@ -190,11 +220,12 @@ class WipeWorld(RobosuiteWorld):
             )
             self._refresh()
 
-    def wiped(self) -> float:
-        """The share of the spots that is gone."""
+    def wiped_share(self) -> float:
+        """Return the share of the spots that is gone, from 0 to 1."""
         return float(np.mean(self.data.mocap_pos[:SPOTS, 2] < self.TOP))
 
     def lost_a_mark(self) -> bool:
+        """Return whether any blue mark has been wiped."""
         return bool((self.data.mocap_pos[SPOTS:, 2] < self.TOP).any())
 
 

@@ -1,4 +1,4 @@
-"""Upstream's model of a scene, with servos in place of its motors, and cameras of our own."""
+"""Compile upstream's model of a scene, with position servos in place of its motors, and our own cameras."""
 
 import logging
 from functools import lru_cache
@@ -11,7 +11,7 @@ import numpy as np
 from roboproctor.sim.mujoco.arms import Arm
 from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_ghost, wrist_camera
 from roboproctor.sim.mujoco.servos import add_servo
-from roboproctor.suites.robosuite.define import Maker, SceneTerms
+from roboproctor.suites.robosuite.specs import RobosuiteRobot, RobosuiteScene
 
 logging.getLogger("robosuite_logs").disabled = True  # It warns, on import, of extras that we do not use.
 from robosuite.environments.base import REGISTERED_ENVS  # noqa: E402
@@ -23,28 +23,38 @@ TIME_STEP = 0.005
 SPOTS, SPOT_RADIUS = 40, 0.015
 BASE_JOINTS = tuple(f"mobilebase0_joint_mobile_{axis}" for axis in ("forward", "side", "yaw"))
 _BASE_EFFORT, _BASE_TRAVEL = 600, (2.5, 2.5, 2 * np.pi)
-_MOST_EFFORT = 180
+_MAX_TORQUE = 180
 _OPEN_AT_HIGH = {"PandaGripper": (True, False), "RethinkGripper": (False, True)}
 _OPEN_AT_HIGH |= {"Robotiq85Gripper": (False, False), "Robotiq140Gripper": (False, True)}
+"""For each of a gripper's two actuators, whether the high end of its range opens the finger."""
 _LINKAGES = {"Robotiq85Gripper": (1, -1, 1, 1, -1, 1), "Robotiq140Gripper": (1, 1, -1, -1, 1, -1)}
-"""How far each joint turns for a turn of the first."""
+"""For each joint of a Robotiq gripper, how far it turns when the first joint turns by 1."""
 
 
-class Blueprint(NamedTuple):
+class CompiledScene(NamedTuple):
+    """A scene with one kind of robot, ready for any seed.
+
+    Attributes:
+        upstream: Upstream's environment, with no simulator. It samples where objects start.
+        arms: The arms by name: "arm", or "left" and "right".
+        roots: The root body of each robot.
+        cameras: What each camera shows.
+    """
+
     upstream: Any
-    """Upstream's environment, with no simulator. It samples where objects start."""
     model: mujoco.MjModel
     arms: dict[str, Arm]
     roots: list[str]
     cameras: dict[str, str]
 
 
-def _without_simulator(scene: SceneTerms, maker: Maker) -> Any:
+def _without_simulator(scene: RobosuiteScene, robot: RobosuiteRobot) -> Any:
+    """Build upstream's environment only as far as its XML model and its placement sampler."""
     skipped = ("_initialize_sim", "initialize_renderer", "_reset_internal", "_setup_observables")
-    idle = type("Idle", (REGISTERED_ENVS[scene.environment],), dict.fromkeys(skipped, lambda _: None))
-    pair = scene.arms > maker.arms
-    return idle(
-        robots=[maker.upstream] * (1 + pair),
+    environment = type("Idle", (REGISTERED_ENVS[scene.environment],), dict.fromkeys(skipped, lambda _: None))
+    pair = scene.arms > robot.arms
+    return environment(
+        robots=[robot.upstream_name] * (1 + pair),
         seed=0,  # Decides the sizes of objects, which the instructions state.
         has_offscreen_renderer=False,
         use_camera_obs=False,
@@ -53,42 +63,48 @@ def _without_simulator(scene: SceneTerms, maker: Maker) -> Any:
 
 
 @lru_cache(maxsize=2)
-def blueprint(scene: SceneTerms, maker: Maker) -> Blueprint:
-    upstream = _without_simulator(scene, maker)
+def compile_scene(scene: RobosuiteScene, robot: RobosuiteRobot) -> CompiledScene:
+    """Compile a scene for a robot. The result is cached, so copy its model before changing it."""
+    upstream = _without_simulator(scene, robot)
     if scene.area:
         upstream.placement_initializer.x_range, upstream.placement_initializer.y_range = scene.area
     spec = mujoco.MjSpec.from_string(upstream.model.get_xml())
-    spec.nuserdata = scene.memory
+    spec.nuserdata = scene.nuserdata
     spec.option.timestep = TIME_STEP
     spec.njmax, spec.nconmax, spec.memory = -1, -1, 32 << 20  # Upstream's limits reserve over a gigabyte.
-    arms, cameras = {}, _fixed_cameras(scene, maker)
-    for index, robot in enumerate(upstream.robots):
-        homes = np.array_split(np.arange(len(robot.init_qpos)), len(robot.arms))
-        for side, part in zip(robot.arms, homes, strict=True):
+    arms, cameras = {}, _fixed_cameras(scene, robot)
+    for index, upstream_robot in enumerate(upstream.robots):
+        homes = np.array_split(np.arange(len(upstream_robot.init_qpos)), len(upstream_robot.arms))
+        for side, part in zip(upstream_robot.arms, homes, strict=True):
             name = "arm" if scene.arms == 1 else "left" if index else side
-            home = {robot.robot_model.joints[joint]: robot.init_qpos[joint] for joint in part}
-            arms[name] = arm = _equip(spec, home, robot.gripper[side])
+            home = {
+                upstream_robot.robot_model.joints[joint]: upstream_robot.init_qpos[joint] for joint in part
+            }
+            arms[name] = arm = _add_arm_servos(spec, home, upstream_robot.gripper[side])
             if arm.fingers or scene.environment == "Wipe":
                 wrist = "wrist" if scene.arms == 1 else f"{name}_wrist"
                 cameras[wrist] = wrist_camera(spec, arm.tip)
-    if maker.upstream == "Baxter":  # Hulls round its torso and head would pin the arms outwards.
+    if robot.upstream_name == "Baxter":  # Hulls round its torso and head would pin the arms outwards.
         for hull, side in product(("torso", "collision_head_link_2"), arms):
             spec.add_exclude(bodyname1=f"robot0_{hull}", bodyname2=f"robot0_{side}_upper_elbow")
     if spec.joint(BASE_JOINTS[0]):
-        _equip_base(spec)
-    _furnish(spec, scene, upstream)
-    shows = add_cameras(spec, cameras)
+        _add_base_servos(spec)
+    _edit_objects(spec, scene, upstream)
+    camera_notes = add_cameras(spec, cameras)
     spec.visual.map.znear, spec.stat.extent = 0.005, 2
     model = spec.compile()
     model.geom_group[model.geom_group == 0] = 3  # Upstream draws group 1 alone. The compiler needs group 0.
     model.site_rgba[:, 3], model.site_group = 0, 5
-    return Blueprint(upstream, model, arms, [r.robot_model.root_body for r in upstream.robots], shows)
+    return CompiledScene(
+        upstream, model, arms, [r.robot_model.root_body for r in upstream.robots], camera_notes
+    )
 
 
-def _equip(spec: mujoco.MjSpec, home: dict[str, float], gripper: Any) -> Arm:
+def _add_arm_servos(spec: mujoco.MjSpec, home: dict[str, float], gripper: Any) -> Arm:
+    """Put position servos on the joints that `home` names, and describe the arm and its gripper."""
     for joint in home:
         motor = next(actuator for actuator in spec.actuators if actuator.target == joint)
-        add_servo(spec, joint, min(motor.ctrlrange[1], _MOST_EFFORT))
+        add_servo(spec, joint, min(motor.ctrlrange[1], _MAX_TORQUE))
     # MuJoCo lets a link rub on its parent if that is fixed to the world, and that would jam the joint.
     first = mount = spec.joint(next(iter(home))).parent
     while (mount := mount.parent).name != "world":
@@ -108,10 +124,13 @@ def _equip(spec: mujoco.MjSpec, home: dict[str, float], gripper: Any) -> Arm:
 
 
 def _link_fingers(spec: mujoco.MjSpec, gripper: Any) -> None:
-    """Upstream ties a Robotiq's links with soft springs, so that they flop. The real pads stay parallel."""
-    for tie in [*spec.equalities, *spec.tendons]:
-        if tie.name.startswith(gripper.naming_prefix):
-            spec.delete(tie)
+    """Gear a Robotiq's links together, so that its pads stay parallel as the real ones do.
+
+    Upstream ties them with soft springs, which lets them flop.
+    """
+    for coupling in [*spec.equalities, *spec.tendons]:
+        if coupling.name.startswith(gripper.naming_prefix):
+            spec.delete(coupling)
     for joint, ratio in zip(gripper.joints, _LINKAGES[type(gripper).__name__], strict=True):
         spec.joint(joint).armature, spec.joint(joint).damping[0] = 0.01, 0.3
         if joint != gripper.joints[0]:
@@ -133,8 +152,11 @@ def _link_fingers(spec: mujoco.MjSpec, gripper: Any) -> None:
         spec.add_exclude(bodyname1=one.name, bodyname2=other.name)
 
 
-def _equip_base(spec: mujoco.MjSpec) -> None:
-    """Its joints are made to tell the arm's place in the world, and its column is fixed half raised."""
+def _add_base_servos(spec: mujoco.MjSpec) -> None:
+    """Put servos on the mobile base, and fix its column half raised.
+
+    The base's joints are moved so that their values are the arm's position and heading in the world.
+    """
     spec.body("robot0_base").pos = (0, 0, 0)
     for joint, travel in zip(BASE_JOINTS, _BASE_TRAVEL, strict=True):
         spec.joint(joint).pos = (0, 0, 0)
@@ -145,13 +167,14 @@ def _equip_base(spec: mujoco.MjSpec) -> None:
     spec.delete(column)
 
 
-def _furnish(spec: mujoco.MjSpec, scene: SceneTerms, upstream: Any) -> None:
+def _edit_objects(spec: mujoco.MjSpec, scene: RobosuiteScene, upstream: Any) -> None:
+    """Delete the objects that the scene does not list, rename the rest, and adapt contacts and looks."""
     names = dict(scene.objects)
     for body in [body for body in spec.bodies if body.mocap]:  # The targets of upstream's input devices.
         spec.delete(body)
-    for thing in getattr(upstream.model, "mujoco_objects", ()):
-        body = spec.body(thing.root_body)
-        if thing.name not in names:
+    for item in getattr(upstream.model, "mujoco_objects", ()):
+        body = spec.body(item.root_body)
+        if item.name not in names:
             spec.delete(body)
         elif not body.joints:
             body.mocap = True  # So that a seed can place it without another model.
@@ -175,15 +198,17 @@ def _furnish(spec: mujoco.MjSpec, scene: SceneTerms, upstream: Any) -> None:
             add_ghost(spec, f"mark{index}", "cylinder", (SPOT_RADIUS, 0.001), (0.05, 0.2, 0.95, 1))
 
 
-def _fixed_cameras(scene: SceneTerms, maker: Maker) -> dict[str, Camera]:
-    mobile = maker.upstream == "PandaOmron"
+def _fixed_cameras(scene: RobosuiteScene, robot: RobosuiteRobot) -> dict[str, Camera]:
+    mobile = robot.upstream_name == "PandaOmron"
     # Baxter holds the peg and the plate further out than the others, and how they sit must be seen.
-    middle = (
-        np.add(scene.middle, (0.45, 0, 0)) if scene.askew and maker.upstream == "Baxter" else scene.middle
+    centre = (
+        np.add(scene.view_centre, (0.45, 0, 0))
+        if scene.random_mounts and robot.upstream_name == "Baxter"
+        else scene.view_centre
     )
 
     def at(*offset: float) -> tuple[float, ...]:
-        return tuple(np.add(middle, np.multiply(offset, scene.breadth)))
+        return tuple(np.add(centre, np.multiply(offset, scene.view_scale)))
 
     side = Camera(
         "Fixed, on the +y side, looking towards -y: +x is left.", at(0.1, 1, 0.55), at(-0.05, 0, 0.1)
