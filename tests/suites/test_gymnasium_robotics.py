@@ -20,12 +20,14 @@ def test_a_block_that_is_dropped_at_its_goal_fails(suite):
 
 def test_a_door_that_is_only_ajar_fails(suite):
     r = LocalRobot(suite.tasks["gymnasium-robotics/kitchen-sliding-cabinet"])
-    kitchen.work("slide_cabinet", (-0.108, 0.61, 2.56), kitchen.facing(), 0.12, 0, Mover(r))
+    kitchen.move_joint_by_handle(
+        "slide_cabinet", (-0.108, 0.61, 2.56), kitchen.tip_orientation(), 0.12, 0, Mover(r)
+    )
     assert r.timeline.world.joint("slide_cabinet") > 0.37 - 0.3  # Upstream's goal, less its tolerance.
     assert r.failed_stage() == "pull"
 
 
-def shove(r, **joints):
+def set_joints(r, **joints):
     """Put joints where they are wanted, and play one step."""
     world = r.timeline.world
     for joint, value in joints.items():
@@ -43,7 +45,7 @@ def shove(r, **joints):
 )
 def test_a_door_that_is_forced_open_fails(suite, name, joints, stage):
     r = LocalRobot(suite.tasks[f"gymnasium-robotics/{name}"])
-    shove(r, **joints)
+    set_joints(r, **joints)
     assert r.timeline.task.stages[-1].check(r.timeline.world)
     assert r.failed_stage() == stage
 
@@ -75,7 +77,7 @@ def test_the_pucks_goal_is_out_of_reach(suite):
     world = suite.tasks["gymnasium-robotics/fetch-slide"].scene(0)
     tips = [world.chains["arm"].forward(np.eye(7)[1] * lift)[0] for lift in np.linspace(0, 0.5, 200)]
     farthest = max(x for x, _, z in tips if z < 0.44)  # The puck's top.
-    assert farthest + 0.025 + fetch.SLID_CLOSE < fetch.REGIONS["slide"][2][0] + 0.005
+    assert farthest + 0.025 + fetch.SLIDE_TOLERANCE < fetch.REGIONS["slide"][2][0] + 0.005
 
 
 def run_nail_into(world, point, steps=20):

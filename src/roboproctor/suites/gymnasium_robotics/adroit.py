@@ -17,18 +17,18 @@ from roboproctor.sim.world import World
 from roboproctor.suites.gymnasium_robotics.shadow import REORIENT
 
 if TYPE_CHECKING:
-    from roboproctor.suites.gymnasium_robotics.hand_world import UpstreamHandWorld
+    from roboproctor.suites.gymnasium_robotics.hand_world import DexterousHandWorld
 
 NOTES = "The robot is the Adroit hand, with its fingers towards +y, over a table whose top is at z = 0."
-CLOSE, OPEN, DRIVEN = 0.05, 1.35, 0.08
-SHUT, UNLATCHED, BRUSHED = 0.2, 0.8, 0.005
+BALL_TOLERANCE, OPEN, NAIL_DEPTH = 0.05, 1.35, 0.08
+SHUT, UNLATCHED, MAX_BY_HAND = 0.2, 0.8, 0.005
 VERSION = 2
 PAST_BALL = (0, 0.07, 0)
-"""Where the middle fingertip goes before the hand closes."""
+"""Where the middle fingertip goes before the hand closes, relative to the ball's centre."""
 
 
-def arrange(kind: str, generator: np.random.Generator, data: Any) -> None:
-    """The ranges are upstream's, but that a pen's goal is never near its start."""
+def randomise(kind: str, generator: np.random.Generator, data: Any) -> None:
+    """Place the object and the goal in upstream's ranges, but keep a pen's goal away from its start."""
     if kind == "relocate":
         data.joint("OBJTx").qpos, data.joint("OBJTy").qpos = generator.uniform((-0.15, -0.15), (0.15, 0.25))
         data.mocap_pos[0] = generator.uniform((-0.2, -0.2, 0.15), (0.2, 0.2, 0.28))
@@ -44,23 +44,26 @@ def arrange(kind: str, generator: np.random.Generator, data: Any) -> None:
         )
 
 
-def scene(kind: str, seed: int, version: int = VERSION) -> World:
-    from roboproctor.suites.gymnasium_robotics.hand_world import NailWorld, UpstreamHandWorld, adroit
+def build_world(kind: str, seed: int, version: int = VERSION) -> World:
+    """Build the world of one seed. `kind` is as `compile_adroit` takes it."""
+    from roboproctor.suites.gymnasium_robotics.hand_world import DexterousHandWorld, NailWorld, compile_adroit
 
-    world = NailWorld if kind == "hammer" and version > 1 else UpstreamHandWorld
-    return world(adroit(kind), partial(arrange, kind, np.random.default_rng(seed)), NOTES)
+    world = NailWorld if kind == "hammer" and version > 1 else DexterousHandWorld
+    return world(compile_adroit(kind), partial(randomise, kind, np.random.default_rng(seed)), NOTES)
 
 
-def lifted(noun: str) -> Stage:
+def lift_stage(noun: str) -> Stage:
+    """Return the stage in which the hand raises the object by 4 cm."""
+
     @Measured
-    def up(world: "UpstreamHandWorld") -> Iterator[Reading]:
+    def check(world: "DexterousHandWorld") -> Iterator[Reading]:
         yield holds(f"the hand touches the {noun}", world.touches("obj"))
         yield at_least(f"the {noun}'s rise", world.moved("obj")[2], 0.04)
 
     return Stage(
         "lift",
         f"The hand touches the {noun}, which is at least 4 cm higher than it started.",
-        up,
+        check,
         kind="event",
         category="relation",
         target="obj",
@@ -68,27 +71,30 @@ def lifted(noun: str) -> Stage:
 
 
 @Measured
-def carried(world: "UpstreamHandWorld") -> Iterator[Reading]:
-    miss = math.dist(world.position("obj"), world.position("goal"))
-    yield at_most("the ball's distance from the green one", miss, CLOSE)
+def carried(world: "DexterousHandWorld") -> Iterator[Reading]:
+    """Check that the hand holds the ball at the goal."""
+    distance = math.dist(world.position("obj"), world.position("goal"))
+    yield at_most("the ball's distance from the green one", distance, BALL_TOLERANCE)
     yield holds("the hand touches the ball", world.touches("obj"))
 
 
 @Measured
-def unlatched(world: "UpstreamHandWorld") -> Iterator[Reading]:
+def unlatched(world: "DexterousHandWorld") -> Iterator[Reading]:
+    """Check that the handle is turned while the door is still shut."""
     yield at_most("the door's angle", world.joint("door_hinge"), SHUT, "rad")
     yield at_least("the handle's angle", world.joint("latch"), UNLATCHED, "rad")
 
 
 @Measured
-def driven(world: "UpstreamHandWorld") -> Iterator[Reading]:
-    yield at_least("the nail's depth", world.joint("nail_dir"), DRIVEN)
-    yield at_most("the nail's travel under the bare hand", world.by_hand, BRUSHED)
+def driven(world: "DexterousHandWorld") -> Iterator[Reading]:
+    """Check that the nail is in, and that the bare hand did not push it there."""
+    yield at_least("the nail's depth", world.joint("nail_dir"), NAIL_DEPTH)
+    yield at_most("the nail's travel under the bare hand", world.by_hand, MAX_BY_HAND)
 
 
 CARRIED = Stage(
     "carry",
-    f"The hand touches the ball, whose centre is within {cm(CLOSE)} of the green one's.",
+    f"The hand touches the ball, whose centre is within {cm(BALL_TOLERANCE)} of the green one's.",
     carried,
     category="relation",
     target="obj",
@@ -112,7 +118,7 @@ DOOR_STAGES = [
     ),
 ]
 HAMMER_STAGES = [
-    lifted("hammer"),
+    lift_stage("hammer"),
     Stage(
         "strike",
         "The nail has gone in by 1 cm in all while the hammer touched both it and the hand.",
@@ -123,8 +129,8 @@ HAMMER_STAGES = [
     ),
     Stage(
         "drive",
-        f"The nail is {cm(DRIVEN)} in, or more. It has gone in by no more than {cm(BRUSHED)} in all while "
-        "the hand or forearm touched it.",
+        f"The nail is {cm(NAIL_DEPTH)} in, or more. It has gone in by no more than {cm(MAX_BY_HAND)} "
+        "in all while the hand or forearm touched it.",
         driven,
         category="mechanism",
         target="obj",
@@ -133,16 +139,16 @@ HAMMER_STAGES = [
 PEN_STAGES = in_hand.stages("pen", in_hand.axis_left, nearer=0.6, within=0.3)
 
 
-def fingers(*angles: float) -> dict[str, float]:
-    """Joints 2, 1 and 0 of all four."""
+def finger_angles(*angles: float) -> dict[str, float]:
+    """Return targets for all four fingers from the angles of joints 2, 1 and 0, in radians."""
     return {f"{name}FJ{2 - index}": angle for name in "FMRL" for index, angle in enumerate(angles)}
 
 
 def carry_ball(robot: Robot) -> None:
-    """Cup the ball from above, against the thumb."""
+    """Cup the ball from above, against the thumb, and carry it to the goal."""
     hand = Mover(robot)
 
-    def go(offset: Any, seconds: float) -> None:
+    def move_forearm(offset: Any, seconds: float) -> None:
         now = dict(zip(robot.spec()["action"]["names"], hand.row, strict=True))
         hand.set(
             {
@@ -153,61 +159,64 @@ def carry_ball(robot: Robot) -> None:
             seconds,
         )
 
-    hand.set({"ARRx": 0.2, "ARTy": 0.15, "THJ4": 0.3, "THJ3": 1.3, "THJ1": -0.3, **fingers(0.2, 0.1, 0.1)}, 1)
+    hand.set(
+        {"ARRx": 0.2, "ARTy": 0.15, "THJ4": 0.3, "THJ3": 1.3, "THJ1": -0.3, **finger_angles(0.2, 0.1, 0.1)}, 1
+    )
     fingertip = hand.sense("fingertips")[1]
     offset = hand.body("obj")[0] + PAST_BALL - fingertip
-    go(offset * (1, 1, 0), 1)
-    go(offset * (0, 0, 1), 1)
-    hand.set({"THJ4": 0.5, "THJ1": 0.4, "THJ0": -0.7, **fingers(1.1, 0.8, 0.6)}, 1)
-    go((0, 0, 0.08), 1)
+    move_forearm(offset * (1, 1, 0), 1)
+    move_forearm(offset * (0, 0, 1), 1)
+    hand.set({"THJ4": 0.5, "THJ1": 0.4, "THJ0": -0.7, **finger_angles(1.1, 0.8, 0.6)}, 1)
+    move_forearm((0, 0, 0.08), 1)
     for seconds in (1.5, 0.5):
-        go(hand.body("goal")[0] - hand.body("obj")[0], seconds)
+        move_forearm(hand.body("goal")[0] - hand.body("obj")[0], seconds)
     hand.wait(in_hand.KEEP)
 
 
-def task(
+def make_task(
     kind: str,
     instruction: str,
     stages: Sequence[Stage],
     reference: Callable[[Robot], None] | Rehearsal | None,
 ) -> Task:
+    """Build one of the Adroit hand's tasks."""
     return Task(
         id=f"gymnasium-robotics/adroit-{kind}",
         robot="Adroit",
         embodiment="hand",
         instruction=instruction,
         stages=stages,
-        scene=partial(scene, kind),
+        scene=partial(build_world, kind),
         reference=reference,
         horizon=60,
         family=REORIENT if kind == "pen" else None,
         level=2 if kind == "pen" else None,
         version=VERSION,
-        earlier_scenes={1: partial(scene, kind, version=1)} if kind == "hammer" else {},
+        earlier_scenes={1: partial(build_world, kind, version=1)} if kind == "hammer" else {},
     )
 
 
 TASKS = [
-    task(
+    make_task(
         "relocate",
         "Pick up the blue ball, 7 cm across, and hold it at the green one.",
-        [lifted("ball"), CARRIED],
+        [lift_stage("ball"), CARRIED],
         carry_ball,
     ),
-    task(
+    make_task(
         "pen",
         "Turn the pen in the hand until it points like the copy that floats beside it, cap to cap, and "
         "keep it so.",
         PEN_STAGES,
         None,
     ),
-    task(
+    make_task(
         "door",
         "Push the door's handle down to free its latch, and pull the door wide open.",
         DOOR_STAGES,
         None,
     ),
-    task(
+    make_task(
         "hammer",
         "Pick up the hammer, and drive the nail into the board with it.",
         HAMMER_STAGES,

@@ -1,4 +1,4 @@
-"""Fetch at a table. Upstream drags the gripper by an invisible weld; here the arm's joints have servos."""
+"""A Fetch at a table. Upstream drags the gripper by an invisible weld; here the arm's joints have servos."""
 
 from functools import cache
 
@@ -26,13 +26,18 @@ JOINTS = {
     "wrist_flex": (0.97, 26),
     "wrist_roll": (0.0, 26),
 }
-"""The starting angle, and the most torque."""
+"""For each joint, its starting angle in radians and its torque limit in newton metres."""
 FINGERS = [f"robot0:{side}_gripper_finger" for side in "lr"]
-TOP = 0.4
+TABLE_TOP = 0.4
 
 
 @cache
-def compiled(kind: str) -> tuple[mujoco.MjModel, dict[str, str]]:
+def compile_model(kind: str) -> tuple[mujoco.MjModel, dict[str, str]]:
+    """Compile the scene of one `kind` of task. Seeds share the result.
+
+    Returns:
+        The model, and what each of its cameras shows.
+    """
     file = "slide" if kind == "slide" else "pick_and_place"
     spec = upstream_spec("gymnasium-robotics", f"gymnasium_robotics/envs/assets/fetch/{file}.xml")
     spec.option.timestep, spec.option.cone, spec.option.impratio = 0.005, mujoco.mjtCone.mjCONE_ELLIPTIC, 10
@@ -64,28 +69,36 @@ def compiled(kind: str) -> tuple[mujoco.MjModel, dict[str, str]]:
     )
     spec.material("table_mat").rgba = (0.6, 0.58, 0.54, 1)
     set_backdrop(spec)
-    wide = 1.7 if kind == "slide" else 1
+    view_scale = 1.7 if kind == "slide" else 1
     cameras = {
         "front": Camera(
             "Fixed, facing the robot: +y is right.",
-            (1.3 + 0.95 * wide, 0.75, 0.4 + 0.75 * wide),
+            (1.3 + 0.95 * view_scale, 0.75, 0.4 + 0.75 * view_scale),
             (1.3, 0.75, 0.52),
         ),
         "side": Camera(
             "Fixed, on the -y side: +x is right.",
-            (1.3, 0.75 - 1.05 * wide, 0.4 + 0.45 * wide),
+            (1.3, 0.75 - 1.05 * view_scale, 0.4 + 0.45 * view_scale),
             (1.3, 0.75, 0.55),
         ),
         "wrist": wrist_camera(spec, "tip"),
     }
-    shows = add_cameras(spec, cameras)
+    camera_notes = add_cameras(spec, cameras)
     spec.visual.map.znear, spec.stat.extent = 0.005, 2
-    return spec.compile(), shows
+    return spec.compile(), camera_notes
 
 
 class FetchWorld(ArmWorld):
+    """A parked Fetch whose arm is driven by joint targets. The object is the body `obj`, and the goal `goal`.
+
+    Args:
+        kind: "reach", "push", "pick-place" or "slide". Only "pick-place" has fingers that open, and "reach"
+            has no object.
+        start, goal: The positions of the object and of the goal, (3,) in metres in the world frame.
+    """
+
     def __init__(self, kind: str, start: Floats, goal: Floats) -> None:
-        model, cameras = compiled(kind)
+        model, cameras = compile_model(kind)
         data = mujoco.MjData(model)
         if kind != "reach":
             put(data, "obj", start)
@@ -100,6 +113,6 @@ class FetchWorld(ArmWorld):
             robot="robot0:base_link",
             cameras=cameras,
             notes=f"The robot is a Fetch, parked at ({x:.2f}, {y:.2f}) and facing +x. Only its arm moves. "
-            f"The table's top is at z = {TOP}. "
+            f"The table's top is at z = {TABLE_TOP}. "
             + ("The fingers open to a gap of 10 cm." if grip else "The fingers are fixed shut: 3 cm across."),
         )

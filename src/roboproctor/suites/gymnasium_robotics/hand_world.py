@@ -35,24 +35,29 @@ _FOREARM_EFFORT = 100
 
 
 def _cameras(
-    middle: tuple[float, ...], front: tuple[float, ...], side: tuple[float, ...], ahead: int
+    centre: tuple[float, ...], front: tuple[float, ...], side: tuple[float, ...], ahead: int
 ) -> dict[str, Camera]:
-    """`ahead` is the sign of the y axis along which the fingers point."""
+    """Return three fixed cameras that look at `centre`.
+
+    Args:
+        front, side: The positions of two of them, relative to `centre`.
+        ahead: The sign of the y axis along which the fingers point.
+    """
     return {
         "front": Camera(
-            "Fixed, above the hand and beyond its fingers.", tuple(np.add(middle, front)), middle
+            "Fixed, above the hand and beyond its fingers.", tuple(np.add(centre, front)), centre
         ),
-        "side": Camera("Fixed, to one side of the hand.", tuple(np.add(middle, side)), middle),
+        "side": Camera("Fixed, to one side of the hand.", tuple(np.add(centre, side)), centre),
         "top": Camera(
             "Fixed, looking straight down, with the fingers pointing up.",
-            tuple(np.add(middle, (0, 0, math.hypot(*front)))),
-            middle,
+            tuple(np.add(centre, (0, 0, math.hypot(*front)))),
+            centre,
             up=(0, ahead, 0),
         ),
     }
 
 
-def _finish(
+def _compile(
     spec: mujoco.MjSpec,
     cameras: dict[str, Camera],
     integrator: mujoco.mjtIntegrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST,
@@ -63,14 +68,18 @@ def _finish(
     for site in spec.sites:
         site.rgba[3] = 0
     set_backdrop(spec)
-    shows = add_cameras(spec, cameras)
+    camera_notes = add_cameras(spec, cameras)
     spec.visual.map.znear, spec.stat.extent = 0.01, 2
-    return spec.compile(), shows
+    return spec.compile(), camera_notes
 
 
 @cache
-def shadow(shape: str, version: int) -> tuple[mujoco.MjModel, dict[str, str]]:
-    """`shape` is "block", "egg" or "pen", or "reach" for an empty hand."""
+def compile_shadow(shape: str, version: int) -> tuple[mujoco.MjModel, dict[str, str]]:
+    """Compile the Shadow Hand with a "block", an "egg" or a "pen", or with nothing for "reach".
+
+    Returns:
+        The model, which seeds share, and what each of its cameras shows.
+    """
     spec = upstream_spec(
         "gymnasium-robotics", f"{ASSETS}/hand/{'manipulate_' * (shape != 'reach')}{shape}.xml"
     )
@@ -85,17 +94,24 @@ def shadow(shape: str, version: int) -> tuple[mujoco.MjModel, dict[str, str]]:
         spec.material("material:target").rgba[3] = 1
     for body in ("obj", "goal") if shape == "pen" else ():  # Upstream's two ends look alike.
         add_shape(spec.body(body), "sphere", (0.0095,), (0.9, 0.1, 0.1, 1), (0, 0, 0.1))
-    near = 0.65 if shape == "reach" else 1
-    middle = (1.0 if shape == "reach" else 1.06, 0.88, 0.19)
-    cameras = _cameras(middle, (0, -0.36 * near, 0.36 * near), (-0.4 * near, -0.2 * near, 0.2), -1)
+    view_scale = 0.65 if shape == "reach" else 1
+    centre = (1.0 if shape == "reach" else 1.06, 0.88, 0.19)
+    cameras = _cameras(
+        centre, (0, -0.36 * view_scale, 0.36 * view_scale), (-0.4 * view_scale, -0.2 * view_scale, 0.2), -1
+    )
     if shape == "reach" or version == 1:
-        return _finish(spec, cameras)
+        return _compile(spec, cameras)
     # The objects' free joints are heavily damped. With implicitfast, any fast roll of the pen blows up.
-    return _finish(spec, cameras, mujoco.mjtIntegrator.mjINT_EULER)
+    return _compile(spec, cameras, mujoco.mjtIntegrator.mjINT_EULER)
 
 
 @cache
-def adroit(kind: str) -> tuple[mujoco.MjModel, dict[str, str]]:
+def compile_adroit(kind: str) -> tuple[mujoco.MjModel, dict[str, str]]:
+    """Compile the Adroit hand's scene for "relocate", "pen", "door" or "hammer".
+
+    Returns:
+        The model, which seeds share, and what each of its cameras shows.
+    """
     spec = upstream_spec("gymnasium-robotics", f"{ASSETS}/adroit_hand/adroit_{kind}.xml")
     spec.body("forearm").name = "hand"
     spec.delete(spec.body("vive_tracker"))
@@ -104,8 +120,8 @@ def adroit(kind: str) -> tuple[mujoco.MjModel, dict[str, str]]:
         actuator.set_to_position(kp=10 if "WR" in actuator.target else 1)
     for joint in spec.body("hand").joints:
         add_servo(spec, joint.name, _FOREARM_EFFORT)
-    if thing := spec.body("Object"):
-        thing.name = "obj"
+    if held := spec.body("Object"):
+        held.name = "obj"
     if kind == "relocate":
         add_ghost(spec, "goal", "sphere", (0.02,))
     else:
@@ -114,17 +130,20 @@ def adroit(kind: str) -> tuple[mujoco.MjModel, dict[str, str]]:
     if kind == "pen":
         placed.name = "goal"
         spec.geom("target").contype = spec.geom("target").conaffinity = 0
-        return _finish(spec, _cameras((0.08, -0.2, 0.23), (0, 0.38, 0.38), (-0.45, 0.15, 0.2), 1))
-    far = 1.5 if kind == "door" else 1
+        return _compile(spec, _cameras((0.08, -0.2, 0.23), (0, 0.38, 0.38), (-0.45, 0.15, 0.2), 1))
+    view_scale = 1.5 if kind == "door" else 1
     cameras = _cameras(
-        (0, -0.05, 0.15 * far), (-0.6 * far, -0.7 * far, 0.6 * far), (1.0 * far, -0.2, 0.35), 1
+        (0, -0.05, 0.15 * view_scale),
+        (-0.6 * view_scale, -0.7 * view_scale, 0.6 * view_scale),
+        (1.0 * view_scale, -0.2, 0.35),
+        1,
     )
-    return _finish(
+    return _compile(
         spec, cameras | {"front": replace(cameras["front"], shows="Fixed, behind the hand on its left.")}
     )
 
 
-def _meaning(data: mujoco.MjData, joint: str) -> str:
+def _column_meaning(data: mujoco.MjData, joint: str) -> str:
     name = joint.removeprefix("robot0:")
     axis = ", ".join(f"{part:g}" for part in np.round(data.joint(joint).xaxis, 2) + 0)
     moves = "slides along" if name.startswith("ART") else "turns right-handed about"
@@ -136,29 +155,35 @@ def _meaning(data: mujoco.MjData, joint: str) -> str:
     return f"{part}. With the hand flat, it {moves} ({axis})."
 
 
-class UpstreamHandWorld(ServoWorld):
-    """`arrange` puts the objects, and any joints that do not start at 0, in their places."""
+class DexterousHandWorld(ServoWorld):
+    """A Shadow Hand or an Adroit hand, driven by one position target for each of its actuators.
+
+    Args:
+        compiled: What `compile_shadow` or `compile_adroit` returns.
+        randomise: Places the objects, and sets any joints that do not start at 0.
+        notes: What the brief says about the robot.
+    """
 
     by_hammer = by_hand = 0.0
-    """What has driven a nail, which only a `NailWorld` counts."""
+    """Only a `NailWorld` counts these. They are here because the hammer's version 1 uses this class."""
 
     def __init__(
         self,
-        built: tuple[mujoco.MjModel, dict[str, str]],
-        arrange: Callable[[mujoco.MjData], None],
+        compiled: tuple[mujoco.MjModel, dict[str, str]],
+        randomise: Callable[[mujoco.MjData], None],
         notes: str,
     ) -> None:
-        model, cameras = built
+        model, cameras = compiled
         data = mujoco.MjData(model)
         mujoco.mj_kinematics(model, data)
         joints = [model.joint(joint).name for joint in model.actuator_trnid[:, 0]]
         drives = [
             Drive.of_joint(
-                model, joint.removeprefix("robot0:"), model.actuator(index).name, _meaning(data, joint)
+                model, joint.removeprefix("robot0:"), model.actuator(index).name, _column_meaning(data, joint)
             )
             for index, joint in enumerate(joints)
         ]
-        arrange(data)
+        randomise(data)
         data.ctrl = np.clip([data.joint(joint).qpos[0] for joint in joints], *model.actuator_ctrlrange.T)
         super().__init__(
             model,
@@ -180,18 +205,21 @@ class UpstreamHandWorld(ServoWorld):
         self.come_to_rest(STEPS_TO_REST)
 
     def fingertips(self) -> Floats:
+        """Return the fingertips, (5, 3) in the world frame: first to little finger, then the thumb."""
         return np.array([self.site(name) for name in self._tips])
 
     def proprio(self) -> dict[str, Any]:
         return super().proprio() | {"fingertips": self.fingertips()}
 
 
-class NailWorld(UpstreamHandWorld):
-    """Also keeps count of what has driven the nail in. A blow can be shorter than a control period.
+class NailWorld(DexterousHandWorld):
+    """The hammer's scene, which also counts what has driven the nail in.
+
+    It counts at every time step of the physics, since a blow can be shorter than a control period.
 
     Attributes:
-        by_hammer: The nail's travel, in metres, while the hand had the hammer against it.
-        by_hand: Its travel inwards while the hand itself touched it.
+        by_hammer: The nail's travel, in metres, while the hand held the hammer against it.
+        by_hand: The nail's travel inwards, in metres, while the hand itself touched it.
     """
 
     def integrate(self) -> None:

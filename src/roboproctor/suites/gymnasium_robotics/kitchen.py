@@ -19,19 +19,26 @@ from roboproctor.sim.world import Floats, World
 if TYPE_CHECKING:
     from roboproctor.suites.gymnasium_robotics.kitchen_world import KitchenWorld
 
-ON_BURNER, UPRIGHT, HANDLE_GAP = 0.06, 10, 0.015
+MAX_OFFSET = 0.06  # Of the kettle from the burner, in metres.
+MAX_TILT = 10  # Of the kettle, in degrees.
+HANDLE_GAP = 0.015  # The least gap between fingers that hold a handle, in metres.
 VERSION = 2
 DESK = (-0.1, 0.75, 0.0)
 """Where upstream has the kitchen's origin. The references' points are given for that place."""
 
 
 @dataclass(frozen=True)
-class Chore:
-    """One job in the kitchen.
+class KitchenSubtask:
+    """One job in the kitchen, which can be a task of its own or a part of one.
 
     Attributes:
-        first: The stages before the last, when it is a task of its own.
-        how: What the instruction then says of them.
+        noun: What the brief calls the thing that is moved.
+        body: Its body in the model.
+        condition, check: The sentence and the check that say when the job is done.
+        solve: The reference solution.
+        family: Its family as a task of its own, without the suite's name.
+        earlier_stages: The stages before the last, as a task of its own. By default there is one: a touch.
+        instruction_suffix: What the instruction then adds about those stages.
     """
 
     noun: str
@@ -39,103 +46,142 @@ class Chore:
     instruction: str
     condition: str
     check: Measured
-    do: Callable[[Mover], None]
+    solve: Callable[[Mover], None]
     category: Category = "mechanism"
     family: str | None = None
-    first: tuple[Stage, ...] = ()
-    how: str = ""
+    earlier_stages: tuple[Stage, ...] = ()
+    instruction_suffix: str = ""
 
 
-def facing(left: float = 0.0, down: float = 0.0, roll: float = 0.0) -> Floats:
-    """A tip that points along +y with fingers that open along x, turned by three angles in radians."""
+def tip_orientation(left: float = 0.0, down: float = 0.0, roll: float = 0.0) -> Floats:
+    """Return the quaternion of a tip that points along +y with fingers that open along x, then turned.
+
+    Args:
+        left, down, roll: Radians by which it is turned to the left, downwards, and about its own length.
+    """
     pitched = rotations.compose(
         rotations.from_rotvec((0, 0, left)), rotations.from_rotvec((-math.pi / 2 - down, 0, 0))
     )
     return rotations.compose(pitched, rotations.from_rotvec((0, 0, roll)))
 
 
-def placed(arm: Mover, point: Any) -> Floats:
-    """Where a point of upstream's kitchen is in this scene."""
+def in_this_scene(arm: Mover, point: Any) -> Floats:
+    """Convert a point, (3,), from upstream's fixed kitchen to where this scene's kitchen stands."""
     return np.asarray(arm.body("desk")[0] - DESK + point)
 
 
-def take_hold(arm: Mover, point: Any, turned: Floats, opening: float = 1.0) -> None:
-    rolls = turned, rotations.compose(turned, rotations.from_rotvec((0, 0, math.pi)))
-    turned = min(rolls, key=lambda roll: rotations.angle_between(roll, arm.tip()[1]))
+def grasp_at(arm: Mover, point: Any, quaternion: Floats, opening: float = 1.0) -> None:
+    """Approach `point` along the fingers, with the tip at `quaternion` or rolled by half a turn, and grip."""
+    rolls = quaternion, rotations.compose(quaternion, rotations.from_rotvec((0, 0, math.pi)))
+    quaternion = min(rolls, key=lambda roll: rotations.angle_between(roll, arm.tip()[1]))
     arm.set({"gripper": opening}, 0.1, 0)
-    arm.move(point - 0.1 * rotations.as_matrix(turned)[:, 2], turned, rest=0.1)
+    arm.move(point - 0.1 * rotations.as_matrix(quaternion)[:, 2], quaternion, rest=0.1)
     arm.move(point)
     arm.set({"gripper": 0}, 0.3, 0.3)
 
 
-def let_it_go(arm: Mover, opening: float = 1.0) -> None:
+def release(arm: Mover, opening: float = 1.0) -> None:
+    """Open the gripper, and back away 10 cm along the fingers."""
     arm.set({"gripper": opening}, 0.3, 0.3)
     arm.shift(-0.1 * rotations.as_matrix(arm.tip()[1])[:, 2])
 
 
-def work(joint: str, grip: Any, turned: Floats, travel: float, follow: float, arm: Mover) -> None:
-    take_hold(arm, placed(arm, grip), turned)
-    about = arm.joint(joint)
-    if about["type"] == "slide":
-        arm.shift(np.multiply(about["axis"], travel), speed=0.15)
+def move_joint_by_handle(
+    joint: str, grip: Any, quaternion: Floats, distance: float, follow: float, arm: Mover
+) -> None:
+    """Grip a handle, move its joint, and let go.
+
+    Args:
+        grip: Where to grip, (3,) in upstream's fixed kitchen.
+        quaternion: The tip's orientation there.
+        distance: How far to move the joint, in radians or metres.
+        follow: The share of a hinge's turn by which the gripper turns too.
+    """
+    grasp_at(arm, in_this_scene(arm, grip), quaternion)
+    info = arm.joint(joint)
+    if info["type"] == "slide":
+        arm.shift(np.multiply(info["axis"], distance), speed=0.15)
     else:
-        arm.swing(about["anchor"], np.multiply(about["axis"], travel), follow, speed=0.1)
-    let_it_go(arm)
+        arm.swing(info["anchor"], np.multiply(info["axis"], distance), follow, speed=0.1)
+    release(arm)
 
 
-def travel(noun: str, joint: str, least: float, unit: str, world: "KitchenWorld") -> Reading:
-    """Whether a joint has gone as far as `least`, which has a sign."""
+def joint_travel(noun: str, joint: str, least: float, unit: str, world: "KitchenWorld") -> Reading:
+    """Measure whether a joint has moved as far as `least`, whose sign gives the direction."""
     return at_least(f"the {noun}'s travel", world.joint(joint) * math.copysign(1, least), abs(least), unit)
 
 
-def mechanism(
-    noun: str, body: str, joint: str, verb: str, least: float, do: Callable[[Mover], None], unit: str = "rad"
-) -> Chore:
+def joint_subtask(
+    noun: str,
+    body: str,
+    joint: str,
+    instruction: str,
+    least: float,
+    solve: Callable[[Mover], None],
+    unit: str = "rad",
+) -> KitchenSubtask:
+    """Return the job of moving a joint at least as far as `least`, whose sign gives the direction."""
     condition = f"The {noun} has moved at least {abs(least)} {unit} that way."
-    return Chore(noun, body, verb, condition, Measured(lambda w: [travel(noun, joint, least, unit, w)]), do)
+    check = Measured(lambda world: [joint_travel(noun, joint, least, unit, world)])
+    return KitchenSubtask(noun, body, instruction, condition, check, solve)
 
 
-def door(
-    noun: str, body: str, joint: str, verb: str, least: float, do: Callable[[Mover], None], unit: str = "rad"
-) -> Chore:
-    """It is to be pulled by its handle, since an arm that only flails can knock it open."""
+def door_subtask(
+    noun: str,
+    body: str,
+    joint: str,
+    instruction: str,
+    least: float,
+    solve: Callable[[Mover], None],
+    unit: str = "rad",
+) -> KitchenSubtask:
+    """Return the job of opening a door, as `joint_subtask` does, but with its handle in the gripper.
 
-    def holding(name: str, words: str, reading: Callable[[Any], Reading]) -> Stage:
+    Without that condition, an arm that only flails can knock a door open.
+    """
+
+    def grip_stage(name: str, condition: str, reading: Callable[[Any], Reading]) -> Stage:
         @Measured
         def check(world: "KitchenWorld") -> Iterator[Reading]:
-            yield holds("the handle is between the fingers", world.grips_handle(body))
+            yield holds("the handle is between the fingers", world.grips_handle(body, HANDLE_GAP))
             yield reading(world)
 
         grip = f"Both fingers touch the handle of the {noun}, and are at least {cm(HANDLE_GAP)} apart"
-        return Stage(name, f"{grip}, {words}.", check, kind="event", category="mechanism", target=body)
+        return Stage(name, f"{grip}, {condition}.", check, kind="event", category="mechanism", target=body)
 
     ajar, half = abs(least) / 5, least / 2
-    first = (
-        holding(
+    earlier_stages = (
+        grip_stage(
             "grasp",
             f"with the door less than {ajar:g} {unit} open",
             lambda world: under(f"the {noun}'s travel", abs(world.joint(joint)), ajar, unit),
         ),
-        holding(
+        grip_stage(
             "pull",
             f"with the door at least {abs(half):g} {unit} open",
-            partial(travel, noun, joint, half, unit),
+            partial(joint_travel, noun, joint, half, unit),
         ),
     )
-    chore = mechanism(noun, body, joint, verb, least, do, unit)
-    return replace(chore, family="kitchen-door", first=first, how=" Do it with its handle in your grip.")
+    subtask = joint_subtask(noun, body, joint, instruction, least, solve, unit)
+    return replace(
+        subtask,
+        family="kitchen-door",
+        earlier_stages=earlier_stages,
+        instruction_suffix=" Do it with its handle in your grip.",
+    )
 
 
 def flip_switch(arm: Mover) -> None:
-    """It is stiff enough to prise a grip open, so shut fingers push it."""
-    take_hold(arm, placed(arm, (-0.315, 0.62, 2.28)), facing(0.3), opening=0)
+    """Push the light switch with shut fingers, since it is stiff enough to prise a grip open."""
+    grasp_at(arm, in_this_scene(arm, (-0.315, 0.62, 2.28)), tip_orientation(0.3), opening=0)
     arm.shift((-0.105, -0.01, 0), speed=0.08)
-    let_it_go(arm, opening=0)
+    release(arm, opening=0)
 
 
 def move_kettle(arm: Mover) -> None:
-    position, turned = arm.body("kettle")
-    take_hold(arm, position + (0, 0, 0.259), facing(rotations.heading(turned), 0.5, math.pi / 2))
+    """Lift the kettle by its handle, and set it down on the burner."""
+    position, quaternion = arm.body("kettle")
+    grasp_at(arm, position + (0, 0, 0.259), tip_orientation(rotations.heading(quaternion), 0.5, math.pi / 2))
     arm.shift((0, 0, 0.03))
     arm.shift((arm.body("burner")[0] - arm.body("kettle")[0]) * (1, 1, 0))
     arm.shift((0, 0, -0.03))
@@ -145,42 +191,44 @@ def move_kettle(arm: Mover) -> None:
 
 @Measured
 def kettle_moved(world: "KitchenWorld") -> Iterator[Reading]:
-    yield at_most("the kettle's distance from the burner", apart(world, "kettle", "burner"), ON_BURNER)
-    yield at_most("the kettle's tilt", world.tilt("kettle"), math.radians(UPRIGHT), "rad")
+    """Check that the kettle stands upright on the burner, at rest and let go."""
+    yield at_most("the kettle's distance from the burner", apart(world, "kettle", "burner"), MAX_OFFSET)
+    yield at_most("the kettle's tilt", world.tilt("kettle"), math.radians(MAX_TILT), "rad")
     yield under("the kettle's height over the stove", abs(world.moved("kettle")[2]), 0.02)
     yield from released(world, "kettle", "kettle")
 
 
-def knob(which: str, number: int, height: float) -> Chore:
+def knob_subtask(which: str, number: int, height: float) -> KitchenSubtask:
+    """Return the job of turning the "top" or the "bottom" left knob, which is at `height` metres."""
     joint = f"knob_Joint_{number}"
-    turn = partial(work, joint, (-0.256, 0.638, height), facing(), -1.1, 1)
-    verb = f"Turn the {which} left knob of the stove clockwise."
-    chore = mechanism(f"{which} left knob", f"{which}_knob", joint, verb, -0.8, turn)
-    return replace(chore, family="kitchen-knob")
+    turn = partial(move_joint_by_handle, joint, (-0.256, 0.638, height), tip_orientation(), -1.1, 1)
+    instruction = f"Turn the {which} left knob of the stove clockwise."
+    subtask = joint_subtask(f"{which} left knob", f"{which}_knob", joint, instruction, -0.8, turn)
+    return replace(subtask, family="kitchen-knob")
 
 
-CHORES = {
-    "microwave": door(
+SUBTASKS = {
+    "microwave": door_subtask(
         "microwave's door",
         "microwave_door",
         "microwave",
         "Pull the microwave's door open.",
         -0.7,
-        partial(work, "microwave", (-0.644, 0.497, 1.83), facing(0.5), -0.8, 0.3),
+        partial(move_joint_by_handle, "microwave", (-0.644, 0.497, 1.83), tip_orientation(0.5), -0.8, 0.3),
     ),
-    "kettle": Chore(
+    "kettle": KitchenSubtask(
         "kettle",
         "kettle",
         "Move the kettle to the back left burner.",
-        f"The kettle stands on the stove within {cm(ON_BURNER)} of that burner's middle and {UPRIGHT} "
+        f"The kettle stands on the stove within {cm(MAX_OFFSET)} of that burner's middle and {MAX_TILT} "
         f"degrees of upright, {LET_GO}.",
         kettle_moved,
         move_kettle,
         "relation",
     ),
-    "bottom-burner": knob("bottom", 2, 2.226),
-    "top-burner": knob("top", 4, 2.34),
-    "light": mechanism(
+    "bottom-burner": knob_subtask("bottom", 2, 2.226),
+    "top-burner": knob_subtask("top", 4, 2.34),
+    "light": joint_subtask(
         "light switch",
         "switch",
         "light_switch",
@@ -188,83 +236,98 @@ CHORES = {
         -0.6,
         flip_switch,
     ),
-    "sliding-cabinet": door(
+    "sliding-cabinet": door_subtask(
         "sliding door",
         "sliding_door",
         "slide_cabinet",
         "Slide the door of the right cabinet open, towards +x.",
         0.35,
-        partial(work, "slide_cabinet", (-0.108, 0.61, 2.56), facing(), 0.39, 0),
+        partial(move_joint_by_handle, "slide_cabinet", (-0.108, 0.61, 2.56), tip_orientation(), 0.39, 0),
         unit="m",
     ),
-    "hinged-cabinet": door(
+    "hinged-cabinet": door_subtask(
         "hinged door",
         "hinged_door",
         "right_hinge_cabinet",
         "Swing the right door of the left cabinet open.",
         1.2,
-        partial(work, "right_hinge_cabinet", (-0.526, 0.585, 2.55), facing(0.3), 1.35, 0.55),
+        partial(
+            move_joint_by_handle,
+            "right_hinge_cabinet",
+            (-0.526, 0.585, 2.55),
+            tip_orientation(0.3),
+            1.35,
+            0.55,
+        ),
     ),
 }
 
 
-def do_all(chores: list[Chore], robot: Robot) -> None:
+def solve_all(subtasks: list[KitchenSubtask], robot: Robot) -> None:
+    """Do each job in turn, going back to the starting pose between them."""
     arm = Mover(robot)
     home = dict(zip(robot.spec()["action"]["names"], arm.row, strict=True))
-    for chore in chores:
-        if chore is not chores[0]:
+    for subtask in subtasks:
+        if subtask is not subtasks[0]:
             arm.set(home, 1.5)
-        chore.do(arm)
+        subtask.solve(arm)
 
 
-def scene(seed: int, version: int = VERSION) -> World:
+def build_world(seed: int, version: int = VERSION) -> World:
+    """Build the world of one seed."""
     from roboproctor.suites.gymnasium_robotics.kitchen_world import KitchenWorld  # Only a worker has MuJoCo.
 
     return KitchenWorld(seed, version)
 
 
-def task(name: str, *keys: str) -> Task:
-    chores = [CHORES[key] for key in keys]
-    first = chores[0]
-    touch = Stage(
-        "touch",
-        f"The robot touches the {first.noun}.",
-        Measured(lambda world: [holds(f"the robot touches the {first.noun}", world.touches(first.body))]),
-        kind="event",
-        category="pose",
-        target=first.body,
-    )
-    lands = "kettle" in keys
-    last = Stage(
-        "work", first.condition, first.check, category=first.category, target=first.body, while_settling=lands
-    )
-    instruction, stages, family = (
-        first.instruction + first.how,
-        [*(first.first or [touch]), last],
-        first.family,
-    )
-    if len(chores) > 1:
-        instruction = (
-            f"Do four chores, in any order. {' '.join(f'{c.instruction} {c.condition}' for c in chores)}"
-        )
-        done = "done, as the instruction says"
-        checks = [chore.check for chore in chores]
-        stages, family = one_by_one("chore", "chores", done, checks, "mechanism", while_settling=lands), None
+def make_task(
+    name: str,
+    instruction: str,
+    stages: list[Stage],
+    subtasks: list[KitchenSubtask],
+    family: str | None = None,
+) -> Task:
+    """Build a task in the kitchen, whose reference does `subtasks` in turn."""
     return Task(
         id=f"gymnasium-robotics/kitchen-{name}",
         robot="Panda",
         embodiment="arm",
         instruction=instruction,
         stages=stages,
-        scene=scene,
-        reference=partial(do_all, chores),
+        scene=build_world,
+        reference=partial(solve_all, subtasks),
         family=family and f"gymnasium-robotics/{family}",
         version=VERSION,
-        earlier_scenes={1: partial(scene, version=1)},
+        earlier_scenes={1: partial(build_world, version=1)},
     )
 
 
-TASKS = [
-    *(task(name, name) for name in CHORES),
-    task("four-chores", "microwave", "kettle", "light", "sliding-cabinet"),
-]
+def single_task(name: str) -> Task:
+    """Build the task of doing one of `SUBTASKS`."""
+    job = SUBTASKS[name]
+    touch = Stage(
+        "touch",
+        f"The robot touches the {job.noun}.",
+        Measured(lambda world: [holds(f"the robot touches the {job.noun}", world.touches(job.body))]),
+        kind="event",
+        category="pose",
+        target=job.body,
+    )
+    lands = name == "kettle"
+    last = Stage(
+        "work", job.condition, job.check, category=job.category, target=job.body, while_settling=lands
+    )
+    stages = [*(job.earlier_stages or [touch]), last]
+    return make_task(name, job.instruction + job.instruction_suffix, stages, [job], job.family)
+
+
+def combined_task() -> Task:
+    """Build the task of doing four of `SUBTASKS`, in any order."""
+    jobs = [SUBTASKS[name] for name in ("microwave", "kettle", "light", "sliding-cabinet")]
+    listed = " ".join(f"{job.instruction} {job.condition}" for job in jobs)
+    done, checks = "done, as the instruction says", [job.check for job in jobs]
+    stages = one_by_one("chore", "chores", done, checks, "mechanism", while_settling=True)
+    return make_task("four-chores", f"Do four chores, in any order. {listed}", stages, jobs)
+
+
+TASKS = [*map(single_task, SUBTASKS), combined_task()]

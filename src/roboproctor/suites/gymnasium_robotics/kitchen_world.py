@@ -1,4 +1,4 @@
-"""The Franka Kitchen."""
+"""The Franka Kitchen as a world, with servos on the Panda's joints."""
 
 import copy
 from dataclasses import replace
@@ -12,7 +12,6 @@ from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_ghost, put, 
 from roboproctor.sim.mujoco.servos import add_servo
 from roboproctor.sim.rotations import from_rotvec
 from roboproctor.sim.world import Floats
-from roboproctor.suites.gymnasium_robotics.kitchen import HANDLE_GAP
 
 HOME = (0.16, -1.6, 1.84, -2.51, 0.36, 0.79, 1.55)
 ARM = Arm(
@@ -21,14 +20,14 @@ ARM = Arm(
     ("panda0_leftfinger", "panda0_rightfinger"),
     {f"{side}_gripper_finger_joint": (0, 0.04) for side in "rl"},
 )
-KETTLE, BURNER = (-0.269, 0.35, 1.62), (-0.23, 0.75, 1.62)
-BACK_LEFT = (-0.222, 0.78, 1.62)
-"""The middle of that burner as it is drawn. Version 1 had its goal at `BURNER`, which is upstream's."""
-SHIFTS = ((-0.05, -0.02, 0), (0.15, 0.05, 0))
+KETTLE_START, V1_BURNER = (-0.269, 0.35, 1.62), (-0.23, 0.75, 1.62)
+BURNER = (-0.222, 0.78, 1.62)
+"""The middle of the back left burner as it is drawn. Version 1 has upstream's goal, `V1_BURNER`."""
+KITCHEN_SHIFTS = ((-0.05, -0.02, 0), (0.15, 0.05, 0))
 """The corners of the region over which the whole kitchen is moved, in metres. All stays within reach."""
-TURNS = (-1.8, 0.4)
+BASE_TURNS = (-1.8, 0.4)
 """How far the arm's base is turned on its pillar, in radians. More would use up the first joint's range."""
-NAMES = {
+BODY_NAMES = {
     "knob 2": "bottom_knob",
     "knob 4": "top_knob",
     "lightswitchroot": "switch",
@@ -36,6 +35,7 @@ NAMES = {
     "hingerightdoor": "hinged_door",
     "microdoorroot": "microwave_door",
 }
+"""Our name for each of upstream's bodies that the checks refer to."""
 NOTES = (
     "The robot is a Franka Panda arm on a pillar at (0, 0, 1.8), with fingers that open to a gap of 8 cm. "
     "How its base is turned on the pillar, and just where the kitchen stands, differ from scene to scene. "
@@ -46,7 +46,12 @@ NOTES = (
 
 
 @cache
-def compiled() -> tuple[mujoco.MjModel, dict[str, str]]:
+def compile_model() -> tuple[mujoco.MjModel, dict[str, str]]:
+    """Compile the kitchen with our servos and cameras. Seeds share the result.
+
+    Returns:
+        The model, and what each of its cameras shows.
+    """
     file = "gymnasium_robotics/envs/assets/kitchen_franka/kitchen_assets/kitchen_env_model.xml"
     spec = upstream_spec("gymnasium-robotics", file)
     spec.delete(spec.keys[0])
@@ -56,14 +61,14 @@ def compiled() -> tuple[mujoco.MjModel, dict[str, str]]:
     spec.add_exclude(bodyname1="panda0_link0", bodyname2="panda0_link1")
     for actuator in ARM.grip:
         spec.actuator(actuator).set_to_position(kp=2000)
-    for old, new in NAMES.items():
+    for old, new in BODY_NAMES.items():
         spec.body(old).name = new
     for site in spec.sites:
         site.rgba[3] = 0
     spec.body("panda0_link7").add_site(
         name="tip", pos=(0, 0, 0.245), quat=from_rotvec((0, 0, np.pi / 4)), group=5
     )
-    add_ghost(spec, "burner", "sphere", (0.001,), (0, 0, 0, 0)).pos = BURNER
+    add_ghost(spec, "burner", "sphere", (0.001,), (0, 0, 0, 0)).pos = V1_BURNER
     cameras = {
         "front": Camera(
             "Fixed, behind the robot on its left: +x is right.", (-1.0, -1.15, 2.55), (-0.4, 0.6, 2.12), 50
@@ -76,33 +81,39 @@ def compiled() -> tuple[mujoco.MjModel, dict[str, str]]:
         ),
         "wrist": wrist_camera(spec, "tip"),
     }
-    shows = add_cameras(spec, cameras)
+    camera_notes = add_cameras(spec, cameras)
     spec.visual.map.znear, spec.stat.extent = 0.005, 2
-    return spec.compile(), shows
+    return spec.compile(), camera_notes
 
 
 class KitchenWorld(ArmWorld):
-    """In version 1 the kitchen and the arm's base were the same in every scene."""
+    """A Panda on a pillar in upstream's kitchen, driven by joint targets.
+
+    Args:
+        seed: Decides where the kitchen stands, how the arm's base is turned, and how the arm and the kettle
+            start.
+        version: The task's version. In version 1 the kitchen and the arm's base are the same in every scene.
+    """
 
     def __init__(self, seed: int, version: int) -> None:
-        model, cameras = compiled()
+        model, cameras = compile_model()
         generator = np.random.default_rng(seed)
-        place = KETTLE + generator.uniform(-0.03, 0.03, 3) * (1, 1, 0)
-        turned = from_rotvec((0, 0, generator.uniform(-0.2, 0.2)))
+        place = KETTLE_START + generator.uniform(-0.03, 0.03, 3) * (1, 1, 0)
+        quaternion = from_rotvec((0, 0, generator.uniform(-0.2, 0.2)))
         arm = ARM.scattered(generator, 0.1)
         if version > 1:
-            shift, turn = generator.uniform(*SHIFTS), generator.uniform(*TURNS)
+            shift, turn = generator.uniform(*KITCHEN_SHIFTS), generator.uniform(*BASE_TURNS)
             model, place = _rearranged(model, shift, turn), place + shift
-            first = next(iter(arm.home))
-            arm = replace(arm, home={**arm.home, first: arm.home[first] - turn})
+            first_joint = next(iter(arm.home))
+            arm = replace(arm, home={**arm.home, first_joint: arm.home[first_joint] - turn})
         data = mujoco.MjData(model)
-        put(data, "kettle", place, turned)
+        put(data, "kettle", place, quaternion)
         super().__init__(model, data, {"arm": arm}, robot="panda0_link0", cameras=cameras, notes=NOTES)
 
-    def grips_handle(self, door: str) -> bool:
-        """Whether the door's handle is between the fingers, and both touch it."""
+    def grips_handle(self, door: str, min_gap: float) -> bool:
+        """Return whether both fingers touch a door's handle, and are at least `min_gap` metres apart."""
         model = self.model
-        if sum(self.data.joint(model.body(finger).jntadr[0]).qpos[0] for finger in ARM.fingers) < HANDLE_GAP:
+        if sum(self.data.joint(model.body(finger).jntadr[0]).qpos[0] for finger in ARM.fingers) < min_gap:
             return False
         # A door's only solid box is its panel.
         handle = (model.geom_bodyid == model.body(door).id) & (model.geom_type != mujoco.mjtGeom.mjGEOM_BOX)
@@ -112,9 +123,9 @@ class KitchenWorld(ArmWorld):
 
 
 def _rearranged(model: mujoco.MjModel, shift: Floats, turn: float) -> mujoco.MjModel:
-    """A copy with the kitchen moved by `shift`, (3,) in metres, and the arm's base turned about +z."""
+    """Return a copy with the kitchen moved by `shift`, (3,) in metres, and the arm's base turned about +z."""
     model = copy.copy(model)
     model.body("desk").pos += shift
-    model.body("burner").pos = BACK_LEFT + shift
+    model.body("burner").pos = BURNER + shift
     model.body("panda0_link0").quat = from_rotvec((0, 0, turn))
     return model
