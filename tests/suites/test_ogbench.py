@@ -6,34 +6,34 @@ import pytest
 from local import LocalRobot, blown_up_by_extreme_rows
 from roboproctor.sim.control.handling import Handler
 from roboproctor.sim.mujoco.scenery import put
-from roboproctor.suites.ogbench import define, maze_world, puzzles, scene
+from roboproctor.suites.ogbench import common, maze_world, puzzles, scene
 
 
 def test_a_press_flips_a_cross_of_lamps_once_and_load_undoes_it(suite):
     r = LocalRobot(suite.tasks["ogbench/puzzle-3x3"])
     world, start = r.timeline.world, r.save()
-    before = world.white()
-    define.press(Handler(r, height=0.16), 1)
-    assert np.flatnonzero(world.white() != before).tolist() == [0, 1, 2, 4]
+    before = world.white_lamps()
+    common.press(Handler(r, height=0.16), 1)
+    assert np.flatnonzero(world.white_lamps() != before).tolist() == [0, 1, 2, 4]
     r.load(start)
-    assert np.array_equal(world.white(), before)
+    assert np.array_equal(world.white_lamps(), before)
 
 
 @pytest.mark.parametrize("shape", [(3, 3), (4, 4), (4, 6)])
 def test_every_drawn_puzzle_is_unsolved_and_solvable(shape):
     for seed in range(20):
-        red = ~puzzles.draw(*shape, np.random.default_rng(seed))["white"]
-        flipped = puzzles.flips(*shape)[puzzles.presses(red.astype(float), *shape)].sum(axis=0) % 2
+        red = ~puzzles.sample_scene(*shape, np.random.default_rng(seed))["white"]
+        flipped = puzzles.flips(*shape)[puzzles.fewest_presses(red.astype(float), *shape)].sum(axis=0) % 2
         assert red.any() and np.array_equal(flipped, red)
 
 
 def test_a_locked_drawer_stays_shut_until_its_button_is_pressed(suite):
     r = LocalRobot(suite.tasks["ogbench/scene-put-in-drawer"])
     arm = Handler(r, height=0.32)
-    scene.slide(arm, "drawer", opened=True)
+    scene.move_slide(arm, "drawer", opened=True)
     assert abs(arm.joint("drawer")["value"]) < 0.005
-    define.press(arm, 0)
-    scene.slide(arm, "drawer", opened=True)
+    common.press(arm, 0)
+    scene.move_slide(arm, "drawer", opened=True)
     assert arm.joint("drawer")["value"] < -0.14
 
 
@@ -52,7 +52,7 @@ def test_a_cube_that_is_dropped_and_then_shoved_to_its_goal_is_not_carried(suite
     arm.grip(1)
     put(r.timeline.world.data, "cube0", arm.body("goal0")[0])
     arm.wait(0.3)
-    assert define.at_goal(0)(r.timeline.world)
+    assert common.at_goal(0)(r.timeline.world)
     assert r.failed_stage() == "carry"
 
 
@@ -98,13 +98,13 @@ def test_no_way_leads_over_the_walls(suite, place, broken):
 
 @pytest.mark.parametrize("maze", maze_world.MAPS)
 def test_every_open_cell_of_a_maze_can_be_reached(maze):
-    blocked = maze_world.walls(maze)
-    assert len(maze_world.steps_from((1, 1), blocked)) == (~blocked).sum()
+    blocked = maze_world.wall_grid(maze)
+    assert len(maze_world.cell_distances((1, 1), blocked)) == (~blocked).sum()
 
 
 def test_the_mazes_are_upstreams_and_the_goal_is_as_far_as_stated(suite):
-    assert [maze_world.walls(name).shape for name in maze_world.MAPS] == [(8, 8), (8, 8), (12, 9)]
-    assert not maze_world.walls("arena")[1:-1, 1:-1].any()
+    assert [maze_world.wall_grid(name).shape for name in maze_world.MAPS] == [(8, 8), (8, 8), (12, 9)]
+    assert not maze_world.wall_grid("arena")[1:-1, 1:-1].any()
     assert {suite.tasks["ogbench/ant-maze-large"].scene(seed).cells_left() for seed in range(10)} == {12}
 
 

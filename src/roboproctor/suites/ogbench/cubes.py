@@ -14,7 +14,7 @@ from roboproctor.sim.readings import Measured, Reading, at_most, holds
 from roboproctor.sim.stages import apart, cm, grasp, lift, one_by_one
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats
-from roboproctor.suites.ogbench.define import AT_GOAL, at_goal, task
+from roboproctor.suites.ogbench.common import AT_GOAL, at_goal, make_task
 
 if TYPE_CHECKING:
     from roboproctor.sim.mujoco.world import MujocoWorld
@@ -24,6 +24,7 @@ COLOUR_NAMES = ("red", "blue", "orange", "green", "purple", "white", "cyan", "br
 COUNTS = (1, 2, 3, 4, 8)
 """The number of cubes at each level."""
 SPOTS = np.array([(x, y, SIDE / 2) for x in (0.31, 0.43, 0.55) for y in np.linspace(-0.3, 0.3, 6)])
+"""A grid of positions at which cubes and goals can stand, (18, 3) in the world frame."""
 JITTER = 0.01
 NOTES = (
     "The cubes are 4 cm a side. Each one's goal is a see-through cube on a disc, both of its own colour, "
@@ -31,7 +32,8 @@ NOTES = (
 )
 
 
-def draw(kind: str, count: int, generator: np.random.Generator) -> dict[str, Any]:
+def sample_scene(kind: str, count: int, generator: np.random.Generator) -> dict[str, Any]:
+    """Sample the starts and goals of `count` cubes. `kind` is "move", "cycle", "stack" or "unstack"."""
     spots = generator.permutation(SPOTS) + generator.uniform(-JITTER, JITTER, SPOTS.shape) * (1, 1, 0)
     starts, goals = spots[:count], spots[count : 2 * count]
     tower = np.outer(generator.permutation(count), (0, 0, SIDE))
@@ -45,22 +47,30 @@ def draw(kind: str, count: int, generator: np.random.Generator) -> dict[str, Any
 
 
 def next_move(cubes: Floats, goals: Floats) -> tuple[int, Floats] | None:
-    """A cube that can go to its goal or, when all are in each other's way, to a free spot."""
-    left = [i for i in np.argsort(-cubes[:, 2]) if np.linalg.norm(cubes[i] - goals[i]) > 0.015]
-    for i in left:
+    """Choose the next cube to move, from the centres of the cubes and of their goals, both (n, 3).
+
+    Returns:
+        The index of a cube and where to put it: its goal, or a free spot if all are in each other's way. None
+            once every cube is at its goal.
+    """
+    misplaced = [i for i in np.argsort(-cubes[:, 2]) if np.linalg.norm(cubes[i] - goals[i]) > 0.015]
+    for i in misplaced:
         covered = np.linalg.norm(cubes - cubes[i] - (0, 0, SIDE), axis=1).min() < SIDE / 2
         taken = np.linalg.norm(np.delete(cubes, i, axis=0) - goals[i], axis=1).min(initial=1) < 0.03
-        held_up = goals[i, 2] < SIDE or np.linalg.norm(cubes - goals[i] + (0, 0, SIDE), axis=1).min() < 0.015
-        if held_up and not covered and not taken:
+        supported = (
+            goals[i, 2] < SIDE or np.linalg.norm(cubes - goals[i] + (0, 0, SIDE), axis=1).min() < 0.015
+        )
+        if supported and not covered and not taken:
             return i, goals[i]
-    if not left:
+    if not misplaced:
         return None
-    return left[0], max(
+    return misplaced[0], max(
         SPOTS, key=lambda spot: np.linalg.norm(np.vstack([cubes, goals]) - spot, axis=1).min()
     )
 
 
-def arrange(count: int, robot: Robot) -> None:
+def move_cubes(count: int, robot: Robot) -> None:
+    """Pick and place cubes until all are at their goals, in at most `count` + 2 moves."""
     arm = Handler(robot, height=0.12, speed=0.5)
     goals = np.array([arm.body(f"goal{index}")[0] for index in range(count)])
     for _ in range(count + 2):
@@ -75,6 +85,7 @@ def arrange(count: int, robot: Robot) -> None:
 
 @Measured
 def carried(world: "MujocoWorld") -> Iterator[Reading]:
+    """Check that the gripper holds the first cube over its goal."""
     yield holds("two fingers touch the cube", world.grips("cube0"))
     yield at_most("the cube's distance from its goal, seen from above", apart(world, "cube0", "goal0"), SIDE)
 
@@ -102,14 +113,15 @@ SINGLE = [
 
 
 def cube_task(name: str, kind: str, count: int, instruction: str) -> Task:
+    """Build a task with `count` cubes. `kind` is as `sample_scene` takes it."""
     checks = [at_goal(index, f"{colour} cube") for index, colour in enumerate(COLOUR_NAMES[:count])]
     stages = one_by_one("place", "cubes", AT_GOAL, checks, precise=kind == "stack", while_settling=True)
-    return task(
+    return make_task(
         f"cube-{name}",
         instruction,
         SINGLE if count == 1 else stages,
-        partial(arrange, count),
-        partial(draw, kind, count),
+        partial(move_cubes, count),
+        partial(sample_scene, kind, count),
         family="ogbench/cubes",
         level=COUNTS.index(count) + 1,
     )

@@ -1,4 +1,4 @@
-"""OGBench's ant and humanoid among walls. Upstream's maps are read from its source, and none of it is run."""
+"""OGBench's ant and humanoid in mazes. The maps are parsed from upstream's source, which is never run."""
 
 import ast
 import math
@@ -18,13 +18,14 @@ from roboproctor.sim.world import Column, Floats
 
 CELL, WALL_HEIGHT, GOAL_RADIUS = 4.0, 1.0, 0.5
 MAPS = ("arena", "medium", "large")
+"""The mazes that we use, in the order in which upstream's source defines them."""
 CONTROL_HZ = {"ant": 10, "humanoid": 40}
 Cell = tuple[int, int]
 
 
 @cache
-def walls(maze: str) -> NDArray[np.bool_]:
-    """True at [i, j] for a wall centred on (i, j) * CELL."""
+def wall_grid(maze: str) -> NDArray[np.bool_]:
+    """Return a maze's map, which is True at [i, j] for a wall centred on (i, j) * `CELL`."""
     source = metadata.distribution("ogbench").locate_file("ogbench/locomaze/maze.py").read_text()
     assigned = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Assign)]
     maps = sorted(
@@ -33,7 +34,8 @@ def walls(maze: str) -> NDArray[np.bool_]:
     return np.array(ast.literal_eval(maps[MAPS.index(maze)].value), bool).T
 
 
-def steps_from(goal: Cell, blocked: NDArray[np.bool_]) -> dict[Cell, int]:
+def cell_distances(goal: Cell, blocked: NDArray[np.bool_]) -> dict[Cell, int]:
+    """Return, for each cell from which `goal` can be reached, the number of cells on the shortest way."""
     steps, frontier = {goal: 0}, [goal]
     for i, j in frontier:
         for cell in ((i + 1, j), (i - 1, j), (i, j + 1), (i, j - 1)):
@@ -44,9 +46,14 @@ def steps_from(goal: Cell, blocked: NDArray[np.bool_]) -> dict[Cell, int]:
 
 
 @cache
-def compiled(walker: str, maze: str, ball: bool) -> tuple[mujoco.MjModel, dict[str, str]]:
+def compile_model(walker: str, maze: str, ball: bool) -> tuple[mujoco.MjModel, dict[str, str]]:
+    """Compile a walker in a maze, with a goal disc and perhaps a ball. Seeds share the result.
+
+    Returns:
+        The model, and what each of its cameras shows.
+    """
     spec = upstream_spec("ogbench", f"ogbench/locomaze/assets/{walker}.xml")
-    for i, j in np.argwhere(walls(maze)):
+    for i, j in np.argwhere(wall_grid(maze)):
         spec.worldbody.add_geom(
             type=mujoco.mjtGeom.mjGEOM_BOX,
             pos=(i * CELL, j * CELL, WALL_HEIGHT / 2),
@@ -60,7 +67,7 @@ def compiled(walker: str, maze: str, ball: bool) -> tuple[mujoco.MjModel, dict[s
         body = spec.worldbody.add_body(name="ball")
         body.add_freejoint()
         body.add_geom(size=(0.25, 0, 0), material="ball", priority=1, conaffinity=1, condim=6)
-    x, y = (np.array(walls(maze).shape) - 1) * CELL / 2
+    x, y = (np.array(wall_grid(maze).shape) - 1) * CELL / 2
     spec.stat.extent, spec.visual.map.znear, spec.visual.map.zfar = 10, 0.02, 20
     cameras = {
         "follow": Camera(
@@ -78,25 +85,36 @@ def compiled(walker: str, maze: str, ball: bool) -> tuple[mujoco.MjModel, dict[s
             up=(0, 1, 0),
         ),
     }
-    shows = add_cameras(spec, cameras)
-    return spec.compile(), shows
+    camera_notes = add_cameras(spec, cameras)
+    return spec.compile(), camera_notes
 
 
 class MazeWorld(MujocoWorld):
-    """The goal is `route` cells from the start, along the shortest way. A ball starts in the cell between."""
+    """An ant or a humanoid in a maze, driven by joint torques.
+
+    Args:
+        walker: "ant" or "humanoid".
+        maze: One of `MAPS`.
+        distance: How many cells the start is from the goal, along the shortest way.
+        ball: Whether there is a ball, which starts one cell along that way.
+        seed: Decides the start and the goal.
+
+    Attributes:
+        steps: For each open cell, its distance from the goal's, in cells.
+    """
 
     hold_notes = "It is all zeros, so the robot goes limp, and coasts or falls."
 
-    def __init__(self, walker: str, maze: str, route: int, ball: bool, seed: int) -> None:
-        model, cameras = compiled(walker, maze, ball)
+    def __init__(self, walker: str, maze: str, distance: int, ball: bool, seed: int) -> None:
+        model, cameras = compile_model(walker, maze, ball)
         data = mujoco.MjData(model)
-        self._walls = walls(maze)
+        self._walls = wall_grid(maze)
         generator = np.random.default_rng(seed)
         starts: list[Cell] = []
         while not starts:
-            i, j = generator.choice(np.argwhere(~walls(maze))).tolist()
-            self.steps = steps_from((i, j), walls(maze))
-            starts = [cell for cell, steps in self.steps.items() if steps == route]
+            i, j = generator.choice(np.argwhere(~wall_grid(maze))).tolist()
+            self.steps = cell_distances((i, j), wall_grid(maze))
+            starts = [cell for cell, steps in self.steps.items() if steps == distance]
         start = starts[generator.integers(len(starts))]
 
         def near(cell: Cell, height: float) -> Floats:
@@ -110,7 +128,7 @@ class MazeWorld(MujocoWorld):
             rotations.from_rotvec((0, 0, generator.uniform(0, math.tau))),
         )
         if ball:
-            put(data, "ball", near(self.onward(start), 0.25))
+            put(data, "ball", near(self.next_cell(start), 0.25))
         joints = [model.joint(joint) for joint in model.actuator_trnid[:, 0]]
         for joint in joints:
             data.qpos[joint.qposadr] = np.clip(0, *joint.range)
@@ -135,43 +153,47 @@ class MazeWorld(MujocoWorld):
         return super().proprio() | self.imu("torso")
 
     def state(self) -> dict[str, Any]:
-        """With the torso, whose place the robot cannot feel."""
+        """Describe the scene, including the torso, whose position the robot cannot sense."""
         return describe(
             self.model, self.data, [b for b in range(self.model.nbody) if not self.model.body_parentid[b]]
         )
 
     def cell(self, body: str = "torso") -> Cell:
+        """Return the cell (i, j) that a body is in."""
         x, y, _ = self.data.body(body).xpos
         return round(x / CELL), round(y / CELL)
 
     def cells_left(self) -> float:
+        """Return the torso's distance from the goal, in cells. It is infinite above a wall."""
         return self.steps.get(self.cell(), math.inf)
 
     def above_wall(self) -> bool:
-        """Whether the torso's cell is a wall, or lies outside the maze."""
+        """Return whether the torso's cell is a wall, or lies outside the maze."""
         return self.cell() not in self.steps
 
     def put_on_a_wall(self) -> None:
+        """Move the robot on to a wall, as an example of breaking the rule against that."""
         put(self.data, "torso", (0, 0, WALL_HEIGHT + self.data.qpos[2]))
         self._refresh()
 
-    def distance_to_pinch(self) -> float:
-        """From the torso to the nearest corner of its cell, horizontally, in metres.
+    def distance_to_wall_corner(self) -> float:
+        """Return the horizontal distance from the torso to a point where two walls meet diagonally.
 
-        Infinite unless two walls meet there corner to corner, between two open cells.
+        Only the nearest corner of the torso's cell is looked at. The result is in metres, and is infinite
+        unless two walls meet there corner to corner, between two open cells.
         """
         place = self.position("torso")[:2]
         i, j = np.floor(place / CELL).astype(int)
         (a, b), (c, d) = self._walls[i : i + 2, j : j + 2]
         return math.dist(place, ((i + 0.5) * CELL, (j + 0.5) * CELL)) if a == d != b == c else math.inf
 
-    def onward(self, cell: Cell) -> Cell:
-        """The next cell on a shortest way to the goal."""
+    def next_cell(self, cell: Cell) -> Cell:
+        """Return the cell that follows `cell` on a shortest way to the goal."""
         i, j = cell
         around = (cell, (i + 1, j), (i - 1, j), (i, j + 1), (i, j - 1))
         return min(around, key=lambda other: self.steps.get(other, math.inf))
 
     def waypoint(self) -> Floats:
-        """The middle of the next cell or, from next to it, the goal. (2,)."""
-        onward = self.onward(self.cell())
-        return np.multiply(onward, CELL) if self.steps[onward] else self.position("goal")[:2]
+        """Return the point (x, y) to head for: the next cell's middle, or the goal if that is in it."""
+        next_cell = self.next_cell(self.cell())
+        return np.multiply(next_cell, CELL) if self.steps[next_cell] else self.position("goal")[:2]

@@ -17,31 +17,35 @@ from roboproctor.sim.world import Floats, World
 if TYPE_CHECKING:
     from roboproctor.suites.ogbench.maze_world import MazeWorld
 
-CLOSE = 0.5
-STEPS_A_STRIDE = 10
-PINCH = 0.3
+TOLERANCE = 0.5
+STEPS_PER_STRIDE = 10
+CORNER_CLEARANCE = 0.3
 OVER_A_WALL = Rule(
     "over-a-wall",
-    f"The torso's centre is above a wall, or horizontally within {PINCH} m of a point at which two walls "
-    "meet corner to corner.",
-    lambda world: world.above_wall() or world.distance_to_pinch() < PINCH,
+    f"The torso's centre is above a wall, or horizontally within {CORNER_CLEARANCE} m of a point at "
+    "which two walls meet corner to corner.",
+    lambda world: world.above_wall() or world.distance_to_wall_corner() < CORNER_CLEARANCE,
     example=lambda world: world.put_on_a_wall(),
 )
 
 
-def within(body: str, noun: str) -> Stage:
+def arrive_stage(body: str, noun: str) -> Stage:
+    """Return the stage in which a body reaches the goal disc."""
     return Stage(
         "arrive",
-        f"The {noun} is within {CLOSE} m of the goal's centre, measured horizontally.",
+        f"The {noun} is within {TOLERANCE} m of the goal's centre, measured horizontally.",
         Measured(
-            lambda world: [at_most(f"the {noun}'s distance from the goal", apart(world, body, "goal"), CLOSE)]
+            lambda world: [
+                at_most(f"the {noun}'s distance from the goal", apart(world, body, "goal"), TOLERANCE)
+            ]
         ),
         kind="event",
         category="body",
     )
 
 
-def nearer(name: str, cells: int) -> Stage:
+def progress_stage(name: str, cells: int) -> Stage:
+    """Return the stage in which the torso is at most `cells` cells from the goal."""
     return Stage(
         name,
         f"The torso is in a cell at most {cells} from the goal's, counted along the shortest way.",
@@ -52,39 +56,43 @@ def nearer(name: str, cells: int) -> Stage:
 
 
 def trot(world: "MazeWorld", done: Stage) -> Iterator[Floats]:
-    """Diagonal legs swing together. The ant is alike from four sides, so it never needs to turn."""
+    """Yield joint torques that trot the ant along the shortest way, until the stage `done` is met.
+
+    Diagonal legs swing together. The ant is the same from all four sides, so it never needs to turn.
+    """
     for step in count():
         if done.check(world):
             return
-        way = np.append(world.waypoint() - world.position("torso")[:2], 0) @ rotations.as_matrix(
+        direction = np.append(world.waypoint() - world.position("torso")[:2], 0) @ rotations.as_matrix(
             world.orientation("torso")
         )
-        way = way[:2] / max(np.linalg.norm(way[:2]), 0.5)
+        direction = direction[:2] / max(np.linalg.norm(direction[:2]), 0.5)
         torques = {}
         for leg, (x, y) in enumerate(((1, 1), (-1, 1), (-1, -1), (1, -1)), 1):
-            phase = math.tau * (step / STEPS_A_STRIDE + leg % 2 / 2)
-            hip = 0.5 * (x * way[1] - y * way[0]) * math.sin(phase)
+            phase = math.tau * (step / STEPS_PER_STRIDE + leg % 2 / 2)
+            hip = 0.5 * (x * direction[1] - y * direction[0]) * math.sin(phase)
             for name, target in ((f"hip_{leg}", hip), (f"ankle_{leg}", x * (0.85 - 0.3 * math.cos(phase)))):
                 joint = world.data.joint(name)
                 torques[name] = 1.8 * (target - joint.qpos[0]) - 0.2 * joint.qvel[0]
         yield np.array([torques[column.name] for column in world.columns])
 
 
-def task(
+def make_task(
     name: str,
     maze: str,
-    route: int,
+    distance: int,
     instruction: str,
     stages: Sequence[Stage],
     reference: Rehearsal | None,
-    **rest: Any,
+    **fields: Any,
 ) -> Task:
+    """Build a task in a maze. `name` starts with the walker, and `fields` are further fields of `Task`."""
     walker = name.partition("-")[0]
 
     def scene(seed: int) -> World:
         from roboproctor.suites.ogbench.maze_world import MazeWorld  # Only a worker has the simulator.
 
-        return MazeWorld(walker, maze, route, "soccer" in name, seed)
+        return MazeWorld(walker, maze, distance, "soccer" in name, seed)
 
     return Task(
         id=f"ogbench/{name}",
@@ -95,18 +103,23 @@ def task(
         scene=scene,
         reference=reference,
         horizon=240,
-        **rest,
+        **fields,
     )
 
 
-def maze_task(walker: str, maze: str, route: int, level: int) -> Task:
-    stages = [nearer("set-out", route - 1), nearer("half-way", route // 2), within("torso", "torso")]
+def maze_task(walker: str, maze: str, distance: int, level: int) -> Task:
+    """Build the task of walking to a goal that is `distance` cells away."""
+    stages = [
+        progress_stage("set-out", distance - 1),
+        progress_stage("half-way", distance // 2),
+        arrive_stage("torso", "torso"),
+    ]
     reference = Rehearsal(partial(trot, done=stages[-1])) if walker == "ant" else None
-    instruction = f"Get to the goal, which is {route} cells away through the maze. Any gait will do."
-    return task(
+    instruction = f"Get to the goal, which is {distance} cells away through the maze. Any gait will do."
+    return make_task(
         f"{walker}-maze-{maze}",
         maze,
-        route,
+        distance,
         instruction,
         stages,
         reference,
@@ -120,12 +133,12 @@ def maze_task(walker: str, maze: str, route: int, level: int) -> Task:
 TASKS = [
     maze_task("ant", "medium", 6, level=1),
     maze_task("ant", "large", 12, level=2),
-    task(
+    make_task(
         "ant-soccer",
         "arena",
         2,
         "Bring the ball, 50 cm across, to the goal.",
-        [shifted("ball", "ball", 0.5), within("ball", "ball")],
+        [shifted("ball", "ball", 0.5), arrive_stage("ball", "ball")],
         None,
     ),
     maze_task("humanoid", "medium", 4, level=1),

@@ -1,4 +1,4 @@
-"""What the families on the UR5e share."""
+"""The checks, moves and task builder that the UR5e's families share."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -16,11 +16,11 @@ from roboproctor.sim.world import World
 if TYPE_CHECKING:
     from roboproctor.sim.mujoco.world import MujocoWorld
 
-Draw = Callable[[np.random.Generator], dict[str, Any]]
-"""Gives the arguments of a `BenchWorld`."""
+Sampler = Callable[[np.random.Generator], dict[str, Any]]
+"""Samples one scene, as the keyword arguments of `Ur5eWorld`."""
 VERSION = 2
-CLOSE = 0.02
-AT_GOAL = f"within {cm(CLOSE)} of its goal, centre to centre and turned any way, {LET_GO}"
+TOLERANCE = 0.02
+AT_GOAL = f"within {cm(TOLERANCE)} of its goal, centre to centre and turned any way, {LET_GO}"
 BUTTONS = (
     "A button's cap is 3.4 cm across, with its top at z = 0.125. It counts as pressed on the step at which "
     "it is first 2 cm down. Its lamp is the square around it."
@@ -28,15 +28,18 @@ BUTTONS = (
 
 
 def at_goal(index: int, noun: str = "cube") -> Measured:
+    """Return the check that cube number `index` is at its goal, at rest and let go."""
+
     def read(world: "MujocoWorld") -> Iterator[Reading]:
-        off = np.linalg.norm(world.position(f"cube{index}") - world.position(f"goal{index}"))
-        yield at_most(f"the {noun}'s distance from its goal", float(off), CLOSE)
+        distance = np.linalg.norm(world.position(f"cube{index}") - world.position(f"goal{index}"))
+        yield at_most(f"the {noun}'s distance from its goal", float(distance), TOLERANCE)
         yield from released(world, f"cube{index}", noun)
 
     return Measured(read)
 
 
 def press(arm: Handler, index: int) -> None:
+    """Press button number `index` with shut fingers, and rise again."""
     arm.set({"gripper": 0}, 0.05, 0)
     place = arm.body(f"button{index}")[0][:2]
     arm.over(place)
@@ -44,22 +47,27 @@ def press(arm: Handler, index: int) -> None:
     arm.rise()
 
 
-def task(
+def make_task(
     name: str,
     instruction: str,
     stages: Sequence[Stage],
     reference: Callable[[Robot], None],
-    draw: Draw,
-    first_draw: Draw | None = None,
-    **rest: Any,
+    sample_scene: Sampler,
+    sample_v1_scene: Sampler | None = None,
+    **fields: Any,
 ) -> Task:
-    """`first_draw` is that of version 1, if it has changed since. `rest` are further fields of `Task`."""
+    """Build a task for the UR5e.
 
-    def scene(version: int, draw: Draw, seed: int) -> World:
-        from roboproctor.suites.ogbench.bench import BenchWorld  # Only a worker has the simulator.
+    Args:
+        sample_v1_scene: The sampler of version 1, if it differs.
+        fields: Further fields of `Task`.
+    """
+
+    def scene(version: int, sample_scene: Sampler, seed: int) -> World:
+        from roboproctor.suites.ogbench.arm_world import Ur5eWorld  # Only a worker has the simulator.
 
         generator = np.random.default_rng(seed)
-        return BenchWorld(version, generator, **draw(generator))
+        return Ur5eWorld(version, generator, **sample_scene(generator))
 
     return Task(
         id=f"ogbench/{name}",
@@ -67,9 +75,9 @@ def task(
         embodiment="arm",
         instruction=instruction,
         stages=stages,
-        scene=partial(scene, VERSION, draw),
+        scene=partial(scene, VERSION, sample_scene),
         reference=reference,
         version=VERSION,
-        earlier_scenes={1: partial(scene, 1, first_draw or draw)},
-        **rest,
+        earlier_scenes={1: partial(scene, 1, sample_v1_scene or sample_scene)},
+        **fields,
     )
