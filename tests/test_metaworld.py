@@ -72,10 +72,10 @@ def test_proprioception_tells_nothing_of_the_scene():
     assert one.state()["bodies"]["obj"]["pos"] != pytest.approx(
         other.state()["bodies"]["obj"]["pos"], abs=0.01
     )
-    felt, felt_too = (r.observe(cameras=[])["proprio"] for r in (one, other))
-    assert list(felt) == list(one.spec()["proprio"])
-    for name in felt:
-        assert felt[name] == pytest.approx(felt_too[name], abs=1e-6)
+    sensed, sensed_too = (r.observe(cameras=[])["proprio"] for r in (one, other))
+    assert list(sensed) == list(one.spec()["proprio"])
+    for name in sensed:
+        assert sensed[name] == pytest.approx(sensed_too[name], abs=1e-6)
 
 
 def test_the_example_places_from_pixels_on_scenes_it_was_not_tuned_on(tmp_path):

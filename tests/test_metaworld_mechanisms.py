@@ -41,7 +41,7 @@ def test_turning_the_tap_the_wrong_way_meets_nothing():
 
 def test_a_door_left_ajar_is_not_shut():
     def solve(arm):
-        outside = panels.on_door(arm, (0.24, -0.09, 0.06))
+        outside = panels.point_on_door(arm, (0.24, -0.09, 0.06))
         descend(arm, outside, height=0.33)
         swing(arm, outside, 82, speed=0.2)
         assert 4 < -np.degrees(only_joint(arm)["value"]) < 11  # Shut, by upstream's rule.

@@ -5,7 +5,7 @@ import pytest
 
 from local import LocalRobot
 from roboproctor.exam.session.timeline import Timeline
-from roboproctor.suites.metaworld import controls, pushing, tallies, tools
+from roboproctor.suites.metaworld import controls, pushing, tools, trackers
 from roboproctor.suites.metaworld.arm import CLOSED, OPEN, SawyerMover, up
 from roboproctor.suites.metaworld.joints import FAR_FINGER, descend, only_joint, swing
 from support import METAWORLD
@@ -102,7 +102,7 @@ def test_bumping_into_what_must_not_be_touched_breaks_a_rule(name, rule):
 
 def test_a_tap_swung_far_past_a_quarter_turn_is_not_open():
     arm = start("faucet-open")
-    beside_handle = controls.on_upright_hinge(arm, controls.TAP, (-0.05, -0.14, -0.02))
+    beside_handle = controls.point_on_body(arm, controls.TAP, (-0.05, -0.14, -0.02))
     descend(arm, beside_handle, height=0.2)
     swing(arm, beside_handle, 135)
     assert only_joint(arm)["value"] > np.radians(105)
@@ -111,12 +111,12 @@ def test_a_tap_swung_far_past_a_quarter_turn_is_not_open():
 
 def test_a_dial_turned_by_its_rim_is_not_turned_by_its_ridge():
     arm = start("dial-turn")
-    on_face = controls.on_upright_hinge(arm, "dial", (0.045, 0, 0.025))
+    on_face = controls.point_on_body(arm, "dial", (0.045, 0, 0.025))
     descend(arm, on_face, height=0.12)
     swing(arm, on_face, 40, speed=0.05)
     turned = abs(only_joint(arm)["value"])
     assert turned > 0.05
-    assert controls.TURNED_OFF_RIDGE.read(arm.robot.timeline.world) >= turned / 2
+    assert controls.TURN_OFF_RIDGE.read(arm.robot.timeline.world) >= turned / 2
 
 
 def test_a_drawer_pulled_from_inside_is_not_opened_by_its_handle():
@@ -169,11 +169,11 @@ def test_a_peg_put_in_from_the_back_has_not_entered():
     assert shortfall(arm) == ("enter", ["the peg went in by the +x face"])
 
 
-def test_loading_forgets_what_was_tallied():
+def test_loading_forgets_what_was_tracked():
     arm = start("push-back")
     world, before = arm.robot.timeline.world, arm.robot.save()
     arm.transfer("obj", arm.body("obj") * (1, 1, 0) + up(0.02), arm.goal(), height=0.015)
-    assert pushing.CARRIED.read(world) > pushing.MOST_CARRY
+    assert pushing.CARRIED.read(world) > pushing.MAX_CARRY
     arm.robot.load(before)
     assert pushing.CARRIED.read(world) == 0
 
@@ -182,10 +182,10 @@ def test_loading_forgets_what_was_tallied():
 def test_an_object_has_come_in_only_if_it_has_kept_in_line_since_it_was_before_the_opening(seed):
     generator = np.random.default_rng(seed)
     path = list(zip(generator.normal(0.5, 1, 200), generator.random(200) < 0.8, strict=True))
-    tally = tallies.came_in(depth=lambda at: at[0], in_line=lambda at: at[1])
-    numbers = tally.start(path[0])
+    tracker = trackers.entered_through_opening(depth=lambda at: at[0], in_line=lambda at: at[1])
+    numbers = tracker.start(path[0])
     for now in range(1, len(path)):
-        numbers = tally.update(path[now], numbers)
+        numbers = tracker.update(path[now], numbers)
         before = [step for step in range(now + 1) if path[step][0] <= 0]
         expected = bool(before) and before[-1] < now and all(at[1] for at in path[before[-1] : now + 1])
         assert bool(numbers[0]) == expected

@@ -10,9 +10,9 @@ from roboproctor.sim.readings import Measured, Reading, at_least, at_most, holds
 from roboproctor.sim.stages import LET_GO, apart, cm, grasp, lift
 from roboproctor.sim.task import Stage
 from roboproctor.suites.metaworld.arm import OPEN, SawyerMover, up
-from roboproctor.suites.metaworld.define import task
-from roboproctor.suites.metaworld.stages import left_there, on_table
-from roboproctor.suites.metaworld.tallies import came_in
+from roboproctor.suites.metaworld.common import make_task
+from roboproctor.suites.metaworld.stages import on_table, placed_stage
+from roboproctor.suites.metaworld.trackers import entered_through_opening
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
@@ -27,16 +27,18 @@ RING_TO_HANDLE = np.array([0.11, 0.0, 0.0])
 
 
 def below_hoop(world: "SawyerWorld") -> float:
+    """Return how far the ball's centre is below the hoop, in metres."""
     return float(world.position("hooplink")[2] - world.position("bsktball")[2])
 
 
 def on_hoops_axis(world: "SawyerWorld") -> Reading:
+    """Measure whether the ball is close enough to the hoop's vertical axis to pass through."""
     return at_most(
         "the ball's distance from the hoop's axis", apart(world, "bsktball", "hooplink"), HOOP_RADIUS
     )
 
 
-FELL_THROUGH = came_in(below_hoop, lambda world: on_hoops_axis(world).met)
+FELL_THROUGH = entered_through_opening(below_hoop, lambda world: on_hoops_axis(world).met)
 
 
 @Measured
@@ -93,7 +95,7 @@ THROUGH_HOOP = Stage(
     target="bsktball",
     while_settling=True,
 )
-LID_SEATED = left_there(
+LID_SEATED = placed_stage(
     "close",
     f"The lid lies on the box, handle up, with its lower edge within {cm(LID_GAP)} of the rim's height. "
     f"It covers the whole opening (with {cm(LID_HALF_WIDTH - BOX_INSIDE)} to spare on each side when "
@@ -102,7 +104,7 @@ LID_SEATED = left_there(
     "lid",
     LID,
 )
-RING_ON_PEG = left_there(
+RING_ON_PEG = placed_stage(
     "place",
     f"The ring is around the foot of the peg, with its centre within {cm(PEG_RADIUS)} of the peg's axis and "
     f"at most {cm(RING_LOW)} above the table, and the wrench is {LET_GO}.",
@@ -111,7 +113,7 @@ RING_ON_PEG = left_there(
     WRENCH,
     precise=True,
 )
-RING_OFF_PEG = left_there(
+RING_OFF_PEG = placed_stage(
     "remove",
     f"The wrench is on the table, with the ring's centre at least {cm(OFF_PEG)} from the peg's axis, "
     f"{LET_GO}.",
@@ -122,11 +124,12 @@ RING_OFF_PEG = left_there(
 
 
 def centre_wrench(world: "SawyerWorld") -> None:
-    """Upstream's reset leaves the wrench askew and moving."""
+    """Start the wrench at rest around its peg. Upstream's reset leaves it askew and moving."""
     world.put(WRENCH, world.position("peg") * (1, 1, 0) + up(0.02), np.array([1, 0, 0, 1]) / math.sqrt(2))
 
 
 def dunk(arm: SawyerMover) -> None:
+    """Carry the ball over the hoop from the robot's side, and drop it."""
     above = arm.body("hooplink") + up(0.06)
     arm.pick(arm.body("bsktball") - up(0.01))
     arm.carry("bsktball", above * (1, 1, 0) + (0, -0.13, 0.08))
@@ -136,15 +139,18 @@ def dunk(arm: SawyerMover) -> None:
 
 
 def close_box(arm: SawyerMover) -> None:
+    """Carry the lid by its handle on to the box."""
     arm.transfer(LID, arm.body(LID) + up(0.065), arm.body("boxbody") + up(BOX_RIM + LID_SKIRT), height=0.05)
 
 
 def assemble(arm: SawyerMover) -> None:
+    """Lower the wrench's ring over the peg."""
     hold = arm.body(WRENCH) + RING_TO_HANDLE - up(0.012)
     arm.transfer(WRENCH, hold, arm.body("peg") * (1, 1, 0) + up(0.025), height=0.12)
 
 
 def disassemble(arm: SawyerMover) -> None:
+    """Lift the wrench off the peg, and set it down beside it."""
     ring = arm.body(WRENCH)
     arm.transfer(WRENCH, ring + RING_TO_HANDLE - up(0.012), ring + np.array([0.13, 0, 0.005]), height=0.14)
 
@@ -152,28 +158,28 @@ def disassemble(arm: SawyerMover) -> None:
 WRENCH_HELD = [grasp("wrench", WRENCH), lift("wrench", WRENCH)]
 
 TASKS = [
-    task(
+    make_task(
         "basketball",
         "Pick up the orange ball and drop it through the red hoop from above.",
         [grasp("ball", "bsktball"), lift("ball", "bsktball"), OVER_HOOP, THROUGH_HOOP],
         dunk,
         version=2,
-        tallies=[FELL_THROUGH],
+        trackers=[FELL_THROUGH],
     ),
-    task(
+    make_task(
         "box-close",
         "Pick up the wooden lid by its black handle, put it on the open box to close it, and let go.",
         [grasp("lid", LID), lift("lid", LID), LID_SEATED],
         close_box,
     ),
-    task(
+    make_task(
         "assembly",
         "Pick up the wrench, which is a grey ring with a green handle. Lower its ring over the red peg, down "
         "to the table, and let go.",
         [*WRENCH_HELD, RING_ON_PEG],
         assemble,
     ),
-    task(
+    make_task(
         "disassemble",
         "Pick up the wrench, which is a grey ring with a green handle, and lift it off the red peg. Put it "
         "down on the table, away from the peg, and let go.",

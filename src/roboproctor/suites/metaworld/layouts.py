@@ -1,4 +1,4 @@
-"""Wider scenes than upstream's, whose objects move so little that one recording passes on many seeds."""
+"""Layouts randomise a scene more widely than upstream, where one recording passes on many seeds."""
 
 import math
 from collections.abc import Callable
@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
 
 Layout = Callable[["SawyerWorld", np.random.Generator], None]
+"""Moves things in a scene before step 0, with the scene's random generator."""
 Span = tuple[float, float]
 
 FIRST_OBJECT_JOINT = 9
+"""The index of the first joint after the robot's, which is also its index in `qpos` and `qvel`."""
 GRIPPER_STARTS = (-0.3, 0.4, 0.2), (0.3, 0.45, 0.38)
 """The corners of the region in which the tip starts, nearer the robot or higher than any object."""
 
@@ -31,10 +33,11 @@ def start_at(world: "SawyerWorld", target: ArrayLike) -> None:
 
 
 def scattered(x: Span, y: Span, body: str, then: Layout | None = None) -> Layout:
-    """Start the gripper anywhere, and stand the fixed `body` anywhere within `x` and `y`.
+    """Return a layout that starts the gripper anywhere, and stands the fixed `body` within `x` and `y`.
 
     Args:
-        then: Lays out the rest of the scene around it.
+        x, y: Ranges in the world frame, in metres.
+        then: A further layout, for the rest of the scene.
     """
 
     def lay_out(world: "SawyerWorld", generator: np.random.Generator) -> None:
@@ -47,7 +50,7 @@ def scattered(x: Span, y: Span, body: str, then: Layout | None = None) -> Layout
 
 
 def facing_anywhere(body: str) -> Layout:
-    """Turn the fixed `body` about the vertical."""
+    """Return a layout that turns the fixed `body` by a random angle about the vertical."""
 
     def lay_out(world: "SawyerWorld", generator: np.random.Generator) -> None:
         half = generator.uniform(-math.pi, math.pi) / 2
@@ -57,7 +60,7 @@ def facing_anywhere(body: str) -> Layout:
 
 
 def lying_within(x: Span, y: Span, body: str) -> Layout:
-    """Put the free `body` down anywhere within `x` and `y`."""
+    """Return a layout that puts the free `body` down within the ranges `x` and `y`, in metres."""
 
     def lay_out(world: "SawyerWorld", generator: np.random.Generator) -> None:
         height = world.data.joint(world.model.body(body).jntadr[0]).qpos[2]

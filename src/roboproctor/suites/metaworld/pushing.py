@@ -10,17 +10,22 @@ from roboproctor.sim.stages import cm, shifted
 from roboproctor.sim.task import Stage, Task
 from roboproctor.sim.world import Floats
 from roboproctor.suites.metaworld.arm import CLOSED, OPEN, SawyerMover
-from roboproctor.suites.metaworld.define import Arrange, disc, mark_hole, task
+from roboproctor.suites.metaworld.common import SceneEdit, disc_on_table, make_task, mark_hole
 from roboproctor.suites.metaworld.layouts import lying_within, scattered
-from roboproctor.suites.metaworld.stages import HOLE, also, in_hole, on_disc
-from roboproctor.suites.metaworld.tallies import OFF_TABLE, Tally, came_in, distance_carried
+from roboproctor.suites.metaworld.stages import HOLE, in_hole, on_disc, with_conditions
+from roboproctor.suites.metaworld.trackers import (
+    OFF_TABLE,
+    Tracker,
+    distance_carried,
+    entered_through_opening,
+)
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
 
 RADIUS = 0.05
 MARKER_RADIUS = 0.02
-MOST_LIFT, MOST_CARRY = 0.05, 0.04
+MAX_LIFT, MAX_CARRY = 0.05, 0.04
 SLIDING = (
     "Push it or drag it, but do not lift it. Beyond 0.7 m from the z axis the gripper rises by itself as it "
     "goes out, and lifts what it grips: there, push, or loosen the grip every few centimetres."
@@ -33,16 +38,19 @@ GOAL_LINE, GOAL_BACK, GOAL_HALF_WIDTH = -0.064, 0.05, 0.09
 CARRIED, BALL_CARRIED = distance_carried("obj"), distance_carried(BALL)
 
 
-def unlifted(stage: Stage, noun: str, carried: Tally) -> Stage:
-    """`stage`, lost for good once its object is lifted. Otherwise every push would be a pick-and-place."""
+def without_lifting(stage: Stage, noun: str, carried: Tracker) -> Stage:
+    """Return `stage`, changed so that it can never be met once its object has been lifted or carried.
+
+    Otherwise every push could be done as a pick-and-place.
+    """
     body = str(stage.target)
-    return also(
+    return with_conditions(
         stage,
-        f"The {noun} has never been more than {cm(MOST_LIFT)} higher than it started, and the robot has "
-        f"carried it for at most {cm(MOST_CARRY)} in all. It is carried while it touches only the robot, "
+        f"The {noun} has never been more than {cm(MAX_LIFT)} higher than it started, and the robot has "
+        f"carried it for at most {cm(MAX_CARRY)} in all. It is carried while it touches only the robot, "
         f"more than {cm(OFF_TABLE)} higher than it started.",
-        lambda world: at_most(f"the {noun}'s greatest rise", world.greatest_lift(body), MOST_LIFT),
-        lambda world: at_most(f"the distance that the {noun} was carried", carried.read(world), MOST_CARRY),
+        lambda world: at_most(f"the {noun}'s greatest rise", world.greatest_lift(body), MAX_LIFT),
+        lambda world: at_most(f"the distance that the {noun} was carried", carried.read(world), MAX_CARRY),
     )
 
 
@@ -58,7 +66,7 @@ def _past_line(world: "SawyerWorld") -> float:
     return float(_ball_from_goal(world)[1] - GOAL_LINE)
 
 
-CROSSED_LINE = came_in(_past_line, lambda world: _between_posts(world).met)
+CROSSED_LINE = entered_through_opening(_past_line, lambda world: _between_posts(world).met)
 
 
 @Measured
@@ -91,15 +99,17 @@ SCORED = Stage(
 
 
 def mark_point(world: "SawyerWorld") -> None:
+    """Show upstream's goal as a ball in the air."""
     world.mark(world.goal, MARKER_RADIUS, flat=False)
 
 
 def mark_side(world: "SawyerWorld") -> None:
-    """Upstream's goal is at the very limit of the gripper's travel and of the cameras' view."""
+    """Show the goal as a disc, moved in from the limit of the gripper's travel and of the cameras' view."""
     world.mark(np.array([0.5 - RADIUS, world.goal[1], 0.0]), RADIUS, flat=True)
 
 
 def reach(arm: SawyerMover) -> None:
+    """Move the tip to the goal from above."""
     goal = arm.goal()
     arm.shift((0, 0, 0.05))
     arm.move((goal[0], goal[1], max(goal[2], 0.2)))  # Over the wall, if there is one.
@@ -112,10 +122,10 @@ def drag(arm: SawyerMover, *waypoints: tuple[float, float]) -> None:
     arm.pick(start * (1, 1, 0) + (0, 0, max(start[2] - 0.01, 0.01)))
     for point in np.array([*waypoints, arm.goal()[:2]]):
         for _ in range(40):
-            way = point - arm.body("obj")[:2]
-            if (distance := np.linalg.norm(way)) < 0.015:
+            remaining = point - arm.body("obj")[:2]
+            if (distance := np.linalg.norm(remaining)) < 0.015:
                 break
-            arm.shift((*way * min(1, 0.025 / distance), 0), rest=2)
+            arm.shift((*remaining * min(1, 0.025 / distance), 0), rest=2)
             if arm.body("obj")[2] - start[2] > OFF_TABLE / 2:  # Let it drop back onto the table.
                 arm.grip(OPEN, 8)
                 arm.grip(CLOSED, 12)
@@ -123,6 +133,7 @@ def drag(arm: SawyerMover, *waypoints: tuple[float, float]) -> None:
 
 
 def drag_around_wall(arm: SawyerMover) -> None:
+    """Slide the object round the wall's -x end to the goal."""
     drag(arm, (-0.11, 0.66), (-0.11, 0.85))
 
 
@@ -138,22 +149,30 @@ def shoot(arm: SawyerMover) -> None:
     arm.shift((0, 0.09, 0), speed=0.6, rest=120)
 
 
-def sliding(
+def slide_task(
     name: str,
     instruction: str,
     noun: str,
-    arrange: Arrange,
+    edit_scene: SceneEdit,
     solve: Callable[[SawyerMover], None] = drag,
     arrived: Stage | None = None,
 ) -> Task:
-    stages = [shifted(noun), unlifted(arrived or on_disc(noun, RADIUS, "arrive"), noun, CARRIED)]
-    return task(
-        name, f"{instruction} {SLIDING}", stages, solve, arrange, family="push", version=2, tallies=[CARRIED]
+    """Build a task in which an object is slid to a disc, or to wherever the stage `arrived` asks."""
+    stages = [shifted(noun), without_lifting(arrived or on_disc(noun, RADIUS, "arrive"), noun, CARRIED)]
+    return make_task(
+        name,
+        f"{instruction} {SLIDING}",
+        stages,
+        solve,
+        edit_scene,
+        family="push",
+        version=2,
+        trackers=[CARRIED],
     )
 
 
 TASKS = [
-    task(
+    make_task(
         "reach",
         "Move the gripper's tip to the green ball that floats in the air, and stay there. The ball "
         "is not solid.",
@@ -162,7 +181,7 @@ TASKS = [
         mark_point,
         family="reach",
     ),
-    task(
+    make_task(
         "reach-wall",
         "Move the gripper's tip to the green ball that floats beyond the brown wall, and stay there. The "
         "ball is not solid.",
@@ -171,42 +190,44 @@ TASKS = [
         mark_point,
         family="reach",
     ),
-    sliding("push", "Slide the red cylinder onto the green disc and let go.", "cylinder", disc(RADIUS)),
-    sliding(
+    slide_task(
+        "push", "Slide the red cylinder onto the green disc and let go.", "cylinder", disc_on_table(RADIUS)
+    ),
+    slide_task(
         "push-wall",
         "Slide the red cylinder around the brown wall, onto the green disc behind it, and let go.",
         "cylinder",
-        disc(RADIUS),
+        disc_on_table(RADIUS),
         drag_around_wall,
     ),
-    sliding(
+    slide_task(
         "push-back",
         "Slide the brown block toward the robot (-y), onto the green disc, and let go.",
         "block",
-        disc(RADIUS),
+        disc_on_table(RADIUS),
     ),
-    sliding(
+    slide_task(
         "sweep",
         "Slide the brown block to the right (+x), onto the green disc, and let go.",
         "block",
         mark_side,
     ),
-    sliding(
+    slide_task(
         "sweep-into",
         f"{HOLE} Slide the brown block into the hole and let go.",
         "block",
         mark_hole,
         arrived=in_hole("sink"),
     ),
-    task(
+    make_task(
         "soccer",
         "Roll the black and white ball into the goal, which is open toward the robot (-y). Do not lift it.",
-        [shifted("ball", BALL), unlifted(SCORED, "ball", BALL_CARRIED)],
+        [shifted("ball", BALL), without_lifting(SCORED, "ball", BALL_CARRIED)],
         shoot,
         version=2,
         layout=scattered(
             (-0.27, 0.27), (0.78, 0.86), "goal_whole", lying_within((-0.3, 0.3), (0.47, 0.58), BALL)
         ),
-        tallies=[BALL_CARRIED, CROSSED_LINE],
+        trackers=[BALL_CARRIED, CROSSED_LINE],
     ),
 ]

@@ -21,13 +21,13 @@ HOLE = (
 IN_HOLE = f"in the hole, with its centre at least {SUNK * 100:g} cm below the table top"
 
 
-def off_goal(world: "SawyerWorld", body: str) -> float:
-    """The horizontal distance from a body's origin to the goal, in metres."""
+def distance_from_goal(world: "SawyerWorld", body: str) -> float:
+    """Return the horizontal distance from a body's origin to the goal, in metres."""
     return float(np.linalg.norm((world.position(body) - world.goal)[:2]))
 
 
-def also(stage: Stage, condition: str, *readings: Callable[["SawyerWorld"], Reading]) -> Stage:
-    """`stage` with more conditions, which the sentence `condition` states."""
+def with_conditions(stage: Stage, condition: str, *readings: Callable[["SawyerWorld"], Reading]) -> Stage:
+    """Return `stage` with further readings that must be met, which the sentence `condition` states."""
     check = stage.check
     assert isinstance(check, Measured)
 
@@ -39,7 +39,7 @@ def also(stage: Stage, condition: str, *readings: Callable[["SawyerWorld"], Read
     return replace(stage, condition=f"{stage.condition} {condition}", check=extended)
 
 
-def left_there(
+def placed_stage(
     name: str,
     condition: str,
     there: Callable[["SawyerWorld"], Iterator[Reading]],
@@ -47,7 +47,10 @@ def left_there(
     body: str = "obj",
     precise: bool = False,
 ) -> Stage:
-    """A last stage, in which a body is `there` and let go. It may come to rest after the attempt ends."""
+    """Return a last stage, in which a body meets the readings of `there`, and is at rest and let go.
+
+    The body may come to rest after the attempt ends.
+    """
 
     @Measured
     def check(world: "SawyerWorld") -> Iterator[Reading]:
@@ -60,14 +63,18 @@ def left_there(
 
 
 def near_disc(world: "SawyerWorld", noun: str, radius: float) -> Reading:
-    return at_most(f"the {noun}'s distance from the disc's centre", off_goal(world, "obj"), radius)
+    """Measure whether the object is horizontally within `radius` metres of the goal disc's centre."""
+    return at_most(f"the {noun}'s distance from the disc's centre", distance_from_goal(world, "obj"), radius)
 
 
 def on_table(world: "SawyerWorld", noun: str, body: str = "obj") -> Reading:
+    """Measure whether a body touches the table."""
     return holds(f"the {noun} touches the table", world.in_contact(body, "tablelink"))
 
 
 def on_disc(noun: str, radius: float, name: str = "place") -> Stage:
+    """Return the stage in which the object is left on the table, within `radius` metres of the goal."""
+
     def there(world: "SawyerWorld") -> Iterator[Reading]:
         yield near_disc(world, noun, radius)
         yield on_table(world, noun)
@@ -76,16 +83,18 @@ def on_disc(noun: str, radius: float, name: str = "place") -> Stage:
         f"The {noun} is on the table, with its centre within {cm(radius)} of the green disc's centre "
         f"horizontally, {LET_GO}."
     )
-    return left_there(name, condition, there, noun)
+    return placed_stage(name, condition, there, noun)
 
 
 def in_hole(name: str) -> Stage:
-    """The block lies in the hole of the raised table, where nothing else is so low."""
+    """Return the stage in which the block is left in the raised table's hole, the only place so low."""
 
     def there(world: "SawyerWorld") -> Iterator[Reading]:
-        yield at_most("the block's distance from the hole's centre", off_goal(world, "obj"), HOLE_WIDTH)
+        yield at_most(
+            "the block's distance from the hole's centre", distance_from_goal(world, "obj"), HOLE_WIDTH
+        )
         yield at_most(
             "the block's height above the hole's floor", world.position("obj")[2], HOLE_DEPTH - SUNK
         )
 
-    return left_there(name, f"The block is {IN_HOLE}, {LET_GO}.", there, "block")
+    return placed_stage(name, f"The block is {IN_HOLE}, {LET_GO}.", there, "block")

@@ -11,11 +11,11 @@ from roboproctor.sim.stages import LET_GO, REST_SPEED, cm, grasp, lift
 from roboproctor.sim.task import Stage
 from roboproctor.sim.world import Floats
 from roboproctor.suites.metaworld.arm import CLOSED, OPEN, SawyerMover
-from roboproctor.suites.metaworld.define import task
-from roboproctor.suites.metaworld.joints import Mechanism, descend, on_slides, stand_clear
+from roboproctor.suites.metaworld.common import make_task
+from roboproctor.suites.metaworld.joints import Mechanism, descend, slider_state, stand_clear
 from roboproctor.suites.metaworld.layouts import lying_within, scattered
-from roboproctor.suites.metaworld.stages import also, left_there
-from roboproctor.suites.metaworld.tallies import Tally, came_in, moved_otherwise
+from roboproctor.suites.metaworld.stages import placed_stage, with_conditions
+from roboproctor.suites.metaworld.trackers import Tracker, entered_through_opening, travel_by_other_means
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
@@ -41,20 +41,24 @@ PEG_ENTERED, PEG_HOME = 0.01, 0.05
 PLUG_OUT = 0.05
 
 
-def axis_of(world: "SawyerWorld", body: str, half_length: float) -> Floats:
-    """The two ends, (2, 3), of a rod that lies along its body's x axis."""
+def rod_ends(world: "SawyerWorld", body: str, half_length: float) -> Floats:
+    """Return the two ends, (2, 3) in the world frame, of a rod that lies along its body's x axis."""
     half = world.data.body(body).xmat[::3] * half_length
     return np.array([world.position(body) - half, world.position(body) + half])
 
 
-def crossing(ends: Floats, x: float) -> Floats:
-    """The point of the rod between `ends` that is nearest to the plane at `x`."""
+def rod_point_at(ends: Floats, x: float) -> Floats:
+    """Return the point, (3,), of the rod between `ends` that is nearest to the plane at `x`."""
     run = ends[1] - ends[0]
     return np.asarray(ends[0] + run * np.clip((x - ends[0, 0]) / (run[0] or 1), 0, 1))
 
 
-def with_tool(tool: str, body: str) -> Callable[["SawyerWorld"], bool | None]:
-    """Whether what acts on `body` is the tool in the robot's hand, and not the robot. None if neither is."""
+def pushed_by_tool(tool: str, body: str) -> Callable[["SawyerWorld"], bool | None]:
+    """Return a function that tells what acts on `body`, for `travel_by_other_means`.
+
+    It returns True for the tool in the robot's hand, False for the robot itself or a loose tool, and None if
+    neither the robot nor the tool touches the body.
+    """
 
     def acts(world: "SawyerWorld") -> bool | None:
         if world.touches(body):
@@ -74,17 +78,17 @@ def _flask_place(world: "SawyerWorld") -> list[float]:
 
 
 def _through_handle(world: "SawyerWorld") -> Iterator[Reading]:
-    position, _ = on_slides(world, FLASK, FLASK_SLIDES)
+    position, _ = slider_state(world, FLASK, FLASK_SLIDES)
     loop = LOOP + np.append(position, 0)
-    x, y, z = np.abs(crossing(axis_of(world, "stick", STICK_HALF_LENGTH), loop[0]) - loop)
+    x, y, z = np.abs(rod_point_at(rod_ends(world, "stick", STICK_HALF_LENGTH), loop[0]) - loop)
     yield at_most("the stick's offset from the opening's middle, along y", y, LOOP_HALF_SIZE[0])
     yield at_most("the stick's offset from the opening's middle, along z", z, LOOP_HALF_SIZE[1])
     yield under("the stick's distance short of half way through", x, 1e-6)
 
 
-NAIL_UNAIDED = NAIL.moved_unless(with_tool("hammer", NAIL.body))
-FLASK_UNAIDED = moved_otherwise(_flask_place, with_tool("stick", FLASK))
-FLASK_UNHOOKED = moved_otherwise(
+NAIL_WITHOUT_TOOL = NAIL.travel_unless(pushed_by_tool("hammer", NAIL.body))
+FLASK_WITHOUT_TOOL = travel_by_other_means(_flask_place, pushed_by_tool("stick", FLASK))
+FLASK_UNHOOKED = travel_by_other_means(
     _flask_place, lambda world: world.touches("stick") and all(_through_handle(world))
 )
 
@@ -102,14 +106,21 @@ def _hooks_flask(world: "SawyerWorld") -> Iterator[Reading]:
     yield from _through_handle(world)
 
 
-def flask_on_disc(otherwise: Tally, means: str, while_settling: bool = False) -> Stage:
+def flask_on_disc(other_travel: Tracker, means: str, while_settling: bool = False) -> Stage:
+    """Return the stage in which the flask rests on the disc, having been moved only as intended.
+
+    Args:
+        other_travel: Tracks how far it has moved in other ways.
+        means: The words for the intended way, which end the condition.
+    """
+
     @Measured
     def check(world: "SawyerWorld") -> Iterator[Reading]:
-        position, speed = on_slides(world, FLASK, FLASK_SLIDES)
+        position, speed = slider_state(world, FLASK, FLASK_SLIDES)
         distance = float(np.linalg.norm(position - world.goal[:2]))
         yield at_most("the flask's distance from the disc's centre", distance, FLASK_DISC)
         yield under("the flask's speed", speed, REST_SPEED, "m/s")
-        yield at_most("the flask's travel by other means", otherwise.read(world), FLASK_BY_HAND)
+        yield at_most("the flask's travel by other means", other_travel.read(world), FLASK_BY_HAND)
 
     return Stage(
         "place",
@@ -124,23 +135,25 @@ def flask_on_disc(otherwise: Tally, means: str, while_settling: bool = False) ->
 
 def _peg_ends(world: "SawyerWorld") -> Floats:
     """(2, 3), from the middle of the hole."""
-    return np.asarray(axis_of(world, "peg", PEG_HALF_LENGTH) - world.position("box") - HOLE)
+    return np.asarray(rod_ends(world, "peg", PEG_HALF_LENGTH) - world.position("box") - HOLE)
 
 
 def _peg_in_hole(world: "SawyerWorld") -> tuple[float, float]:
     """How far the peg is off the hole's axis, along y or z, and how much of it is between the two faces."""
     ends = _peg_ends(world)
-    inside = np.array([crossing(ends, side * HOLE_HALF_SIZE[0]) for side in (-1, 1)])
+    inside = np.array([rod_point_at(ends, side * HOLE_HALF_SIZE[0]) for side in (-1, 1)])
     return float(np.abs(inside[:, 1:]).max()), float(inside[1, 0] - inside[0, 0])
 
 
-PEG_CAME_IN = came_in(
+PEG_CAME_IN = entered_through_opening(
     lambda world: HOLE_HALF_SIZE[0] - _peg_ends(world)[:, 0].min(),
     lambda world: _peg_in_hole(world)[0] <= HOLE_HALF_SIZE[1],
 )
 
 
 def peg_inside(length: float) -> Callable[["SawyerWorld"], Iterator[Reading]]:
+    """Return the readings that say `length` metres of the peg are in the hole, entered by the +x face."""
+
     def read(world: "SawyerWorld") -> Iterator[Reading]:
         offset, depth = _peg_in_hole(world)
         yield at_most("the peg's offset from the hole's axis, along y or z", offset, HOLE_HALF_SIZE[1])
@@ -156,7 +169,8 @@ def _unplugged(world: "SawyerWorld") -> Iterator[Reading]:
     yield holds("the plug does not touch the plate", not world.in_contact("plug", "plug_wall"))
 
 
-def ready_flask(world: "SawyerWorld", goal: Floats) -> None:
+def prepare_flask(world: "SawyerWorld", goal: Floats) -> None:
+    """Stop the flask, and show the goal as a disc that the flask can get to."""
     # Upstream's reset leaves the flask sliding at 0.7 m/s, which takes it to the goal by itself.
     for slide in FLASK_SLIDES:
         world.data.joint(slide).qvel = 0
@@ -164,6 +178,7 @@ def ready_flask(world: "SawyerWorld", goal: Floats) -> None:
 
 
 def drive_nail(arm: SawyerMover) -> None:
+    """Pick up the hammer, and push the nail in with its head."""
     arm.pick(arm.body("hammer") + (0.07, 0, -0.02))
     arm.shift((0, 0, 0.09))
     arm.steer("hammer", arm.body("nail_link") + (-0.16, -0.1, -0.01))
@@ -171,6 +186,7 @@ def drive_nail(arm: SawyerMover) -> None:
 
 
 def flask_position(arm: SawyerMover) -> Floats:
+    """Return the position of the flask's base, (3,) in the world frame."""
     return np.asarray(arm.body(FLASK) + [*(arm.joint(name)["value"] for name in FLASK_SLIDES), 0])
 
 
@@ -182,7 +198,7 @@ def aim_stick(arm: SawyerMover, point: Floats) -> None:
 
 
 def push_flask(arm: SawyerMover) -> None:
-    """The flask coasts, so take it to the end of its slide and hold it there."""
+    """Push the flask with the stick to the end of its slide, and hold it there, since it coasts."""
     flask = flask_position(arm)
     aim_stick(arm, flask + (-0.075, 0, 0.06))
     arm.shift((0.015, 0, 0), speed=0.05, rest=0)
@@ -190,6 +206,7 @@ def push_flask(arm: SawyerMover) -> None:
 
 
 def pull_flask(arm: SawyerMover) -> None:
+    """Put the stick through the flask's handle, and drag the flask to the goal."""
     flask = flask_position(arm)
     aim_stick(arm, flask + LOOP + (-0.04, -0.005, 0))
     arm.shift((0.07, 0, 0), speed=0.2)
@@ -197,6 +214,7 @@ def pull_flask(arm: SawyerMover) -> None:
 
 
 def insert_peg(arm: SawyerMover) -> None:
+    """Pick up the peg by its +x end, push it into the hole, and let go."""
     mouth = arm.body("box") + HOLE + (HOLE_HALF_SIZE[0], 0, 0)
     arm.pick(arm.body("peg") + (0.075, 0, -0.008))
     arm.shift((0, 0, 0.12))
@@ -207,6 +225,7 @@ def insert_peg(arm: SawyerMover) -> None:
 
 
 def unplug(arm: SawyerMover) -> None:
+    """Grip the plug, and pull it out along +x."""
     descend(arm, arm.body("plug") + (0.04, 0, -0.02), height=0.22, effort=OPEN)
     arm.grip(CLOSED)
     arm.shift((0.12, 0, 0), speed=0.2)
@@ -222,7 +241,7 @@ COASTS = (
 )
 
 TASKS = [
-    task(
+    make_task(
         "hammer",
         "Pick up the hammer by its red handle, and use it to drive the nail into the wooden block, along +y. "
         "The nail travels 10 cm, and a steady push will do.",
@@ -230,7 +249,7 @@ TASKS = [
             grasp("hammer", "hammer"),
             lift("hammer", "hammer"),
             replace(
-                also(
+                with_conditions(
                     NAIL.at_least("strike", NAIL_IN, NAIL_STRUCK, "event"),
                     "The hammer touches it, and is between the fingers, held by its handle.",
                     lambda world: holds("the hammer touches the nail", world.in_contact("hammer", NAIL.body)),
@@ -239,11 +258,11 @@ TASKS = [
                 ),
                 target="hammer",
             ),
-            also(
+            with_conditions(
                 NAIL.at_least("drive", NAIL_IN, NAIL_HOME),
                 f"It has moved at most {cm(NAIL_BY_HAND)} in all other than by the hammer. {BY_TOOL}",
                 lambda world: at_most(
-                    "the nail's travel by other means", NAIL_UNAIDED.read(world), NAIL_BY_HAND
+                    "the nail's travel by other means", NAIL_WITHOUT_TOOL.read(world), NAIL_BY_HAND
                 ),
             ),
         ],
@@ -252,9 +271,9 @@ TASKS = [
         layout=scattered(
             (-0.2, 0.3), (0.8, 0.87), "box", lying_within((-0.3, 0.15), (0.42, 0.5), "hammerbody")
         ),
-        tallies=[NAIL_UNAIDED],
+        trackers=[NAIL_WITHOUT_TOOL],
     ),
-    task(
+    make_task(
         "stick-push",
         f"Pick up the blue stick, and use it to push the tall flask onto the green disc. {COASTS}",
         [
@@ -268,15 +287,15 @@ TASKS = [
                 category="relation",
                 target="stick",
             ),
-            flask_on_disc(FLASK_UNAIDED, f"by the stick. {BY_TOOL}", while_settling=True),
+            flask_on_disc(FLASK_WITHOUT_TOOL, f"by the stick. {BY_TOOL}", while_settling=True),
         ],
         push_flask,
-        lambda world: ready_flask(world, world.goal),
+        lambda world: prepare_flask(world, world.goal),
         family="stick",
         version=2,
-        tallies=[FLASK_UNAIDED],
+        trackers=[FLASK_WITHOUT_TOOL],
     ),
-    task(
+    make_task(
         "stick-pull",
         "Pick up the blue stick, put it through the handle of the tall flask, and drag the flask onto "
         "the green disc. Keep the stick in the handle to the end. "
@@ -296,12 +315,12 @@ TASKS = [
             flask_on_disc(FLASK_UNHOOKED, "with the stick in the hand and that far through the handle."),
         ],
         pull_flask,
-        lambda world: ready_flask(world, world.goal - LOOP),  # Upstream's goal is for the handle.
+        lambda world: prepare_flask(world, world.goal - LOOP),  # Upstream's goal is for the handle.
         family="stick",
         version=2,
-        tallies=[FLASK_UNHOOKED],
+        trackers=[FLASK_UNHOOKED],
     ),
-    task(
+    make_task(
         "peg-insert-side",
         "Pick up the long green peg, push it along -x into the hole in the wooden block's +x face, and "
         "let go. The hole is 6 cm square, and its middle is 13 cm above the table.",
@@ -317,7 +336,7 @@ TASKS = [
                 precise=True,
                 target="peg",
             ),
-            left_there(
+            placed_stage(
                 "insert",
                 f"At least {cm(PEG_HOME)} of the peg is inside the hole, having gone in by the +x face, and "
                 f"it is {LET_GO}.",
@@ -328,9 +347,9 @@ TASKS = [
         ],
         insert_peg,
         version=2,
-        tallies=[PEG_CAME_IN],
+        trackers=[PEG_CAME_IN],
     ),
-    task(
+    make_task(
         "peg-unplug-side",
         "Grasp the dark plug and pull it out of its socket in the upright plate, along +x. "
         "You may keep hold of it.",

@@ -1,4 +1,4 @@
-"""Meta-World's scenes as Worlds. Upstream builds and seeds each; its rewards and observations go unused."""
+"""Meta-World's scenes as worlds. Upstream builds and seeds each; its rewards and observations go unused."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,13 +10,14 @@ from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 from roboproctor.sim.mujoco.scenery import GREEN, Camera, add_cameras
 from roboproctor.sim.mujoco.world import MujocoWorld
 from roboproctor.sim.world import Column, Floats
-from roboproctor.suites.metaworld.tallies import Tally
+from roboproctor.suites.metaworld.trackers import Tracker
 
 METRES_PER_UNIT = 0.01
 FINGERS_DOWN = (1.0, 0.0, 1.0, 0.0)
 TIP_BELOW_HAND = np.array([0.0, 0.0, 0.045])
 STEPS_TO_REST = 40
-ROOM_FOR_TALLIES = 8
+TRACKER_SLOTS = 8
+"""How many numbers a task's trackers may keep in all."""
 
 COLUMNS = (
     *(
@@ -81,15 +82,20 @@ weakly. They start open, 8.8 cm apart, and close no further than 1.8 cm."""
 
 
 class SawyerWorld(MujocoWorld):
-    """One Meta-World scene. The physics is upstream's, to the bit.
+    """One Meta-World scene, whose physics is upstream's to the bit.
+
+    A row is (dx, dy, dz, grip): a step of the gripper's target, in centimetres, and the fingers' effort.
 
     Args:
-        arrange: Changes the scene before it comes to rest.
-        save_tallies: False only to replay an attempt whose saved state had no tallies.
+        name: Upstream's name for the scene, without "-v3".
+        seed: Decides where upstream puts the objects and the goal.
+        edit_scene: Changes the scene before it comes to rest.
+        trackers: The trackers to update after each step.
+        save_trackers: Whether their numbers are part of the saved state. In version 1 they are not.
 
     Attributes:
-        goal: Upstream's goal, (3,) in the world frame, until `mark` replaces it.
-        tallies: The present numbers of each of the task's tallies.
+        goal: The goal, (3,) in metres in the world frame. It is upstream's until `mark` replaces it.
+        tallies: The present numbers of each tracker.
     """
 
     hold_notes = "It leaves the target where it is and repeats the grip, so the gripper arrives and stays."
@@ -102,15 +108,16 @@ class SawyerWorld(MujocoWorld):
         self,
         name: str,
         seed: int,
-        arrange: Callable[["SawyerWorld"], None] | None = None,
-        tallies: Sequence[Tally] = (),
-        save_tallies: bool = True,
+        edit_scene: Callable[["SawyerWorld"], None] | None = None,
+        trackers: Sequence[Tracker] = (),
+        save_trackers: bool = True,
     ) -> None:
-        room = ROOM_FOR_TALLIES if tallies and save_tallies else 0
-        env = upstream_scene(name, seed, room)
+        slots = TRACKER_SLOTS if trackers and save_trackers else 0
+        env = upstream_scene(name, seed, slots)
         # The past is kept in `userdata`, which is saved and loaded with the physics.
-        self._highest, spare = np.split(env.data.userdata, [env.model.nbody])
-        self.tallies: dict[Tally, Floats] = {}
+        self._highest, free_slots = np.split(env.data.userdata, [env.model.nbody])
+        # `World.fixed` hashes this attribute by name, so renaming it changes the scene hashes.
+        self.tallies: dict[Tracker, Floats] = {}
         self._low, self._high = env.mocap_low, env.mocap_high
         super().__init__(
             env.model,
@@ -135,15 +142,15 @@ class SawyerWorld(MujocoWorld):
         # Upstream's sites give away goals that are not ours, and hang in the air where depth sees them.
         self.model.site_rgba[:, 3] = 0
         _brighten(self.model)
-        if arrange:
-            arrange(self)
+        if edit_scene:
+            edit_scene(self)
         self.come_to_rest(STEPS_TO_REST)
         self._highest[:] = self._start[:, 2]
-        spare = spare if room else np.zeros(ROOM_FOR_TALLIES)
-        for tally in tallies:
-            first = tally.start(self)
-            self.tallies[tally], spare = np.split(spare, [len(first)])
-            self.tallies[tally][:] = first
+        free_slots = free_slots if slots else np.zeros(TRACKER_SLOTS)
+        for tracker in trackers:
+            first = tracker.start(self)
+            self.tallies[tracker], free_slots = np.split(free_slots, [len(first)])
+            self.tallies[tracker][:] = first
 
     def mark(self, position: Floats, radius: float, *, flat: bool) -> None:
         """Make `position` the goal, and show it as a green disc or ball that nothing collides with."""
@@ -154,25 +161,28 @@ class SawyerWorld(MujocoWorld):
         site.size = (radius, 0.0005, 0) if flat else (radius, 0, 0)
 
     def put(self, body: str, position: Floats, quaternion: Floats | None = None) -> None:
-        """Start a free body at rest somewhere else."""
+        """Start a free body at rest at `position`, (3,), and at `quaternion` if one is given."""
         joint = self.data.joint(self.model.body(body).jntadr[0])
         joint.qpos[:3], joint.qvel = position, 0
         if quaternion is not None:
             joint.qpos[3:] = quaternion
 
     def step(self, row: Floats) -> None:
+        """Play one row, and then update each body's greatest height and the trackers."""
         super().step(row)
         np.maximum(self._highest, self.data.xpos[:, 2], out=self._highest)
-        for tally, numbers in self.tallies.items():
-            numbers[:] = tally.update(self, numbers)
+        for tracker, numbers in self.tallies.items():
+            numbers[:] = tracker.update(self, numbers)
 
     def apply(self, row: Floats) -> None:
+        """Move the gripper's target, within its limits, and set the fingers' effort."""
         target = self.data.mocap_pos[0]
         target[:] = np.minimum(np.maximum(target + row[:3] * METRES_PER_UNIT, self._low), self._high)
         self.data.mocap_quat[0] = FINGERS_DOWN
         self.data.ctrl = (row[3], -row[3])
 
     def hold(self) -> Floats:
+        """Return a row that leaves the target where it is, and repeats the grip."""
         return np.array([0.0, 0.0, 0.0, self.data.ctrl[0]])
 
     def proprio(self) -> dict[str, Any]:
@@ -191,24 +201,25 @@ class SawyerWorld(MujocoWorld):
         return described
 
     def tip(self) -> Floats:
+        """Return the point midway between the ends of the fingers, (3,) in metres in the world frame."""
         return (self.site("leftEndEffector") + self.site("rightEndEffector")) / 2
 
     def greatest_lift(self, body: str) -> float:
-        """The most that a body has ever been above where it started, in metres."""
+        """Return the most that a body has ever been above where it started, in metres."""
         index = self.model.body(body).id
         return float(self._highest[index] - self._start[index, 2])
 
     def touches_scenery(self, body: str) -> bool:
-        """Whether a body touches anything but the robot."""
+        """Return whether a body touches anything other than the robot."""
         own = self._subtree(body)
         return self._meet(own, frozenset(range(self.model.nbody)) - own - self._robot)
 
     def holds_aloft(self, body: str) -> bool:
-        """Whether both fingers touch a body, and nothing but the robot does."""
+        """Return whether both fingers touch a body, and nothing other than the robot does."""
         return self.grips(body) and not self.touches_scenery(body)
 
     def touch_points(self, body: str) -> Floats:
-        """Where the robot touches a body, (n, 3) in metres in the body's own frame."""
+        """Return the points at which the robot touches a body, (n, 3) in metres in the body's frame."""
         if not self.touches(body):
             return np.empty((0, 3))
         own, frame = self._subtree(body), self.data.body(body)
@@ -218,27 +229,27 @@ class SawyerWorld(MujocoWorld):
 
 
 def _brighten(model: mujoco.MjModel) -> None:
-    """Upstream's table is dark, and so like its brown blocks and walls that they vanish against it."""
+    """Lighten the table, against which upstream's brown blocks and walls would vanish."""
     wood = model.texture("T_table").data
     wood[:] = np.minimum(wood * np.float32(1.35), 255)
 
 
-def upstream_scene(name: str, seed: int, room: int = 0) -> Any:
-    """Upstream's environment, reset to the scene of `seed`, with our cameras and marker compiled in.
+def upstream_scene(name: str, seed: int, slots: int = 0) -> Any:
+    """Return upstream's environment, reset to the scene of `seed`, with our cameras and goal marker.
 
-    Its `userdata` holds one number for each body, and `room` more.
+    Its `userdata` holds one number for each body, and `slots` more.
     """
 
-    class Furnished(ALL_V3_ENVIRONMENTS[f"{name}-v3"]):  # type: ignore[misc]
+    class WithCameras(ALL_V3_ENVIRONMENTS[f"{name}-v3"]):  # type: ignore[misc]
         def _initialize_simulation(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
             spec = mujoco.MjSpec.from_file(self.fullpath)
             add_cameras(spec, CAMERAS)
             spec.worldbody.add_site(name="target", pos=(0, 0, -1))
-            spec.nuserdata = len(spec.bodies) + room
+            spec.nuserdata = len(spec.bodies) + slots
             model = spec.compile()
             return model, mujoco.MjData(model)
 
-    env = Furnished()
+    env = WithCameras()
     # `reset(seed=...)` is ignored upstream; this is how a seed reaches the scene.
     env._freeze_rand_vec, env.seeded_rand_vec, env._set_task_called = False, True, True
     env.seed(seed)

@@ -1,4 +1,4 @@
-"""What every Meta-World task has in common."""
+"""The function that builds a Meta-World task, and the goal markers that several tasks share."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -11,45 +11,48 @@ from roboproctor.sim.task import Rule, Stage, Task
 from roboproctor.sim.world import World
 from roboproctor.suites.metaworld.arm import SawyerMover
 from roboproctor.suites.metaworld.layouts import Layout
-from roboproctor.suites.metaworld.tallies import Tally
+from roboproctor.suites.metaworld.trackers import Tracker
 
 if TYPE_CHECKING:
     from roboproctor.suites.metaworld.world import SawyerWorld
 
-Arrange = Callable[["SawyerWorld"], None]
+SceneEdit = Callable[["SawyerWorld"], None]
+"""Changes upstream's scene before it comes to rest."""
 
 
-def task(
+def make_task(
     name: str,
     instruction: str,
     stages: Sequence[Stage],
     solve: Callable[[SawyerMover], None],
-    arrange: Arrange | None = None,
+    edit_scene: SceneEdit | None = None,
     *,
     family: str | None = None,
     version: int = 1,
     layout: Layout | None = None,
-    tallies: Sequence[Tally] = (),
+    trackers: Sequence[Tracker] = (),
     rules: Sequence[Rule] = (),
 ) -> Task:
-    """The task on upstream's scene `name`.
+    """Build the task on upstream's scene `name`.
 
     Args:
-        arrange: May add to the scene, such as a marker for the goal.
-        layout: From version 2, draws the scene anew after `arrange`.
-        tallies: Those that the stages read. From version 2 they are part of the saved state.
+        solve: The reference solution.
+        edit_scene: Changes the scene in every version, such as by adding a marker for the goal.
+        family: The family's name, without the suite's.
+        layout: From version 2, randomises the scene further, after `edit_scene`.
+        trackers: The trackers that the stages read. From version 2 they are part of the saved state.
     """
 
     def scene(seed: int, version: int = version) -> World:
         from roboproctor.suites.metaworld.world import SawyerWorld  # Only a worker has the simulator.
 
         def prepare(world: SawyerWorld) -> None:
-            if arrange:
-                arrange(world)
+            if edit_scene:
+                edit_scene(world)
             if layout and version > 1:
                 layout(world, np.random.default_rng([seed, zlib.crc32(name.encode())]))
 
-        return SawyerWorld(name, seed, prepare, tallies, save_tallies=version > 1)
+        return SawyerWorld(name, seed, prepare, trackers, save_trackers=version > 1)
 
     return Task(
         id=f"metaworld/{name}",
@@ -66,8 +69,8 @@ def task(
     )
 
 
-def disc(radius: float) -> Arrange:
-    """Put the goal on the table, straight below upstream's, and show it as a disc."""
+def disc_on_table(radius: float) -> SceneEdit:
+    """Return an edit that puts the goal on the table, straight below upstream's, and shows it as a disc."""
     return lambda world: world.mark(world.goal * (1, 1, 0), radius, flat=True)
 
 
