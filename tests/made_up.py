@@ -17,11 +17,12 @@ _CLOCK = count(1)
 
 
 def stage(name="reach", first=None, step=None, **rest):
+    """Return a stored stage that was `first` met at one step, and held from `step` to the end."""
     return _OLD["stages"][0] | {"name": name, "first_step": first, "step": step} | rest
 
 
 def old(passed, seed=0, **fields):
-    """A record of exam version 1. `passed` is 1, 0, or None for no verdict. Each has its own start."""
+    """Return a record of exam version 1. `passed` is 1, 0, or None for no verdict. Each has its own start."""
     tick = next(_CLOCK)
     own = {"agent": "agent.py", "ceiling": False, "isolation": "bwrap", "seed": seed, "claim": None}
     own |= {"started_at": 1.8e9 + tick / 7, "seconds": round(1 + tick / 1000, 3)}
@@ -34,12 +35,14 @@ def old(passed, seed=0, **fields):
 
 
 def new(passed, seed=0, **fields):
+    """Return a record like `old`, but of exam version 2 and at the task lab/reach."""
     own = {"task": "lab/reach", "exam_version": 2, "program_hash": "a" * 16}
     record = old(passed, seed, **(own | {"memory_limit": 4096, "process_limit": 512} | fields))
     return {"family": record["task"]} | record
 
 
 def store(run, records, **manifest):
+    """Write the records as a run folder, with `manifest` overriding fields of its run.json."""
     run.mkdir()
     (run / "run.json").write_text(json.dumps(json.loads((STORED / "run.json").read_text()) | manifest))
     for record in records:
@@ -50,12 +53,13 @@ def store(run, records, **manifest):
 
 
 def exported(run, format="csv"):
+    """Export a run to a file beside it, and return that file."""
     (file := run.with_suffix(f".{format}")).write_bytes(encode(roboproctor.export(run), format))
     return file
 
 
 def cut(run, name, columns=REQUIRED):
-    """A CSV of a run with only some columns."""
+    """Export only some columns of a run to a CSV file beside it, and return that file."""
     with (file := run.with_name(name)).open("w", newline="") as stream:
         table = csv.DictWriter(stream, columns, extrasaction="ignore")
         table.writeheader()
@@ -64,11 +68,11 @@ def cut(run, name, columns=REQUIRED):
 
 
 def first_export(run):
-    """The CSV that the first release wrote, whose last column was `workspace`."""
+    """Export a run as release 0.1.0 did, whose last column was `workspace`."""
     columns = list(roboproctor.export(run)[0])
     return cut(run, f"{run.name}-first.csv", columns[: columns.index("workspace") + 1])
 
 
 def board(*sources):
-    """The leaderboard, as (agent, limits, passed, failed)."""
+    """Return the leaderboard of the sources, as (agent, limits, passed, failed)."""
     return [(r["agent"], r["limits"], r["passed"], r["failed"]) for r in roboproctor.report(sources)["rates"]]

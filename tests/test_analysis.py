@@ -1,3 +1,5 @@
+"""A real run's rates and exported rows."""
+
 import csv
 import io
 import json
@@ -13,15 +15,15 @@ from roboproctor.exam.analysis import rows
 from roboproctor.stats import wilson
 from support import PUCK_FILE, cli
 
-CONTRACT = """task suite embodiment agent setting seed repeat outcome reason stages_total stages_met
+PROMISED_COLUMNS = """task suite embodiment agent setting seed repeat outcome reason stages_total stages_met
 failed_stage steps cost_usd input_tokens output_tokens isolation workspace"""
-SPITEFUL = r"""cmd:robot finish --claim "$(printf '=1+1\033[2J')" # [bold]red[/oops]"""
+HOSTILE_AGENT = r"""cmd:robot finish --claim "$(printf '=1+1\033[2J')" # [bold]red[/oops]"""
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
-    roboproctor.run(PUCK_FILE, ["reference", SPITEFUL], folder, seeds=2, isolation="none")
+    roboproctor.run(PUCK_FILE, ["reference", HOSTILE_AGENT], folder, seeds=2, isolation="none")
     return folder
 
 
@@ -59,7 +61,7 @@ def test_report_gives_counts_fractions_and_marks_the_ceiling(run):
 def test_every_format_holds_the_same_rows(run, tmp_path):
     lines = [json.loads(line) for line in cli("export", run).stdout.splitlines()]
     assert lines == roboproctor.export(run) == json.loads(cli("export", run, "--json").stdout)
-    assert set(lines[0]) >= set(CONTRACT.split())
+    assert set(lines[0]) >= set(PROMISED_COLUMNS.split())
     assert [(row["stages_met"], row["failed_stage"], row["cost_usd"]) for row in lines[1:3]] == [
         (0, "touch", None),
         (2, None, None),
@@ -73,7 +75,7 @@ def test_every_format_holds_the_same_rows(run, tmp_path):
 
 def test_a_claim_cannot_become_a_formula(run):
     first, *_ = csv.DictReader(io.StringIO(rows.encode(roboproctor.export(run), "csv").decode()))
-    assert (first["claim"], first["agent"], first["cost_usd"]) == ("'=1+1\x1b[2J", SPITEFUL, "")
+    assert (first["claim"], first["agent"], first["cost_usd"]) == ("'=1+1\x1b[2J", HOSTILE_AGENT, "")
 
 
 def test_a_number_that_parquet_cannot_hold_is_refused():

@@ -1,5 +1,7 @@
 """Two runs from before and after an edit, and the test on those very tasks."""
 
+import re
+import shlex
 from itertools import product
 
 import numpy as np
@@ -67,6 +69,15 @@ def test_two_versions_of_a_task_are_paired_only_when_both_are_named(tmp_path):
             roboproctor.compare([old, later], *sides)
         assert all(name in str(refusal.value) for name in names)
     assert roboproctor.compare([old, later], *names)["comparisons"][0]["difference"] == -1
+
+
+@pytest.mark.parametrize("arguments", [("old run", "new run"), ("old run", "new run", "v1", "v2")])
+def test_the_command_advised_for_pairing_two_versions_works(tmp_path, arguments):
+    for version, name in enumerate(("old run", "new run"), 1):
+        store(tmp_path / name, [new(version - 1, task_version=version, agent=f"v{version}")])
+    refusal = cli("compare", *arguments, cwd=tmp_path, status=2).stderr
+    advised = shlex.split(re.search("`roboproctor (.*)`", refusal)[1])
+    assert "Difference: -100.0 points" in cli(*advised, cwd=tmp_path).stdout
 
 
 def test_isolations_are_paired_with_their_like_if_there_is_one_and_are_named(tmp_path):

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
@@ -227,6 +228,19 @@ def test_a_spreadsheets_csv_reads_as_a_clean_one(tmp_path, report):
 def test_a_bad_table_is_refused_by_name(report, rows, complaint):
     with pytest.raises(BadInput, match=complaint):
         report(rows)
+
+
+@pytest.mark.parametrize("damaged", ["methods/labels.json", "diagnoses/model.json"])
+def test_the_command_advised_for_damaged_labels_or_diagnoses_works(tmp_path, provider, damaged):
+    run = shutil.copytree(STORED, tmp_path / "my run")
+    (run / damaged).parent.mkdir()
+    (run / damaged).write_text("{")
+    refusal = cli("report", run, status=2).stderr
+    advised = shlex.split(re.search("`roboproctor (.*) -m MODEL`", refusal)[1])
+    (run / damaged).unlink()
+    provider.script = lambda heard: {"reason": "It stood still.", "success": False}
+    cli(*advised, *provider.flags())
+    assert bool(roboproctor.report(run)["diagnoses"]) == damaged.startswith("diagnoses")
 
 
 def test_files_for_a_paper_keep_an_agents_name_as_text(table, tmp_path):

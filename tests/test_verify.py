@@ -146,7 +146,7 @@ def test_the_logs_contradict_an_edited_field(run, field, value):
 
 
 @pytest.mark.parametrize(("field", "value"), (EDITS | {"ceiling": False, "outcome": "failed"}).items())
-def test_so_they_do_in_a_run_of_the_first_exam(old, field, value):
+def test_the_logs_contradict_an_edited_field_in_a_run_of_the_first_exam(old, field, value):
     assert not faults_in_logs(old, OLD)
     edit(old / OLD / "record.json", {field: value})
     assert field in faults_in_logs(old, OLD)

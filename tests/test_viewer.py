@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import urllib.error
@@ -136,6 +138,9 @@ def test_the_leaderboard_follows_a_run_and_a_task_file_runs_only_if_allowed(page
         expect(page.locator("tbody tr")).to_have_count(2)
         page.goto(f"{address}attempt?at=attempts/examples/push-puck/noop/standard/seed0-repeat0")
         expect(page.locator(".notice")).to_contain_text("--read-sources")
+        cli(*shlex.split(re.search("`roboproctor (.*)`", page.locator(".notice").inner_text())[1]))
+        page.reload()
+        play(page)
 
 
 def test_a_failure_says_by_how_much_and_a_deleted_attempt_shows_as_missing(page, tmp_path):
@@ -182,7 +187,8 @@ def test_blind_labels_from_the_keyboard_reach_calibrate(page, url, lab):
         page.wait_for_load_state()
         page.keyboard.press("1" if turn == 2 else "3")
     expect(page.get_by_role("heading")).to_have_text("6 of 6 labelled")
-    found = json.loads(cli("critic", "calibrate", lab / "scores", "--json").stdout)
+    _, *advised = shlex.split(page.locator("code").inner_text())
+    found = json.loads(cli(*advised, "--json").stdout)
     assert (found["misses"]["of"], found["false_alarms"]["of"]) == (5, 1)
 
 

@@ -1,5 +1,6 @@
 """`roboproctor export`: write attempts as a table, Harbor tasks or a LeRobot dataset."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -105,7 +106,8 @@ def _export_folder(
     with output.progress(resumes=False) as progress:
         if format == "harbor":
             result = export_harbor(source, out, **given, progress=progress)
-            message = f"{len(result)} tasks are in {out}. Try: harbor run -p {out} -a oracle"
+            command = f"harbor run -p {shlex.quote(str(out))} -a oracle"
+            message = f"{len(result)} tasks are in {out}. Try: {command}"
         else:
             result = export_lerobot(source[0], out, **given, progress=progress)
             message = (

@@ -34,7 +34,10 @@ def summary_warnings(summary: Json, standalone: bool) -> Iterator[str]:
                 f"by {agent_label(row)}."
             )
         if blind := summary["passes_blind"]:
-            yield f"A blind program can pass {len(blind)} of these tasks, which `report --by-task` marks."
+            yield (
+                f"A blind program can pass {len(blind)} of these tasks, which "
+                "`roboproctor report RUN --by-task` marks."
+            )
     for row in summary["no_verdict"][:_MAX_LINES]:
         yield f"No verdict ({row['attempts']}): {row['reason']}"
     if summary["no_verdict"]:

@@ -303,7 +303,7 @@ def _methods_and_costs(report: Json) -> Iterator[Table]:
         "methods",
         "Control method",
         "How the actions were produced."
-        + " `roboproctor label` has a model read the unknown ones." * unknown,
+        + " `roboproctor label RUN -m MODEL` has a model read the unknown ones." * unknown,
         [
             _SETTING,
             _AGENT,

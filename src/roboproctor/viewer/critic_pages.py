@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shlex
 import tempfile
 import threading
 from contextlib import suppress
@@ -128,6 +129,7 @@ class CriticPages:
             task=task,
             turn=turn,
             chosen=labels.get(name),
+            folder=shlex.quote(str(request.folder)),
             **counts,
         )
 

@@ -1,5 +1,6 @@
 """The pages of a run folder: leaderboard, task by agent, analyses, and attempts."""
 
+import shlex
 import threading
 from itertools import groupby
 from pathlib import Path
@@ -160,8 +161,8 @@ class ExamPages:
             if videos.is_due(path, record):
                 if not (Suite(record.source).folder or request.site.read_sources):
                     raise BadInput(
-                        "To render this, the viewer would have to run the task's own file. "
-                        "Start it with --read-sources, or run `roboproctor video` first."
+                        "To render this, the viewer would have to run the task's own file. Start it with "
+                        f"--read-sources, or run `roboproctor video {shlex.quote(str(run.path))}` first."
                     )
                 videos.film(run, record, entries_of([record], run)[record.task], self._workers)
         return path

@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator, Sequence
 from itertools import product
+from pathlib import Path
 
 from roboproctor.errors import BadInput
 from roboproctor.exam.analysis.attempts import AttemptFacts, grouped, judged
@@ -71,7 +72,7 @@ def compare(
         sides = sides_by_name(every, [x for x in every if wanted(x)], a, b)
     comparisons = list(_comparisons(sides, True)) or list(_comparisons(sides, False))
     if not comparisons:
-        raise BadInput(_explain_no_pairs(sides))
+        raise BadInput(_explain_no_pairs(sides, paths))
     notes += rate_warnings([*sides.ones, *sides.others])
     return {"a": a, "b": b, "compared": sides.kind.compared, "comparisons": comparisons, "notes": notes}
 
@@ -146,14 +147,14 @@ def _by_version(
     return ((label, group, theirs[label]) for label, group in ours.items())
 
 
-def _explain_no_pairs(sides: Sides) -> str:
+def _explain_no_pairs(sides: Sides, sources: Sequence[Path]) -> str:
     (a, b), held = sides.labels, [field for field in sides.kind.held if field != "name"]
     same = f"{', '.join(held)} and versions" if held else "versions"
     problem = f"{a} and {b} have no scene in common with the same {same}."
     others = {x.scene: x for x in judged(sides.others)}
     for x in judged(sides.ones):
         if (y := others.get(x.scene)) and full_name(x) != full_name(y):
-            runs = shlex.join(sides.labels) if sides.kind.compared == "run" else "RUN..."
-            names = shlex.join([full_name(x), full_name(y)])
-            return f"{problem} To pair them all the same, name both in full: compare {runs} {names}"
+            runs = sides.labels if sides.kind.compared == "run" else map(str, sources)
+            command = shlex.join(["roboproctor", "compare", *runs, full_name(x), full_name(y)])
+            return f"{problem} To pair them all the same, name both in full: `{command}`"
     return f"{problem} Run both on the same scenes."

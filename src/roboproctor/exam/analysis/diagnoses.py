@@ -1,6 +1,7 @@
 """Store critics' diagnoses of failed attempts, and score them against the stages that really failed."""
 
 import hashlib
+import shlex
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -41,7 +42,7 @@ def files_in(run: str | Path) -> list[Path]:
 
 def stored(run: str | Path) -> list[Explanations]:
     """Read a run's diagnoses, which are one file for each model."""
-    fix = "Delete it, and run `roboproctor critic diagnose` again."
+    fix = f"Delete it, and run `roboproctor critic diagnose {shlex.quote(str(run))} -m MODEL` again."
     return [read_json(file, Explanations, FORMAT, fix) for file in files_in(run)]
 
 

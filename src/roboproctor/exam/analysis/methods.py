@@ -1,5 +1,6 @@
 """Tell how an agent controlled the robot, from its call log or else from a model's stored label."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -134,12 +135,10 @@ def derived(folder: str | Path) -> str:
 
 def stored_labels(run: str | Path) -> MethodLabels:
     """Read a run's labels of control methods. A run that was never labelled has none."""
-    file = Path(run, LABELS)
-    return (
-        read_json(file, MethodLabels, FORMAT, "Delete it, and run `roboproctor label` again.")
-        if file.exists()
-        else MethodLabels()
-    )
+    if not (file := Path(run, LABELS)).exists():
+        return MethodLabels()
+    fix = f"Delete it, and run `roboproctor label {shlex.quote(str(run))} -m MODEL` again."
+    return read_json(file, MethodLabels, FORMAT, fix)
 
 
 def methods(contestants: Sequence[AttemptFacts]) -> tuple[list[Json], list[Json]]:

@@ -10,7 +10,7 @@ from roboproctor.json_types import Json
 _MAX_TASKS = 10
 _REQUIREMENTS = {
     "by_embodiment": "an `embodiment` for the attempts",
-    "repeats": "two or more attempts at one scene: run with --repeats",
+    "repeats": "two or more attempts at one scene: run with --repeats 2",
     "ladder": f"one agent on the same scenes in standard and in another of: {', '.join(ladder.RUNGS[1:])}",
     "concentration": (
         "two agents that failed the same task of two or more stages, with `failed_stage` and `stages_total`"
@@ -18,7 +18,9 @@ _REQUIREMENTS = {
     "stage_agreement": "failures at one task of two or more stages in two settings",
     "stage_failures": "the stages' categories: `stage_kinds`, or tasks that roboproctor ships",
     "failure_habits": "a contestant's failed attempt",
-    "diagnoses": "a critic's explanations of the failed attempts: run `roboproctor critic diagnose RUN`",
+    "diagnoses": (
+        "a critic's explanations of the failed attempts: run `roboproctor critic diagnose RUN -m MODEL`"
+    ),
     "overlap": "two contestants in one setting",
     "methods": "a contestant's call logs, or `control_method` in a table",
     "costs": "a contestant's cost, tokens or seconds",

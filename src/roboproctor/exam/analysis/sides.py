@@ -84,8 +84,9 @@ def sides_by_run(
     """
     if len(set(paths)) < 2 or not all(map(os.path.exists, paths)):
         raise BadInput(
-            f"{labels[0]!r} and {labels[1]!r} are not two runs or tables. Give `compare BEFORE AFTER`, or "
-            "`compare RUN... A B` with two agents or settings."
+            f"{labels[0]!r} and {labels[1]!r} are not two runs or tables. Give "
+            "`roboproctor compare BEFORE AFTER`, or `roboproctor compare RUN A B` with two agents or "
+            "settings."
         )
     both = [merge([read_source(path)])[0] for path in paths]
     notes = label_differences([*both[0], *both[1]])
