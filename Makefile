@@ -5,14 +5,14 @@ READY := .venv/ready
 SUITES ?= $(subst _,-,$(notdir $(patsubst %/requirements.txt,%,$(wildcard src/roboproctor/suites/*/requirements.txt))))
 
 .PHONY: demo test test-viewer test-suites test-agents test-hf test-faults test-ecosystem
-.PHONY: test-critic bytecode faults lint sweep confirm catalogue bench bench-learning pins
+.PHONY: test-critic test-docs docs bytecode faults lint sweep confirm catalogue bench bench-learning pins
 
 demo: $(READY)
 	$(BIN)/roboproctor demo
 
 # Tests of the real-time clock need the cores to themselves.
 test: bytecode
-	$(BIN)/pytest -q -n 2 -m "not (clock or arena or browser or cluster or environments or hf or cli or probe)"
+	$(BIN)/pytest -q -n 2 -m "not (clock or arena or browser or cluster or docs or environments or hf or cli or probe)"
 	$(BIN)/pytest -q -m clock
 
 # Tests start hundreds of Pythons, which may have been told to keep none.
@@ -22,6 +22,14 @@ bytecode: $(READY)
 # Apart, since it films some forty episodes.
 test-critic: bytecode
 	$(BIN)/pytest -q -m probe
+
+# Apart, since it runs the tutorial and the manual's Python, and builds the site and reads it in Chromium.
+test-docs: bytecode
+	$(BIN)/pytest -q -n 2 --dist loadfile -m docs
+
+# The manual as a static site, in site/. A broken link or anchor fails it.
+docs: $(READY)
+	$(BIN)/mkdocs build
 
 # Apart, since it needs Chromium.
 test-viewer: $(READY)
@@ -41,7 +49,7 @@ test-agents: .venv-harbor/ready
 # Apart, since it takes gigabytes of torch, and downloads small open models. With one thread, since
 # torch's own stall when CI runs other tests beside them.
 test-hf: .venv-hf/ready
-	OMP_NUM_THREADS=1 .venv-hf/bin/pytest -q tests/test_open_model.py tests/test_fitted.py
+	OMP_NUM_THREADS=1 .venv-hf/bin/pytest -q -m hf
 
 # The quick form: each kind of fault once, a little fuzzing, and a Ray node's death.
 test-faults: $(READY)
@@ -83,7 +91,7 @@ bench-learning: .venv-hf/ready
 
 # With Meta-World's own pins, so that tests can step its scenes in their own process.
 pins: $(READY)
-	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --extra dev \
+	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --extra dev --extra docs \
 		pyproject.toml src/roboproctor/suites/metaworld/requirements.txt -o requirements-dev.txt
 
 $(READY): pyproject.toml requirements-dev.txt

@@ -1,29 +1,153 @@
-"""The manual's commands are ones that the command line takes, and its links lead somewhere."""
+"""What can be checked of the manual without running it: its groups, links, commands and quoted messages.
 
+The commands that the source's own messages advise are checked here too.
+"""
+
+import ast
 import re
 import shlex
+from functools import cache
 
 import pytest
 import typer
+import yaml
 
+from manual import DOCS, PAGES, blocks, name_of, prose
 from roboproctor.cli import app
 from support import ROOT
 
-PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
+SOURCE = ROOT / "src" / "roboproctor"
+GROUPS = ["Getting started", "Guides", "Reference", "Methods"]
+FIELD = "FIELD"  # Stands for whatever a message fills in.
+COMMAND_LINE = typer.main.get_command(app)
+
+# Messages that name a command, and do not advise typing it.
+ONLY_NAMED = {("client/robot.py", "run")}
+ADVISED_WITHOUT_ARGUMENT = {
+    "view",
+    "agents install",
+    "critic diagnose",
+    "label",
+    "check --save",
+    "export",
+    "verify",
+    "video",
+    "critic calibrate",
+}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_and_links(page):
-    text = page.read_text()
-    for block in re.findall(r"```sh\n(.*?)```", text.replace("\\\n", ""), re.DOTALL):
-        for line in re.findall(r"(?:^|&& |exec )roboproctor ([^&\n]*)", block, re.MULTILINE):
-            command, words = typer.main.get_command(app), shlex.split(line, comments=True)
-            while words and words[0] in getattr(command, "commands", ()):
-                command = command.commands[words.pop(0)]
-            assert command.make_context("roboproctor", words).args == []
-    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+def parse(arguments):
+    """Raise if the command line would not take `roboproctor ARGUMENTS`."""
+    command, words = COMMAND_LINE, shlex.split(arguments, comments=True)
+    while words and words[0] in getattr(command, "commands", ()):
+        command = command.commands[words.pop(0)]
+    if words not in (["--help"], ["--version"]):
+        context = command.make_context("roboproctor", list(words))
+        assert not context.args, f"no such command or argument: {words}"
+        if hasattr(command, "commands") and words:
+            assert words[0].startswith("-"), f"no such command: {words[0]}"
+
+
+def links(text):
+    """The file and the anchor of each link that stays in the repository."""
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text)
+
+
+def strings(node):
+    """Each string under a syntax node but the docstrings, with FIELD for what is filled in."""
+    if isinstance(node, ast.JoinedStr):
+        yield "".join(part.value if isinstance(part, ast.Constant) else FIELD for part in node.values)
+    elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield re.sub(r"%[sdr]|\{\w*\}", FIELD, node.value)
+    if not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Constant):
+        for child in ast.iter_child_nodes(node):
+            if not (isinstance(node, ast.JoinedStr) and isinstance(child, ast.Constant)):
+                yield from strings(child)
+
+
+@cache
+def messages():
+    """The file and the text of every string and template in the source."""
+    found = [(file, text) for file in SOURCE.rglob("*.py") for text in strings(ast.parse(file.read_text()))]
+    for file in [*SOURCE.rglob("*.html"), *SOURCE.rglob("*.jinja")]:
+        found.append((file, re.sub(r"\{\{.*?\}\}", FIELD, file.read_text())))
+    return [(str(file.relative_to(SOURCE)), text) for file, text in found]
+
+
+def advised(text):
+    """The arguments of each command that a message sets off as code, or gives after a colon."""
+    ways = r"`roboproctor ([^`]+)`|<code>roboproctor ([^<]+)</code>|(?:: |^ +)roboproctor ([a-z][^\n]*)"
+    return ["".join(groups).rstrip(".") for groups in re.findall(ways, text, re.MULTILINE)]
+
+
+def pages_under(entry):
+    if isinstance(entry, str):
+        return [entry]
+    return [
+        page
+        for child in (entry.values() if isinstance(entry, dict) else entry)
+        for page in pages_under(child)
+    ]
+
+
+def test_every_page_is_in_one_group_of_the_navigation_and_of_the_index():
+    overview, *entries = yaml.load((ROOT / "mkdocs.yml").read_text(), yaml.BaseLoader)["nav"]
+    navigation = {group: pages_under(pages) for entry in entries for group, pages in entry.items()}
+    assert list(navigation) == GROUPS
+    assert sorted(pages_under([overview, navigation])) == sorted(map(name_of, DOCS.rglob("*.md")))
+
+    sections = (section.partition("\n") for section in prose(DOCS / "index.md").split("\n## ")[1:])
+    index = {group: sorted(file for file, _ in links(text)) for group, _, text in sections}
+    assert index == {group: sorted(pages) for group, pages in navigation.items()}
+
+
+def test_the_readme_leads_to_every_group():
+    anchors = [
+        anchor for file, anchor in links(prose(ROOT / "README.md")) if file == "docs/index.md" and anchor
+    ]
+    assert anchors == [group.lower().replace(" ", "-") for group in GROUPS]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_somewhere_on_a_repository_host(page):
+    for file, anchor in links(prose(page)):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings}, anchor
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_the_command_line_takes_the_manuals_commands(page):
+    for block in blocks(page, "sh"):
+        for line in block.commands:
+            for arguments in re.findall(r"(?:^|&& |exec )roboproctor ([^&|]*)", line):
+                parse(arguments)
+
+
+def advice():
+    found = {(file, arguments) for file, text in messages() for arguments in advised(text)}
+    for file, arguments in sorted(found - ONLY_NAMED):
+        marks = [pytest.mark.xfail(reason="lacks an argument")] * (arguments in ADVISED_WITHOUT_ARGUMENT)
+        yield pytest.param(arguments, id=f"{file}: {arguments}", marks=marks)
+
+
+@pytest.mark.parametrize("arguments", list(advice()))
+def test_the_command_line_takes_a_command_that_a_message_advises(arguments):
+    parse(arguments.replace(FIELD, "1"))  # As good for a number as for a name or a path.
+
+
+@pytest.mark.parametrize("arguments", ["agents install", "check --save", "critic scroe x", "tasks --jsno"])
+def test_a_command_that_would_exit_with_2_is_caught(arguments):
+    (found,) = advised(f"It went wrong. Run `roboproctor {arguments}` again.")
+    with pytest.raises(Exception, match=r"(?i)missing|no such"):
+        parse(found)
+
+
+def test_troubleshooting_quotes_messages_that_the_source_has():
+    quoted = re.findall(r'^\| "(.*?)" \|', prose(DOCS / "troubleshooting.md"), re.MULTILINE)
+    assert quoted
+    patterns = {quote: re.compile(".*".join(map(re.escape, quote.split("...")))) for quote in quoted}
+    source = "\n".join(text for _, text in messages())
+    assert [quote for quote, pattern in patterns.items() if not pattern.search(source)] == []
