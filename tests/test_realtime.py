@@ -6,7 +6,7 @@ import pytest
 
 import roboproctor
 from local import LocalRobot
-from roboproctor.exam.session.clocks import Timing, hosts_share
+from roboproctor.exam.session.clocks import Timing, timing_due_to_host
 from support import PUCK, PUCK_FILE, eventually, sit, variant
 
 pytestmark = pytest.mark.clock
@@ -158,5 +158,5 @@ def test_refused_calls_that_hold_up_the_clock_earn_no_retry(tmp_path, sandbox):
 
 def test_only_swamping_at_the_time_excuses_a_late_tick():
     late = [(10.0, 2.0), (20.0, 0.1)]
-    assert hosts_share(500, late, [3.0, 20.2]) == Timing(500, 1, 2.0)
-    assert hosts_share(500, late, [11.0]) == Timing(500, 1, 0.1)
+    assert timing_due_to_host(500, late, [3.0, 20.2]) == Timing(500, 1, 2.0)
+    assert timing_due_to_host(500, late, [11.0]) == Timing(500, 1, 0.1)

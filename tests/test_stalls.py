@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 
 import roboproctor
 from roboproctor.exam.attempt.agent import Exit, RunningAgent
-from roboproctor.exam.attempt.stalls import HostWatch, Loss, Lost, ThreadTimes, time_without_a_core, unfair
+from roboproctor.exam.attempt.stalls import Stall, StallMonitor, Stalls, host_fault, time_without_a_core
 from roboproctor.exam.runs.folder import RunFolder
 from roboproctor.exam.sandbox import syscalls
-from roboproctor.exam.session.clocks import Timing, hosts_share
+from roboproctor.exam.session.clocks import Timing, timing_due_to_host
+from roboproctor.host.threads import ThreadTimes
 from support import COMMAND, PUCK_FILE, ROOT, eventually, living, sit, variant
 
 FAILURE = RunFolder(ROOT / "tests" / "stored" / "run-1").records()[0]
@@ -66,16 +67,16 @@ def test_threads_that_wait_only_for_each_other_lose_nothing(ran, share):
         ({"ended_by": "horizon", "seconds": 60}, 0, 8, (30, 60), "--slowdown"),
     ],
 )
-def test_which_losses_may_have_caused_a_failure(ending, stopped, waited, clock, says):
+def test_which_stalls_may_have_caused_a_failure(ending, stopped, waited, clock, says):
     record = msgspec.structs.replace(FAILURE, time_limit=100, **ending)
-    why = unfair(record, Lost([Loss(10, 40, stopped)], [Loss(10, 40, waited)]), clock)
+    why = host_fault(record, Stalls([Stall(10, 40, stopped)], [Stall(10, 40, waited)]), clock)
     assert says in why if says else why is None
 
 
 def test_ticks_that_a_freeze_made_late_are_the_hosts_however_busy_the_agent_was():
     late = [(10.0, 3.0), (20.0, 0.1)]
-    assert hosts_share(500, late, [9.9, 20.0]) == Timing(500, 0, 0.0)
-    assert hosts_share(500, late, [9.9, 20.0], [Loss(9.95, 13.0, 3.0)]) == Timing(500, 1, 3.0)
+    assert timing_due_to_host(500, late, [9.9, 20.0]) == Timing(500, 0, 0.0)
+    assert timing_due_to_host(500, late, [9.9, 20.0], [Stall(9.95, 13.0, 3.0)]) == Timing(500, 1, 3.0)
 
 
 class Unseen(RunningAgent):
@@ -83,9 +84,9 @@ class Unseen(RunningAgent):
 
 
 def test_waits_are_the_agents_own_while_it_swamps_the_cores_or_once_it_gave_way(monkeypatch):
-    watch = HostWatch(os.getpid(), Unseen(), 100, False)
-    monkeypatch.setattr(watch, "_waits", [Loss(at, at + 1, 1) for at in (10, 20, 30)])
-    assert watch.lost(Exit(crowded_at=[10.5], gave_way_at=25), []).waits == [Loss(20, 21, 1)]
+    monitor = StallMonitor(os.getpid(), Unseen(), 100, False)
+    monkeypatch.setattr(monitor, "_waits", [Stall(at, at + 1, 1) for at in (10, 20, 30)])
+    assert monitor.stalls(Exit(crowded_at=[10.5], gave_way_at=25), []).waits == [Stall(20, 21, 1)]
 
 
 def test_the_filters_calls_have_their_numbers():

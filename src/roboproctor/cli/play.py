@@ -35,7 +35,7 @@ def play(
     """
     from roboproctor.exam.analysis.rows import flatten
     from roboproctor.exam.play.player import ShellPlayer
-    from roboproctor.exam.runs import running
+    from roboproctor.exam.runs import playing
     from roboproctor.exam.runs.plan import find_settings
 
     def announce(script: Path, workspace: Path) -> None:
@@ -53,10 +53,10 @@ def play(
         if json:
             raise BadInput("--mcp needs standard output for itself. Leave out --json.")
         player = McpPlayer(name, find_settings(setting, allow or ())[0])
-        if served := player.serve(partial(running.play, running.plan_play(task, out, player, **conditions))):
+        if served := player.serve(partial(playing.play, playing.plan_play(task, out, player, **conditions))):
             output.note(f"{served.outcome}: {served.reason}.")
         raise typer.Exit(1 if served and served.outcome == "no_verdict" else 0)
-    record = running.play(running.plan_play(task, out, ShellPlayer(name, announce), **conditions))
+    record = playing.play(playing.plan_play(task, out, ShellPlayer(name, announce), **conditions))
     if json:
         output.print_json(flatten(record))
     else:

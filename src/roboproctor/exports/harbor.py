@@ -28,6 +28,7 @@ from roboproctor.exam.session.brief import write_brief
 from roboproctor.exam.session.settings import Setting
 from roboproctor.exam.session.versions import EXAM_VERSION
 from roboproctor.exam.worker.jobs import ACTIONS
+from roboproctor.exam.worker.jobs.attempt import HostAttempt, SessionReady
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.exports.folder import drafted
 from roboproctor.host.paths import PathLike
@@ -38,12 +39,12 @@ log = logging.getLogger(__name__)
 
 MAX_TASKS = 10_000
 _TEMPLATE, _PACKAGE = Path(__file__).with_name("harbor_task"), Path(roboproctor.__file__).parent
-_WORKERS_CODE = ("*.py", "client", "sim", "exam", "suites/*.py")
+_WORKERS_CODE = ("*.py", "host", "client", "sim", "exam", "suites/*.py")
 _JUNK = shutil.ignore_patterns("__pycache__")
 
 
 @dataclass(frozen=True)
-class _Scene:
+class _HarborTask:
     entry: Entry
     seed: int
     setting: Setting
@@ -84,7 +85,9 @@ def export_harbor(
     return [scene.name for scene in scenes]
 
 
-def _scenes(source: Selectors, seeds: int | None, first: int | None, settings: Names | None) -> list[_Scene]:
+def _scenes(
+    source: Selectors, seeds: int | None, first: int | None, settings: Names | None
+) -> list[_HarborTask]:
     given = list(source) if isinstance(source, Sequence) and not isinstance(source, str) else [source]
     if len(given) == 1 and Path(str(given[0]), MANIFEST).is_file():
         if (seeds, first, settings) != (None, None, None):
@@ -94,7 +97,7 @@ def _scenes(source: Selectors, seeds: int | None, first: int | None, settings: N
         records = (folder := RunFolder(str(given[0]))).records()
         entries = entries_of(records, folder)
         found = (
-            _Scene(entries[r.task], r.seed, Setting.parse(r.setting), r.time_limit, r.slowdown or 1)
+            _HarborTask(entries[r.task], r.seed, Setting.parse(r.setting), r.time_limit, r.slowdown or 1)
             for r in records
         )
         scenes = [_as_today(scene) for scene in {scene.name: scene for scene in found}.values()]
@@ -110,7 +113,7 @@ def _scenes(source: Selectors, seeds: int | None, first: int | None, settings: N
         require("--seeds", seeds, 1, MAX_TASKS)
         require("The first seed", first, 0, MAX_SEED - seeds + 1)
         scenes = [
-            _Scene(entry, seed, setting)
+            _HarborTask(entry, seed, setting)
             for entry in select(source)
             for setting in find_settings(settings or "standard", ())
             for seed in range(first, first + seeds)
@@ -123,54 +126,20 @@ def _is_older(record: Record, entry: Entry) -> bool:
     return (record.task_version, record.exam_version) != (entry.task.version, EXAM_VERSION)
 
 
-def _as_today(scene: _Scene) -> _Scene:
+def _as_today(scene: _HarborTask) -> _HarborTask:
     """The container runs today's code, so its brief and solution must be of today's version too."""
     return replace(scene, entry=Entry(scene.entry.task, scene.entry.suite))
 
 
-def _write(scene: _Scene, workers: WorkerPool, folder: Path) -> None:
-    task, suite = scene.entry.task, scene.entry.suite
-    setting = Setting.parse(scene.setting.name, ["practice"] * task.practice)
+def _write(scene: _HarborTask, workers: WorkerPool, folder: Path) -> None:
+    """Write one Harbor task: the template, filled in with the scene's brief, code, pins and solution."""
+    setting = Setting.parse(scene.setting.name, ["practice"] * scene.entry.task.practice)
     shutil.copytree(_TEMPLATE, folder, ignore=_JUNK)
-    environment, practice = folder / "environment", "practice" in setting.allowed
-    terms = {"seed": scene.seed, "setting": setting.name, "slowdown": scene.slowdown}
-    with scratch_folder() as scratch:
-        places = {
-            "path": str(scratch / "s"),
-            "folder": str(scratch),
-            "practice": str(scratch) * practice or None,
-        }
-        with workers.start(
-            scene.entry, "session", **terms, **places, warm_cameras=False, packages=[]
-        ) as worker:
-            brief = write_brief(task, setting, worker.receive(), scene.time_limit, "")
-    for place in (folder / "instruction.md", environment / "TASK.md"):
+    brief = _brief(scene, setting, workers)
+    for place in (folder / "instruction.md", folder / "environment" / "TASK.md"):
         place.write_text(brief, encoding="utf-8")
-    (environment / "scene.json").write_text(
-        json.dumps({**terms, "task": task.id, **_copy_code(scene, environment)})
-    )
-    pins = suite.requirements or [f"{name}=={metadata.version(name)}" for name in ("mujoco", "numpy")]
-    (environment / "simulator.txt").write_text("".join(f"{pin}\n" for pin in pins))
-    (environment / "examinee.txt").write_text(
-        "".join(f"{p}\n" for p in examinee_python(suite, practice).pins)
-    )
-    blanks = {
-        "NAME": json.dumps(f"roboproctor/{scene.name}"),
-        "DESCRIPTION": json.dumps(task.instruction, ensure_ascii=False),
-        "TASK": json.dumps(task.id),
-        "FAMILY": json.dumps(task.family_id),
-        "LEVEL": f"level = {task.level}\n" if task.level else "",  # TOML has no null.
-        "TASK_VERSION": task.version,
-        "EXAM_VERSION": EXAM_VERSION,
-        "SEED": scene.seed,
-        "SETTING": json.dumps(setting.name),
-        "FINGERPRINT": json.dumps(suite.fingerprint),
-        "TIME_LIMIT": float(scene.time_limit),
-    }
-    (folder / "task.toml").write_text((folder / "task.toml").read_text().format(**blanks), encoding="utf-8")
-    if not suite.pins:  # Then nobody has listed what MuJoCo itself needs.
-        script = environment / "install.sh"
-        script.write_text(script.read_text().replace("--no-deps -r simulator.txt", "-r simulator.txt"))
+    _write_environment(scene, setting, folder / "environment")
+    _fill_in_config(scene, setting, folder / "task.toml")
     if not _record_solution(scene, workers, folder / "solution"):
         log.warning("%s gets no solution, since it has no reference that passes.", scene.name)
         shutil.rmtree(folder / "solution")
@@ -178,7 +147,57 @@ def _write(scene: _Scene, workers: WorkerPool, folder: Path) -> None:
         script.chmod(0o755)
 
 
-def _copy_code(scene: _Scene, environment: Path) -> dict[str, str | None]:
+def _brief(scene: _HarborTask, setting: Setting, workers: WorkerPool) -> str:
+    """Host the scene just long enough to learn what its brief must say."""
+    with scratch_folder() as scratch:
+        job = HostAttempt(
+            seed=scene.seed,
+            setting=setting.name,
+            slowdown=scene.slowdown,
+            socket=scratch / "s",
+            folder=scratch,
+            practice=scratch if "practice" in setting.allowed else None,
+            warm_cameras=False,
+            packages=[],
+        )
+        with workers.start(scene.entry, job) as worker:
+            description = worker.receive(SessionReady).scene
+    return write_brief(scene.entry.task, setting, description, scene.time_limit, "")
+
+
+def _write_environment(scene: _HarborTask, setting: Setting, environment: Path) -> None:
+    """Write what the container is built from: our code, the scene for `proctor.py`, and the pins."""
+    task, suite = scene.entry.task, scene.entry.suite
+    terms = {"seed": scene.seed, "setting": setting.name, "slowdown": scene.slowdown, "task": task.id}
+    (environment / "scene.json").write_text(json.dumps({**terms, **_copy_code(scene, environment)}))
+    pins = suite.requirements or [f"{name}=={metadata.version(name)}" for name in ("mujoco", "numpy")]
+    (environment / "simulator.txt").write_text("".join(f"{pin}\n" for pin in pins))
+    examinee_pins = examinee_python(suite, "practice" in setting.allowed).pins
+    (environment / "examinee.txt").write_text("".join(f"{pin}\n" for pin in examinee_pins))
+    if not suite.pins:  # Then nobody has listed what MuJoCo itself needs.
+        script = environment / "install.sh"
+        script.write_text(script.read_text().replace("--no-deps -r simulator.txt", "-r simulator.txt"))
+
+
+def _fill_in_config(scene: _HarborTask, setting: Setting, config: Path) -> None:
+    task = scene.entry.task
+    text = config.read_text().format(
+        NAME=json.dumps(f"roboproctor/{scene.name}"),
+        DESCRIPTION=json.dumps(task.instruction, ensure_ascii=False),
+        TASK=json.dumps(task.id),
+        FAMILY=json.dumps(task.family_id),
+        LEVEL=f"level = {task.level}\n" if task.level else "",  # TOML has no null.
+        TASK_VERSION=task.version,
+        EXAM_VERSION=EXAM_VERSION,
+        SEED=scene.seed,
+        SETTING=json.dumps(setting.name),
+        FINGERPRINT=json.dumps(scene.entry.suite.fingerprint),
+        TIME_LIMIT=float(scene.time_limit),
+    )
+    config.write_text(text, encoding="utf-8")
+
+
+def _copy_code(scene: _HarborTask, environment: Path) -> dict[str, str | None]:
     """What a worker imports, and the suite. Returns where the suite is, from `environment`."""
     suite, package = scene.entry.suite, environment / "roboproctor"
     wanted = {
@@ -197,7 +216,7 @@ def _copy_code(scene: _Scene, environment: Path) -> dict[str, str | None]:
     }
 
 
-def _record_solution(scene: _Scene, workers: WorkerPool, solution: Path) -> bool:
+def _record_solution(scene: _HarborTask, workers: WorkerPool, solution: Path) -> bool:
     """The reference reads exact state, which the setting may withhold. So the solution is its rows."""
     if not scene.entry.task.reference:
         return False

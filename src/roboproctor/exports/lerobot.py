@@ -20,7 +20,10 @@ from roboproctor.exam.runs.audit.brief import stated_terms
 from roboproctor.exam.runs.executor import OnProgress, for_each, job_count
 from roboproctor.exam.runs.folder import RunFolder, place_of
 from roboproctor.exam.runs.replay import as_stored, entries_of
-from roboproctor.exam.worker.pool import WorkerPool
+from roboproctor.exam.worker.jobs import ACTIONS
+from roboproctor.exam.worker.jobs.demonstration import Demonstration, RecordDemonstration
+from roboproctor.exam.worker.jobs.video import RenderedFrame
+from roboproctor.exam.worker.pool import Worker, WorkerPool
 from roboproctor.exports.folder import drafted
 from roboproctor.host.paths import PathLike
 from roboproctor.suites.catalogue import Entry
@@ -28,7 +31,7 @@ from roboproctor.suites.catalogue import Entry
 CHUNK, KEYFRAME_EVERY = 1000, 8
 DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 VIDEO = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
-_OF_ROW = (
+_OWN_COLUMNS = (
     *("task", "agent", "setting", "seed", "repeat", "outcome", "reason", "attempt_id"),
     *("family", "task_version", "exam_version"),
 )
@@ -36,9 +39,33 @@ _ONE_ROBOT = "A dataset has one robot and one control rate. Pick tasks that shar
 Json = dict[str, Any]
 
 
-@dataclass
-class _Written:
-    """`layout` is what all episodes must share, and `stats` LeRobot's statistics of each feature."""
+@dataclass(frozen=True, kw_only=True)
+class _PlannedEpisode:
+    """An attempt, and its place in the dataset.
+
+    Attributes:
+        instruction: What its brief asked for.
+        index: Its number among the episodes.
+        first_frame: The number of its first frame among those of all episodes.
+        task_index: The number of its instruction.
+    """
+
+    record: Record
+    instruction: str
+    index: int
+    first_frame: int
+    task_index: int
+
+
+@dataclass(frozen=True)
+class _WrittenEpisode:
+    """What the dataset's metadata needs to know of an episode.
+
+    Attributes:
+        layout: The frame rate and the features, which all episodes must share.
+        length: Its number of frames.
+        stats: LeRobot's statistics of each feature.
+    """
 
     layout: Json
     length: int
@@ -77,27 +104,26 @@ def export_lerobot(
     if len(robots := {f"{record.robot} at {record.control_hz:g} Hz" for record in records}) > 1:
         raise BadInput(f"The run has {' and '.join(sorted(robots)[:3])}. {_ONE_ROBOT}")
     entries = entries_of(records, folder)
-    told = [stated_terms(entries[r.task].task, r, folder.path / place_of(r))[0] for r in records]
-    instructions = list(dict.fromkeys(told))
-    lengths = [len(np.load(folder.path / place_of(record) / "actions.npy", "r")) for record in records]
-    starts = np.cumsum([0, *lengths]).tolist()
+    episodes = _plan_episodes(folder, records, entries)
     with drafted(out) as root:
 
-        def write(number: int, workers: WorkerPool) -> _Written:
-            record = records[number]
-            order = {
-                "folder": str(folder.path / place_of(record)),
-                "cameras": list(cameras),
-                "size": size // 2 * 2,
-            }
-            indices = number, starts[number], instructions.index(told[number])
-            return _write_episode(root, workers, entries[record.task], record, order, *indices)
+        def write(episode: _PlannedEpisode, workers: WorkerPool) -> _WrittenEpisode:
+            record = episode.record
+            job = RecordDemonstration(
+                seed=record.seed,
+                folder=folder.path / place_of(record),
+                cameras=list(cameras),
+                size=size // 2 * 2,  # H.264 needs even sides.
+            )
+            with workers.start(as_stored(entries[record.task], record), job) as worker:
+                demonstration = worker.receive(Demonstration)
+                _check(demonstration, record, folder)
+                return _write_episode(root, episode, demonstration, worker, job.size)
 
-        suites = (entry.suite for entry in entries.values())
         written = for_each(
-            range(len(records)),
+            episodes,
             write,
-            suites=suites,
+            suites=(entry.suite for entry in entries.values()),
             cameras=True,
             jobs=job_count(jobs),
             label="Episodes",
@@ -105,82 +131,118 @@ def export_lerobot(
         )
         if any(one.layout != written[0].layout for one in written):
             raise BadInput(f"Those tasks differ in their actions, senses or cameras. {_ONE_ROBOT}")
-        episodes = [
-            _episode_row(number, start, one, record, told[number])
-            for number, (start, one, record) in enumerate(zip(starts, written, records, strict=False))
-        ]
-        return _write_meta(root, records[0].robot, instructions, episodes, written)
+        rows = [_episode_row(episode, one) for episode, one in zip(episodes, written, strict=True)]
+        instructions = list(dict.fromkeys(episode.instruction for episode in episodes))
+        return _write_meta(root, records[0].robot, instructions, rows, written)
 
 
-def _place(number: int) -> dict[str, int]:
-    return {"chunk_index": number // CHUNK, "file_index": number % CHUNK}
+def _plan_episodes(
+    folder: RunFolder, records: list[Record], entries: dict[str, Entry]
+) -> list[_PlannedEpisode]:
+    """Number the episodes, their frames and their instructions, so that they can be written side by side."""
+    episodes, first_frame = [], 0
+    task_indices: dict[str, int] = {}
+    for index, record in enumerate(records):
+        stored = folder.path / place_of(record)
+        instruction, _ = stated_terms(entries[record.task].task, record, stored)
+        episodes.append(
+            _PlannedEpisode(
+                record=record,
+                instruction=instruction,
+                index=index,
+                first_frame=first_frame,
+                task_index=task_indices.setdefault(instruction, len(task_indices)),
+            )
+        )
+        first_frame += len(np.load(stored / ACTIONS, "r"))
+    return episodes
+
+
+def _file_indices(episode_index: int) -> dict[str, int]:
+    return {"chunk_index": episode_index // CHUNK, "file_index": episode_index % CHUNK}
+
+
+def _check(demonstration: Demonstration, record: Record, folder: RunFolder) -> None:
+    """Raise an error unless the replay was exact, and the scene has the cameras that were asked for."""
+    if demonstration.digest != record.digest:
+        raise HostError(f"{place_of(record)} does not replay exactly here. See `roboproctor verify`.")
+    known = demonstration.known_cameras
+    if unknown := set(demonstration.cameras) - set(known):
+        raise BadInput(f"{record.task} has no camera {min(unknown)!r}. It has: {', '.join(known)}.")
 
 
 def _write_episode(
-    root: Path,
-    workers: WorkerPool,
-    entry: Entry,
-    record: Record,
-    order: Json,
-    number: int,
-    start: int,
-    task: int,
-) -> _Written:
-    with workers.start(as_stored(entry, record), "demonstrate", seed=record.seed, **order) as worker:
-        said = worker.receive()
-        if said["digest"] != record.digest:
-            raise HostError(f"{place_of(record)} does not replay exactly here. See `roboproctor verify`.")
-        if unknown := set(order["cameras"]) - set(said["known"]):
-            raise BadInput(
-                f"{record.task} has no camera {min(unknown)!r}. It has: {', '.join(said['known'])}."
-            )
-        count, stats = len(said["actions"]), {}
-        for camera in said["cameras"]:
-            sample: list[NDArray[np.uint8]] = []
-
-            def pictures(sample: list[NDArray[np.uint8]] = sample) -> Iterator[NDArray[np.uint8]]:
-                for step in range(count):
-                    yield (frame := worker.receive()["frame"])
-                    sample += [frame[::4, ::4].copy()] * (step % max(1, count // 50) == 0)
-
-            key = f"observation.images.{camera}"
-            videos.encode(
-                pictures(), root / VIDEO.format(video_key=key, **_place(number)), said["fps"], KEYFRAME_EVERY
-            )
-            colours = _stats(np.reshape(sample, (-1, 3)) / 255)
-            stats[key] = {
-                name: np.reshape(v, (3, 1, 1)).tolist() for name, v in colours.items() if name != "count"
-            } | {"count": [count]}
-    steps, passed = np.arange(count), record.outcome == "passed"
-    columns = {
-        "action": said["actions"].astype(np.float32),
-        "observation.state": said["states"].astype(np.float32),
-        "next.reward": ((steps == count - 1) & passed).astype(np.float32),
-        "next.done": steps == count - 1,
-        "next.success": (steps == count - 1) & passed,
-        "timestamp": (steps / said["fps"]).astype(np.float32),
+    root: Path, episode: _PlannedEpisode, demonstration: Demonstration, worker: Worker, size: int
+) -> _WrittenEpisode:
+    """Write an episode's table, and a video for each camera from the pictures that `worker` sends next."""
+    count, fps, indices = len(demonstration.actions), demonstration.fps, _file_indices(episode.index)
+    video_stats = {
+        key: _write_video(worker, root / VIDEO.format(video_key=key, **indices), count, fps)
+        for key in (f"observation.images.{camera}" for camera in demonstration.cameras)
+    }
+    steps = np.arange(count)
+    done = steps == count - 1
+    success = done & (episode.record.outcome == "passed")
+    columns: dict[str, NDArray[Any]] = {
+        "action": demonstration.actions.astype(np.float32),
+        "observation.state": demonstration.states.astype(np.float32),
+        "next.reward": success.astype(np.float32),
+        "next.done": done,
+        "next.success": success,
+        "timestamp": (steps / fps).astype(np.float32),
         "frame_index": steps,
-        "episode_index": np.full(count, number),
-        "index": start + steps,
-        "task_index": np.full(count, task),
+        "episode_index": np.full(count, episode.index),
+        "index": episode.first_frame + steps,
+        "task_index": np.full(count, episode.task_index),
     }
-    (file := root / DATA.format(**_place(number))).parent.mkdir(parents=True, exist_ok=True)
+    (file := root / DATA.format(**indices)).parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(pa.table({name: _column(values) for name, values in columns.items()}), file)
-    features = {
-        name: {"dtype": v.dtype.name, "shape": [v.size // count], "names": said["names"].get(name)}
-        for name, v in columns.items()
+
+    names = {"action": demonstration.action_names, "observation.state": demonstration.state_names}
+    features: Json = {
+        name: {"dtype": values.dtype.name, "shape": [values.size // count], "names": names.get(name)}
+        for name, values in columns.items()
     }
-    video = {"video.codec": "h264", "video.pix_fmt": "yuv420p", "video.fps": said["fps"], "video.channels": 3}
-    video |= {
-        "video.height": order["size"],
-        "video.width": order["size"],
-        "video.is_depth_map": False,
-        "has_audio": False,
+    features |= {key: _video_feature(size, fps) for key in video_stats}
+    stats = video_stats | {name: _stats(values.reshape(count, -1)) for name, values in columns.items()}
+    return _WrittenEpisode({"fps": fps, "features": features}, count, stats)
+
+
+def _write_video(worker: Worker, file: Path, count: int, fps: int) -> Json:
+    """Encode the worker's next `count` pictures. Return their colour statistics, taken from a sample."""
+    sample: list[NDArray[np.uint8]] = []
+
+    def pictures() -> Iterator[NDArray[np.uint8]]:
+        for step in range(count):
+            picture = worker.receive(RenderedFrame).rgb
+            if step % max(1, count // 50) == 0:
+                sample.append(picture[::4, ::4].copy())
+            yield picture
+
+    videos.encode(pictures(), file, fps, KEYFRAME_EVERY)
+    colours = _stats(np.reshape(sample, (-1, 3)) / 255)
+    del colours["count"]
+    return {name: np.reshape(value, (3, 1, 1)).tolist() for name, value in colours.items()} | {
+        "count": [count]
     }
-    shape = {"shape": [order["size"], order["size"], 3], "names": ["height", "width", "channels"]}
-    features |= {key: {"dtype": "video", **shape, "info": video} for key in stats}
-    stats |= {name: _stats(values.reshape(count, -1)) for name, values in columns.items()}
-    return _Written({"fps": said["fps"], "features": features}, count, stats)
+
+
+def _video_feature(size: int, fps: int) -> Json:
+    return {
+        "dtype": "video",
+        "shape": [size, size, 3],
+        "names": ["height", "width", "channels"],
+        "info": {
+            "video.codec": "h264",
+            "video.pix_fmt": "yuv420p",
+            "video.fps": fps,
+            "video.channels": 3,
+            "video.height": size,
+            "video.width": size,
+            "video.is_depth_map": False,
+            "has_audio": False,
+        },
+    }
 
 
 def _column(values: NDArray[Any]) -> Any:
@@ -215,18 +277,24 @@ def _pooled(parts: Sequence[Json]) -> Json:
     return {name: value.tolist() for name, value in found.items()}
 
 
-def _episode_row(number: int, start: int, written: _Written, record: Record, instruction: str) -> Json:
-    row: Json = {"episode_index": number, "tasks": [instruction], "length": written.length}
+def _episode_row(episode: _PlannedEpisode, written: _WrittenEpisode) -> Json:
+    """Return the episode's row of meta/episodes: LeRobot's columns, and ours under `roboproctor/`."""
+    number, start = episode.index, episode.first_frame
+    row: Json = {"episode_index": number, "tasks": [episode.instruction], "length": written.length}
     row |= {"dataset_from_index": start, "dataset_to_index": start + written.length}
-    row |= {f"data/{name}": index for name, index in _place(number).items()}
-    row |= {f"meta/episodes/{name}": index for name, index in _place(0).items()}
-    span = {**_place(number), "from_timestamp": 0.0, "to_timestamp": written.length / written.layout["fps"]}
+    row |= {f"data/{name}": index for name, index in _file_indices(number).items()}
+    row |= {f"meta/episodes/{name}": index for name, index in _file_indices(0).items()}
+    span = {
+        **_file_indices(number),
+        "from_timestamp": 0.0,
+        "to_timestamp": written.length / written.layout["fps"],
+    }
     for key, feature in written.layout["features"].items():
         row |= {f"videos/{key}/{name}": value for name, value in span.items() if feature["dtype"] == "video"}
         row |= {f"stats/{key}/{name}": value for name, value in written.stats[key].items()}
-    flat = flatten(record)
+    flat = flatten(episode.record)
     # With no nulls, each column has the same type in every dataset.
-    own = {name: flat[name] for name in _OF_ROW} | {
+    own = {name: flat[name] for name in _OWN_COLUMNS} | {
         "failed_stage": flat["failed_stage"] or "",
         "level": flat["level"] or 0,
     }
@@ -234,7 +302,7 @@ def _episode_row(number: int, start: int, written: _Written, record: Record, ins
 
 
 def _write_meta(
-    root: Path, robot: str, instructions: list[str], episodes: list[Json], written: list[_Written]
+    root: Path, robot: str, instructions: list[str], episodes: list[Json], written: list[_WrittenEpisode]
 ) -> Json:
     (listing := root / "meta" / "episodes" / "chunk-000").mkdir(parents=True)
     pq.write_table(pa.Table.from_pylist(episodes), listing / "file-000.parquet")

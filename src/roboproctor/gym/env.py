@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import gymnasium
@@ -9,10 +10,20 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from roboproctor.client.robot import Message
 from roboproctor.errors import BadInput, require
 from roboproctor.exam.runs.plan import MAX_SEED
 from roboproctor.exam.session.arguments import MAX_COORDINATE, MAX_SIDE, MIN_SIDE
+from roboproctor.exam.worker.channel import M, WorkerMessage
+from roboproctor.exam.worker.jobs.environment import (
+    DescribeEnv,
+    EnvDescription,
+    EnvState,
+    RenderEnv,
+    ResetEnv,
+    ServeEnv,
+    StepEnv,
+)
+from roboproctor.exam.worker.jobs.video import RenderedFrame
 from roboproctor.exam.worker.pool import Worker, WorkerPool
 from roboproctor.suites.catalogue import Selector, select
 
@@ -63,46 +74,57 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         cameras = [cameras] if isinstance(cameras, str) else list(cameras)
         self.instruction, self.end_on_success = self._entry.task.instruction, end_on_success
         self.render_mode, self._scenes = render_mode, scenes
-        self._terms = {"cameras": cameras, "size": size, "state": state, "repeat": repeat, "seconds": seconds}
+        self._job = ServeEnv(
+            seed=0 if scenes is None else int(scenes[0]),
+            cameras=cameras,
+            size=size,
+            state=state,
+            repeat=repeat,
+            seconds=seconds,
+            end_on_success=end_on_success,
+        )
         self._workers = WorkerPool(cameras=bool(cameras or render_mode))
         self._finalizer = weakref.finalize(self, self._workers.close)
         self._worker: Worker | None = None
         self._scene, self._running = -1, False
-        self._enter(0 if scenes is None else int(scenes[0]))
-        about = self._call("describe")
-        if unknown := {*cameras, *filter(None, [render_camera])} - {*about["cameras"]}:
+        self._load_scene(self._job.seed)
+        about = self._request(DescribeEnv(), EnvDescription)
+        if unknown := {*cameras, *filter(None, [render_camera])} - {*about.cameras}:
             self.close()
-            raise BadInput(f"The task has no camera {min(unknown)!r}. It has: {', '.join(about['cameras'])}.")
-        self._render_camera = render_camera or next(iter(about["cameras"]), None)
-        self.metadata = {**self.metadata, "render_fps": about["control_hz"] / repeat}  # type: ignore[misc]
-        self._range = np.array(about["low"]), np.array(about["high"])
-        self.action_space = spaces.Box(
-            np.array(about["low"], np.float32), np.array(about["high"], np.float32)
-        )
-        seen = self._call("reset")["seen"]
-        self._shapes = {name: value.shape for name, value in seen.items()}
-        self.observation_space: Any = spaces.Dict({name: _space_of(value) for name, value in seen.items()})
+            raise BadInput(f"The task has no camera {min(unknown)!r}. It has: {', '.join(about.cameras)}.")
+        self._render_camera = render_camera or next(iter(about.cameras), "")
+        self.metadata = {**self.metadata, "render_fps": about.control_hz / repeat}  # type: ignore[misc]
+        self._range = np.array(about.low), np.array(about.high)
+        self.action_space = spaces.Box(np.array(about.low, np.float32), np.array(about.high, np.float32))
+        first = self._request(ResetEnv(), EnvState).observation
+        self._shapes = {name: value.shape for name, value in first.items()}
+        self.observation_space: Any = spaces.Dict({name: _space_of(value) for name, value in first.items()})
 
-    def _enter(self, scene: int) -> None:
-        """Each scene gets a fresh worker, as each attempt does. The same one again is only rewound."""
+    def _load_scene(self, scene: int) -> None:
+        """Start a fresh worker for the scene, as for an attempt, unless the present one has that scene."""
         require("The scene's seed", scene, 0, MAX_SEED)
         if scene != self._scene:
             if self._worker:
                 self._worker.close()
-            terms = {**self._terms, "end_on_success": self.end_on_success}
-            self._worker, self._scene = (
-                self._workers.start(self._entry, "environment", seed=scene, **terms),
-                scene,
-            )
+            job = replace(self._job, seed=scene, end_on_success=self.end_on_success)
+            self._worker, self._scene = self._workers.start(self._entry, job), scene
 
-    def _call(self, verb: str, **arguments: Any) -> Message:
+    def _request(self, request: WorkerMessage, reply: type[M]) -> M:
         assert self._worker
         try:
-            self._worker.send(verb=verb, **arguments)
-            return self._worker.receive()
-        except BaseException:  # Its next reply may be this one's, so the next reset starts another.
+            self._worker.send(request)
+            return self._worker.receive(reply)
+        except BaseException:  # This reply may still come, so the next reset must start another worker.
             self._scene, self._running = -1, False
             raise
+
+    def _info(self, state: EnvState) -> dict[str, Any]:
+        return {
+            "is_success": state.met,
+            "stages_met": state.stages_met,
+            "broken_rule": state.broken_rule,
+            "scene": self._scene,
+        }
 
     def _observation(self, seen: Observation) -> Observation:
         if changed := [name for name, value in seen.items() if value.shape != self._shapes[name]]:
@@ -118,19 +140,19 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, Message]:
+    ) -> tuple[Observation, dict[str, Any]]:
         """`options={"scene": K}` picks the scene whatever the seed."""
         super().reset(seed=seed)
         if self._scenes is not None:
             drawn = self._scenes[int(self.np_random.integers(len(self._scenes)))]
         else:
             drawn = int(self.np_random.integers(MAX_SEED + 1)) if seed is None else seed % (MAX_SEED + 1)
-        self._enter(int((options or {}).get("scene", drawn)))
-        reply = self._call("reset")
+        self._load_scene(int((options or {}).get("scene", drawn)))
+        state = self._request(ResetEnv(), EnvState)
         self._running = True
-        return self._observation(reply["seen"]), reply["info"]
+        return self._observation(state.observation), self._info(state)
 
-    def step(self, action: NDArray[np.float32]) -> tuple[Observation, float, bool, bool, Message]:
+    def step(self, action: NDArray[np.float32]) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if not self._running:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset first.")
         row = np.asarray(action, float)
@@ -138,20 +160,15 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
             raise BadInput(
                 f"An action is {len(self._range[0])} finite numbers, and this is {str(action)[:80]}."
             )
-        reply = self._call("step", row=row.clip(*self._range))
-        self._running = not (reply["terminated"] or reply["truncated"])
-        reward = float(not self._running and reply["info"]["is_success"])
-        return (
-            self._observation(reply["seen"]),
-            reward,
-            reply["terminated"],
-            reply["truncated"],
-            reply["info"],
-        )
+        state = self._request(StepEnv(row.clip(*self._range)), EnvState)
+        self._running = not (state.terminated or state.truncated)
+        reward = float(not self._running and state.met)
+        observation = self._observation(state.observation)
+        return observation, reward, state.terminated, state.truncated, self._info(state)
 
     def render(self) -> Any:
         """(size, size, 3) uint8 RGB."""
-        return self._call("picture", camera=self._render_camera)["rgb"] if self.render_mode else None
+        return self._request(RenderEnv(self._render_camera), RenderedFrame).rgb if self.render_mode else None
 
     def close(self) -> None:
         if self._worker:

@@ -14,6 +14,8 @@ from roboproctor.errors import BadInput, HostError, require
 from roboproctor.exam.runs import videos
 from roboproctor.exam.runs.executor import OnProgress, for_each
 from roboproctor.exam.runs.plan import MAX_SEED
+from roboproctor.exam.worker.jobs.probe import ChooseCameras, FilmedEpisode, FilmPerturbations
+from roboproctor.exam.worker.jobs.video import CameraNames
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.host.storage import read_json, sole_writer, write_json, write_whole
 from roboproctor.suites.catalogue import Entry
@@ -120,15 +122,16 @@ def _stored(folder: Path, scene: ProbeScene, cameras: Sequence[str]) -> _Stored 
 
 def _film(folder: Path, scene: ProbeScene, cameras: Sequence[str], workers: WorkerPool) -> None:
     episodes, task = [], scene.entry.task
+    job = FilmPerturbations(seed=scene.seed, size=scene.size, frames=FRAMES)
     try:
-        with workers.start(scene.entry, "probe", seed=scene.seed, size=scene.size, frames=FRAMES) as worker:
-            chosen = _choose(cameras, worker.receive()["cameras"], task.id)
-            worker.send(cameras=list(dict.fromkeys(chosen.values())))
-            while "facts" in (message := worker.receive(patient=True)):  # A reference may plan for minutes.
-                episodes.append(facts := msgspec.convert(message["facts"], Facts))
-                for camera, pictures in message["pictures"].items():
-                    shown = (pictures[index] for index in message["order"])
-                    videos.encode(shown, folder / scene.video(facts.disturbance, camera), FPS)
+        with workers.start(scene.entry, job) as worker:
+            chosen = _choose(cameras, worker.receive(CameraNames).names, task.id)
+            worker.send(ChooseCameras(list(dict.fromkeys(chosen.values()))))
+            for episode in worker.stream(FilmedEpisode, patient=True):  # A reference may plan for minutes.
+                episodes.append(msgspec.convert(episode, Facts, from_attributes=True))
+                for camera, pictures in episode.pictures.items():
+                    shown = (pictures[index] for index in episode.order)
+                    videos.encode(shown, folder / scene.video(episode.disturbance, camera), FPS)
     except HostError as error:
         raise HostError(
             f"{task.id}, seed {scene.seed}: {error}. The same command goes on from here."

@@ -5,12 +5,17 @@ from contextlib import ExitStack
 from roboproctor.errors import BadInput
 from roboproctor.exam.attempt.agent import Agent, AttemptContext, Exit, RunningAgent
 from roboproctor.exam.session.settings import Setting
-from roboproctor.exam.worker.pool import Worker, first_ready
+from roboproctor.exam.worker.jobs.reference import PlayReference, ReferenceExited, ReferenceStarted
+from roboproctor.exam.worker.pool import Worker
+from roboproctor.host.waiting import first_ready
 from roboproctor.suites.catalogue import Entry
 
 
 class Reference(Agent):
-    """Runs in a process of its own in the suite's environment, and reaches the scene only by the socket."""
+    """The agent that plays a task's reference solution.
+
+    It runs in a worker of its own, in the suite's environment, and reaches the scene only by the socket.
+    """
 
     name = "reference"
     shipped = True
@@ -23,24 +28,21 @@ class Reference(Agent):
             raise BadInput(f"{entry.task.id} has no reference solution. {fix} or leave that agent out.")
 
     def start(self, context: AttemptContext) -> RunningAgent:
-        order = {"path": str(context.socket), "seed": context.seed}
+        job = PlayReference(seed=context.seed, socket=context.socket)
         with ExitStack() as on_failure:
-            worker = on_failure.enter_context(
-                context.workers.start(context.entry, "reference", context.output, **order)
-            )
-            playing = _Playing(worker)
-            playing.pid = worker.receive()["pid"]
+            worker = on_failure.enter_context(context.workers.start(context.entry, job, context.output))
+            running = _RunningReference(worker, worker.receive(ReferenceStarted).pid)
             on_failure.pop_all()
-        return playing
+        return running
 
 
-class _Playing(RunningAgent):
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+class _RunningReference(RunningAgent):
+    def __init__(self, worker: Worker, pid: int) -> None:
+        self._worker, self.pid = worker, pid
 
     def fileno(self) -> int:
         return self._worker.fileno()
 
     def stop(self) -> Exit:
         with self._worker:
-            return Exit(code=self._worker.receive()["code"]) if first_ready([self], 0) else Exit()
+            return Exit(code=self._worker.receive(ReferenceExited).code) if first_ready([self], 0) else Exit()

@@ -9,34 +9,50 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from roboproctor import __version__
-from roboproctor.client.robot import Message
 from roboproctor.errors import HostError
 from roboproctor.exam.attempt import workspace
-from roboproctor.exam.attempt.agent import FAULTS, Agent, AttemptContext, Exit
-from roboproctor.exam.attempt.reasons import reason_for
-from roboproctor.exam.attempt.record import BLOW_UP, ReadingRecord, Record, StageRecord
-from roboproctor.exam.attempt.stalls import HostWatch, Lost, unfair
+from roboproctor.exam.attempt.agent import Agent, AttemptContext
+from roboproctor.exam.attempt.judging import AgentOutcome, judge
+from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.attempt.stalls import StallMonitor
 from roboproctor.exam.session.brief import write_brief
-from roboproctor.exam.session.clocks import Timing, hosts_share
 from roboproctor.exam.session.settings import Setting
 from roboproctor.exam.session.versions import EXAM_VERSION
-from roboproctor.exam.worker.pool import Worker, WorkerPool, first_ready
+from roboproctor.exam.worker.jobs.attempt import (
+    AttemptEnded,
+    AttemptResult,
+    EndAttempt,
+    HostAttempt,
+    JudgeAttempt,
+    SessionReady,
+    StartTiming,
+)
+from roboproctor.exam.worker.pool import Worker, WorkerPool
 from roboproctor.host.scratch import scratch_folder
+from roboproctor.host.waiting import first_ready
 from roboproctor.suites import proofs
 from roboproctor.suites.catalogue import Entry
 
 BRIEF, OUTPUT, WORKSPACE, WORKER_LOG = "TASK.md", "output.txt", "workspace", "worker.log"
 
 STALL = 5.0
-"""Seconds within which a sound worker stops the robot.
-
-Time that ran out on a slower one was not the agent's.
-"""
+"""Seconds within which a sound worker stops the robot when told to. One that takes longer had hung."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Attempt:
-    """One agent on one scene in one setting, once."""
+    """One agent on one scene in one setting, once.
+
+    Attributes:
+        entry: The task and its suite.
+        agent: The examinee.
+        setting: The setting that was asked for, which the record names. The examinee gets `granted`.
+        seed: The scene.
+        repeat: Counts this agent's attempts on this scene in this setting, from 0.
+        time_limit: The agent's wall-clock seconds.
+        slowdown: In real time, wall-clock seconds per simulated second.
+        run: The run folder, which the agent must not see.
+    """
 
     entry: Entry
     agent: Agent
@@ -49,13 +65,14 @@ class Attempt:
 
     @property
     def granted(self) -> Setting:
-        """Its setting, with what a ceiling gets, or the task allows everywhere."""
+        """The setting in force: with every switch for a ceiling, and with practice if the task allows it."""
         if self.agent.ceiling:
             return self.setting.with_every_switch()
         return Setting.parse(self.setting.name, ["practice"] * self.entry.task.practice)
 
 
 def unjudged(attempt: Attempt, reason: str) -> Record:
+    """Return a `no_verdict` record for `reason`, with all that is known before the attempt is sat."""
     task, suite, agent = attempt.entry.task, attempt.entry.suite, attempt.agent
     return Record(
         task=task.id,
@@ -85,7 +102,13 @@ def unjudged(attempt: Attempt, reason: str) -> Record:
 
 
 def sit(attempt: Attempt, workers: WorkerPool, folder: Path) -> Record:
-    """Carry out an attempt, leaving its files in the empty `folder`. A fault of ours gives `no_verdict`."""
+    """Carry out an attempt, and return its record. A fault of the host or of ours gives `no_verdict`.
+
+    Args:
+        attempt: What to sit.
+        workers: Where the scene's worker comes from.
+        folder: An empty folder, which gets the brief, the logs and the agent's workspace.
+    """
     record = unjudged(attempt, "")
     try:
         with ExitStack() as cleanup:
@@ -100,128 +123,95 @@ def sit(attempt: Attempt, workers: WorkerPool, folder: Path) -> Record:
 def _examine(
     attempt: Attempt, record: Record, workers: WorkerPool, folder: Path, cleanup: ExitStack
 ) -> Record:
-    agent = attempt.agent
-    worker, simulator, context = _lay_out(attempt, workers, folder, cleanup)
-    own_workspace = os.open(context.workspace, os.O_RDONLY)  # Now, since the agent may move or replace it.
-    cleanup.callback(os.close, own_workspace)
+    """Host the scene, write the brief, run the agent, and judge. All that it opens goes on `cleanup`."""
+    context = _make_context(attempt, workers, folder, cleanup.enter_context(scratch_folder()))
+    worker = cleanup.enter_context(_host_scene(attempt, context, folder))
+    ready = worker.receive(SessionReady)
+
+    task = attempt.entry.task
+    brief = write_brief(task, attempt.granted, ready.scene, attempt.time_limit, attempt.agent.limits_note)
+    for place in (context.workspace, folder):
+        (place / BRIEF).write_text(brief, encoding="utf-8")
+
+    outcome, open_workspace = _run_agent(attempt, context, worker, ready.pid, cleanup)
+
+    worker.send(JudgeAttempt())
+    result = worker.receive(AttemptResult)
+    left_out = workspace.store(open_workspace, folder / WORKSPACE)
+    return judge(replace(record, left_out=left_out), task, outcome, result)
+
+
+def _make_context(attempt: Attempt, workers: WorkerPool, folder: Path, scratch: Path) -> AttemptContext:
+    """Make the agent's folders in `scratch`, and return their paths with all else that it needs to start."""
+    # A reference lives in the suite's environment, where it has the scene already.
+    practises = "practice" in attempt.granted.allowed and not attempt.agent.ceiling
+    context = AttemptContext(
+        entry=attempt.entry,
+        seed=attempt.seed,
+        workers=workers,
+        run=attempt.run,
+        workspace=scratch / WORKSPACE,
+        socket=scratch / "robot.sock",
+        practice=scratch / "practice" if practises else None,
+        output=folder / OUTPUT,
+        time_limit=attempt.time_limit,
+    )
+    context.workspace.mkdir()
+    if context.practice:
+        context.practice.mkdir()
+    return context
+
+
+def _host_scene(attempt: Attempt, context: AttemptContext, folder: Path) -> Worker:
+    job = HostAttempt(
+        seed=attempt.seed,
+        setting=attempt.granted.name,
+        slowdown=attempt.slowdown,
+        socket=context.socket,
+        folder=folder,
+        practice=context.practice,
+        warm_cameras=attempt.agent.looks,
+        packages=attempt.entry.suite.recorded_packages,
+    )
+    return context.workers.start(attempt.entry, job, folder / WORKER_LOG)
+
+
+def _run_agent(
+    attempt: Attempt, context: AttemptContext, worker: Worker, worker_pid: int, cleanup: ExitStack
+) -> tuple[AgentOutcome, int]:
+    """Start the agent, wait for the attempt to end, and stop the robot and then the agent.
+
+    Returns:
+        What was seen of the agent, and an open descriptor of its workspace.
+    """
+    host_workspace = os.open(context.workspace, os.O_RDONLY)  # Now, since the agent may move or replace it.
+    cleanup.callback(os.close, host_workspace)
 
     started_at, epoch = time.time(), time.monotonic()  # Robot calls and the transcript count from one moment.
-    worker.send(begin=epoch)
-    running = agent.start(dataclasses.replace(context, started_at=started_at))
+    worker.send(StartTiming(epoch))
+    running = attempt.agent.start(dataclasses.replace(context, started_at=started_at))
     if running.workspace is not None:
         cleanup.callback(os.close, running.workspace)
     began = time.monotonic()
     try:
-        watch = HostWatch(simulator, running, attempt.time_limit, attempt.setting.realtime)
-        ready = watch.first_ready([worker, running], attempt.time_limit)
-        seconds = time.monotonic() - began
-        worker.send(end="exit" if ready is running else "time_limit")
-        ended_by = worker.receive()["ended"]
-        hung = ended_by == "time_limit" and time.monotonic() - began - seconds > STALL
-        if ended_by != "time_limit":
-            first_ready([running], agent.grace)
+        # It ends when the session does (the worker says so), the agent exits, or the time runs out.
+        monitor = StallMonitor(worker_pid, running, attempt.time_limit, attempt.setting.realtime)
+        ended_first = monitor.wait([worker, running], attempt.time_limit)
+        ended = time.monotonic()
+        worker.send(EndAttempt("exit" if ended_first is running else "time_limit"))
+        cause = worker.receive(AttemptEnded).cause
+        simulator_hung = cause == "time_limit" and time.monotonic() - ended > STALL
+        if cause != "time_limit":
+            first_ready([running], attempt.agent.grace)
     finally:
         exit_ = running.stop()
-    worker.send(judge=True)
-    result = worker.receive()
-    left_out = workspace.keep(running.workspace or own_workspace, folder / WORKSPACE)
-
-    # An agent that waits on a failing provider may well be stopped by a clock, and not exit.
-    waited = ended_by == "time_limit" or (ended_by == "horizon" and attempt.setting.realtime)
-    if exit_.broke and (ended_by == "exit" or (waited and exit_.fault)):
-        ended_by = exit_.broke
-    lost = watch.lost(exit_, result.pop("blocked"))
-    facts = {
-        "stalled_seconds": round(sum(lost.since(began)), 3),
-        "ended_by": ended_by,
-        "exit_code": exit_.code,
-        "seconds": round(seconds, 3),
-        "left_out": left_out,
-        **exit_.facts,
-    }
-    clock_started = result.pop("clock_started")
-    record = _judge(attempt, replace(record, started_at=started_at, **facts), result, exit_, lost)
-    if record.outcome == "failed":  # Lost time cannot have helped, so a pass stands.
-        clock = (clock_started, began + seconds) if clock_started else None
-        if why := "the simulator had hung when the time ran out" if hung else unfair(record, lost, clock):
-            return replace(record, outcome="no_verdict", reason=why)
-    return record
-
-
-def _lay_out(
-    attempt: Attempt, workers: WorkerPool, folder: Path, cleanup: ExitStack
-) -> tuple[Worker, int, AttemptContext]:
-    """Start the scene's worker, and write the brief. Returns the worker, its process id and the desk."""
-    entry, agent, setting = attempt.entry, attempt.agent, attempt.granted
-    scratch = cleanup.enter_context(scratch_folder())
-    # A reference lives in the suite's environment, where it has the scene already.
-    practice = scratch / "practice" if "practice" in setting.allowed and not agent.ceiling else None
-    context = AttemptContext(
-        entry,
-        attempt.seed,
-        workers,
-        attempt.run,
-        scratch / WORKSPACE,
-        scratch / "robot.sock",
-        practice,
-        folder / OUTPUT,
-        attempt.time_limit,
+    outcome = AgentOutcome(
+        started_at=started_at,
+        began=began,
+        seconds=ended - began,
+        cause=cause,
+        exit=exit_,
+        simulator_hung=simulator_hung,
+        monitor=monitor,
     )
-    for made in filter(None, [context.workspace, practice]):
-        made.mkdir()
-    worker = workers.start(
-        entry,
-        "session",
-        folder / WORKER_LOG,
-        seed=attempt.seed,
-        setting=setting.name,
-        slowdown=attempt.slowdown,
-        path=str(context.socket),
-        folder=str(folder),
-        practice=practice and str(practice),
-        warm_cameras=agent.looks,
-        packages=entry.suite.recorded_packages,
-    )
-    cleanup.enter_context(worker)
-    facts = worker.receive()
-    brief = write_brief(entry.task, setting, facts, attempt.time_limit, agent.limits_note)
-    for place in (context.workspace, folder):
-        (place / BRIEF).write_text(brief, encoding="utf-8")
-    return worker, facts["pid"], context
-
-
-def _judge(attempt: Attempt, record: Record, result: Message, exit_: Exit, lost: Lost) -> Record:
-    met, diverged = result.pop("met"), result.pop("diverged")
-    stages = [
-        StageRecord(
-            name=stage.name,
-            category=stage.category,
-            kind=stage.kind,
-            precise=bool(stage.precise),
-            step=standing["step"],
-            first_step=standing["first_step"],
-            touched=standing["touched"] if stage.target else None,
-            readings=[ReadingRecord(**reading) for reading in standing["readings"]],
-            read_at=standing["read_at"],
-        )
-        for stage, standing in zip(attempt.entry.task.stages, result.pop("standings"), strict=True)
-    ]
-    timing = result["timing"] = result["timing"] and Timing(**result["timing"])
-    late = result.pop("late")
-    hosts = timing and hosts_share(timing.ticks, late, exit_.crowded_at, lost.stops)
-    if timing:
-        timing.excused_ticks = timing.late_ticks - hosts.late_ticks
-    result["versions"] = record.versions | result["versions"]
-    record = replace(record, outcome="passed" if met else "failed", stages=stages, **result)
-
-    if diverged:
-        return replace(record, reason=BLOW_UP, blew_up=True)
-    if record.ended_by in FAULTS:
-        return replace(record, outcome="no_verdict", reason=exit_.fault or "")
-    if hosts and not hosts.kept:
-        reason = (
-            f"the host could not keep the clock: {hosts.late_ticks} of {hosts.ticks} ticks were late, "
-            f"the worst by {hosts.worst_lag:.2f} s. Lower -j, or use --slowdown"
-        )
-        return replace(record, outcome="no_verdict", reason=reason)
-    return replace(record, reason=reason_for(record))
+    return outcome, running.workspace or host_workspace

@@ -72,7 +72,7 @@ class _Copy:
         return None
 
 
-def keep(source: int, destination: Path) -> list[str]:
+def store(source: int, destination: Path) -> list[str]:
     """Copy the open folder `source` to the new folder `destination`. Returns what was left out, and why."""
     copy = _Copy(destination)
     copy.folder(source, Path())

@@ -17,7 +17,7 @@ from roboproctor.exam.runs.executor import OnProgress, for_each, job_count
 from roboproctor.exam.runs.folder import RunFolder
 from roboproctor.exam.runs.plan import TIME_LIMIT, Plan
 from roboproctor.exam.runs.replay import replay_all
-from roboproctor.exam.runs.running import execute
+from roboproctor.exam.runs.scheduler import execute
 from roboproctor.exam.session.settings import Setting
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.suites import proofs

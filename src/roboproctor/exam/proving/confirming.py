@@ -10,6 +10,7 @@ from pathlib import Path
 
 from roboproctor.errors import HostError
 from roboproctor.exam.runs.executor import for_each
+from roboproctor.exam.worker.jobs.checks import DigestBehaviour, ReferenceDigest, WorldDigest
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.host.cores import usable_cores
 from roboproctor.host.environments import cache_folder
@@ -29,8 +30,8 @@ def measure(entry: Entry, seed: int, workers: WorkerPool) -> Behaviour:
     """Digest the behaviour of a task on one scene, for a new proof."""
 
     def once() -> Behaviour:
-        with workers.start(entry, "digest", seed=seed) as worker:
-            return Behaviour(seed, worker.receive()["digest"], worker.receive()["digest"])
+        with workers.start(entry, DigestBehaviour(seed=seed)) as worker:
+            return Behaviour(seed, worker.receive(WorldDigest).digest, worker.receive(ReferenceDigest).digest)
 
     found = once()
     repeatable = entry.suite.shipped or once() == found
@@ -76,10 +77,10 @@ def _changes(entries: Sequence[Entry], stored: Mapping[str, Proof]) -> list[str 
         before = stored[entry.task.id].behaviour
         assert before
         try:
-            with workers.start(entry, "digest", seed=before.seed) as worker:
-                if worker.receive()["digest"] != before.world:
+            with workers.start(entry, DigestBehaviour(seed=before.seed)) as worker:
+                if worker.receive(WorldDigest).digest != before.world:
                     return "scenes, physics or checks"
-                same = before.reference is None or worker.receive()["digest"] == before.reference
+                same = before.reference is None or worker.receive(ReferenceDigest).digest == before.reference
                 return _STANDS if same else "reference, physics or checks"
         except HostError as error:
             log.warning("The proof of %s could not be confirmed: %s", entry.task.id, error)

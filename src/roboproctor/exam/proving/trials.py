@@ -5,12 +5,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from roboproctor.client.robot import Message
 from roboproctor.errors import HostError
 from roboproctor.exam.attempt.attempt import OUTPUT
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.folder import place_of
 from roboproctor.exam.sandbox.supervisor import last_line
+from roboproctor.exam.worker.jobs.checks import (
+    BlindOutcomes,
+    BreakRules,
+    CompareScenes,
+    HoldStill,
+    HoldStillResult,
+    PlayBlind,
+    SceneVariation,
+    StoredPass,
+    UnbrokenRules,
+)
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.suites.catalogue import Entry
 from roboproctor.suites.proofs import TaskCheck
@@ -47,7 +57,8 @@ class Trials:
             replay_exact=not self.replay_problems,
             no_verdict=len(lost),
         )
-        for trial in (self._idle, self._vary, self._play_blind, self._break_rules) if not lost else ():
+        trials = self._hold_still, self._compare_scenes, self._play_blind, self._break_rules
+        for trial in trials if not lost else ():
             try:
                 check = trial(check, workers)
             except HostError as error:
@@ -61,31 +72,32 @@ class Trials:
     def _passes(self) -> list[Record]:
         return [record for record in self.references if record.outcome == "passed"]
 
-    def _ask(self, workers: WorkerPool, job: str, **arguments: object) -> Message:
-        with workers.start(self.entry, job, **arguments) as worker:
-            return worker.receive(patient=job == "idle")  # A horizon may be an hour long.
+    def _stored_pass(self, record: Record) -> StoredPass:
+        return StoredPass(
+            seed=record.seed,
+            folder=self.run / place_of(record),
+            steps=record.steps or 0,
+            stage_steps=sorted(stage.first_step or 0 for stage in record.stages),
+        )
 
-    def _recording(self, record: Record) -> Message:
-        return {
-            "seed": record.seed,
-            "folder": str(self.run / place_of(record)),
-            "steps": record.steps,
-            "stage_steps": sorted(stage.first_step or 0 for stage in record.stages),
-        }
+    def _hold_still(self, check: TaskCheck, workers: WorkerPool) -> TaskCheck:
+        with workers.start(self.entry, HoldStill(seed=self.noops[0].seed)) as worker:
+            result = worker.receive(HoldStillResult, patient=True)  # A horizon may be an hour long.
+        return replace(check, idle_passed=result.met)
 
-    def _idle(self, check: TaskCheck, workers: WorkerPool) -> TaskCheck:
-        return replace(check, idle_passed=self._ask(workers, "idle", seed=self.noops[0].seed)["met"])
-
-    def _vary(self, check: TaskCheck, workers: WorkerPool) -> TaskCheck:
+    def _compare_scenes(self, check: TaskCheck, workers: WorkerPool) -> TaskCheck:
         if len({record.scene for record in self.noops if record.scene}) > 1:
             return check
-        return replace(check, scene_varies=self._ask(workers, "vary", seed=self.noops[0].seed)["varies"])
+        with workers.start(self.entry, CompareScenes(seed=self.noops[0].seed)) as worker:
+            return replace(check, scene_varies=worker.receive(SceneVariation).varies)
 
     def _play_blind(self, check: TaskCheck, workers: WorkerPool) -> TaskCheck:
-        seeds = [record.seed for record in self.noops]
-        recordings = [self._recording(record) for record in self._passes[:RECORDINGS]]
-        with workers.start(self.entry, "play_blind", seeds=seeds, recordings=recordings) as worker:
-            scenes: list[dict[str, str]] = [worker.receive(patient=True)["outcomes"] for _ in seeds]
+        job = PlayBlind(
+            seeds=[record.seed for record in self.noops],
+            passes=[self._stored_pass(record) for record in self._passes[:RECORDINGS]],
+        )
+        with workers.start(self.entry, job) as worker:
+            scenes = [reply.outcomes for reply in worker.stream(BlindOutcomes, patient=True)]
 
         def programs_that(outcome: str) -> list[str]:
             return sorted({name for scene in scenes for name in scene if scene[name] == outcome})
@@ -101,9 +113,9 @@ class Trials:
         if not self.entry.task.rules:
             return check
         record = (self._passes or self.noops)[0]
-        recording = self._recording(record) if self._passes else None
-        found = self._ask(workers, "break_rules", seed=record.seed, recording=recording)
-        return replace(check, unbroken_rules=found["unbroken"])
+        job = BreakRules(seed=record.seed, along=self._stored_pass(record) if self._passes else None)
+        with workers.start(self.entry, job) as worker:
+            return replace(check, unbroken_rules=worker.receive(UnbrokenRules).names)
 
     def _reference_notes(self) -> Iterator[str]:
         if not self.entry.task.reference:

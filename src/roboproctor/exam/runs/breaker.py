@@ -27,7 +27,7 @@ class CircuitBreaker:
                 self._stop(obstacle)
             return self._cause
 
-    def note(self, record: Record) -> Record:
+    def count(self, record: Record) -> None:
         with self._lock:
             self._streaks[record.agent] = self._streaks[record.agent] + 1 if record.ended_by in FAULTS else 0
             if record.ended_by == "run_budget":
@@ -36,7 +36,6 @@ class CircuitBreaker:
                 self._stop(
                     f"{FAULTS_IN_A_ROW} attempts in a row of {record.agent} had no verdict: {record.reason}"
                 )
-        return record
 
     def _stop(self, cause: str) -> None:
         if not self._cause:

@@ -1,20 +1,20 @@
 """Play stored attempts again, each in a fresh process, to show that the record follows from the actions."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-import msgspec
-
-from roboproctor.client.robot import Message
 from roboproctor.errors import BadInput, HostError
-from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.attempt.judging import stage_records
+from roboproctor.exam.attempt.record import Record, StageRecord
 from roboproctor.exam.runs.audit import compare, differs
 from roboproctor.exam.runs.executor import OnProgress, for_each
 from roboproctor.exam.runs.folder import RunFolder, place_of
 from roboproctor.exam.session.versions import EXAM_VERSION
-from roboproctor.exam.worker.pool import JobFailed, WorkerPool
+from roboproctor.exam.worker.channel import JobFailed
+from roboproctor.exam.worker.jobs.replay import ReplayActions, ReplayResult
+from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.suites.catalogue import Entry
 from roboproctor.suites.suite import Suite
 
@@ -153,34 +153,38 @@ def _check_description(record: Record, entry: Entry) -> Iterator[str]:
 
 
 def _difference(record: Record, entry: Entry, folder: RunFolder, workers: WorkerPool) -> str | None:
-    order = {"seed": record.seed, "steps": record.steps, "exam_version": record.exam_version}
+    """Replay an attempt in a worker, and return the first way in which it differs from its record."""
+    job = ReplayActions(
+        seed=record.seed,
+        folder=folder.path / place_of(record),
+        steps=record.steps or 0,
+        exam_version=record.exam_version,
+    )
     try:
-        with workers.start(
-            as_stored(entry, record), "replay", folder=str(folder.path / place_of(record)), **order
-        ) as worker:
-            again = worker.receive()
+        with workers.start(as_stored(entry, record), job) as worker:
+            result = worker.receive(ReplayResult)
     except HostError as error:
         return str(error) if isinstance(error, JobFailed) else f"{BROKE_OFF}: {error}"
-    return next((difference for difference, same in _comparisons(record, entry, again) if not same), None)
+    return next((difference for difference, same in _comparisons(record, entry, result) if not same), None)
 
 
-def _comparisons(record: Record, entry: Entry, again: Message) -> Iterator[tuple[str, bool]]:
-    """Each way in which a replay can differ, and whether it is the same. Stop at the first that is not."""
-    same = again["scene"] == record.scene, again["same_track"], again["digest"] == record.digest
+def _comparisons(record: Record, entry: Entry, result: ReplayResult) -> Iterator[tuple[str, bool]]:
+    """Yield each way in which a replay can differ, and whether it is the same. Causes precede effects."""
+    again = result.judgement
+    same = again.scene == record.scene, result.same_track, again.digest == record.digest
     yield from zip(_PHYSICS, same, strict=True)
-    standings = again["standings"]
-    steps = [(standing["first_step"], standing["step"]) for standing in standings]
-    yield "the stages differ", steps == [(stage.first_step, stage.step) for stage in record.stages]
-    touches = [
-        s["touched"] if stage.target else None for stage, s in zip(entry.task.stages, standings, strict=True)
-    ]
-    yield "the touches differ", touches == [stage.touched for stage in record.stages]
+    stages = stage_records(entry.task, again)
+
+    def stages_agree(field: Callable[[StageRecord], object]) -> bool:
+        return list(map(field, stages)) == list(map(field, record.stages))
+
+    yield "the stages differ", stages_agree(lambda stage: (stage.first_step, stage.step))
+    yield "the touches differ", stages_agree(lambda stage: stage.touched)
     recorded = record.broken_rule, record.measures
-    yield "the broken rule or the measures differ", (again["broken_rule"], again["measures"]) == recorded
-    yield "the outcome differs", again["met"] == (record.outcome == "passed")
-    yield "blew_up differs", again["diverged"] == record.blew_up
-    yield "control_hz differs", again["control_hz"] == record.control_hz
-    yield "a row is out of range, or the robot did not hold still to settle", again["lawful"]
+    yield "the broken rule or the measures differ", (again.broken_rule, again.measures) == recorded
+    yield "the outcome differs", again.met == (record.outcome == "passed")
+    yield "blew_up differs", again.diverged == record.blew_up
+    yield "control_hz differs", again.control_hz == record.control_hz
+    yield "a row is out of range, or the robot did not hold still to settle", result.legal_rows
     if record.exam_version > 1:
-        readings = [(stage.read_at, msgspec.to_builtins(stage.readings)) for stage in record.stages]
-        yield "the readings differ", readings == [(s["read_at"], s["readings"]) for s in standings]
+        yield "the readings differ", stages_agree(lambda stage: (stage.read_at, stage.readings))

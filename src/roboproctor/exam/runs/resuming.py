@@ -23,7 +23,9 @@ SAMPLE = 2
 
 
 @contextmanager
-def claim(plan: Plan, jobs: int | None, progress: OnProgress | None, adding: bool = False) -> Iterator[None]:
+def begin_or_resume(
+    plan: Plan, jobs: int | None, progress: OnProgress | None, adding: bool = False
+) -> Iterator[None]:
     """Become the only writer of the plan's folder, unless what it holds was made under other conditions.
 
     Args:

@@ -14,6 +14,8 @@ from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.executor import OnProgress, for_each, job_count
 from roboproctor.exam.runs.folder import RunFolder, place_of
 from roboproctor.exam.runs.replay import as_stored, entries_of
+from roboproctor.exam.worker.channel import Done
+from roboproctor.exam.worker.jobs.video import CameraNames, RenderedFrame, RenderTrack
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.suites.catalogue import Entry
 
@@ -99,12 +101,12 @@ def frames(
     steps: Sequence[int] | None = None,
 ) -> Iterator[NDArray[np.uint8]]:
     """(size, size, 3) pictures of the attempt stored in `attempt`: at `steps`, or FPS to the second."""
-    order = {"seed": seed, "camera": camera, "size": size, "fps": FPS, "steps": steps}
-    with workers.start(entry, "film", folder=str(attempt), **order) as worker:
-        while "frame" in (message := worker.receive()):
-            yield message["frame"]
-    if "cameras" in message:
-        raise BadInput(f"The task has no such camera. It has: {', '.join(message['cameras']) or 'none'}.")
+    job = RenderTrack(seed=seed, folder=attempt, camera=camera, size=size, fps=FPS, steps=list(steps or ()))
+    with workers.start(entry, job) as worker:
+        while isinstance(reply := worker.receive(RenderedFrame, Done, CameraNames), RenderedFrame):
+            yield reply.rgb
+    if isinstance(reply, CameraNames):
+        raise BadInput(f"The task has no such camera. It has: {', '.join(reply.names) or 'none'}.")
 
 
 def encode(

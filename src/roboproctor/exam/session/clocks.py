@@ -9,10 +9,9 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
+from roboproctor.host.threads import seconds_waited_for_a_core
 from roboproctor.sim.world import Floats
 
 Tick = Callable[[Floats | None], bool]
@@ -51,7 +50,7 @@ def was_crowded(start: float, end: float, crowded_at: Sequence[float]) -> bool:
     return bisect_left(crowded_at, start - CROWD_MARGIN) < bisect_left(crowded_at, end + CROWD_MARGIN)
 
 
-def hosts_share(
+def timing_due_to_host(
     ticks: int,
     late: Sequence[Sequence[float]],
     crowded_at: Sequence[float],
@@ -68,13 +67,6 @@ def hosts_share(
         if not was_crowded(due, due + lag, crowded_at) or any(stop[0] <= due <= stop[1] for stop in stops)
     ]
     return Timing(ticks, len(lags), max(lags, default=0.0))
-
-
-def _waited_for_a_core() -> float:
-    """Seconds for which this thread has been ready to run, and had no core."""
-    with suppress(OSError):
-        return int(Path("/proc/thread-self/schedstat").read_bytes().split()[1]) / 1e9
-    return 0.0
 
 
 class Clock(ABC):
@@ -120,7 +112,7 @@ class PausedClock(Clock):
                 break
         end = time.monotonic()
         if (idle := end - start - (time.process_time() - cpu)) > NOTICEABLE:
-            before, self._waited = self._waited, _waited_for_a_core()
+            before, self._waited = self._waited, seconds_waited_for_a_core()
             if (idle := idle - max(0.0, self._waited - before)) > NOTICEABLE:
                 self.blocked.append((start, end, idle))
 
@@ -170,7 +162,7 @@ class RealtimeClock(Clock):
 
     def _costs(self) -> tuple[float, float, float]:
         """Seconds so far: of serving calls, of helping with them, and for which this thread slept."""
-        asleep = time.monotonic() - time.thread_time() - _waited_for_a_core()
+        asleep = time.monotonic() - time.thread_time() - seconds_waited_for_a_core()
         return self.serving_time(), self.helping_time(), asleep
 
     def _held_up_by_calls(self, on_time: tuple[float, float, float]) -> float:

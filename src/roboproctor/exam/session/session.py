@@ -7,6 +7,7 @@ import time
 import zlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -39,6 +40,23 @@ MAX_SAVED_BYTES = 200 * 2**20
 Reply = Message | Future[Message]
 
 
+@dataclass
+class SessionCounts:
+    """What a session counts for the attempt's record.
+
+    Attributes:
+        simulated_steps: Steps that were played, those of abandoned branches included.
+        resets: Calls of `reset` and `load`.
+        clipped: Action values that were out of range.
+        dropped: Rows that were not played, being in the past or beyond the horizon.
+    """
+
+    simulated_steps: int = 0
+    resets: int = 0
+    clipped: int = 0
+    dropped: int = 0
+
+
 def _cpu_seconds(threads: list[int]) -> float:
     return sum(map(time.clock_gettime, threads))
 
@@ -67,7 +85,7 @@ class Session:
         self.claim: str | None = None
         self.checksum = 0
         """Of the rows that the latest `act` scheduled, which ties the action log to the call log."""
-        self.counts = dict.fromkeys(("simulated_steps", "resets", "clipped", "dropped"), 0)
+        self.counts = SessionCounts()
         self._world = timeline.world
         self._on_end = on_end
         self._lock = threading.RLock()
@@ -137,7 +155,7 @@ class Session:
             self.timeline.advance(self._world.hold() if row is None else row)
         except Exception as fault:
             self.fail(fault)
-        self.counts["simulated_steps"] += 1
+        self.counts.simulated_steps += 1
         if self.timeline.diverged:
             self.end("diverged")
         elif self.timeline.step >= self.timeline.horizon:
@@ -154,7 +172,7 @@ class Session:
 
     def _resets_left(self) -> int | None:
         limit = self.setting.max_resets
-        return None if limit is None else limit - self.counts["resets"]
+        return None if limit is None else limit - self.counts.resets
 
     # The verbs. `robot.Robot` documents each for the examinee.
 
@@ -223,8 +241,8 @@ class Session:
         timely = given[start - at : horizon - at]
         clipped = np.clip(timely, self._low, self._high)
         receipt = {"clipped": int((clipped != timely).sum()), "dropped": len(given) - len(timely)}
-        for name, count in receipt.items():
-            self.counts[name] += count
+        self.counts.clipped += receipt["clipped"]
+        self.counts.dropped += receipt["dropped"]
         receipt["until"] = until = start + len(timely)
         self.checksum = zlib.crc32(clipped.tobytes())
         self.clock.schedule(clipped, start - now)
@@ -277,7 +295,7 @@ class Session:
     def _rewind(self, moment: Moment) -> Message:
         if self._resets_left() == 0:
             raise Refused(f"all {self.setting.max_resets} resets and loads of this attempt are used")
-        self.counts["resets"] += 1
+        self.counts.resets += 1
         self.timeline.rewind(moment)
         self.clock.clear()
         return {**self._now(), "resets_left": self._resets_left()}

@@ -1,64 +1,75 @@
-"""The runner's handle on workers: start one for a job, talk to it, and be sure that it dies."""
+"""The runner's side of workers: start one for a job, talk to it, and be sure that it dies."""
 
 import os
-import selectors
 import socket
 import subprocess
 import tempfile
 import threading
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, cast
 
-from roboproctor.client.robot import Message, pack, receive
 from roboproctor.errors import HostError
 from roboproctor.exam.session.versions import EXAM_VERSION, arithmetic
-from roboproctor.exam.worker.fork_server import ORDER_BYTES
+from roboproctor.exam.worker.channel import Channel, Done, M, WorkerMessage
+from roboproctor.exam.worker.fork_server import ForkServerReady, ForkWorker
+from roboproctor.exam.worker.jobs import Job
 from roboproctor.host import graphics
 from roboproctor.suites.catalogue import Entry
 from roboproctor.suites.environments import python_for
 from roboproctor.suites.suite import Suite
 
 PATIENCE = 300.0
-"""Seconds for which a worker may be silent when an answer is due."""
-
-
-class JobFailed(HostError):
-    """The worker ran, and its job raised an error."""
+"""Seconds for which a worker may be silent when a reply is due."""
 
 
 class Worker:
-    """A process that does one job. Closing this kills it."""
+    """A process that does one job. Closing this object kills the process."""
 
-    def __init__(self, channel: socket.socket, lifeline: int) -> None:
-        self._channel = channel
+    def __init__(self, connection: socket.socket, lifeline: int) -> None:
+        self._channel = Channel(connection)
         self._lifeline = os.fdopen(lifeline, "wb")
 
     def fileno(self) -> int:
-        return self._channel.fileno()
+        """Return a descriptor that becomes readable when the worker has replied or died."""
+        return self._channel.socket.fileno()
 
-    def send(self, **message: Any) -> None:
+    def send(self, message: WorkerMessage) -> None:
+        """Send the job a message, or raise `HostError` if the worker has died."""
         try:
-            self._channel.sendall(pack(message))
+            self._channel.send(message)
         except OSError:
             raise HostError("the simulator's worker died") from None
 
-    def receive(self, patient: bool = False) -> Message:
-        """With `patient`, it waits however long it takes."""
-        patience = None if patient else PATIENCE
-        self._channel.settimeout(patience)
+    def receive(self, *kinds: type[M], patient: bool = False) -> M:
+        """Wait for the job's next reply, which must be of one of the classes `kinds`.
+
+        Args:
+            patient: Wait however long it takes, and not only for `PATIENCE`.
+
+        Raises:
+            JobFailed: The job raised an error.
+            HostError: The worker died, was silent for too long, or sent a message of another kind.
+        """
+        timeout = None if patient else PATIENCE
+        if timeout != self._channel.socket.gettimeout():  # Setting it costs a system call.
+            self._channel.socket.settimeout(timeout)
         try:
-            message = receive(self._channel)
+            return self._channel.receive(*kinds)
         except TimeoutError:
-            raise HostError(f"the simulator's worker gave no answer in {patience:g} s") from None
+            raise HostError(f"the simulator's worker gave no answer in {timeout:g} s") from None
         except (OSError, EOFError):
             raise HostError("the simulator's worker died") from None
-        if "error" in message:
-            raise JobFailed(f"the simulator's worker failed: {message['error']}")
-        return message
+
+    def stream(self, kind: type[M], *, patient: bool = False) -> Iterator[M]:
+        """Yield replies of the class `kind` until the job sends `Done`. Each is awaited as by `receive`."""
+        while not isinstance(message := self.receive(kind, Done, patient=patient), Done):
+            yield cast(M, message)
 
     def close(self) -> None:
+        """Have the fork server kill the worker."""
         self._lifeline.close()
-        self._channel.close()
+        self._channel.socket.close()
 
     def __enter__(self) -> Self:
         return self
@@ -68,22 +79,24 @@ class Worker:
 
 
 class WorkerPool:
-    """Starts workers from one warm process per suite. Threads may share it; closing it kills them all.
+    """Starts workers from one fork server for each suite. Threads may share it. Closing it kills them all.
 
     Args:
         cameras: Whether any job will render. If none will, OpenGL is not needed.
+
+    Attributes:
+        unusable: For each suite that is not to be tried again, the reason. The pool's owner fills it.
     """
 
     def __init__(self, *, cameras: bool) -> None:
         self.cameras = cameras
         self.closed = False
         self.unusable: dict[Suite, str] = {}
-        """Why, for each suite that is not to be tried again."""
-        self._fork_servers: dict[tuple[Suite, int], tuple[subprocess.Popen[bytes], socket.socket]] = {}
+        self._fork_servers: dict[tuple[Suite, int], tuple[subprocess.Popen[bytes], Channel]] = {}
         self._lock = threading.Lock()
 
     def backend(self, suite: Suite) -> str:
-        """The suite's value for MUJOCO_GL."""
+        """Return the value of MUJOCO_GL for the suite's workers."""
         renders = self.cameras and suite.on_mujoco
         return graphics.working_backend(*python_for(suite)) if renders else "disable"
 
@@ -92,46 +105,51 @@ class WorkerPool:
         with self._lock:
             self._orders(suite, EXAM_VERSION)
 
-    def start(self, entry: Entry, job: str, output: Path | None = None, /, **arguments: Any) -> Worker:
-        """Start `job`, a function of `jobs`. What the worker prints goes to the file `output`."""
+    def start(self, entry: Entry, job: Job, output: Path | None = None) -> Worker:
+        """Start a fresh worker on a job. The caller must close it.
+
+        Args:
+            entry: The task, with the versions of it and of the exam to use if they are not today's.
+            job: What to do with the task.
+            output: The file to which what the worker prints is added. By default it is discarded.
+        """
         task_version, exam_version = entry.stored or (entry.task.version, EXAM_VERSION)
+        order = ForkWorker(task_id=entry.task.id, task_version=task_version)
         ours, theirs = socket.socketpair()
         watched, lifeline = os.pipe()
         worker = Worker(ours, lifeline)
         try:
             with theirs, os.fdopen(watched, "rb"), Path(output or os.devnull).open("ab") as sink, self._lock:
-                order = entry.task.id.encode().ljust(ORDER_BYTES)
                 orders = self._orders(entry.suite, exam_version)
-                socket.send_fds(orders, [order], [theirs.fileno(), sink.fileno(), watched])
-            worker.send(job=job, task_version=task_version, **arguments)
+                orders.send_with_descriptors(order, [theirs.fileno(), sink.fileno(), watched])
+            worker.send(job)
         except BaseException:
             worker.close()
             raise
         return worker
 
-    def _orders(self, suite: Suite, exam_version: int) -> socket.socket:
+    def _orders(self, suite: Suite, exam_version: int) -> Channel:
+        """Return the channel to a fork server, which is started if it is not running."""
         if self.closed:
             raise HostError("the run was stopped")
         if suite in self.unusable:
             raise HostError(self.unusable[suite])
         key = suite, exam_version
         if key in self._fork_servers and self._fork_servers[key][0].poll() is not None:
-            self._fork_servers.pop(key)[1].close()
+            self._fork_servers.pop(key)[1].socket.close()
         if key not in self._fork_servers:
             self._fork_servers[key] = self._start_fork_server(*key)
         return self._fork_servers[key][1]
 
-    def _start_fork_server(
-        self, suite: Suite, exam_version: int
-    ) -> tuple[subprocess.Popen[bytes], socket.socket]:
+    def _start_fork_server(self, suite: Suite, exam_version: int) -> tuple[subprocess.Popen[bytes], Channel]:
         boot = Path(__file__).with_name("boot.py")
-        whereabouts = [suite.source, *([str(suite.folder)] if suite.folder and not suite.shipped else [])]
+        plug_in = [str(suite.folder)] if suite.folder and not suite.shipped else []
         variables = graphics.variables(self.backend(suite)) | arithmetic(exam_version)
         ours, theirs = socket.socketpair()
         with tempfile.TemporaryFile() as output:
             with theirs:
                 process = subprocess.Popen(
-                    [*python_for(suite), str(boot), str(theirs.fileno()), *whereabouts],
+                    [*python_for(suite), str(boot), str(theirs.fileno()), suite.source, *plug_in],
                     env=variables,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
@@ -140,21 +158,20 @@ class WorkerPool:
                     start_new_session=True,  # Ctrl-C is for the runner, which then stops things in order.
                 )
             ours.settimeout(PATIENCE)
-            ready = False
+            orders = Channel(ours)
             try:
-                ready = bool(ours.recv(1))
-            except TimeoutError:
-                pass
-            finally:
-                if not ready:
-                    _stop(process, ours)
-            if not ready:
+                orders.receive(ForkServerReady)
+            except BaseException as error:
+                _stop(process, orders)
+                if not isinstance(error, TimeoutError | EOFError):
+                    raise
                 output.seek(0)
-                last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
-                raise HostError(f"The simulator of {suite.source} did not start: {last_line or 'no answer'}")
-        return process, ours
+                why = output.read().decode(errors="replace").strip().rpartition("\n")[2] or "no answer"
+                raise HostError(f"The simulator of {suite.source} did not start: {why}") from None
+        return process, orders
 
     def close(self) -> None:
+        """Kill every fork server and worker, and refuse to start more."""
         self.closed = True
         with self._lock:
             while self._fork_servers:
@@ -167,15 +184,7 @@ class WorkerPool:
         self.close()
 
 
-def _stop(fork_server: subprocess.Popen[bytes], orders: socket.socket) -> None:
-    orders.close()
+def _stop(fork_server: subprocess.Popen[bytes], orders: Channel) -> None:
+    orders.socket.close()
     fork_server.kill()
     fork_server.wait()
-
-
-def first_ready(watched: list[Any], seconds: float) -> Any:
-    """Wait until one of `watched`, which have a `fileno`, can be read, and return it. None on time-out."""
-    with selectors.DefaultSelector() as selector:
-        for one in watched:
-            selector.register(one, selectors.EVENT_READ)
-        return next((key.fileobj for key, _ in selector.select(seconds)), None)
