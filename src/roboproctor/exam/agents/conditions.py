@@ -1,4 +1,4 @@
-"""What a command gives all its agents, and the line to a model that it makes for each."""
+"""What a command gives all its agents, and each agent's connection to its model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,14 +12,29 @@ from roboproctor.exam.sandbox import local_packages
 from roboproctor.exam.sandbox.examinee_python import local_sources
 from roboproctor.exam.sandbox.isolation import Limits
 from roboproctor.llm.prices import Price, listed_price, no_price, stated_price
-from roboproctor.llm.providers import Endpoint
+from roboproctor.llm.providers import EFFORTS, PROVIDERS, Endpoint
 
 if TYPE_CHECKING:
     from roboproctor.exam.gateway.server import Gateway
 
+_PROVIDER_BY_PREFIX = {"claude": "anthropic", "gemini": "google", "gpt": "openai"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Conditions:
+    """The options of `roboproctor run` that apply to all its agents.
+
+    Attributes:
+        isolation: The name of the sandbox, or None for the strongest that works.
+        packages: The requirements of `--with`. Local paths are made absolute.
+        model: The model for agents that name none.
+        prices: Each is "IN,OUT[,CACHED[,WRITE]]" for every model, or has "MODEL=" before that for one.
+        attempt_budget: The most dollars that one attempt may spend.
+        run_budget: What the whole run has spent, and may spend.
+        files: The content of each file that an agent was made from, by its path as it was given.
+            `AgentRequest.read_file` fills it.
+    """
+
     isolation: str | None = None
     limits: Limits = field(default_factory=Limits)
     packages: Sequence[str] = ()
@@ -28,9 +43,9 @@ class Conditions:
     base_url: str | None = field(default=None, repr=False)
     effort: str | None = None
     prices: Sequence[str] = ()
-    """Each "IN,OUT[,CACHED[,WRITE]]" for every model, or with "MODEL=" before it for one."""
     attempt_budget: float | None = None
     run_budget: RunBudget | None = None
+    files: dict[str, bytes] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         require("--memory-limit", self.limits.memory_mb, 64, 2**24)
@@ -46,7 +61,7 @@ class Conditions:
 
     @cached_property
     def _local(self) -> tuple[dict[str, str], dict[str, str]]:
-        """Read once, so that editing a package during a run changes nothing."""
+        """Build the local packages once, so that editing one during a run changes nothing."""
         for package in self.packages:
             local_packages.require_present(package)
         return local_sources(self.packages)
@@ -70,7 +85,7 @@ class Conditions:
         return {flag: dollars for flag, dollars in given.items() if dollars is not None}
 
     def options(self) -> dict[str, float | str]:
-        """Those that change results, by flag."""
+        """Return the options that change results, by flag, for the run's manifest."""
         hashes = self._local[1]
         packages = (
             f"{name} (content {hashes[name]})" if name in hashes else name for name in self.package_names
@@ -83,7 +98,26 @@ class Conditions:
             "gpu": "on" if self.gpu else "off",
         }
 
-    def connection(self, endpoint: Endpoint) -> "ModelConnection":
+    def connect(self, model: str, default_provider: str | None = None) -> "ModelConnection":
+        """Find a model's endpoint and price, for one agent. Nothing is sent to it.
+
+        Args:
+            model: [PROVIDER:]NAME[@EFFORT].
+            default_provider: The provider if `model` names none. Failing that, the start of the name
+                tells it, or else `base_url` is taken for an OpenAI-compatible server.
+
+        Raises:
+            BadInput: If the provider is unknown, or there is a budget and no price.
+        """
+        name, _, effort = model.rpartition("@")
+        name, effort = (name, effort) if effort in EFFORTS else (model, self.effort or "")
+        if name.partition(":")[0] not in PROVIDERS:
+            by_name = next(
+                (one for start, one in _PROVIDER_BY_PREFIX.items() if name.startswith(start)), None
+            )
+            if provider := default_provider or by_name or (self.base_url and "openai-chat"):
+                name = f"{provider}:{name}"
+        endpoint = Endpoint.find(name, self.base_url, effort or None)
         stated = {name: rates for name, _, rates in (price.rpartition("=") for price in self.prices)}
         rates = stated.get(endpoint.model, stated.get(""))
         price = listed_price(endpoint) if rates is None else stated_price(rates)
@@ -93,16 +127,15 @@ class Conditions:
         return ModelConnection(endpoint, price, self.attempt_budget, self.run_budget)
 
     def refuse_unused(self, models: Sequence[str]) -> None:
-        """`models` are those that the agents use."""
+        """Raise `BadInput` for an option about models that applies to none of the agents' `models`."""
         given = {
             "-m": self.model,
             "--base-url": self.base_url,
             "--effort": self.effort,
             "--price": self.prices,
         }
-        if not models and (
-            flag := next((flag for flag, value in (given | self._budgets).items() if value), None)
-        ):
+        flag = next((flag for flag, value in (given | self._budgets).items() if value), None)
+        if flag and not models:
             raise BadInput(
                 f"{flag} was given, and no agent uses a model. Name one with -m, or as codex:MODEL."
             )
@@ -113,7 +146,7 @@ class Conditions:
 
 @dataclass(frozen=True)
 class ModelConnection:
-    """One agent's way to its model."""
+    """One agent's model, with its price and the budgets that its calls count against."""
 
     endpoint: Endpoint
     price: Price | None
@@ -122,7 +155,7 @@ class ModelConnection:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """Fields of the record."""
+        """The fields of the record that describe the model."""
         endpoint = self.endpoint
         where = {"provider": endpoint.provider.maker, "base_url": endpoint.public_url}
         return {
@@ -134,6 +167,7 @@ class ModelConnection:
         }
 
     def open(self, context: AttemptContext) -> "Gateway":
+        """Make the gateway for one attempt. It does not listen until its `serve` is called."""
         from roboproctor.exam.gateway.meter import Meter
         from roboproctor.exam.gateway.server import Gateway
         from roboproctor.exam.gateway.transcript import Transcript

@@ -1,98 +1,206 @@
-"""An agent that is a program: started in its workspace, within limits, perhaps with a line to a model."""
+"""Run a command as an agent: in the sandbox, within limits, and with a gateway if it has a model."""
 
+import hashlib
+import json
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
-from roboproctor.errors import HostError
+from roboproctor.errors import BadInput, HostError
 from roboproctor.exam.agents.conditions import Conditions, ModelConnection
+from roboproctor.exam.agents.request import AgentRequest
 from roboproctor.exam.attempt.agent import Agent, AttemptContext, Exit, RunningAgent
-from roboproctor.exam.sandbox.examinee_python import added_packages, examinee_python, package_hashes
-from roboproctor.exam.sandbox.isolation import Isolation, SandboxNeeds, SandboxPaths
+from roboproctor.exam.sandbox.examinee_python import (
+    added_packages,
+    examinee_python,
+    package_hashes,
+    standard_python,
+)
+from roboproctor.exam.sandbox.isolation import SandboxNeeds, SandboxPaths
 from roboproctor.exam.sandbox.supervisor import Supervisor
 from roboproctor.exam.session.settings import Setting
 from roboproctor.host import gpu
 from roboproctor.host.environments import Environment
+from roboproctor.host.paths import PathLike
 from roboproctor.suites.catalogue import Entry
 
 if TYPE_CHECKING:
     from roboproctor.exam.gateway.server import Gateway
 
 DUMMY_KEY = "dummy"
+"""What an agent gets in place of a provider's key, which only the gateway holds."""
 GATEWAY_PORT = 18080
-"""Where the sandbox has a loopback of its own."""
+"""The gateway's port in a sandbox that has a loopback of its own."""
 
 
 @dataclass(frozen=True)
 class Launch:
+    """How to start a program for one attempt.
+
+    Attributes:
+        command: Its words. A harness gives only the arguments that follow its executable.
+        variables: Environment variables to add to those that every agent gets.
+        home: The text of each file to create, by its path below the agent's home folder.
+    """
+
     command: Sequence[str]
     variables: Mapping[str, str] = field(default_factory=dict)
     home: Mapping[str, str] = field(default_factory=dict)
-    """Text by path, relative to the agent's home folder."""
 
 
 class Program(Agent):
-    """Runs `command` in the workspace, after `files` (content by name) have been put there."""
+    """An agent that is a command, run in the attempt's workspace.
+
+    It gets the run's sandbox, limits, packages and GPUs and, under `-m`, a gateway to that model. Its
+    fingerprint, which records keep as `program_hash`, covers the command, the files, the variables and the
+    installed versions of the packages.
+
+    Args:
+        request: The request that this agent answers.
+        command: The program and its arguments, as seen inside the sandbox. `python` there is the agent's
+            own, with numpy, scipy, Pillow and `robot`.
+        files: Files to put in the workspace, by their path below it. Each is given as its content in
+            bytes, or as the path of a file of at most 50 MB, which is read at once.
+        packages: Requirements to add to its Python, in any form that `--with` takes. They are installed
+            at once.
+        variables: Environment variables to add. It inherits none of the user's.
+        name: Its name in records. By default it is all that followed `-a`.
+
+    Attributes:
+        sandbox: The sandbox in which it runs.
+        connection: Its connection to a model, if it has one.
+
+    Raises:
+        BadInput: If a file cannot be read, or a package is refused.
+        HostError: If the packages cannot be installed.
+    """
 
     def __init__(
         self,
-        name: str,
+        request: AgentRequest,
         command: Sequence[str],
-        files: Mapping[str, bytes],
-        sandbox: Isolation,
-        conditions: Conditions,
-        connection: ModelConnection | None = None,
+        *,
+        files: Mapping[str, bytes | PathLike] | None = None,
+        packages: Sequence[str] = (),
+        variables: Mapping[str, str] | None = None,
+        name: str | None = None,
     ) -> None:
-        self.name, self.isolation, self.connection = name, sandbox.name, connection
-        self._command, self._files, self._sandbox, self._conditions = command, files, sandbox, conditions
-        self._devices = gpu.devices() if conditions.gpu else []
-        limits = conditions.limits
-        self.facts = {
-            "gpu": gpu.describe() if conditions.gpu else None,
-            "memory_limit": limits.memory_mb,
-            "process_limit": limits.processes,
-            **(connection.facts if connection else {}),
+        files, variables, conditions = files or {}, variables or {}, request.conditions
+        _check_arguments(command, files, packages, variables)
+        self.name, self.sandbox, self.isolation = name or request.spec, request.sandbox, request.sandbox.name
+        self.connection = self._connect(conditions)
+        self._conditions, self._command, self._variables = conditions, list(command), dict(variables)
+        self._files = {
+            path: given if isinstance(given, bytes) else request.read_file(given)
+            for path, given in files.items()
         }
-        notes = [
-            conditions.packages and f"You also have: {', '.join(conditions.package_names)}.",
-            conditions.gpu and "You may use the GPU.",
-            f"You may use {limits.memory_mb} MB of memory and {limits.processes} processes or threads",
-            connection and connection.attempt_budget and f"and ${connection.attempt_budget:g} of model calls",
-        ]
-        self.limits_note = (
-            f"{' '.join(map(str, filter(None, notes)))}; going over ends the attempt. {sandbox.note}".strip()
+        self._devices = gpu.devices() if conditions.gpu else []
+        self._own_versions, self._own_hashes = _install(self.name, packages)
+        self._all_packages = (
+            Conditions(packages=[*conditions.packages, *packages]) if packages else conditions
         )
+        self.fingerprint = self._fingerprint()
+        self.limits_note = self._describe_limits()
+        self.facts = {
+            "program_hash": self.fingerprint or None,
+            "gpu": gpu.describe() if conditions.gpu else None,
+            "memory_limit": conditions.limits.memory_mb,
+            "process_limit": conditions.limits.processes,
+            **(self.connection.facts if self.connection else {}),
+        }
 
     def prepare(self, entry: Entry, setting: Setting) -> None:
         added_packages(self._python(entry, "practice" in setting.allowed))
         if self.connection:
             self.connection.endpoint.require_key()
 
-    def _python(self, entry: Entry, practice: bool) -> Environment:
-        conditions = self._conditions
-        return examinee_python(entry.suite, practice, conditions.packages, conditions.local_sources)
-
     def obstacle(self) -> str | None:
         return self.connection.run_budget.shortfall if self.connection else None
 
-    def programs(self) -> Sequence[Path]:
-        """What it needs of the host besides the system's programs and its Python."""
+    def start(self, context: AttemptContext) -> RunningAgent:
+        conditions, sandbox = self._conditions, self.sandbox
+        _write_files(context.workspace, self._files)
+        environment = self._python(context.entry, context.practice is not None)
+        (home := context.workspace.with_name("home")).mkdir()
+        gateway = self.connection.open(context) if self.connection else None
+        with ExitStack() as on_failure:
+            listener, port = None, GATEWAY_PORT if gateway else None
+            if gateway and not sandbox.own_network:
+                listener = on_failure.enter_context(socket.create_server(("127.0.0.1", 0)))
+                port = listener.getsockname()[1]
+            needs = SandboxNeeds(
+                python=environment.build(),
+                home=home,
+                limits=conditions.limits,
+                programs=self._host_paths(),
+                devices=self._devices,
+                port=port,
+            )
+            paths = sandbox.set_up(context, needs)
+            launch = self._launch(paths, f"http://127.0.0.1:{port}{gateway.prefix}" if gateway else None)
+            _write_files(home, {path: text.encode() for path, text in launch.home.items()})
+            variables = paths.variables() | gpu.variables(conditions.gpu) | dict(launch.variables)
+            if context.practice:
+                variables["MUJOCO_GL"] = context.workers.backend(context.entry.suite)
+            listen_on = None if listener else port
+            supervisor = Supervisor(launch.command, variables, context, conditions.limits, paths, listen_on)
+            on_failure.pop_all()
+        if gateway and (listener := listener or supervisor.listener):
+            gateway.serve(listener, supervisor.interrupt)
+        facts = {}
+        if conditions.packages:  # These fields are those of --with. Its own packages are in its fingerprint.
+            facts = {"packages": added_packages(environment), "package_hashes": package_hashes(needs.python)}
+        return RunningProgram(self, supervisor, gateway, context, facts)
+
+    def _python(self, entry: Entry, practice: bool) -> Environment:
+        wanted = self._all_packages
+        return examinee_python(entry.suite, practice, wanted.packages, wanted.local_sources)
+
+    def _describe_limits(self) -> str:
+        """Write the brief's sentences on what it may use. `verify` reads the limits back from them."""
+        conditions, sandbox = self._conditions, self.sandbox
+        own = (f"{name}=={version}" for name, version in self._own_versions.items())
+        limits, notes = conditions.limits, []
+        if packages := [*conditions.package_names, *own]:
+            notes.append(f"You also have: {', '.join(packages)}.")
+        if conditions.gpu:
+            notes.append("You may use the GPU.")
+        notes.append(
+            f"You may use {limits.memory_mb} MB of memory and {limits.processes} processes or threads"
+        )
+        if self.connection and self.connection.attempt_budget:
+            notes.append(f"and ${self.connection.attempt_budget:g} of model calls")
+        return f"{' '.join(notes)}; going over ends the attempt. {sandbox.note}".strip()
+
+    # The kinds that we ship override what follows.
+
+    def _connect(self, conditions: Conditions) -> ModelConnection | None:
+        """Connect to the model of `-m`, if one was given. The programs that we ship use none."""
+        return conditions.connect(conditions.model) if conditions.model and not self.shipped else None
+
+    def _fingerprint(self) -> str:
+        files = {path: hashlib.sha256(content).hexdigest() for path, content in self._files.items()}
+        parts = [self._command, files, self._variables, self._own_versions, self._own_hashes]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+    def _host_paths(self) -> Sequence[Path]:
+        """List what it must read of the host, besides the system's programs and its Python."""
         return ()
 
-    def launch(self, room: SandboxPaths, gateway_url: str | None) -> Launch:
-        """The makers' SDKs find the gateway by the variables that they read anyway."""
+    def _launch(self, paths: SandboxPaths, gateway_url: str | None) -> Launch:
+        """Say how to start it. The makers' SDKs find the gateway by the variables that they read anyway."""
         if not (self.connection and gateway_url):
-            return Launch(self._command)
-        endpoint = self.connection.endpoint
-        url = f"{gateway_url}/v1" if endpoint.provider.maker == "openai" else gateway_url
-        keys = dict.fromkeys(endpoint.provider.key_variables, DUMMY_KEY)
-        return Launch(self._command, {endpoint.provider.url_variable: url, "MODEL": endpoint.model, **keys})
+            return Launch(self._command, self._variables)
+        model, provider = self.connection.endpoint.model, self.connection.endpoint.provider
+        url = f"{gateway_url}/v1" if provider.maker == "openai" else gateway_url
+        keys = dict.fromkeys(provider.key_variables, DUMMY_KEY)
+        return Launch(self._command, {**self._variables, provider.url_variable: url, "MODEL": model, **keys})
 
-    def conclude(self, exit_: Exit, gateway: "Gateway", context: AttemptContext) -> Exit:
-        """Add what the gateway saw."""
+    def _conclude(self, exit_: Exit, gateway: "Gateway", context: AttemptContext) -> Exit:
+        """Add to `exit_` what the gateway saw: the tokens, the cost, and whether it ended the attempt."""
         meter = gateway.meter
         efforts = gateway.efforts.most_common(1)
         facts = {**exit_.facts, **meter.totals(), **({"effort": efforts[0][0]} if efforts else {})}
@@ -102,80 +210,70 @@ class Program(Agent):
             exit_, facts=facts, broke=ending.cause, fault=None if ending.cause == "budget" else ending.reason
         )
 
-    def start(self, context: AttemptContext) -> RunningAgent:
-        conditions = self._conditions
-        for name, content in self._files.items():
-            (context.workspace / name).write_bytes(content)
-        environment = self._python(context.entry, context.practice is not None)
-        (home := context.workspace.with_name("home")).mkdir()
-        gateway = self.connection.open(context) if self.connection else None
-        with ExitStack() as on_failure:
-            listener, port = None, GATEWAY_PORT if gateway else None
-            if gateway and not self._sandbox.own_network:
-                listener = on_failure.enter_context(socket.create_server(("127.0.0.1", 0)))
-                port = listener.getsockname()[1]
-            needs = SandboxNeeds(
-                python=environment.build(),
-                home=home,
-                limits=conditions.limits,
-                programs=self.programs(),
-                devices=self._devices,
-                port=port,
-            )
-            room = self._sandbox.set_up(context, needs)
-            launch = self.launch(room, f"http://127.0.0.1:{port}{gateway.prefix}" if gateway else None)
-            for path, text in launch.home.items():
-                (home / path).parent.mkdir(parents=True, exist_ok=True)
-                (home / path).write_text(text)
-            variables = room.variables() | gpu.variables(conditions.gpu) | dict(launch.variables)
-            if context.practice:
-                variables["MUJOCO_GL"] = context.workers.backend(context.entry.suite)
-            guarded = Supervisor(
-                launch.command, variables, context, conditions.limits, room, None if listener else port
-            )
-            on_failure.pop_all()
-        if gateway and (listener := listener or guarded.listener):
-            gateway.serve(listener, guarded.interrupt)
-        facts = {"packages": added_packages(environment), "package_hashes": package_hashes(needs.python)}
-        return _AtWork(self, guarded, gateway, context, facts)
 
+class RunningProgram(RunningAgent):
+    """A program under its supervisor, with its gateway if it has a model."""
 
-class _AtWork(RunningAgent):
     def __init__(
         self,
         program: Program,
-        guarded: Supervisor,
+        supervisor: Supervisor,
         gateway: "Gateway | None",
         context: AttemptContext,
         facts: dict[str, Any],
     ) -> None:
-        self.workspace, self.pid, self.guards = guarded.workspace, guarded.pid, guarded.guards
-        self._program, self._guarded, self._gateway, self._desk, self._facts = (
-            program,
-            guarded,
-            gateway,
-            context,
-            facts,
-        )
+        self.workspace, self.pid, self.guards = supervisor.workspace, supervisor.pid, supervisor.guards
+        self._program, self._supervisor, self._gateway = program, supervisor, gateway
+        self._context, self._facts = context, facts
 
     def fileno(self) -> int:
-        return self._guarded.fileno()
+        return self._supervisor.fileno()
 
     def stop(self) -> Exit:
-        gateway = self._gateway
+        program, gateway = self._program, self._gateway
         try:
-            exit_ = replace(self._guarded.stop(), facts=self._facts)
+            exit_ = replace(self._supervisor.stop(), facts=self._facts)
         finally:
             if gateway:
-                gateway.close(patient=not self._desk.workers.closed)
+                gateway.close(patient=not self._context.workers.closed)
         if not gateway:
             return exit_
         if gateway.fault:
             raise HostError(f"the gateway failed: {gateway.fault!r}")
-        facts = self._program.facts
-        who = {
-            "name": facts.get("harness") or self._program.name,
-            "version": facts.get("harness_version") or "unknown",
-        }
-        gateway.write_transcript(who)
-        return self._program.conclude(exit_, gateway, self._desk)
+        name, version = program.facts.get("harness"), program.facts.get("harness_version")
+        gateway.write_transcript({"name": name or program.name, "version": version or "unknown"})
+        return program._conclude(exit_, gateway, self._context)
+
+
+def _check_arguments(
+    command: Sequence[str], files: Mapping[str, object], packages: Sequence[str], variables: Mapping[str, str]
+) -> None:
+    """Refuse what a plug-in's author may easily get wrong, and what would otherwise fail obscurely."""
+    for name, words in (("command", command), ("packages", packages)):
+        if isinstance(words, str) or not all(isinstance(word, str) for word in words):
+            raise TypeError(f"`{name}` must be a list of strings, and is {words!r}")
+    if not command:
+        raise ValueError("`command` is empty")
+    if not all(isinstance(text, str) for pair in variables.items() for text in pair):
+        raise TypeError("the names and values in `variables` must be strings")
+    for path in map(PurePosixPath, files):
+        if path.is_absolute() or ".." in path.parts or str(path) in (".", "TASK.md"):
+            raise ValueError(f"`files` has {path}, but takes only paths below the workspace, and not TASK.md")
+
+
+def _install(agent: str, packages: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """Install an agent's own packages, and return their versions and the hashes of the local ones."""
+    if not packages:
+        return {}, {}
+    try:
+        wanted = Conditions(packages=packages)
+        environment = standard_python(wanted.packages, wanted.local_sources)
+        return added_packages(environment), package_hashes(environment.root)
+    except BadInput as error:
+        raise BadInput(f"The packages of {agent} follow the rules of --with, and {error}") from None
+
+
+def _write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)

@@ -1,112 +1,120 @@
-"""Turn what follows `-a` into agents."""
+"""Turn what follows `-a` into agents, through the registry of their kinds."""
 
-import hashlib
+import logging
 import os
-import sys
 from collections.abc import Iterable
+from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from roboproctor.errors import BadInput
-from roboproctor.exam.agents.conditions import Conditions, ModelConnection
-from roboproctor.exam.agents.harnessed import HarnessAgent
-from roboproctor.exam.agents.harnesses import find_harness, harness_names
-from roboproctor.exam.agents.harnesses.harness import Harness
-from roboproctor.exam.agents.program import Program
-from roboproctor.exam.agents.reference import Reference
+from roboproctor.exam.agents import plug_ins
+from roboproctor.exam.agents.conditions import Conditions
+from roboproctor.exam.agents.harness_agent import HarnessAgent
+from roboproctor.exam.agents.harnesses import HARNESSES, find_harness
+from roboproctor.exam.agents.kinds import PythonFile
+from roboproctor.exam.agents.plug_ins import PlugInAgent
+from roboproctor.exam.agents.request import AgentFactory, AgentRequest
 from roboproctor.exam.attempt.agent import Agent
 from roboproctor.exam.sandbox.choice import SANDBOXES as SANDBOXES
 from roboproctor.exam.sandbox.choice import choose_isolation
-from roboproctor.exam.sandbox.isolation import Isolation
-from roboproctor.host.paths import user_path
-from roboproctor.llm.providers import EFFORTS, PROVIDERS, Endpoint
+from roboproctor.host.paths import PathLike
+from roboproctor.registry import Registry
 
-MAX_COMMAND_BYTES = 100_000
-MAX_FILE_BYTES = 50 * 2**20
-_OPT_OUT = "To run without a sandbox, and with your own rights, pass --isolation none."
-_FAMILIES = {"claude": "anthropic", "gemini": "google", "gpt": "openai"}
+log = logging.getLogger(__name__)
+
+AGENTS = Registry[AgentFactory](
+    "agent",
+    "roboproctor.agents",
+    {
+        "reference": "roboproctor.exam.agents.kinds:reference",
+        "noop": "roboproctor.exam.agents.kinds:Noop",
+        "example": "roboproctor.exam.agents.kinds:Example",
+        "cmd": "roboproctor.exam.agents.kinds:ShellCommand",
+    },
+)
+"""The kinds of agent, by the NAME in `-a NAME[:ARGUMENT]`. Each harness is one more, in `HARNESSES`."""
 
 
-def find_agents(specs: Iterable[str | os.PathLike[str]], conditions: Conditions) -> list[Agent]:
-    """The agents, each once. With no isolation chosen, only ours may run where no sandbox can."""
+def find_agents(specs: Iterable[PathLike], conditions: Conditions) -> list[Agent]:
+    """Make the agents that `specs` name, each once.
+
+    Args:
+        specs: The values of `-a`.
+        conditions: What the command gives all its agents.
+
+    Raises:
+        BadInput: If an agent cannot be made, or there is no working sandbox for it. The agents that we
+            ship need none, unless `conditions` ask for one.
+    """
     sandbox, problem = choose_isolation(conditions.isolation)
     agents: dict[str, Agent] = {}
-    for spec in specs:
-        agent = _agent(os.fspath(spec), sandbox, conditions)
+    for spec in (os.fspath(given) for given in specs):
+        agent = _make_agent(AgentRequest(spec, spec.partition(":")[2], conditions, sandbox))
         if problem and (conditions.isolation or not agent.shipped):
-            raise BadInput(f"{problem} {_OPT_OUT}")
+            raise BadInput(
+                f"{problem} To run without a sandbox, and with your own rights, pass --isolation none."
+            )
         if agents.setdefault(agent.name, agent).fingerprint != agent.fingerprint:
-            raise BadInput(f"Two different agents are called {agent.name}. Rename one of the files.")
+            raise BadInput(f"Two different agents are called {agent.name}. Rename one of them.")
+        if isinstance(agent, PlugInAgent) and agent.isolation != sandbox.name:
+            log.warning("%s runs outside the sandbox, with your own rights and no limits.", agent.name)
     if not agents:
         raise BadInput("No agent was named. Try -a example.")
     conditions.refuse_unused([agent.facts["model"] for agent in agents.values() if "model" in agent.facts])
     return list(agents.values())
 
 
-def _agent(spec: str, sandbox: Isolation, conditions: Conditions) -> Agent:
+def survey_plug_ins() -> list[dict[str, Any]]:
+    """Describe each kind of agent that another package adds, with the keys of a harness's row."""
+    rows = []
+    for entry in sorted(metadata.entry_points(group=AGENTS.group), key=lambda entry: entry.name):
+        version, origin = (entry.dist.version, entry.dist.name) if entry.dist else (None, None)
+        lacks = []
+        try:
+            if entry.name in AGENTS.shipped or entry.name in HARNESSES:
+                raise BadInput(f"The name {entry.name} is taken. Give the plug-in's entry point another.")
+            with plug_ins.loading(entry.name):
+                _load_plug_in(entry.name)
+        except BadInput as error:
+            lacks.append(str(error))
+        rows.append({"name": entry.name, "version": version, "origin": origin, "wires": [], "lacks": lacks})
+    return rows
+
+
+def _make_agent(request: AgentRequest) -> Agent:
+    """Find the kind by its name, ours before any plug-in's. What names no kind must be a path."""
+    spec = request.spec
     if not spec.replace("\n", " ").replace("\t", " ").isprintable():
         raise BadInput(f"The agent {spec!a} has characters that are not text. Put them in a file.")
-    if spec == "reference":
-        return Reference()
-    if spec == "noop":
-        noop = Program(spec, ["true"], {}, sandbox, conditions)
-        noop.shipped, noop.looks = True, False
-        return noop
-    if spec == "example":
-        example = _python_file(Path(__file__).with_name("example.py"), sandbox, conditions, None)
-        example.name, example.shipped = spec, True
-        return example
-    name, _, model = spec.partition(":")
-    if name != "cmd" and name in harness_names():
-        return _harnessed(find_harness(name), model, sandbox, conditions)
-    if name != "cmd" and not spec.endswith(".py"):
-        raise BadInput(
-            f"There is no agent {spec!r}. Use reference, noop, example, FILE.py, cmd:COMMAND, "
-            f"or HARNESS:MODEL with one of: {', '.join(harness_names())}."
+    name = spec.partition(":")[0]
+    if name in AGENTS.shipped:
+        return AGENTS.load(name)(request)
+    if name in HARNESSES.shipped:
+        return HarnessAgent(request, find_harness(name))
+    if not name.endswith(".py") and (name in HARNESSES or name in AGENTS):  # Looking for plug-ins takes time.
+        return _make_plug_in(name, request)
+    if spec.endswith(".py"):
+        return PythonFile(request, Path(spec))
+    others = "".join(f"{name}, " for name in AGENTS.names() if name != "cmd")
+    raise BadInput(
+        f"There is no agent {spec!r}. Use {others}FILE.py, cmd:COMMAND, "
+        f"or HARNESS:MODEL with one of: {', '.join(HARNESSES.names())}."
+    )
+
+
+def _make_plug_in(name: str, request: AgentRequest) -> Agent:
+    with plug_ins.loading(name):
+        made = (
+            HarnessAgent(request, find_harness(name)) if name in HARNESSES else _load_plug_in(name)(request)
         )
-    connection = _connection(conditions.model, None, conditions) if conditions.model else None
-    if name != "cmd":
-        return _python_file(user_path(spec), sandbox, conditions, connection)
-    if not model.strip() or len(model.encode()) > MAX_COMMAND_BYTES:
-        raise BadInput(f"cmd: must be followed by a shell command of at most {MAX_COMMAND_BYTES} bytes.")
-    return Program(spec, ["sh", "-c", model], {}, sandbox, conditions, connection)
+        agent = PlugInAgent(name, request, made)
+        if agent.name in AGENTS.shipped:
+            raise ValueError(f"it calls its agent {agent.name}, which is the name of one of ours")
+    return agent
 
 
-def _harnessed(harness: Harness, model: str, sandbox: Isolation, conditions: Conditions) -> HarnessAgent:
-    if not (model := model or conditions.model or ""):
-        raise BadInput(f"{harness.name} needs a model. Use -a {harness.name}:MODEL, or -m MODEL.")
-    connection = _connection(model, harness.wires[0] if len(harness.wires) == 1 else None, conditions)
-    endpoint = connection.endpoint
-    if endpoint.provider.wire not in harness.wires:
-        raise BadInput(
-            f"{harness.name} speaks only {' and '.join(harness.wires)}, so it cannot use {model}. "
-            "opencode, mini-swe-agent and basic take any model."
-        )
-    name = f"{harness.name}:{endpoint.model}{f'@{endpoint.effort}' if endpoint.effort else ''}"
-    return HarnessAgent(name, harness, sandbox, conditions, connection)
-
-
-def _connection(model: str, only_wire: str | None, conditions: Conditions) -> ModelConnection:
-    """From [PROVIDER:]NAME[@EFFORT]. The provider can be left out where the harness or the name tells it."""
-    name, _, effort = model.rpartition("@")
-    name, effort = (name, effort) if effort in EFFORTS else (model, conditions.effort or "")
-    if name.partition(":")[0] not in PROVIDERS:
-        family = next((maker for start, maker in _FAMILIES.items() if name.startswith(start)), None)
-        if provider := only_wire or family or (conditions.base_url and "openai-chat"):
-            name = f"{provider}:{name}"
-    return conditions.connection(Endpoint.find(name, conditions.base_url, effort or None))
-
-
-def _python_file(
-    path: Path, sandbox: Isolation, conditions: Conditions, connection: ModelConnection | None
-) -> Program:
-    if not path.is_file():
-        raise BadInput(f"There is no agent file {path}.")
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise BadInput(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MB for an agent file.")
-    source = path.read_bytes()  # Once, so that editing the file during a run changes nothing.
-    hides_a_module = path.stem in {*sys.stdlib_module_names, "robot", "numpy", "scipy", "PIL", "mujoco"}
-    copy = f"agent_{path.name}" if hides_a_module else path.name
-    program = Program(path.name, ["python", f"./{copy}"], {copy: source}, sandbox, conditions, connection)
-    program.fingerprint = hashlib.sha256(source).hexdigest()[:16]
-    program.facts = {**program.facts, "program_hash": program.fingerprint}
-    return program
+def _load_plug_in(name: str) -> AgentFactory:
+    if not callable(factory := AGENTS.load(name)):
+        raise TypeError("its entry point must be a function, or a class, that takes an AgentRequest")
+    return factory

@@ -1,4 +1,4 @@
-"""What an attempt needs of an agent."""
+"""The protocol between an attempt and its agent: `Agent.start` returns a `RunningAgent`, which is stopped."""
 
 import math
 from abc import ABC, abstractmethod
@@ -12,95 +12,143 @@ from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.suites.catalogue import Entry
 
 FAULTS = ("provider", "harness", "run_budget")
-"""Endings that are not the agent's doing, and so give no verdict."""
+"""The endings that are not the agent's doing, and so give no verdict."""
 
 
 @dataclass(frozen=True)
 class AttemptContext:
-    """What is laid out for an agent, as paths on the host."""
+    """What an agent is given for one attempt. The paths are the host's.
+
+    Attributes:
+        entry: The task, and its suite.
+        seed: The scene's seed.
+        workers: The run's pool of simulator processes.
+        run: The run folder, which the agent must not see.
+        workspace: The agent's working folder. It holds TASK.md, and is stored with the attempt. Its parent
+            is a scratch folder that is deleted afterwards.
+        socket: The robot's socket, for `robot.connect` or the variable ROBOT_SOCKET.
+        practice: The folder with a private copy of the scene, if practice is allowed.
+        output: The file to write with what the agent prints. It is stored with the attempt.
+        time_limit: The seconds after which the agent is stopped.
+        started_at: The Unix time from which robot calls are timed.
+    """
 
     entry: Entry
     seed: int
     workers: WorkerPool
     run: Path
-    """The run folder, which the agent must not see."""
     workspace: Path
-    """Holds TASK.md. Its parent is the attempt's own scratch folder."""
     socket: Path
     practice: Path | None
     output: Path
-    """The file for what the agent prints, in the attempt's own folder."""
     time_limit: float
     started_at: float = 0.0
-    """The Unix time from which robot calls are timed."""
 
 
 @dataclass(frozen=True)
 class Exit:
-    """How an agent stopped."""
+    """How an agent stopped. A plug-in gives only `code`; the rest is what a sandbox and a gateway observe.
+
+    Attributes:
+        code: Its exit status, or None if it had to be stopped.
+        broke: What ended it, if it did not end by itself: "memory_limit", "process_limit", "time_limit",
+            "budget", or one of `FAULTS`.
+        fault: For one of `FAULTS`, the reason in words.
+        facts: Fields of the record, such as its tokens.
+        crowded_at: Each time at which it had more threads ready to run than the host has cores. This and
+            the next two are on the monotonic clock.
+        may_stop_from: The time from which it may have paused its own processes. By default that can
+            never be ruled out.
+        gave_way_at: The time at which it first changed the priority or the cores of its own processes.
+    """
 
     code: int | None = None
-    """Its exit status, or None if it had to be stopped."""
     broke: str | None = None
-    """What ended it, if not itself: "memory_limit", "process_limit" or "budget", or one of `FAULTS`."""
     fault: str | None = None
-    """For one of `FAULTS`, the reason in words."""
     facts: Mapping[str, Any] = field(default_factory=dict)
-    """Fields of the record, such as tokens."""
     crowded_at: Sequence[float] = ()
-    """When, on the monotonic clock, it had more threads ready to run than the host has cores."""
     may_stop_from: float = -math.inf
-    """From when on it may have stopped its own processes. By default that cannot be ruled out."""
     gave_way_at: float = math.inf
-    """When it first changed the priority or the cores of its own processes."""
 
 
 class RunningAgent(ABC):
-    """An agent at work."""
+    """An agent during one attempt. A subclass implements `fileno` and `stop`.
+
+    The attributes are for roboproctor's own agents, and are ignored on a plug-in's.
+
+    Attributes:
+        workspace: An open descriptor of the workspace, if the agent works in a copy of the one that it was
+            given. The attempt closes it.
+        pid: The process below which all of the agent's are, if it runs on this machine.
+        guards: How many levels of that tree, from the top, are roboproctor's and not the agent's.
+    """
 
     workspace: int | None = None
-    """An open descriptor of the workspace, where that is not the desk's own folder. The attempt closes it."""
     pid: int | None = None
-    """The process below which are all of its own, if it runs on this machine."""
     guards: int = 1
-    """How many levels of that tree, from the top, are ours and not the agent's."""
 
     @abstractmethod
     def fileno(self) -> int:
-        """Becomes readable when the agent has exited."""
+        """Return a descriptor that becomes readable once the agent has exited, such as a pidfd."""
 
     @abstractmethod
     def stop(self) -> Exit:
-        """End every process of the agent. Called exactly once."""
+        """End all that the agent has started, and say how it ended. It is called exactly once.
+
+        Raises:
+            HostError: If something other than the agent failed. The attempt then has no verdict.
+        """
 
 
 class Agent(ABC):
-    """An examinee. Threads share one for all its attempts, so it keeps no state."""
+    """An examinee. To run a command in the sandbox, use `Program` and implement nothing.
+
+    Any other subclass runs with the user's own rights, and its records say `isolation: none`. It must
+    implement `start`. It may implement `prepare` and `obstacle`, and set the first four attributes. Threads
+    share one instance for all its attempts, so an attempt's state belongs in its `RunningAgent`.
+
+    Attributes:
+        name: Its name in records. A plug-in's is by default all that followed `-a`.
+        fingerprint: Text that changes whenever the same name would stand for another agent, such as a hash
+            of its weights. A run does not resume with another one.
+        looks: Whether it may use the cameras, which are then made ready before it starts.
+        grace: The seconds that it gets, once the robot has stopped for good, to finish writing and exit.
+
+    The other attributes are for roboproctor's own agents. A plug-in's are filled in for it:
+
+    - `isolation`: the name of its sandbox.
+    - `shipped`: whether it is part of roboproctor, and so may run where no sandbox works.
+    - `ceiling`: whether it gets every switch, to show what can be reached, and is no contestant.
+    - `limits_note`: what the brief says of the resources that it may use.
+    - `facts`: fields of the record, such as its harness and model.
+    """
 
     name: str
-    isolation: str = "none"
     fingerprint: str = ""
-    """Changes whenever the same name would stand for a different agent."""
-    shipped: bool = False
-    """Ours, and so trusted to run without a sandbox."""
-    ceiling: bool = False
-    """Gets every switch, and so shows what can be reached, without being a contestant."""
     looks: bool = True
-    """May use the cameras."""
-    limits_note: str = ""
-    """A sentence for the brief on the resources that it may use."""
-    facts: Mapping[str, Any] = {}
-    """Fields of the record, such as its harness and model."""
     grace: float = 2.0
-    """Seconds that it gets, once the robot has stopped for good, to write its last output and exit."""
 
-    def prepare(self, entry: Entry, setting: Setting) -> None:  # noqa: B027 (optional)
-        """Before any attempt, build what this one needs, or raise an error that says why it cannot run."""
-
-    def obstacle(self) -> str | None:
-        """Why it can make no more attempts, if that is so."""
-        return None
+    isolation: str = "none"
+    shipped: bool = False
+    ceiling: bool = False
+    limits_note: str = ""
+    facts: Mapping[str, Any] = {}
 
     @abstractmethod
     def start(self, context: AttemptContext) -> RunningAgent:
-        """Return once the agent has begun, or raise `HostError`."""
+        """Start on one attempt, and return without waiting for its end.
+
+        Raises:
+            HostError: If it cannot start. The attempt then has no verdict.
+        """
+
+    def prepare(self, entry: Entry, setting: Setting) -> None:  # noqa: B027 (it is optional)
+        """Build what it needs for a task in a setting. This comes before any attempt on them, and is untimed.
+
+        Raises:
+            BadInput: If it cannot sit this task. The command then ends with that message.
+        """
+
+    def obstacle(self) -> str | None:
+        """Return why it can make no more attempts, which stops the run, or None. It is asked before each."""
+        return None

@@ -5,11 +5,11 @@ import logging
 import os
 import tarfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 import msgspec
 import ray
@@ -18,23 +18,46 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from roboproctor.errors import HostError
 from roboproctor.exam.agents.conditions import Conditions
+from roboproctor.exam.agents.plug_ins import PlugInAgent
+from roboproctor.exam.agents.program import Program
 from roboproctor.exam.attempt.attempt import Attempt, unjudged
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.host import Host, need_cameras, seats
-from roboproctor.exam.runs.node import Node, Order, Ticket
-from roboproctor.host.paths import user_path
+from roboproctor.exam.runs.node import AttemptRequest, Node, NodeSetup
 from roboproctor.suites.suite import Suite
 
 log = logging.getLogger(__name__)
 
 TRIES = 3
-"""On how many nodes an attempt is tried, since it may be what kills them."""
-PATIENCE = 120.0
+"""The most nodes on which one attempt is tried, since it may be what kills them."""
+OPEN_TIMEOUT = 120.0
+"""Seconds for a node to get ready."""
+_ACCOUNTS_THREAD = "accounts"
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class _PendingCall(Generic[R]):
+    """A call to a node that may not have returned yet."""
+
+    reference: Any
+
+    def result(self, timeout: float | None = None) -> R:
+        return cast(R, ray.get(self.reference, timeout=timeout))
 
 
 @dataclass
 class _NodeState:
-    """The driver's view of one node."""
+    """The driver's view of one node.
+
+    Attributes:
+        actor: Ray's handle of its `Node`.
+        busy: How many attempts it is sitting.
+        fault: Why it is no longer used, if that is so.
+        unable: For each suite that it cannot run, why not.
+    """
 
     name: str
     cores: float
@@ -43,9 +66,22 @@ class _NodeState:
     fault: str | None = None
     unable: dict[Suite, str] = field(default_factory=dict)
 
+    def call(
+        self, method: Callable[Concatenate[Node, P], R], *args: P.args, **kwargs: P.kwargs
+    ) -> _PendingCall[R]:
+        """Start a method of `Node` on this node. Unlike Ray's handle, this lets mypy check the messages."""
+        return _PendingCall(getattr(self.actor, method.__name__).remote(*args, **kwargs))
+
 
 class Cluster(Host):
-    """`agents` are as they follow -a, and `jobs` is for each node."""
+    """A host that spreads attempts over the nodes of a Ray cluster.
+
+    Args:
+        address: The cluster's, as `ray.init` takes it.
+        agents: The values of `-a`, from which each node makes its own agents.
+        conditions: What the command gives all its agents.
+        jobs: How many attempts each node sits at once. By default, half its cores.
+    """
 
     def __init__(self, address: str, agents: Sequence[str], conditions: Conditions, jobs: int | None) -> None:
         assert conditions.run_budget
@@ -56,7 +92,7 @@ class Cluster(Host):
         self._connected = False
 
     def prepare(self, attempts: Sequence[Attempt]) -> None:
-        order, variables = self._order(attempts)
+        setup, variables = self._setup(attempts), _provider_variables(attempts)
         if not ray.is_initialized():
             try:
                 ray.init(self._address, log_to_driver=False, logging_level=logging.ERROR)
@@ -65,112 +101,108 @@ class Cluster(Host):
                     f"Ray at {self._address} cannot be used ({error}). Try `ray status`."
                 ) from None
             self._connected = True
-        for node in ray.nodes():
-            if node["Alive"] and (cores := node["Resources"].get("CPU")):
+        for found in ray.nodes():
+            if found["Alive"] and (cores := found["Resources"].get("CPU")):
                 actor = ray.remote(Node).options(
                     num_cpus=0,
                     max_concurrency=seats(cores, self._jobs, None) + 2,
-                    scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False),
+                    scheduling_strategy=NodeAffinitySchedulingStrategy(found["NodeID"], soft=False),
                 )
-                self._nodes.append(
-                    _NodeState(f"{node['NodeManagerHostname']} {node['NodeID'][:6]}", cores, actor.remote())
-                )
+                name = f"{found['NodeManagerHostname']} {found['NodeID'][:6]}"
+                self._nodes.append(_NodeState(name, cores, actor.remote()))
         # The keys go in a call, and not in Ray's runtime environment, which Ray writes to its logs.
-        for seat, opening in [(seat, seat.actor.open.remote(order, variables)) for seat in self._nodes]:
+        for node, opening in [(node, node.call(Node.open, setup, variables)) for node in self._nodes]:
             try:
-                ray.get(opening, timeout=PATIENCE)
+                opening.result(OPEN_TIMEOUT)
             except RayError as error:
-                self._retire(seat, error)
+                self._retire(node, error)
             else:
-                threading.Thread(target=self._keep_accounts, args=[seat], name="purse", daemon=True).start()
-        if not any(seat.fault is None for seat in self._nodes):
+                threading.Thread(
+                    target=self._keep_accounts, args=[node], name=_ACCOUNTS_THREAD, daemon=True
+                ).start()
+        if not any(node.fault is None for node in self._nodes):
             raise HostError(
                 "No node of the cluster can sit attempts: "
                 f"{self._nodes[0].fault if self._nodes else 'none has a CPU'}."
             )
 
-    def _order(self, attempts: Sequence[Attempt]) -> tuple[Order, dict[str, str]]:
-        agents, suites = {a.agent for a in attempts}, {a.entry.suite for a in attempts}
-        files = {suite.source: suite.files[Path(suite.source)] for suite in suites if not suite.folder}
-        files |= {
-            spec: user_path(spec).read_bytes()
-            for spec in self._agents
-            if spec.endswith(".py") and not spec.startswith("cmd:")
-        }
-        variables: dict[str, str] = {}
-        for endpoint in (one.endpoint for agent in agents if (one := getattr(agent, "connection", None))):
-            endpoint.require_key()
-            names = (*endpoint.provider.key_variables, endpoint.provider.url_variable)
-            variables |= {name: os.environ.get(name, "") for name in names}
-        # Every node must use the walls that the run folder records, and not the strongest that it has.
-        sandbox = next((agent.isolation for agent in agents if not agent.shipped), self._conditions.isolation)
-        order = Order(
-            agents=list(self._agents),
-            conditions=replace(self._conditions, run_budget=None, isolation=sandbox),
+    def _setup(self, attempts: Sequence[Attempt]) -> NodeSetup:
+        agents, suites = {one.agent for one in attempts}, {one.entry.suite for one in attempts}
+        # Every node must use the sandbox that the run folder records, and not the strongest that it has.
+        sandboxes = (agent.isolation for agent in agents if not agent.shipped and agent.isolation != "none")
+        isolation = next(sandboxes, self._conditions.isolation)
+        return NodeSetup(
+            agent_specs=list(self._agents),
+            conditions=replace(self._conditions, run_budget=None, isolation=isolation),
             budget=self._run_budget.limit,
-            files=files,
-            fingerprints={a.name: a.fingerprint for a in agents} | {s.source: s.fingerprint for s in suites},
+            task_files={
+                suite.source: suite.files[Path(suite.source)] for suite in suites if not suite.folder
+            },
+            agent_fingerprints={agent.name: agent.fingerprint for agent in agents},
+            suite_fingerprints={suite.source: suite.fingerprint for suite in suites},
             cameras=need_cameras(attempts),
         )
-        return order, variables
 
-    def _keep_accounts(self, seat: _NodeState) -> None:
+    def _keep_accounts(self, node: _NodeState) -> None:
+        """Write down a node's payments, and tell it when the budget is used up, until the run ends."""
         try:
             while not self.closed:
                 self._run_budget.make_room()
-                if payment := ray.get(seat.actor.exchange.remote(self._run_budget.shortfall)):
+                if payment := node.call(Node.exchange, self._run_budget.shortfall).result():
                     self._run_budget.pay(payment)
         except (RayError, OSError) as error:
-            self._retire(seat, error)
+            self._retire(node, error)
 
-    def _retire(self, seat: _NodeState, error: Exception) -> None:
+    def _retire(self, node: _NodeState, error: Exception) -> None:
+        """Stop using a node that has failed."""
         with self._changed:
-            if seat.fault is None and not self.closed:
-                seat.fault = _cause(error)
-                log.warning("Going on without the node %s: %s.", seat.name, seat.fault)
-                ray.kill(seat.actor)
+            if node.fault is None and not self.closed:
+                node.fault = _cause(error)
+                log.warning("Going on without the node %s: %s.", node.name, node.fault)
+                ray.kill(node.actor)
             self._changed.notify_all()
 
     def seats(self, slowdown: float | None) -> int:
-        return max(1, sum(seats(seat.cores, self._jobs, slowdown) for seat in self._nodes if not seat.fault))
+        return max(1, sum(seats(node.cores, self._jobs, slowdown) for node in self._nodes if not node.fault))
 
-    def _take_seat(self, attempt: Attempt) -> _NodeState | None:
-        """On the node with the most room. None if no node is left that can sit it."""
+    def _reserve_node(self, attempt: Attempt) -> _NodeState | None:
+        """Wait for a free place, and take it on the least busy node. Return None if no node can sit this."""
         slowdown = attempt.slowdown if attempt.setting.realtime else None
         with self._changed:
             while not self.closed and (
-                able := [s for s in self._nodes if not (s.fault or attempt.entry.suite in s.unable)]
+                usable := [
+                    node for node in self._nodes if not (node.fault or attempt.entry.suite in node.unable)
+                ]
             ):
-                seat = min(able, key=lambda seat: seat.busy / seats(seat.cores, self._jobs, slowdown))
-                if seat.busy < seats(seat.cores, self._jobs, slowdown):
-                    seat.busy += 1
-                    return seat
+                node = min(usable, key=lambda node: node.busy / seats(node.cores, self._jobs, slowdown))
+                if node.busy < seats(node.cores, self._jobs, slowdown):
+                    node.busy += 1
+                    return node
                 self._changed.wait()
         return None
 
     def sit(self, attempt: Attempt, draft: Path) -> Record:
         suite, deaths = attempt.entry.suite, 0
-        while deaths < TRIES and (seat := self._take_seat(attempt)):
+        while deaths < TRIES and (node := self._reserve_node(attempt)):
             try:
-                record, files = ray.get(seat.actor.sit.remote(Ticket.of(attempt)))
-            except RayTaskError as error:  # It lives, and cannot build or run this suite.
-                if seat.unable.setdefault(suite, cause := _cause(error)) is cause:
-                    log.warning("The node %s cannot sit %s: %s", seat.name, suite.source, cause)
+                reply = node.call(Node.sit, AttemptRequest.of(attempt)).result()
+            except RayTaskError as error:  # The node lives, but cannot build or run this suite.
+                if node.unable.setdefault(suite, cause := _cause(error)) is cause:
+                    log.warning("The node %s cannot sit %s: %s", node.name, suite.source, cause)
             except RayError as error:
                 deaths += 1
-                self._retire(seat, error)
+                self._retire(node, error)
             else:
-                with tarfile.open(fileobj=io.BytesIO(files)) as archive:
-                    archive.extraction_filter = getattr(
-                        tarfile, "data_filter", None
-                    )  # From Python 3.11.4 on.
+                with tarfile.open(fileobj=io.BytesIO(reply.archive)) as archive:
+                    # Python has this filter from 3.11.4 on.
+                    archive.extraction_filter = getattr(tarfile, "data_filter", None)
                     archive.extractall(draft)
-                return msgspec.json.decode(record, type=Record)
+                return msgspec.json.decode(reply.record, type=Record)
             finally:
                 with self._changed:
-                    seat.busy -= 1
+                    node.busy -= 1
                     self._changed.notify_all()
-        causes = dict.fromkeys(filter(None, (seat.fault or seat.unable.get(suite) for seat in self._nodes)))
+        causes = dict.fromkeys(filter(None, (node.fault or node.unable.get(suite) for node in self._nodes)))
         return unjudged(attempt, f"no node could sit it: {'; '.join(causes)}")
 
     def close(self) -> None:
@@ -179,23 +211,35 @@ class Cluster(Host):
             self._changed.notify_all()
         if was_closed:
             return
-        living = [seat.actor for seat in self._nodes if not seat.fault]
-        for actor, closing in [(actor, actor.close.remote()) for actor in living]:
+        for node, closing in [(node, node.call(Node.close)) for node in self._nodes if not node.fault]:
             with suppress(RayError):
-                ray.get(closing, timeout=10)
-            ray.kill(actor)
+                closing.result(10)
+            ray.kill(node.actor)
 
     def disconnect(self) -> None:
-        """Once no thread waits on a node any more."""
+        """Close the nodes and leave the cluster. Call it once no thread waits on a node any more."""
         self.close()
         for thread in threading.enumerate():
-            if thread.name == "purse":
+            if thread.name == _ACCOUNTS_THREAD:
                 thread.join(10)
         if self._connected:
             ray.shutdown()
 
 
+def _provider_variables(attempts: Sequence[Attempt]) -> dict[str, str]:
+    """Collect the driver's keys and addresses for the providers that these attempts' agents use."""
+    variables: dict[str, str] = {}
+    for agent in {attempt.agent for attempt in attempts}:
+        if isinstance(agent, Program | PlugInAgent) and agent.connection:
+            endpoint = agent.connection.endpoint
+            endpoint.require_key()
+            names = (*endpoint.provider.key_variables, endpoint.provider.url_variable)
+            variables |= {name: os.environ.get(name, "") for name in names}
+    return variables
+
+
 def _cause(error: Exception) -> str:
+    """Return the one line of a Ray error that says what went wrong."""
     cause = error.cause if isinstance(error, RayTaskError) else error
     lines = str(cause).strip().splitlines() or [type(cause).__name__]
     return lines[0 if isinstance(error, RayTaskError) else -1].rstrip(".")[:300]

@@ -1,4 +1,4 @@
-"""One node of a cluster. It shares no files with the driver, so it is sent all that it needs."""
+"""Sit attempts on one node of a cluster. It shares no files with the driver, so it is sent all it needs."""
 
 import io
 import os
@@ -24,27 +24,39 @@ from roboproctor.host.scratch import scratch_folder
 from roboproctor.suites.catalogue import Entry
 from roboproctor.suites.suite import Suite
 
-HEARTBEAT, PATIENCE = 0.25, 60.0
-"""Seconds for which the driver's call waits for a payment, and a payment for the driver."""
+HEARTBEAT = 0.25
+"""Seconds for which the driver's call to `exchange` waits for a payment."""
+PAYMENT_TIMEOUT = 60.0
+"""Seconds for which a payment waits for the driver to write it down."""
 
 
 @dataclass(frozen=True)
-class Order:
-    """What all attempts of a run share. A user's files are in `files`, by their path on the driver."""
+class NodeSetup:
+    """The driver's first message to a node: what all attempts of the run share.
 
-    agents: list[str]
-    """As they follow -a."""
+    Attributes:
+        agent_specs: The values of `-a`, from which the node makes the same agents.
+        conditions: The run's, without its budget. They hold the files that the agents were made from.
+        budget: The most dollars that the run may spend.
+        task_files: The content of each task file, by its path on the driver.
+        agent_fingerprints: By name. A node whose own differs sits none of that agent's attempts.
+        suite_fingerprints: The same for each suite, by its source.
+        cameras: Whether any agent may use the cameras.
+        version: The driver's version of roboproctor, which the node must have too.
+    """
+
+    agent_specs: list[str]
     conditions: Conditions
     budget: float | None
-    files: dict[str, bytes]
-    fingerprints: dict[str, str]
-    """Of each agent by name, and each suite by source."""
+    task_files: dict[str, bytes]
+    agent_fingerprints: dict[str, str]
+    suite_fingerprints: dict[str, str]
     cameras: bool
     version: str = __version__
 
 
-class Ticket(NamedTuple):
-    """One attempt, by names."""
+class AttemptRequest(NamedTuple):
+    """The driver's message that asks for one attempt. It names the suite, task, agent and setting."""
 
     source: str
     task: str
@@ -56,13 +68,25 @@ class Ticket(NamedTuple):
     slowdown: float
 
     @classmethod
-    def of(cls, a: Attempt) -> "Ticket":
-        names = a.entry.suite.source, a.entry.task.id, a.agent.name, a.setting.name
-        return cls(*names, a.seed, a.repeat, a.time_limit, a.slowdown)
+    def of(cls, attempt: Attempt) -> "AttemptRequest":
+        """Describe `attempt` by names and numbers alone."""
+        entry = attempt.entry
+        names = entry.suite.source, entry.task.id, attempt.agent.name, attempt.setting.name
+        return cls(*names, attempt.seed, attempt.repeat, attempt.time_limit, attempt.slowdown)
+
+
+class AttemptReply(NamedTuple):
+    """A node's answer to an `AttemptRequest`: the record as JSON, and its files as a tar archive."""
+
+    record: bytes
+    archive: bytes
 
 
 class _RelayedBudget(RunBudget):
-    """A payment waits until the driver has written it down, so that a node's death loses none."""
+    """A node's stand-in for the run's budget, which only the driver keeps.
+
+    A payment waits until the driver has written it down, so that a node's death loses none.
+    """
 
     def __init__(self, limit: float | None) -> None:
         self.limit = limit
@@ -79,7 +103,7 @@ class _RelayedBudget(RunBudget):
 
     def pay(self, payment: Payment) -> None:
         self._owed.put((payment, written := threading.Event()))
-        if not written.wait(PATIENCE):
+        if not written.wait(PAYMENT_TIMEOUT):
             raise HostError("the driver did not write down a payment")
 
     def exchange(self, shortfall: str | None) -> Payment | None:
@@ -93,57 +117,79 @@ class _RelayedBudget(RunBudget):
 
 
 class Node:
-    """Its methods are called from the driver, in several threads."""
+    """The Ray actor that sits attempts on one node. The driver calls it from several threads."""
 
-    def open(self, order: Order, variables: dict[str, str]) -> None:
-        """`variables` hold the keys. They stay in this process's memory, and no agent inherits them."""
-        if order.version != __version__:
-            raise HostError(f"it has roboproctor {__version__}, and the driver has {order.version}")
+    def open(self, setup: NodeSetup, variables: dict[str, str]) -> None:
+        """Make the run's agents, and get ready to sit attempts.
+
+        Args:
+            variables: The providers' keys and addresses. They stay in this process's memory, and no
+                sandboxed agent inherits them.
+        """
+        if setup.version != __version__:
+            raise HostError(f"it has roboproctor {__version__}, and the driver has {setup.version}")
         os.environ.update(variables)
-        self._cleanup, self._order = ExitStack(), order
+        self._cleanup, self._setup = ExitStack(), setup
         self._folder = self._cleanup.enter_context(scratch_folder())
-        self._places = {path: self._folder / str(at) / Path(path).name for at, path in enumerate(order.files)}
-        for path, place in self._places.items():
-            place.parent.mkdir()
-            place.write_bytes(order.files[path])
-        self._run_budget = _RelayedBudget(order.budget)
-        specs = (self._places.get(spec, spec) for spec in order.agents)
-        self._agents = {
-            a.name: a for a in find_agents(specs, replace(order.conditions, run_budget=self._run_budget))
-        }
-        self._machine = ThisMachine(None, order.cameras)
+        self._copies: dict[str, Path] = {}
+        for number, (source, content) in enumerate(setup.task_files.items()):
+            self._copies[source] = copy = self._folder / str(number) / Path(source).name
+            copy.parent.mkdir()
+            copy.write_bytes(content)
+        self._run_budget = _RelayedBudget(setup.budget)
+        conditions = replace(setup.conditions, run_budget=self._run_budget)
+        self._agents = {agent.name: agent for agent in find_agents(setup.agent_specs, conditions)}
+        self._machine = ThisMachine(None, setup.cameras)
         self._cleanup.callback(self._machine.close)
         self._suites: dict[str, Suite] = {}
         self._prepared: set[tuple[str, ...]] = set()
         self._preparing = threading.Lock()
 
     def exchange(self, shortfall: str | None) -> Payment | None:
-        """Hear whether the budget is used up, and that the last payment is written down. Give the next."""
+        """Return the next payment for the driver to write down, if one comes within `HEARTBEAT`.
+
+        Each call also tells the node that the payment before it has been written down.
+
+        Args:
+            shortfall: Why the run may spend no more, if that is so.
+        """
         return self._run_budget.exchange(shortfall)
 
-    def sit(self, ticket: Ticket) -> tuple[bytes, bytes]:
-        """The record as JSON, and the attempt's files as a tar archive."""
-        attempt = self._prepare(ticket)
+    def sit(self, request: AttemptRequest) -> AttemptReply:
+        """Carry out one attempt, first building what it needs."""
+        attempt = self._prepare(request)
         with scratch_folder() as draft:
-            record = msgspec.structs.replace(self._machine.sit(attempt, draft), source=ticket.source)
+            record = msgspec.structs.replace(self._machine.sit(attempt, draft), source=request.source)
             with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
                 for file in draft.iterdir():
                     archive.add(file, file.name)
-        return msgspec.json.encode(record), packed.getvalue()
+        return AttemptReply(msgspec.json.encode(record), packed.getvalue())
 
-    def _prepare(self, ticket: Ticket) -> Attempt:
-        source, task, name, setting, *numbers = ticket
+    def _prepare(self, request: AttemptRequest) -> Attempt:
+        source, agent = request.source, self._agents[request.agent]
         with self._preparing:
-            suite = self._suites.setdefault(source, Suite(str(self._places.get(source, source))))
-            for what, found in ((source, suite), (name, self._agents[name])):
-                if found.fingerprint != self._order.fingerprints[what]:
-                    raise HostError(f"its {what} is not the same version as the driver's")
-            entry = Entry(suite.tasks[task], suite)
-            attempt = Attempt(entry, self._agents[name], Setting.parse(setting), *numbers, self._folder)  # type: ignore[arg-type,call-arg]
-            if ticket[:4] not in self._prepared:
+            suite = self._suites.setdefault(source, Suite(str(self._copies.get(source, source))))
+            for name, ours, drivers in (
+                (source, suite.fingerprint, self._setup.suite_fingerprints[source]),
+                (agent.name, agent.fingerprint, self._setup.agent_fingerprints[agent.name]),
+            ):
+                if ours != drivers:
+                    raise HostError(f"its {name} is not the same version as the driver's")
+            attempt = Attempt(
+                entry=Entry(suite.tasks[request.task], suite),
+                agent=agent,
+                setting=Setting.parse(request.setting),
+                seed=request.seed,
+                repeat=request.repeat,
+                time_limit=request.time_limit,
+                slowdown=request.slowdown,
+                run=self._folder,
+            )
+            if (kind := (source, request.task, request.agent, request.setting)) not in self._prepared:
                 self._machine.prepare([attempt])
-                self._prepared.add(ticket[:4])
+                self._prepared.add(kind)
         return attempt
 
     def close(self) -> None:
+        """End the attempts that are under way, and remove the node's scratch files."""
         self._cleanup.close()

@@ -35,6 +35,11 @@ def examinee_python(
     return _environment("practice" if practice else "examinee", pins, packages, sources)
 
 
+def standard_python(packages: Sequence[str], sources: Mapping[str, str]) -> Environment:
+    """Describe the environment that `examinee_python` gives for any suite when there is no practice."""
+    return _environment("examinee", _pins("requirements.txt"), packages, sources)
+
+
 def _environment(
     name: str, pins: Sequence[str], packages: Sequence[str], sources: Mapping[str, str] | None
 ) -> Environment:
@@ -56,7 +61,7 @@ def local_sources(packages: Sequence[str]) -> tuple[dict[str, str], dict[str, st
     unbuilt = list(filter(None, map(local_packages.address_of, packages)))
     while unbuilt:
         sources |= {address: local_packages.source_hash(address) for address in unbuilt}
-        root = _environment("examinee", _pins("requirements.txt"), packages, sources).build()
+        root = standard_python(packages, sources).build()
         installed = local_packages.local_addresses(root)
         unbuilt = [address for address in installed if not local_packages.is_among(address, list(sources))]
     return sources, package_hashes(root) if sources else {}

@@ -1,49 +1,65 @@
-"""Coding agents' command lines, one module each. Others plug in by entry point."""
+"""Coding agents' command lines, one module each.
+
+To add one, publish a subclass of `Harness` under the entry-point group `roboproctor.harnesses`.
+"""
 
 from collections.abc import Iterable
-from importlib.metadata import entry_points
 from typing import Any
 
 from roboproctor.errors import BadInput
-from roboproctor.exam.agents.harnesses.basic import Basic
-from roboproctor.exam.agents.harnesses.claude_code import ClaudeCode
-from roboproctor.exam.agents.harnesses.codex import Codex
-from roboproctor.exam.agents.harnesses.gemini import Gemini
+from roboproctor.exam.agents import plug_ins
 from roboproctor.exam.agents.harnesses.harness import Connection, Harness
 from roboproctor.exam.agents.harnesses.installs import HarnessInstall, NpmPackage, Package, PythonPackage
-from roboproctor.exam.agents.harnesses.mini_swe_agent import MiniSweAgent
-from roboproctor.exam.agents.harnesses.opencode import Opencode
 from roboproctor.exam.agents.program import Launch
+from roboproctor.registry import Registry
 
 __all__ = ["Connection", "Harness", "HarnessInstall", "Launch", "NpmPackage", "Package", "PythonPackage"]
 
 GROUP = "roboproctor.harnesses"
-SHIPPED = {one.name: one for one in (Codex(), ClaudeCode(), Gemini(), Opencode(), MiniSweAgent(), Basic())}
+HARNESSES = Registry[type[Harness]](
+    "harness",
+    GROUP,
+    {
+        "codex": f"{__name__}.codex:Codex",
+        "claude-code": f"{__name__}.claude_code:ClaudeCode",
+        "gemini": f"{__name__}.gemini:Gemini",
+        "opencode": f"{__name__}.opencode:Opencode",
+        "mini-swe-agent": f"{__name__}.mini_swe_agent:MiniSweAgent",
+        "basic": f"{__name__}.basic:Basic",
+    },
+)
+SHIPPED = {name: HARNESSES.load(name)() for name in HARNESSES.shipped}
+"""The harnesses that we ship, by name."""
 
 
 def harness_names() -> list[str]:
-    return list(dict.fromkeys([*SHIPPED, *sorted(entry_points(group=GROUP).names)]))
+    """List the harnesses that we ship, and then those that other packages add."""
+    return HARNESSES.names()
 
 
 def find_harness(name: str) -> Harness:
+    """Return the harness called `name`.
+
+    Raises:
+        BadInput: If there is none, or it is a plug-in that is broken.
+    """
     if name in SHIPPED:
         return SHIPPED[name]
-    if name not in harness_names():
-        raise BadInput(f"There is no harness {name!r}. Choose from: {', '.join(harness_names())}.")
-    try:
-        harness: Harness = entry_points(group=GROUP)[name].load()()
-    except Exception as error:
-        raise BadInput(f"The plug-in {name} cannot be loaded ({error!r}). Mend or uninstall it.") from error
-    harness.name = name
+    with plug_ins.loading(name):
+        harness = HARNESSES.load(name)()
+        if not (isinstance(harness, Harness) and isinstance(getattr(harness, "package", None), Package)):
+            raise TypeError("its entry point must be a subclass of Harness that has a `package`")
+        harness.name = name
     return harness
 
 
 def survey(names: Iterable[str] | None = None) -> list[dict[str, Any]]:
-    """What `roboproctor agents --json` prints."""
+    """Describe the harnesses called `names`, or all of them, each as `Harness.describe` does."""
     rows = []
     for name in names or harness_names():
         try:
-            rows.append(find_harness(name).describe())
+            with plug_ins.loading(name):
+                rows.append(find_harness(name).describe())
         except BadInput as error:
             rows.append({"name": name, "version": None, "origin": None, "wires": [], "lacks": [str(error)]})
     return rows

@@ -1,4 +1,8 @@
-"""Our own minimal harness, for any model and with no Node. `basic_loop.py` is all that it is."""
+"""Our own minimal harness, which takes any model and needs no Node.
+
+Its whole program is `basic_loop.py`. A hash of that file is part of the recorded version, so any edit to
+it, even to a comment, makes `basic` another agent.
+"""
 
 import hashlib
 from importlib import metadata
@@ -12,8 +16,8 @@ from roboproctor.exam.sandbox.isolation import SandboxPaths
 from roboproctor.host.environments import Environment
 
 
-class _Loop(PythonPackage):
-    """The critic's model library, at the version installed here, in an environment of its own."""
+class _BasicPackage(PythonPackage):
+    """`basic_loop.py` with pydantic-ai, at the version installed here, in an environment of its own."""
 
     @property
     def environment(self) -> Environment:
@@ -28,13 +32,15 @@ _SOURCE = Path(__file__).with_name("basic_loop.py").read_text()
 
 
 class Basic(Harness):
+    """A loop that gives a model a shell and a way to look at pictures."""
+
     name = "basic"
-    package = _Loop(
+    package = _BasicPackage(
         "pydantic-ai-slim", f"{__version__}+{hashlib.sha256(_SOURCE.encode()).hexdigest()[:8]}", "basic"
     )
 
     def require(self) -> HarnessInstall:
-        """Being ours, it is installed without being asked for."""
+        """Install it if need be, without being asked, and return that copy."""
         self.package.install()
         return super().require()
 

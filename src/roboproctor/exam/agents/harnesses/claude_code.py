@@ -1,4 +1,4 @@
-"""Anthropic's Claude Code, with its usual prompt and tools, less those for the web."""
+"""The harness for Anthropic's Claude Code."""
 
 from roboproctor.exam.agents.harnesses.harness import Connection, Harness
 from roboproctor.exam.agents.harnesses.installs import NpmPackage
@@ -7,6 +7,8 @@ from roboproctor.exam.sandbox.isolation import SandboxPaths
 
 
 class ClaudeCode(Harness):
+    """Claude Code with its usual prompt and tools, less those for the web."""
+
     name = "claude-code"
     package = NpmPackage("@anthropic-ai/claude-code", "2.1.358", "claude")
     wires = ("anthropic",)

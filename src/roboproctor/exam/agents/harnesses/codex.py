@@ -1,4 +1,4 @@
-"""OpenAI's Codex."""
+"""The harness for OpenAI's Codex."""
 
 import json
 
@@ -9,6 +9,8 @@ from roboproctor.exam.sandbox.isolation import SandboxPaths
 
 
 class Codex(Harness):
+    """Codex with its own sandbox, plug-ins and web search turned off."""
+
     name = "codex"
     package = NpmPackage("@openai/codex", "0.177.3", "codex")
     wires = ("openai-responses",)

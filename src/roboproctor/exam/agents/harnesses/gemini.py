@@ -1,4 +1,4 @@
-"""Google's Gemini CLI."""
+"""The harness for Google's Gemini CLI."""
 
 import json
 
@@ -16,6 +16,8 @@ SETTINGS = {
 
 
 class Gemini(Harness):
+    """Gemini CLI without its tools for the web."""
+
     name = "gemini"
     package = NpmPackage("@google/gemini-cli", "0.72.0", "gemini")
     wires = ("google",)

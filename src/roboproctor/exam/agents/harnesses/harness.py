@@ -1,4 +1,4 @@
-"""What a harness module says: where its program comes from, and how to point it at the gateway."""
+"""The interface of a harness: where its program comes from, and how to point it at the gateway."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -12,49 +12,86 @@ from roboproctor.exam.sandbox.isolation import SandboxPaths
 from roboproctor.llm.providers import PROVIDERS
 
 EVERY_WIRE = ("openai-responses", "openai-chat", "anthropic", "google")
+"""The formats of request that the gateway speaks."""
 
 
 @dataclass(frozen=True)
 class Connection:
+    """How a harness reaches its model during one attempt.
+
+    Attributes:
+        url: The gateway's address. OpenAI's and Anthropic's paths are under /v1, and Gemini's under /v1beta.
+        wire: The format in which to send requests: one of the harness's `wires`.
+        model: The model's name at its provider.
+        effort: The reasoning effort. The gateway sets it on every call, so a harness need not.
+        key: A placeholder for the API key. The gateway puts the real one in.
+    """
+
     url: str
-    """The gateway. OpenAI's and Anthropic's paths are under /v1, and Gemini's under /v1beta."""
     wire: str
     model: str
     effort: str | None
-    """The gateway sets it on every call, so a harness need not."""
     key: str = DUMMY_KEY
 
 
 class Harness(ABC):
+    """A coding agent's command line. A subclass sets `package`, and implements `launch`.
+
+    Attributes:
+        name: Its name after `-a`. A plug-in gets that of its entry point.
+        package: Where its program comes from.
+        wires: The formats of request that it can send: any of "openai-responses", "openai-chat",
+            "anthropic" and "google". By default, all.
+    """
+
     name: str
     package: Package
     wires: Sequence[str] = EVERY_WIRE
 
     @abstractmethod
     def launch(self, prompt: str, model: Connection, room: SandboxPaths) -> Launch:
-        """Its arguments, variables and home files, to work on `prompt` unattended and then exit."""
+        """Say how to start the program, so that it works on `prompt` unattended and then exits.
+
+        Args:
+            prompt: The text that tells it to read TASK.md and do the task.
+            model: The gateway to send its requests to.
+            room: The paths inside its sandbox, such as `home` and `temporary`.
+
+        Returns:
+            Its arguments without the executable, its variables, and the files for its home folder.
+        """
 
     def require(self) -> HarnessInstall:
-        """The copy that we installed, or else the user's own."""
-        if kit := self.package.cached() or self.package.on_path():
-            return kit
+        """Find the program: the copy in our cache, or else the user's own on PATH.
+
+        Raises:
+            BadInput: If there is no usable copy.
+        """
+        if install := self.package.cached() or self.package.on_path():
+            return install
         raise BadInput(f"{self.name} is not installed. Run: roboproctor agents install {self.name}")
 
     def describe(self) -> dict[str, Any]:
-        kit, lacks = None, list(self.package.lacks())
+        """Return its row of `roboproctor agents --json`.
+
+        The keys are `name`, `version` and `origin` (None if it is not installed), `wires`, and `lacks`,
+        which lists in sentences what must be done before it can run.
+        """
+        install, lacks = None, list(self.package.lacks())
         try:
-            kit = self.require()
+            install = self.require()
         except BadInput as error:
             lacks.append(str(error))
         return {
             "name": self.name,
-            "version": kit and kit.version,
-            "origin": kit and kit.origin,
+            "version": install and install.version,
+            "origin": install and install.origin,
             "wires": list(self.wires),
             "lacks": lacks + self.missing_key(),
         }
 
     def missing_key(self) -> list[str]:
+        """Return a list of one sentence on which key to set, or an empty one if a usable key is set."""
         providers = dict.fromkeys(PROVIDERS[wire] for wire in self.wires)
         if any(provider.key for provider in providers):
             return []

@@ -1,4 +1,4 @@
-"""A harness's program: the user's own copy, or its maker's package in our cache."""
+"""Find or install a harness's program: the user's own copy, or its maker's package in our cache."""
 
 import re
 import shutil
@@ -16,55 +16,77 @@ from roboproctor.suites.suite import answer_packages
 
 @dataclass(frozen=True)
 class HarnessInstall:
+    """An installed copy of a harness's program.
+
+    Attributes:
+        command: The words that start it without a PATH.
+        paths: The files and folders that it needs, which the sandbox makes readable.
+        version: Its version, which records keep.
+        origin: "cache", or the path of the user's own copy.
+    """
+
     command: Sequence[str]
     paths: Sequence[Path]
-    """All that it needs to read, for the sandbox to let in."""
     version: str
     origin: str
-    """"cache", or where the user's copy is."""
 
 
 @dataclass(frozen=True)
 class Package(ABC):
+    """A harness's program as its maker publishes it.
+
+    Attributes:
+        name: Its name in the package index.
+        version: The version that is tested, and that `install` installs.
+        executable: The name of the command that it provides.
+    """
+
     name: str
     version: str
-    """The one that `install` takes, and that is tested."""
     executable: str
 
     @property
     @abstractmethod
-    def environment(self) -> Environment: ...
+    def environment(self) -> Environment:
+        """The folder in our cache that `install` builds."""
 
     @property
     @abstractmethod
     def _installed_executable(self) -> Path: ...
 
     def lacks(self) -> Iterator[str]:
-        """What this machine would need to install or run it."""
+        """Yield a sentence for each thing that this machine lacks to install or run it."""
         return iter(())
 
     def install(self) -> None:
+        """Install it into our cache, unless it is there already."""
         for lack in self.lacks():
             raise BadInput(lack)
         self.environment.build()
 
     def cached(self) -> HarnessInstall | None:
+        """Return the copy in our cache, or None if it has not been installed."""
         if not self.environment.built:
             return None
         self.environment.build()  # It is there, and this marks it as in use.
-        command, paths = _unpack(self._installed_executable)
+        command, paths = _command_and_paths(self._installed_executable)
         return HarnessInstall(command, paths, self.version, "cache")
 
     def on_path(self) -> HarnessInstall | None:
+        """Return the user's own copy, or None if there is none on PATH.
+
+        Raises:
+            BadInput: If there is one, and it cannot be used.
+        """
         if not (found := shutil.which(self.executable)):
             return None
-        command, paths = _unpack(Path(found))
+        command, paths = _command_and_paths(Path(found))
         return HarnessInstall(command, paths, self._version_of(command, paths), found)
 
     def _version_of(self, command: Sequence[str], paths: Sequence[Path]) -> str:
         with tempfile.TemporaryDirectory() as home:
             try:
-                asked = subprocess.run(
+                result = subprocess.run(
                     [*command, "--version"],
                     env={"HOME": home, "PATH": "/usr/bin:/bin"},
                     stdin=subprocess.DEVNULL,
@@ -73,7 +95,7 @@ class Package(ABC):
                 )
             except (OSError, subprocess.TimeoutExpired) as error:
                 raise self._unusable(command, str(error)) from None
-        if not (version := re.search(rb"\d+\.\d+\.\d+[\w.-]*", asked.stdout)):
+        if not (version := re.search(rb"\d+\.\d+\.\d+[\w.-]*", result.stdout)):
             raise self._unusable(command, "it does not tell its version")
         return version[0].decode()
 
@@ -87,19 +109,13 @@ class NpmEnvironment(Environment):
     """A folder of npm packages. Each pin is NAME@VERSION."""
 
     def _commands(self, root: Path) -> Iterator[list[str]]:
-        yield [
-            "npm",
-            "install",
-            "--loglevel=error",
-            "--no-audit",
-            "--no-fund",
-            "--prefix",
-            str(root),
-            *self.pins,
-        ]
+        quiet = ["--loglevel=error", "--no-audit", "--no-fund"]
+        yield ["npm", "install", *quiet, "--prefix", str(root), *self.pins]
 
 
 class NpmPackage(Package):
+    """A program that npm installs."""
+
     @property
     def environment(self) -> Environment:
         return NpmEnvironment(self.executable, [f"{self.name}@{self.version}"])
@@ -114,6 +130,8 @@ class NpmPackage(Package):
 
 
 class PythonPackage(Package):
+    """A program from PyPI, installed in a virtual environment of its own."""
+
     @property
     def environment(self) -> Environment:
         return Environment(self.executable, [f"{self.name}=={self.version}"], resolve=True)
@@ -133,17 +151,14 @@ class PythonPackage(Package):
         return packages[self.name]
 
 
-def _unpack(executable: Path) -> tuple[list[str], list[Path]]:
-    """The command that starts it without a PATH, and the folders and files that this needs."""
+def _command_and_paths(executable: Path) -> tuple[list[str], list[Path]]:
+    """Return the command that starts an executable without a PATH, and the paths that this needs."""
     file = executable.resolve()
     venv = file.parent.parent
     if (venv / "pyvenv.cfg").is_file():
-        python = (venv / "bin" / "python").resolve()
-        return [str(venv / "bin" / "python"), "-I", str(file)], [
-            venv,
-            *_links(venv / "bin" / "python"),
-            python.parent.parent / "lib",
-        ]
+        python = venv / "bin" / "python"
+        needed = [venv, *_links(python), python.resolve().parent.parent / "lib"]
+        return [str(python), "-I", str(file)], needed
     bundles = [p for p in file.parents if p.name == "node_modules" or (p / "codex-package.json").exists()]
     paths = [bundles[-1] if bundles else file]
     with file.open("rb") as start:
@@ -157,7 +172,7 @@ def _unpack(executable: Path) -> tuple[list[str], list[Path]]:
 
 
 def _links(path: Path) -> Iterator[Path]:
-    """Each step from a link to the file behind it, since all must be there inside the sandbox."""
+    """Yield each step from a link to the file behind it, since all must exist inside the sandbox."""
     while path.is_symlink():
         path = path.parent / path.readlink()
         yield from (folder for folder in path.parents if folder.is_symlink())

@@ -1,4 +1,4 @@
-"""mini-swe-agent. Its one tool is a shell, so pictures reach the model as tagged output."""
+"""The harness for mini-swe-agent."""
 
 import json
 
@@ -36,6 +36,8 @@ _ROUTES = {
 
 
 class MiniSweAgent(Harness):
+    """mini-swe-agent, whose one tool is a shell, so that pictures reach the model as tagged output."""
+
     name = "mini-swe-agent"
     package = PythonPackage("mini-swe-agent", "2.4.6", "mini")
 

@@ -1,4 +1,4 @@
-"""opencode."""
+"""The harness for opencode."""
 
 import json
 
@@ -17,30 +17,23 @@ _PROVIDERS = {
 
 
 class Opencode(Harness):
+    """opencode without its tools for the web, and with the model declared to take images."""
+
     name = "opencode"
     package = NpmPackage("opencode-ai", "1.19.5", "opencode")
 
     def launch(self, prompt: str, model: Connection, room: SandboxPaths) -> Launch:
         provider, client, path = _PROVIDERS[model.wire]
-        sighted = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
+        with_images = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
         options = {"baseURL": f"{model.url}/{path}", "apiKey": model.key}
         settings = {
-            "provider": {provider: {"npm": client, "options": options, "models": {model.model: sighted}}},
+            "provider": {provider: {"npm": client, "options": options, "models": {model.model: with_images}}},
             "permission": {"*": "allow", "webfetch": "deny", "websearch": "deny"},
             "share": "disabled",
         }
+        flags = ["--pure", "--format", "json", "--title", "task", "-m", f"{provider}/{model.model}"]
         return Launch(
-            [
-                "run",
-                "--pure",
-                "--format",
-                "json",
-                "--title",
-                "task",
-                "-m",
-                f"{provider}/{model.model}",
-                prompt,
-            ],
+            ["run", *flags, prompt],
             {
                 "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
                 "OPENCODE_DISABLE_MODELS_FETCH": "1",
