@@ -17,7 +17,7 @@ from roboproctor.exam.agents.request import AgentRequest
 from roboproctor.exam.attempt.agent import Agent, AttemptContext, Exit, RunningAgent
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.session.settings import Setting
-from roboproctor.exam.worker.pool import first_ready
+from roboproctor.host.waiting import first_ready
 from roboproctor.suites.catalogue import Entry
 
 
