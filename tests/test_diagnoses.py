@@ -9,7 +9,7 @@ from media import episode
 from providers import Say
 from roboproctor import BadInput
 from roboproctor.critic import read_episodes
-from roboproctor.critic.questions import forms
+from roboproctor.critic.backends import forms
 from roboproctor.exam.runs.folder import place_of
 from roboproctor.viewer.rendering import render
 from roboproctor.viewer.story import story

@@ -7,15 +7,16 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
 
+from roboproctor.critic.backends.api import ApiModel
 from roboproctor.critic.backends.caller import Caller
-from roboproctor.critic.backends.hosted import HostedModel
+from roboproctor.critic.backends.forms import Form
 from roboproctor.critic.blocking import blocking
 from roboproctor.critic.critic import Critic
 from roboproctor.critic.episodes.view import quoted
-from roboproctor.critic.questions.forms import Form, NoVerdict
 from roboproctor.critic.questions.prompts import read_prompt
+from roboproctor.critic.questions.query import NoVerdict
 from roboproctor.critic.scheduler import spending
-from roboproctor.critic.store.folder import CriticFolder, ModelCall, Terms
+from roboproctor.critic.store.folder import CriticFolder, Terms
 from roboproctor.errors import BadInput
 from roboproctor.exam.analysis import methods
 from roboproctor.exam.analysis.attempts import AttemptFacts, judged
@@ -70,31 +71,30 @@ async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
 
     Replies are cached, as a critic's are.
     """
-    if not isinstance(critic.judge, HostedModel):
+    if not isinstance(backend := critic.backend, ApiModel):
         raise BadInput(
-            "hf: and fit: models answer only the critic's questions. Serve one as openai-chat:NAME."
+            f"{backend.name} answers only questions about videos. Use PROVIDER:NAME, or serve an open model "
+            "as openai-chat:NAME."
         )
     root, prompt = RunFolder(run).path, read_prompt(PROMPT)
     contestants = (attempt for attempt in judged(read_attempts(root)[0]) if not attempt.ceiling)
     due = [a for a in contestants if methods.derived(root / (a.place or "")) == methods.UNKNOWN]
     folder, stored, problems = CriticFolder(root / methods.LABELS.parent), methods.stored_labels(root), []
     terms = Terms(
-        command="label", source=None, source_kind="run", model=critic.judge.identity, view={}, options={}
+        command="label", source=None, source_kind="run", model=backend.identity, view={}, options={}
     )
-    waiting, name = iter(due), critic.model.partition(":")[2]
+    waiting, name = iter(due), backend.name.partition(":")[2]
 
     async def label(caller: Caller, attempt: AttemptFacts, place: str) -> None:
-        used: list[ModelCall] = []
+        request = backend.request([prompt, f"Record: {quoted(_account(root / place))}"], METHOD)
         try:
-            answer = await caller.ask(
-                place, [prompt, f"Record: {quoted(_account(root / place))}"], METHOD, used
-            )
+            answer = await caller.fetch(place, request, [])
         except NoVerdict as error:
             problems.append({"attempt": place, "reason": str(error)})
         else:
             kin = shares_maker(name, attempt.identity.model)
             stored.labels[place] = methods.MethodLabel(
-                answer.value, answer.reason, critic.model, kin, attempt.started_at
+                answer.value, answer.reason, backend.name, kin, attempt.started_at
             )
 
     async def work(caller: Caller) -> None:
@@ -102,12 +102,12 @@ async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
             await label(caller, attempt, attempt.place or "")
 
     with folder.claim(terms) as store:
-        caller = critic.caller(folder, store)
+        caller = critic.make_caller(folder, store)
         async with aclosing(caller):
             await asyncio.gather(*(work(caller) for _ in range(critic.jobs)))
         write_json(root / methods.LABELS, stored)
     return {
-        "model": critic.model,
+        "model": backend.name,
         "unknown": len(due),
         "labelled": len(due) - len(problems),
         "shares_maker": sorted({a.agent for a in due if shares_maker(name, a.identity.model)}),

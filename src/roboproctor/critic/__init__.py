@@ -1,11 +1,13 @@
-"""Have a vision-language model judge robot videos, and measure how far it can be trusted.
+"""Have a vision-language model or a reward model judge robot videos, and measure how far to trust it.
 
-The names in `__all__` are the critic's public API.
+The names in `__all__` are the critic's public API. Start with `Critic`. Subclass `Backend` to plug in a
+model, and `Reader` to plug in a dataset format.
 """
 
 import importlib
 from typing import TYPE_CHECKING
 
+from roboproctor.critic.backends.backend import Backend, Video
 from roboproctor.critic.benchmarks.rbm import abench_rbm, bench_rbm
 from roboproctor.critic.benchmarks.robofail import abench_robofail, bench_robofail
 from roboproctor.critic.critic import Critic
@@ -19,9 +21,11 @@ from roboproctor.critic.episodes.sources import read_episodes
 from roboproctor.critic.episodes.view import View
 from roboproctor.critic.frames import write_frames
 from roboproctor.critic.metrics import measure
+from roboproctor.critic.questions.query import Answer, NoVerdict
 from roboproctor.critic.results import Result
 from roboproctor.critic.store.verdicts import Diagnosis, Preference, ProgressCurve, Score, Verdict
 from roboproctor.critic.training.fitting import fit
+from roboproctor.llm.errors import Outage
 
 if TYPE_CHECKING:
     from roboproctor.bridge.probe.asking import aprobe, probe
@@ -39,11 +43,15 @@ def __dir__() -> list[str]:
 
 
 __all__ = [
+    "Answer",
     "ArrayClip",
+    "Backend",
     "Clip",
     "Critic",
     "Diagnosis",
     "Episode",
+    "NoVerdict",
+    "Outage",
     "Preference",
     "ProgressCurve",
     "Reader",
@@ -51,6 +59,7 @@ __all__ = [
     "Score",
     "Unreadable",
     "Verdict",
+    "Video",
     "View",
     "abench_rbm",
     "abench_robofail",

@@ -1,56 +1,67 @@
 """`Critic`: a model, how it is shown episodes, and the four questions that it can be asked."""
 
 import asyncio
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing, nullcontext
 from dataclasses import KW_ONLY, asdict, dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 from roboproctor.critic import diagnosing
+from roboproctor.critic.backends.backend import Backend
+from roboproctor.critic.backends.base import AsyncBackend, BackendOptions
 from roboproctor.critic.backends.caller import Caller, DryCaller
-from roboproctor.critic.backends.fitted import FittedModel
-from roboproctor.critic.backends.hosted import HostedModel
-from roboproctor.critic.backends.local import LocalModel
-from roboproctor.critic.backends.model import Model
+from roboproctor.critic.backends.registry import open_backend
 from roboproctor.critic.blocking import blocking
 from roboproctor.critic.callbacks import OnProgress
 from roboproctor.critic.episodes.sources import SourceLike, open_source
 from roboproctor.critic.episodes.view import View
 from roboproctor.critic.questions import pairs, questions
 from roboproctor.critic.questions.examples import Examples
-from roboproctor.critic.questions.preparation import Cuts, Preparation, read_cuts
+from roboproctor.critic.questions.preparation import FrameCounts, Preparation, read_frame_counts
 from roboproctor.critic.questions.questions import Question, V
 from roboproctor.critic.results import Result, forecast, summarise
-from roboproctor.critic.scheduler import put_all
+from roboproctor.critic.scheduler import run_questions
 from roboproctor.critic.store.folder import SUMMARY, CriticFolder, ModelCall, Terms
 from roboproctor.critic.store.verdicts import Diagnosis, Preference, ProgressCurve, Score
 from roboproctor.errors import BadInput, require
 from roboproctor.host.paths import PathLike
 from roboproctor.host.storage import write_json
-from roboproctor.llm.prices import Price, listed_price, no_price, stated_price
-from roboproctor.llm.providers import Endpoint
+from roboproctor.llm.prices import Price, no_price, stated_price
 
 SEED = 44
 
 
 @dataclass(frozen=True)
 class Critic:
-    """A judge of robot videos. The attributes are the flags of `roboproctor critic score`.
+    """A judge of robot videos: a model, and the settings with which it is asked.
 
-    Each question blocks, and has an async twin whose name starts with `a`. Their common arguments:
-        source: A path, a Hub id, or episodes.
-        out: The folder in which to store replies and verdicts. The same call again resumes it.
-        task: The instruction, for a source that holds none.
-        examples: A source of labelled episodes to show first.
-        prompt: A file, or a folder of them, to use in place of ours.
-        first_frames: Such as "1,2,all": ask once for each, showing only that many of the frames.
+    `score`, `prefer`, `progress` and `diagnose` block, and also work in a notebook. Each has an async twin
+    whose name starts with `a`. An outage, an unusable answer or an unreadable episode raises nothing: it
+    gives a verdict whose `outcome` is "no_verdict". An option that the model would ignore raises `BadInput`.
 
-    An outage or an unusable reply gives a verdict whose outcome is "no_verdict", and raises nothing.
+    Attributes:
+        model: A `Backend`, or what `-m` takes: "PROVIDER:NAME", "hf:NAME", "fit:PATH", a plug-in's
+            "NAME[:ARGUMENT]", or "FILE.py[:CLASS[:ARGUMENT]]".
+        view: Which frames the model is shown, and how.
+        base_url: The address of a server to use in place of the provider's own.
+        effort: How hard the model is to reason, such as "low". By default, the provider decides.
+        max_tokens: The most tokens in a reply, reasoning included.
+        structured: Whether to send a JSON schema. Without one, `diagnose` is answered in free text.
+        jobs: The most calls at once. A model in this process may allow fewer.
+        timeout: Seconds to wait for each call to a provider.
+        retries: How often to try a call again after an outage or a rate limit.
+        price: Dollars per million tokens, as input, output and optionally cached input and cache writes.
+            By default, the listed price.
+        budget: The most dollars that an output folder may cost, over all commands.
+        cache: Other output folders whose replies may be reused.
+        dry_run: Count the calls and estimate their cost, without making or storing any.
+        on_progress: Called with the name of the present phase, how many items are done, and of how many.
     """
 
-    model: str
+    model: PathLike | Backend
     _: KW_ONLY
     view: View = field(default_factory=View)
     base_url: str | None = field(default=None, repr=False)
@@ -73,28 +84,43 @@ class Critic:
         require("--retries", self.retries, 0, 100)
         if self.budget is not None:
             require("--budget", self.budget, 0, 1_000_000)
-        if self.tariff is None and self.budget is not None:
-            raise no_price(self.model)
+        self._refuse_ignored_options()
+        if self.pricing is None and self.budget is not None:
+            raise no_price(self.backend.name)
 
-    @cached_property
-    def judge(self) -> Model:
-        if (kind := self.model.partition(":")[0]) in ("hf", "fit"):
-            if self.base_url or self.effort or not self.structured:
-                raise BadInput(f"--base-url, --effort and --no-structured do not apply to {kind}: models.")
-            return (
-                LocalModel(self.model, self.max_tokens)
-                if kind == "hf"
-                else FittedModel(self.model, self.view)
+    def _refuse_ignored_options(self) -> None:
+        given = {
+            "--base-url": self.base_url,
+            "--effort": self.effort,
+            "--max-tokens": self.max_tokens != Critic.max_tokens,
+            "--no-structured": not self.structured,
+            "--timeout": self.timeout != Critic.timeout,
+            "--price": self.price is not None,
+            "--budget": self.budget is not None,
+            "--layout": self.view.layout != View.layout,
+        }
+        if ignored := [flag for flag, is_set in given.items() if is_set and flag not in self.backend.options]:
+            raise BadInput(
+                f"Leave out the options that do not apply to {self.backend.name}: {', '.join(ignored)}."
             )
-        endpoint = Endpoint.find(self.model, self.base_url, self.effort)
-        return HostedModel(
-            self.model, endpoint, max_tokens=self.max_tokens, structured=self.structured, timeout=self.timeout
-        )
 
     @cached_property
-    def tariff(self) -> Price | None:
-        listed = listed_price(self.judge.endpoint) if isinstance(self.judge, HostedModel) else None
-        return listed if self.price is None else stated_price(self.price)
+    def backend(self) -> AsyncBackend[Any]:
+        """The back end that serves `model`. It has a `name`, an `identity` and the `questions` it takes."""
+        options = BackendOptions(
+            view=self.view,
+            base_url=self.base_url,
+            effort=self.effort,
+            max_tokens=self.max_tokens,
+            structured=self.structured,
+            timeout=self.timeout,
+        )
+        return open_backend(self.model, options)
+
+    @cached_property
+    def pricing(self) -> Price | None:
+        """The function from a call's tokens to its dollars, or None if the price is unknown."""
+        return self.backend.listed_price() if self.price is None else stated_price(self.price)
 
     async def ascore(
         self,
@@ -105,18 +131,32 @@ class Critic:
         examples: SourceLike | None = None,
         rubric: PathLike | None = None,
         prompt: PathLike | None = None,
-        first_frames: Cuts = None,
+        first_frames: FrameCounts = None,
     ) -> Result[Score]:
-        """A quality from 0 to 1 for each episode. With a `rubric` file, it is totalled from the criteria."""
+        """Rate how much of its task each episode achieved, from 0 to 1.
+
+        Args:
+            source: A path, a Hub id, or episodes.
+            out: The folder in which to store replies and verdicts. The same call again resumes it. Without
+                one, nothing is stored.
+            task: An instruction for every episode, in place of any that the source holds.
+            examples: A source of labelled episodes to show first.
+            rubric: A table of criteria. Each is asked on its own, and the score is totalled from them.
+            prompt: A file, or a folder of them, to use in place of our prompt.
+            first_frames: Counts such as "1,2,all". It asks once for each, with only that many frames shown.
+        """
+        self.backend.require("score", text=(examples, rubric, prompt))
 
         def prepare() -> tuple[Preparation, list[Question[Score]]]:
-            ready = Preparation("score", open_source(source, task), self.view, examples, prompt)
-            cuts = read_cuts(first_frames, self.view)
-            ready.note(first_frames=cuts)
-            framing = ready.framing("score", Examples.scored, rubric)
-            return ready, [questions.score(e, framing, cut) for e in ready.source.episodes for cut in cuts]
+            prepared = Preparation("score", open_source(source, task), self.view, examples, prompt)
+            counts = read_frame_counts(first_frames, self.view)
+            prepared.record(first_frames=counts)
+            context = prepared.context("score", Examples.for_score, rubric)
+            return prepared, [
+                questions.score(e, context, n) for e in prepared.source.episodes for n in counts
+            ]
 
-        return await self.put(prepare, out)
+        return await self.ask_all(prepare, out)
 
     async def aprefer(
         self,
@@ -130,28 +170,35 @@ class Critic:
         max_pairs: int = pairs.MAX_PAIRS,
         examples: SourceLike | None = None,
         prompt: PathLike | None = None,
-        first_frames: Cuts = None,
+        first_frames: FrameCounts = None,
     ) -> Result[Preference]:
-        """The better of each two episodes with the same task: within `source`, or against `other`.
+        """Pick the better of each two episodes that have the same instruction.
 
-        `seed` sets the slot order, and which pairs are drawn past `max_pairs`. `swap` asks both ways.
+        The arguments that are not listed here are those of `score`.
+
+        Args:
+            other: A second source. Each pair then has one episode from each, and not two from `source`.
+            swap: Also ask with the two videos in the other order, to measure how often the answer flips.
+            seed: Decides which video is shown first, and which pairs are drawn.
+            max_pairs: If there are more pairs than this, so many are drawn at random.
         """
         require("--max-pairs", max_pairs, 1, 1_000_000)
+        self.backend.require("prefer", text=(examples, prompt))
 
         def prepare() -> tuple[Preparation, list[Question[Preference]]]:
-            ready = Preparation("prefer", open_source(source, task), self.view, examples, prompt)
+            prepared = Preparation("prefer", open_source(source, task), self.view, examples, prompt)
             if other is None:
-                chosen = pairs.pairs_within(ready.source.episodes, max_pairs, seed)
+                chosen = pairs.pairs_within(prepared.source.episodes, max_pairs, seed)
             else:
                 theirs = open_source(other, task)
-                ready.note(other=theirs.name)
-                chosen = pairs.pairs_between(ready.source.episodes, theirs.episodes, max_pairs, seed)
-            cuts = read_cuts(first_frames, self.view)
-            ready.note(swap=swap, seed=seed, max_pairs=max_pairs, first_frames=cuts)
-            framing = ready.framing("prefer", Examples.scored)
-            return ready, [questions.prefer(p, framing, seed, swap, cut) for p in chosen for cut in cuts]
+                prepared.record(other=theirs.name)
+                chosen = pairs.pairs_between(prepared.source.episodes, theirs.episodes, max_pairs, seed)
+            counts = read_frame_counts(first_frames, self.view)
+            prepared.record(swap=swap, seed=seed, max_pairs=max_pairs, first_frames=counts)
+            context = prepared.context("prefer", Examples.for_score)
+            return prepared, [questions.prefer(p, context, seed, swap, n) for p in chosen for n in counts]
 
-        return await self.put(prepare, out)
+        return await self.ask_all(prepare, out)
 
     async def aprogress(
         self,
@@ -163,16 +210,23 @@ class Critic:
         examples: SourceLike | None = None,
         prompt: PathLike | None = None,
     ) -> Result[ProgressCurve]:
-        """0, then `steps` estimates, each from the frames so far and the estimates before it."""
+        """Trace each episode's progress from 0 to 1. No estimate sees a later frame.
+
+        The arguments that are not listed here are those of `score`.
+
+        Args:
+            steps: How many evenly spaced estimates follow the 0 with which every curve starts.
+        """
         require("--steps", steps, 1, 100)
+        self.backend.require("progress", text=(examples, prompt))
 
         def prepare() -> tuple[Preparation, list[Question[ProgressCurve]]]:
-            ready = Preparation("progress", open_source(source, task), self.view, examples, prompt)
-            ready.note(steps=steps)
-            framing = ready.framing("progress", Examples.staged)
-            return ready, [questions.progress(episode, framing, steps) for episode in ready.source.episodes]
+            prepared = Preparation("progress", open_source(source, task), self.view, examples, prompt)
+            prepared.record(steps=steps)
+            context = prepared.context("progress", Examples.for_progress)
+            return prepared, [questions.progress(e, context, steps) for e in prepared.source.episodes]
 
-        return await self.put(prepare, out)
+        return await self.ask_all(prepare, out)
 
     async def adiagnose(
         self,
@@ -183,106 +237,127 @@ class Critic:
         examples: SourceLike | None = None,
         rubric: PathLike | None = None,
         prompt: PathLike | None = None,
-        first_frames: Cuts = None,
+        first_frames: FrameCounts = None,
         passed_too: bool = False,
     ) -> Result[Diagnosis]:
-        """Whether each episode succeeded, and if not, why. A `rubric`'s required criteria decide it.
+        """Say whether each episode succeeded, and if not, why.
 
-        Of a run folder, only the failed attempts are asked about, unless `passed_too`. The answers are also
-        left in the run, and the summary has their `agreement` with the true stages.
+        If `source` is a run folder and `out` is given, the answers are also stored in the run, and the
+        summary has their `agreement` with the true stages. The arguments that are not listed here are those
+        of `score`.
+
+        Args:
+            rubric: A table of criteria. Success then means that all the required ones are met.
+            passed_too: Of a run folder, ask about every attempt, and not only about those that failed.
         """
+        self.backend.require("diagnose", text=(examples, rubric, prompt))
         opened = diagnosing.episodes_to_diagnose(
             await asyncio.to_thread(open_source, source, task), passed_too
         )
 
         def assess(verdicts: Sequence[Diagnosis]) -> dict[str, Any]:
-            return {} if out is None else diagnosing.store_in_source(opened, self.judge.name, verdicts)
+            return {} if out is None else diagnosing.store_in_source(opened, self.backend.name, verdicts)
 
         def prepare() -> tuple[Preparation, list[Question[Diagnosis]]]:
-            ready = Preparation("diagnose", opened, self.view, examples, prompt)
-            cuts = read_cuts(first_frames, self.view)
-            ready.note(first_frames=cuts)
-            framing = ready.framing("diagnose", Examples.diagnosed, rubric)
-            if rubric and not any(criterion.required for criterion in framing.criteria):
+            prepared = Preparation("diagnose", opened, self.view, examples, prompt)
+            counts = read_frame_counts(first_frames, self.view)
+            prepared.record(first_frames=counts)
+            context = prepared.context("diagnose", Examples.for_diagnosis, rubric)
+            if rubric and not any(criterion.required for criterion in context.criteria):
                 raise BadInput(
                     f"Success means that the required criteria are met, and {rubric} requires none."
                 )
-            ask = partial(questions.diagnose, framing=framing, free_text=not self.structured)
-            return ready, [ask(episode, first=cut) for episode in ready.source.episodes for cut in cuts]
+            return prepared, [questions.diagnose(e, context, n) for e in opened.episodes for n in counts]
 
-        return await self.put(prepare, out, assess)
+        return await self.ask_all(prepare, out, assess)
 
     score = blocking(ascore)
     prefer = blocking(aprefer)
     progress = blocking(aprogress)
     diagnose = blocking(adiagnose)
 
-    @property
-    def _jobs(self) -> int:
-        return min(self.jobs, self.judge.max_jobs or self.jobs)
-
-    def caller(
+    def make_caller(
         self, folder: CriticFolder | None, store: Callable[[ModelCall], None] | None, gives_up: bool = True
     ) -> Caller:
-        """With the replies that `folder` and the caches hold. New ones go to `store`."""
+        """Make the object that gets one command's queries answered. The four questions are built on it.
+
+        Args:
+            folder: The output folder, whose stored replies are reused, as are those of `cache`.
+            store: Called with each new call, as `CriticFolder.claim` gives it.
+            gives_up: Whether many failures in a row stop it.
+        """
         return (DryCaller if self.dry_run else Caller)(
-            self.judge,
-            jobs=self._jobs,
+            self.backend,
+            jobs=min(self.jobs, self.backend.max_jobs or self.jobs),
             retries=self.retries,
-            price=self.tariff,
+            price=self.pricing,
             budget=self.budget,
             own=folder.calls() if folder else (),
-            borrowed=chain.from_iterable(CriticFolder(path).calls() for path in _listed(self.cache)),
+            borrowed=chain.from_iterable(CriticFolder(path).calls() for path in _as_list(self.cache)),
             store=store or (lambda call: None),
             make_room=folder.make_room if folder and store else lambda: None,
             gives_up=gives_up,
         )
 
-    async def put(
+    async def ask_all(
         self,
         prepare: Callable[[], tuple[Preparation, Sequence[Question[V]]]],
         out: PathLike | None,
         assess: Callable[[Sequence[V]], dict[str, Any]] = lambda verdicts: {},
     ) -> Result[V]:
-        """Ask the questions that `prepare` makes, and store all in `out`. `assess` adds to the summary."""
-        ready, asked = await asyncio.to_thread(prepare)
-        if ready.has_words and not self.judge.reads_text:
-            raise BadInput(
-                f"{self.model} reads no text, so --prompt, --examples and --rubric would do nothing."
-            )
-        await ready.check(asked, self.on_progress)
+        """Run one command. The four questions, the benchmarks and the probe are built on it.
+
+        Args:
+            prepare: Reads the inputs and makes the questions. It runs in a thread, before any call.
+            out: The folder in which to store replies, verdicts and the summary.
+            assess: Returns more entries for the summary, from the verdicts.
+        """
+        prepared, asked = await asyncio.to_thread(prepare)
+        await prepared.refuse_overlap(asked, self.on_progress)
         folder = None if out is None else CriticFolder(out)
-        for path in _listed(self.cache):
-            CriticFolder(path).terms()
+        for path in _as_list(self.cache):
+            CriticFolder(path).terms()  # Refuses a folder that is not a critic's output.
         terms = Terms(
-            command=ready.command,
-            source=ready.source.name,
-            source_kind=ready.source.kind,
-            model=self.judge.identity,
+            command=prepared.command,
+            source=prepared.source.name,
+            source_kind=prepared.source.kind,
+            model=self.backend.identity,
             view=asdict(self.view),
-            options=ready.options,
+            options=prepared.options,
         )
         verdicts = [question.blank for question in asked]
-        keep = None if self.dry_run else folder
-        with keep.claim(terms) if keep else nullcontext() as store:
-            ready.keep_frames_in = keep.path if keep else None
-            caller = self.caller(folder, store)
+        output = None if self.dry_run else folder
+        with output.claim(terms) if output else nullcontext() as store:
+            prepared.keep_frames_in = output.path if output else None
+            caller = self.make_caller(folder, store)
             try:
                 async with aclosing(caller):
-                    await put_all(asked, caller, self._jobs, verdicts, self.on_progress)
+                    await run_questions(asked, caller, verdicts, self.on_progress)
             except asyncio.CancelledError:
-                if keep and not keep.has_verdicts:  # Those of a finished pass are worth more.
-                    keep.store_verdicts(terms, verdicts)
+                if output and not output.has_verdicts:  # Those of a finished pass are worth more.
+                    output.store_verdicts(terms, verdicts)
                 raise
             if isinstance(caller, DryCaller):
                 return Result([], forecast(verdicts, caller))
-            if keep:
-                keep.store_verdicts(terms, verdicts)
+            if output:
+                output.store_verdicts(terms, verdicts)
             summary = summarise(verdicts, caller) | assess(verdicts)
-            if keep:
-                write_json(keep.path / SUMMARY, summary)
+            if output:
+                write_json(output.path / SUMMARY, summary)
         return Result(verdicts, summary)
 
+    # The names that release 0.1.0 gave these.
+    judge = property(lambda self: self.backend, doc="Another name for `backend`.")
+    tariff = property(lambda self: self.pricing, doc="Another name for `pricing`.")
+    caller, put = make_caller, ask_all
 
-def _listed(paths: PathLike | Iterable[PathLike]) -> Iterable[PathLike]:
+
+def with_progress(critic: Critic, on_progress: OnProgress) -> Critic:
+    """Return a copy that reports to `on_progress`. Unlike `replace`, this constructs no second model."""
+    reporting = copy.copy(critic)
+    object.__setattr__(reporting, "on_progress", on_progress)
+    return reporting
+
+
+def _as_list(paths: PathLike | Iterable[PathLike]) -> Iterable[PathLike]:
     return paths if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths]

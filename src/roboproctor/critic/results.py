@@ -1,4 +1,4 @@
-"""What a command found: its verdicts, and a summary of them."""
+"""Sum up what a command found, or what a dry run expects."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,12 +13,17 @@ from roboproctor.critic.store.verdicts import Preference, Verdict, answer_of
 from roboproctor.stats import share
 
 SCORE_CHANGE = 0.1
-"""Between two cuts of `--first-frames`, a score that moves by less than this has not changed."""
+"""Between two counts of `--first-frames`, a score that moves by less than this has not changed."""
 
 
 @dataclass(frozen=True)
 class Result(Generic[V]):
-    """Iterates and indexes as its verdicts, which are in the source's order. A dry run has none."""
+    """The verdicts of one command, and their summary. It can be iterated and indexed like its verdicts.
+
+    Attributes:
+        verdicts: One for each question, in the source's order. A dry run has none.
+        summary: Counts, tokens, cost and any metrics, as summary.json holds them.
+    """
 
     verdicts: Sequence[V]
     summary: dict[str, Any]
@@ -34,10 +39,10 @@ class Result(Generic[V]):
 
 
 def summarise(verdicts: Sequence[Verdict], caller: Caller) -> dict[str, Any]:
-    """Calls, tokens and cost are this command's own: a repeat has none."""
+    """Return a command's summary. Calls, tokens and cost are this command's own, so a repeat has none."""
     answered = sum(verdict.outcome == "answered" for verdict in verdicts)
     summary = {
-        "model": caller.model.name,
+        "model": caller.backend.name,
         "questions": len(verdicts),
         "answered": answered,
         "no_verdict": len(verdicts) - answered,
@@ -46,10 +51,12 @@ def summarise(verdicts: Sequence[Verdict], caller: Caller) -> dict[str, Any]:
         "reused": caller.reused,
         **spending(caller.made),
     }
-    whole = [v for v in verdicts if isinstance(v, Preference) and v.winner and v.first_frames is None]
-    if whole:
-        summary["first_slot_wins"] = share(sum(v.winner == v.shown_first for v in whole), len(whole))
-    if flips := [v.flipped for v in whole if v.flipped is not None]:
+    pairs = [v for v in verdicts if isinstance(v, Preference) and v.first_frames is None]
+    if decided := [v for v in pairs if v.winner]:
+        summary["first_slot_wins"] = share(sum(v.winner == v.shown_first for v in decided), len(decided))
+    if ties := sum(v.tied for v in pairs):
+        summary["ties"] = share(ties, ties + len(decided))
+    if flips := [v.flipped for v in pairs if v.flipped is not None]:
         summary |= {"flip_rate": sum(flips) / len(flips), "flips": share(sum(flips), len(flips))}
     if any(verdict.first_frames for verdict in verdicts):
         summary["first_frames"] = _changes(verdicts)
@@ -57,16 +64,18 @@ def summarise(verdicts: Sequence[Verdict], caller: Caller) -> dict[str, Any]:
 
 
 def forecast(verdicts: Sequence[Verdict], caller: DryCaller) -> dict[str, Any]:
+    """Return a dry run's summary. Tokens are None for a back end that counts none."""
     planned, price = list(caller.planned.values()), caller.price
-    at_most = [usage._replace(output_tokens=caller.model.max_tokens) for usage in planned]
+    limit = caller.backend.max_tokens
+    at_most = [usage._replace(output_tokens=limit or 0) for usage in planned]
     return {
-        "model": caller.model.name,
+        "model": caller.backend.name,
         "dry_run": True,
         "questions": len(verdicts),
         "calls": len(planned),
         "reused": caller.reused,
-        "input_tokens": sum(usage.input_tokens for usage in planned),
-        "output_tokens": sum(usage.output_tokens for usage in planned),
+        "input_tokens": limit and sum(usage.input_tokens for usage in planned),
+        "output_tokens": limit and sum(usage.output_tokens for usage in planned),
         "cost_usd": price and sum(map(price, planned)),
         "cost_usd_at_token_limit": price and sum(map(price, at_most)),
         "unreadable": list(Counter(v.reason for v in verdicts if v.outcome == "no_verdict")),
@@ -74,15 +83,15 @@ def forecast(verdicts: Sequence[Verdict], caller: DryCaller) -> dict[str, Any]:
 
 
 def _changes(verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
-    """For each episode, its answer at each cut, and the cuts at which that differs from the one before."""
+    """List each episode's answer for each count of frames, and the counts at which it changes."""
     answers: dict[str, dict[str, Any]] = defaultdict(dict)
     for verdict in verdicts:
         answers[verdict.episode][str(verdict.first_frames or "all")] = answer_of(verdict)
     found = []
-    for episode, by_cut in answers.items():
-        given = [(cut, answer) for cut, answer in by_cut.items() if answer is not None]
-        changes = [cut for (_, old), (cut, new) in pairwise(given) if _differ(old, new)]
-        found.append({"episode": episode, "answers": by_cut, "changes_at": changes})
+    for episode, by_count in answers.items():
+        given = [(count, answer) for count, answer in by_count.items() if answer is not None]
+        changes = [count for (_, old), (count, new) in pairwise(given) if _differ(old, new)]
+        found.append({"episode": episode, "answers": by_count, "changes_at": changes})
     return found
 
 

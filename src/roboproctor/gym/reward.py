@@ -12,9 +12,10 @@ import numpy as np
 from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import NDArray
 
+from roboproctor.critic.backends.backend import Backend
 from roboproctor.critic.critic import Critic
 from roboproctor.critic.episodes.episode import Episode
-from roboproctor.critic.questions.forms import Answer, NoVerdict
+from roboproctor.critic.questions.query import Answer, NoVerdict, QuestionKind
 from roboproctor.critic.session import CriticSession
 from roboproctor.critic.store.folder import CriticFolder
 from roboproctor.errors import BadInput, require
@@ -24,7 +25,7 @@ from roboproctor.host.paths import PathLike
 log = logging.getLogger(__name__)
 
 MAX_FRAMES, MAX_PENDING = 128, 64
-_QUESTIONS = {"terminal": "score", "progress": "progress"}
+_QUESTIONS: dict[str, QuestionKind] = {"terminal": "score", "progress": "progress"}
 
 
 class NoReward(RuntimeError):
@@ -56,7 +57,7 @@ _PENDING = Relabel(-1, -1, None, None, "pending")
 class _Asked:
     episode: int
     step: int
-    answer: "Future[Answer]"
+    answer: "Future[Answer[float]]"
     frames: list[NDArray[np.uint8]]
     last: bool
     true_success: bool | None
@@ -84,7 +85,7 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
     def __init__(
         self,
         env: gymnasium.Env[Any, Any],
-        critic: Critic | str,
+        critic: Critic | Backend | str,
         task: str | None = None,
         *,
         reward: Literal["terminal", "progress"] = "terminal",
@@ -114,7 +115,8 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
                 "Episodes end on true success, which tells the learner more than the critic does. Pass "
                 "end_on_success=False."
             )
-        self._critic, self._task = Critic(critic) if isinstance(critic, str) else critic, task
+        self._critic, self._task = critic if isinstance(critic, Critic) else Critic(critic), task
+        self._critic.backend.require(_QUESTIONS[reward])
         self._question, self._every, self._threshold = _QUESTIONS[reward], every, threshold
         self._background, self._raises = background, on_outage == "raise" and not background
         self._folder = None if out is None else CriticFolder(out)
@@ -185,7 +187,8 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         ):
             asked = self._pending.popleft()
             try:
-                value, reason = asked.answer.result()[:2]
+                answer = asked.answer.result()
+                value, reason = answer.value, answer.reason
             except NoVerdict as error:
                 value, reason = None, str(error)
             self.calls, reward = len(self._standby.caller.made), None

@@ -30,8 +30,11 @@ from roboproctor.exam.runs.executor import job_count
 from roboproctor.host.paths import PathLike, user_path
 from roboproctor.suites.catalogue import Selectors, select
 
-QUESTIONS, EFFECTS = ("success", "ranking", "preference", "progress"), ("camera", "frames", "examples")
-PARTS = (*QUESTIONS, *EFFECTS)
+EFFECTS = ("camera", "frames", "examples")
+"""The parts that ask about success again with one thing changed, to measure the effect of that."""
+PARTS = {"success": "diagnose", "ranking": "score", "preference": "prefer", "progress": "progress"}
+PARTS |= dict.fromkeys(EFFECTS, "diagnose")
+"""The parts of the report card, and the question that each asks."""
 PROGRESS_STEPS = 4
 
 
@@ -62,6 +65,8 @@ async def aprobe(
     if critic is None and (only or examples or prompt):
         raise BadInput("--only, --examples and --prompt are for asking a model. Add -m MODEL.")
     folder, parts = user_path(out).resolve(), _parts(only, critic, examples)
+    if critic:
+        critic.backend.require(text=(prompt,))
     view = critic.view if critic else view or View()
     require_folder(prompt)
     entries = select(selectors)
@@ -83,7 +88,7 @@ async def aprobe(
     }
     if critic is None:
         return Result([], about)
-    return await critic.put(
+    return await critic.ask_all(
         lambda: _prepare(critic, folder, parts, truth, examples, prompt),
         folder,
         lambda verdicts: about | {"card": report_card(truth, verdicts)},
@@ -96,7 +101,12 @@ probe = blocking(aprobe)
 def _parts(only: str | Iterable[str] | None, critic: Critic | None, examples: SourceLike | None) -> list[str]:
     if critic is None:
         return []
-    possible = [part for part in PARTS if part != "examples" or critic.judge.reads_text]
+    backend = critic.backend
+    possible = [
+        part
+        for part, question in PARTS.items()
+        if question in backend.questions and (part != "examples" or backend.reads_text)
+    ]
     named = [
         name.strip().lower() for name in (only.split(",") if isinstance(only, str) else only or possible)
     ]
@@ -117,29 +127,29 @@ def _prepare(
     prompt: PathLike | None,
 ) -> tuple[Preparation, list[Question[Verdict]]]:
     view = critic.view
-    ready = Preparation("probe", open_source(folder / making.MANIFEST), view, examples, prompt)
-    ready.note(parts=parts)
-    episodes, free_text = ready.source.episodes, not critic.structured
+    prepared = Preparation("probe", open_source(folder / making.MANIFEST), view, examples, prompt)
+    prepared.record(parts=parts)
+    episodes = prepared.source.episodes
     asked: list[Question[Verdict]] = []
     if "success" in parts:
-        framing = ready.framing("diagnose")
-        asked += [questions.diagnose(episode, framing, free_text) for episode in episodes]
+        context = prepared.context("diagnose")
+        asked += [questions.diagnose(episode, context) for episode in episodes]
     if "ranking" in parts:
-        framing = ready.framing("score")
-        asked += [questions.score(episode, framing) for episode in episodes]
+        context = prepared.context("score")
+        asked += [questions.score(episode, context) for episode in episodes]
     if "preference" in parts:
-        framing = ready.framing("prefer")
-        asked += [questions.prefer(pair, framing, SEED, swap=True) for pair in _pairs(episodes)]
+        context = prepared.context("prefer")
+        asked += [questions.prefer(pair, context, SEED, swap=True) for pair in _pairs(episodes)]
     if "progress" in parts:
-        framing = ready.framing("progress")
-        asked += [questions.progress(episode, framing, PROGRESS_STEPS) for episode in episodes]
+        context = prepared.context("progress")
+        asked += [questions.progress(episode, context, PROGRESS_STEPS) for episode in episodes]
     for name, other in _variants(view, parts).items():
-        framing = ready.framing(
-            "diagnose", Examples.diagnosed if name == "with examples" else None, view=other
+        context = prepared.context(
+            "diagnose", Examples.for_diagnosis if name == "with examples" else None, view=other
         )
         filmed = (e for e in episodes if all(f"video.{camera}" in truth[e.id] for camera in other.cameras))
-        asked += [questions.diagnose(episode, framing, free_text).as_variant(name) for episode in filmed]
-    return ready, asked
+        asked += [questions.diagnose(episode, context).as_variant(name) for episode in filmed]
+    return prepared, asked
 
 
 def _variants(view: View, parts: Sequence[str]) -> dict[str, View]:

@@ -118,10 +118,11 @@ def _preference(truth: Truth, verdicts: Sequence[Preference]) -> Json | None:
     """Each pair is asked both ways, and both answers count. So a flipped pair is half right."""
     if not verdicts:
         return None
+    right = ((v.a, 0.5 if v.flipped or v.tied else v.winner == v.better) for v in verdicts)
     return {
-        "accuracy": _mean(truth, ((v.a, 0.5 if v.flipped else v.winner == v.better) for v in verdicts)),
+        "accuracy": _mean(truth, right),
         "first_slot_wins": _mean(
-            truth, ((v.a, v.winner == v.shown_first if v.flipped else 0.5) for v in verdicts)
+            truth, ((v.a, v.winner == v.shown_first if v.flipped and not v.tied else 0.5) for v in verdicts)
         ),
         "flips": _mean(truth, ((v.a, bool(v.flipped)) for v in verdicts)),
         "baselines": {

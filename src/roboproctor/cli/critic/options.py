@@ -1,7 +1,9 @@
 """Flags that the critic's commands share, and the objects that they add up to."""
 
 import inspect
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -93,7 +95,8 @@ def _critic(
             "-m",
             "--model",
             metavar="MODEL",
-            help="openai:, openai-chat:, anthropic:, google: or hf:, and a name; or fit:PATH.",
+            help="openai:NAME, openai-chat:NAME, anthropic:NAME, google:NAME, hf:NAME, fit:PATH, an "
+            "installed back end as NAME[:ARGUMENT], or your own as FILE.py[:CLASS].",
         ),
     ] = None,
     base_url: BaseUrl = None,
@@ -122,7 +125,8 @@ def _critic(
     from roboproctor.critic import Critic
 
     given["cache"] = cache or ()
-    return {"view": view, "critic": None if model is None else Critic(**given)}
+    with redirect_stdout(sys.stderr):  # A plug-in may print as it is imported.
+        return {"view": view, "critic": None if model is None else Critic(**given)}
 
 
 with_critic = provides(_critic, "critic")

@@ -1,5 +1,7 @@
 """Examine a critic with the simulator."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,15 +42,14 @@ def probe(
     json: shared.Json = False,
 ) -> None:
     """Make labelled episodes in the simulator, and grade a model on them."""
-    from dataclasses import replace
-
     from roboproctor.critic import probe
+    from roboproctor.critic.critic import with_progress
 
-    with output.progress() as progress:
+    with redirect_stdout(sys.stderr), output.progress() as progress:  # A plug-in may print.
         result = probe(
             selectors,
             out,
-            critic and replace(critic, on_progress=progress),
+            critic and with_progress(critic, progress),
             seeds=seeds,
             first_seed=first_seed,
             only=only,

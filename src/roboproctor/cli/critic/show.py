@@ -1,9 +1,9 @@
 """Run a critic's question from the command line, and print what it found."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -26,8 +26,10 @@ def at_work(critic: "Critic | None", out: Path | None) -> Iterator["Critic"]:
         raise BadInput("Name a model with -m, such as -m openai:gpt-6-astra.")
     if out is None and not critic.dry_run:
         raise BadInput("Name an output folder with -o.")
-    with output.progress() as progress:
-        yield replace(critic, on_progress=progress)
+    from roboproctor.critic.critic import with_progress
+
+    with redirect_stdout(sys.stderr), output.progress() as progress:  # A plug-in may print.
+        yield with_progress(critic, progress)
 
 
 def finish(
@@ -79,6 +81,8 @@ def account(result: "Result[Verdict]", out: Path | None) -> None:
     print()
     if slots := summary.get("first_slot_wins"):
         print(f"The first slot won {rate(slots)}.")
+    if ties := summary.get("ties"):
+        print(f"There was a tie in {rate(ties)}.")
     if flips := summary.get("flips"):
         print(f"Swapping the slots flipped {rate(flips)}.")
     tokens = (
@@ -113,14 +117,15 @@ def rate(share: Mapping[str, Any]) -> str:
 
 
 def _forecast(summary: Mapping[str, Any]) -> None:
+    counts_tokens = summary["input_tokens"] is not None
+    tokens = f": about {summary['input_tokens']} tokens in and {summary['output_tokens']} out"
     print(
         f"{summary['questions']} questions would take {summary['calls']} calls, and reuse "
-        f"{summary['reused']} replies: about {summary['input_tokens']} tokens in and "
-        f"{summary['output_tokens']} out."
+        f"{summary['reused']} replies{tokens if counts_tokens else ''}."
     )
-    if summary["cost_usd"] is None:
+    if summary["cost_usd"] is None and counts_tokens:
         print("The cost is unknown. Give --price INPUT,OUTPUT in dollars per million tokens.")
-    else:
+    elif counts_tokens:
         most = output.dollars(summary["cost_usd_at_token_limit"])
         print(f"Estimated cost: {output.dollars(summary['cost_usd'])}, or {most} if all ran to --max-tokens.")
     for reason in summary["unreadable"][:MAX_CAUSES]:
@@ -148,6 +153,8 @@ def _winner(verdict: "Verdict") -> str | None:
 
     if not isinstance(verdict, Preference):
         return None
+    if verdict.tied:
+        return f"tie{'; flips' if verdict.flipped else ''}"
     side = "first" if verdict.winner == "a" else "second"
     slot = "A" if verdict.winner == verdict.shown_first else "B"
     return f"{side}, shown as {slot}{'; flips' if verdict.flipped else ''}"

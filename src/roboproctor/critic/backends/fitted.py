@@ -1,18 +1,16 @@
-"""A model that `critic fit` made. It reads the task's name and the frames, and no other text."""
+"""The back end for a model that `critic fit` made. It reads the frames, and knows each task by its text."""
 
-import asyncio
-import json
 import logging
-import threading
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from roboproctor.critic.backends.model import Model, Reply, Send
-from roboproctor.critic.episodes.view import Part, Picture, TaskLine, VideoLine, View
-from roboproctor.critic.questions import forms
-from roboproctor.critic.questions.forms import Form, NoVerdict
+from roboproctor.critic.backends.adapter import BlockingAdapter, MethodRequest
+from roboproctor.critic.backends.backend import Backend, Video
+from roboproctor.critic.backends.base import BackendOptions
+from roboproctor.critic.backends.chat import ChatRequest, render
+from roboproctor.critic.questions.query import Answer, NoVerdict, Query
 from roboproctor.critic.training.stored import needing_torch, read_about
 from roboproctor.errors import BadInput
 from roboproctor.host.paths import user_path
@@ -22,47 +20,27 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-REMEMBERED_FRAMES = 1024
+CACHED_FRAMES = 1024
 
 
-class FittedModel(Model):
-    max_jobs, max_tokens, reads_text = 1, 0, False
+class FittedModel(Backend):
+    """The encoder and head that a model's folder holds.
 
-    def __init__(self, name: str, view: View) -> None:
-        self.name, self._folder = name, user_path(name.partition(":")[2]).resolve()
-        self._about = about = read_about(self._folder)
-        self.identity = {"model": f"fit:{about.weights.removesuffix('.safetensors')}"}
-        if view.layout != "frames":
-            raise BadInput("A fitted model reads separate frames. Leave out --layout.")
-        if list(view.cameras) != (fitted := about.view.get("cameras", [])):
-            log.warning(
-                "%s was fitted on %s, and may not know other views.",
-                name,
-                ", ".join(fitted) or "the main camera",
-            )
-        self._head: Any = None
-        self._turn = threading.Lock()
+    Attributes:
+        about: The content of its model.json.
+    """
 
-    def vet(self, parts: Sequence[Part], form: Form) -> None:
-        taught, task = set(self._about.taught), _task(parts)
-        if task not in self._about.tasks:
-            known = "; ".join(repr(one[:60]) for one in list(self._about.tasks)[:3])
-            raise NoVerdict(
-                f"{self.name} was not fitted for this task. It knows {len(self._about.tasks)}, such as "
-                f"{known}"
-            )
-        if form.field == forms.SUCCESS.field and "success" not in taught:
-            raise NoVerdict(
-                f"{self.name} was fitted with no labels of success. Use score, and `critic calibrate`"
-            )
+    def __init__(self, folder: Path) -> None:
+        self._folder, self.about = folder, read_about(folder)
+        # Each question falls back on the nearest output that had targets.
+        taught = set(self.about.taught)
+        if {"quality", "preference"} & taught:
+            self._score_output = "quality"
+        else:
+            self._score_output = "success" if "success" in taught else "progress"
+        self._progress_output = "progress" if "progress" in taught else self._score_output
 
-    @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Send]:
-        if self._head is None:
-            await asyncio.to_thread(self._load)
-        yield lambda parts, form: asyncio.to_thread(self._answer, parts, form)
-
-    def _load(self) -> None:
+    def load(self) -> None:
         with needing_torch():
             from safetensors import SafetensorError
             from safetensors.torch import load_file
@@ -70,68 +48,84 @@ class FittedModel(Model):
             from roboproctor.critic.training.encoder import Encoder
             from roboproctor.critic.training.head import Head
 
-        about = self._about
+        about = self.about
         encoder = Encoder(about.encoder, about.layers, about.revision)
         head = Head(encoder.grid, encoder.width, len(about.tasks), max(1, *map(len, about.tasks.values())))
         try:
             head.load_state_dict(load_file(self._folder / about.weights))
         except (OSError, RuntimeError, SafetensorError) as error:
-            raise BadInput(f"The weights of {self.name} cannot be read ({error}). Fit it again.") from None
+            raise BadInput(f"The weights in {self._folder} cannot be read ({error}). Fit it again.") from None
         # Pairs and progress show the same frames again and again.
-        self._features = lru_cache(REMEMBERED_FRAMES)(lambda picture: head.compress(encoder([picture]))[0])
+        self._features = lru_cache(CACHED_FRAMES)(lambda picture: head.compress(encoder([picture]))[0])
         self._head = head.eval()
 
-    def _watch(self, task: str, pictures: Sequence[Picture]) -> "Logits":
+    def score(self, task: str, video: Video) -> Answer[float]:
+        return _fraction(getattr(self._logits(task, video), self._score_output))
+
+    def progress(self, task: str, video: Video) -> Answer[float]:
+        return _fraction(getattr(self._logits(task, video), self._progress_output))
+
+    def prefer(self, task: str, a: Video, b: Video) -> Answer[str]:
+        first, second = (getattr(self._logits(task, video), self._score_output) for video in (a, b))
+        chance = _probability(first - second)
+        return Answer("A" if chance >= 0.5 else "B", f"The chance that A is better is {chance:.2f}.")
+
+    def diagnose(self, task: str, video: Video, stages: Mapping[str, str]) -> Answer[bool]:
+        logits, stage = self._logits(task, video), None
+        chance = _probability(logits.success)
+        if chance < 0.5 and "stage" in self.about.taught and (known := self.about.tasks[task]):
+            stage = known[int(logits.stage[: len(known)].argmax())]
+        return Answer(
+            chance >= 0.5, f"The chance of success is {chance:.2f}.", stage if stage in stages else None
+        )
+
+    def _logits(self, task: str, video: Video) -> "Logits":
+        """Return the head's outputs at the video's last frame."""
         import torch
 
         from roboproctor.critic.training.head import Logits
-        from roboproctor.critic.training.loop import spread_over
+        from roboproctor.critic.training.loop import resample
 
-        with self._turn, torch.no_grad():
-            features = torch.stack(
-                [self._features(p) for p in spread_over(pictures, self._about.view["frames"])]
-            )
-            found = self._head(features[None], torch.tensor([list(self._about.tasks).index(task)]))
+        with torch.no_grad():
+            pictures = resample(video.pictures, self.about.view["frames"])
+            features = torch.stack([self._features(picture) for picture in pictures])
+            found = self._head(features[None], torch.tensor([list(self.about.tasks).index(task)]))
         return Logits(*(logits[0, -1] for logits in found))
 
-    def _answer(self, parts: Sequence[Part], form: Form) -> Reply:
-        task, taught = _task(parts), self._about.taught
-        first, *others = (self._watch(task, video) for video in _videos(parts))
-        # Each question falls back on the nearest thing that was taught.
-        score = (
-            "quality"
-            if {"quality", "preference"} & set(taught)
-            else "success"
-            if "success" in taught
-            else "progress"
-        )
-        output = {"success": "success", "progress": "progress" if "progress" in taught else score}.get(
-            form.field, score
-        )
-        logit = getattr(first, output) - (getattr(others[0], output) if others else 0)
-        chance = round(float(logit.double().sigmoid()), 9)
-        answer: dict[str, Any] = {form.field: chance, "reason": f"The fitted model gives {chance:.2f}."}
-        if form.kind == "letter":
-            answer = {
-                form.field: "AB"[chance < 0.5],
-                "reason": f"The chance that A is better is {chance:.2f}.",
-            }
-        elif form.kind == "flag":
-            answer = {form.field: chance >= 0.5, "reason": f"The chance of success is {chance:.2f}."}
-            if chance < 0.5 and "stage" in taught and (stages := self._about.tasks[task]):
-                answer["stage"] = stages[int(first.stage[: len(stages)].argmax())]
-        return Reply(json.dumps(answer))
+
+class FittedAdapter(BlockingAdapter):
+    """Serves `fit:PATH`. It declines what the model was not fitted for without loading it."""
+
+    options = frozenset(["--max-tokens", "--timeout", "--price", "--budget"])
+
+    def __init__(self, name: str, options: BackendOptions) -> None:
+        model = FittedModel(user_path(name.partition(":")[2]).resolve())
+        self._about = model.about
+        super().__init__(model, name, {"model": f"fit:{model.about.weights.removesuffix('.safetensors')}"})
+        if list(options.view.cameras) != (cameras := model.about.view.get("cameras", [])):
+            fitted_on = ", ".join(cameras) or "the main camera"
+            log.warning("%s was fitted on %s, and may not know other views.", name, fitted_on)
+
+    def request(self, query: Query) -> MethodRequest:
+        tasks = self._about.tasks
+        if query.task not in tasks:
+            known = "; ".join(repr(task[:60]) for task in list(tasks)[:3])
+            raise NoVerdict(
+                f"{self.name} was not fitted for this task. It knows {len(tasks)}, such as {known}"
+            )
+        if query.kind == "diagnose" and "success" not in self._about.taught:
+            raise NoVerdict(
+                f"{self.name} was fitted with no labels of success. Use score, and `critic calibrate`"
+            )
+        # Folders of format 1 hold a fitted model's answers under the key of the equivalent chat request.
+        parts, form = render(query)
+        return MethodRequest(ChatRequest.of(self.identity, [*parts, form.instruction], form).key, query)
 
 
-def _task(parts: Sequence[Part]) -> str:
-    return next(part.task for part in parts if isinstance(part, TaskLine))
+def _probability(logit: Any) -> float:
+    return round(float(logit.double().sigmoid()), 9)
 
 
-def _videos(parts: Sequence[Part]) -> list[list[Picture]]:
-    videos: list[list[Picture]] = []
-    for part in parts:
-        if isinstance(part, VideoLine):
-            videos.append([])
-        elif isinstance(part, Picture):
-            videos[-1].append(part)
-    return videos
+def _fraction(logit: Any) -> Answer[float]:
+    value = _probability(logit)
+    return Answer(value, f"The fitted model gives {value:.2f}.")

@@ -1,6 +1,6 @@
-"""An open model in this process. Its answer is read from the probabilities of its first token.
+"""Run an open chat model in this process, and read its answer from the probabilities of its first token.
 
-So even a model too small to write JSON gives a valid answer, and a score has finer steps than ten.
+So even a model too small to write JSON gives a valid answer, and a score has more than ten steps.
 """
 
 import asyncio
@@ -11,10 +11,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from roboproctor.critic.backends.model import Model, Reply, Send
+from roboproctor.critic.backends.base import BackendOptions, Reply, Send
+from roboproctor.critic.backends.chat import ChatBackend, ChatRequest
+from roboproctor.critic.backends.forms import Form
 from roboproctor.critic.episodes.view import Part
 from roboproctor.critic.hub import loaded_commit
-from roboproctor.critic.questions.forms import Form
 from roboproctor.errors import BadInput
 from roboproctor.llm.errors import FatalModelError, Rejected
 from roboproctor.llm.prices import Usage
@@ -32,26 +33,30 @@ _CHOICES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-class LocalModel(Model):
-    max_jobs = 1
+class LocalModel(ChatBackend):
+    """Serves hf:NAME[@REVISION]: a vision-language model that transformers loads."""
 
-    def __init__(self, name: str, max_tokens: int) -> None:
+    max_jobs = 1
+    options = frozenset(["--max-tokens", "--timeout", "--price", "--budget", "--layout"])
+
+    def __init__(self, name: str, options: BackendOptions) -> None:
         self._repository, _, self._revision = (name.partition(":")[2] or DEFAULT).partition("@")
         self.name = f"hf:{name.partition(':')[2] or DEFAULT}"
-        self.max_tokens = min(max_tokens, MAX_REASON_TOKENS)
+        self.max_tokens = min(options.max_tokens, MAX_REASON_TOKENS)
         self.identity = {"model": self.name, "max_tokens": self.max_tokens}
         self._network: Any = None
         self._processor: Any = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
-    def closing(self, form: Form) -> str:
-        return f"{form.question} Answer with {_CHOICES[form.kind][0]}, and then give the reason.{form.naming}"
+    def ask_for(self, form: Form) -> str:
+        how = f"Answer with {_CHOICES[form.kind][0]}, and then give the reason."
+        return f"{form.question} {how}{form.stage_instruction}"
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Send]:
+    async def connect(self) -> AsyncIterator[Send[ChatRequest]]:
         if self._network is None:
             await asyncio.to_thread(self._load)
-        yield lambda parts, form: asyncio.to_thread(self._answer, parts, form)
+        yield lambda request: asyncio.to_thread(self._generate, request.parts, request.form)
 
     def _load(self) -> None:
         log.info("Loading %s.", self.name)
@@ -73,30 +78,31 @@ class LocalModel(Model):
         except (OSError, ValueError, RuntimeError) as error:
             raise BadInput(f"{self.name} cannot be loaded as a vision-language model: {error}") from None
 
-    def _answer(self, parts: Sequence[Part], form: Form) -> Reply:
+    def _generate(self, parts: Sequence[Part], form: Form) -> Reply:
+        """Generate one allowed word and then a reason, and return them as the JSON that `form` reads."""
         import torch
 
         tokenizer, meanings = self._processor.tokenizer, _CHOICES[form.kind][1]
         words = self._first_tokens(list(meanings))
-        bridge = tokenizer.encode(". Reason:", add_special_tokens=False)
-        with self._turn, torch.inference_mode():
+        separator = tokenizer.encode(". Reason:", add_special_tokens=False)
+        with self._lock, torch.inference_mode():
             try:
                 inputs = self._encode(parts)
                 start = inputs["input_ids"].shape[1]
 
                 def constrain(so_far: Any, scores: Any) -> Any:
                     at = so_far.shape[1] - start
-                    if at > len(bridge):
+                    if at > len(separator):
                         return scores
-                    allowed = [bridge[at - 1]] if at else list(words)
+                    allowed = [separator[at - 1]] if at else list(words)
                     kept = torch.full_like(scores, -torch.inf)
                     kept[:, allowed] = scores[:, allowed]
                     return kept
 
-                made = self._network.generate(
+                output = self._network.generate(
                     **inputs,
                     do_sample=False,
-                    max_new_tokens=1 + len(bridge) + self.max_tokens,
+                    max_new_tokens=1 + len(separator) + self.max_tokens,
                     logits_processor=[constrain],
                     output_logits=True,
                     return_dict_in_generate=True,
@@ -105,7 +111,7 @@ class LocalModel(Model):
                 raise FatalModelError("the model ran out of memory; lower --frames or --size") from None
             except (ValueError, RuntimeError, IndexError) as error:
                 raise Rejected(f"the model could not take this request ({error})") from None
-        shares = made.logits[0][0, list(words)].double().softmax(0).tolist()
+        shares = output.logits[0][0, list(words)].double().softmax(0).tolist()
         chances = dict.fromkeys(meanings, 0.0)
         for word, share in zip(words.values(), shares, strict=True):
             chances[word] += share
@@ -113,10 +119,10 @@ class LocalModel(Model):
             value = round(sum(meanings[word] * chance for word, chance in chances.items()), 4)
         else:
             value = meanings[max(chances, key=chances.__getitem__)]
-        new = made.sequences[0, start:]
+        new = output.sequences[0, start:]
         answer = {
             form.field: value,
-            "reason": tokenizer.decode(new[1 + len(bridge) :], skip_special_tokens=True).strip(),
+            "reason": tokenizer.decode(new[1 + len(separator) :], skip_special_tokens=True).strip(),
             "probabilities": {word: round(chance, 6) for word, chance in chances.items()},
         }
         commit = loaded_commit(self._repository, self._revision or None)
@@ -125,7 +131,7 @@ class LocalModel(Model):
         )
 
     def _first_tokens(self, words: Sequence[str]) -> dict[int, str]:
-        """Each token that is one of `words`. Chat templates differ in whether a space comes before it."""
+        """Map each token that spells one of `words` to it. Some chat templates put a space before it."""
         found = {}
         for word in words:
             for spelling in (word, f" {word}"):
@@ -139,7 +145,7 @@ class LocalModel(Model):
     def _encode(self, parts: Sequence[Part]) -> Any:
         processor = self._processor
         content = [
-            {"type": "text", "text": self._plain(p)} if isinstance(p, str) else {"type": "image"}
+            {"type": "text", "text": self._escaped(p)} if isinstance(p, str) else {"type": "image"}
             for p in parts
         ]
         text = processor.apply_chat_template(
@@ -154,8 +160,8 @@ class LocalModel(Model):
         )
         return inputs.to(self._network.device, self._network.dtype)
 
-    def _plain(self, text: str) -> str:
-        """A task that spells one of the model's control tokens, such as <image>, stays text."""
+    def _escaped(self, text: str) -> str:
+        """Break up the model's control tokens, such as <image>, so that a task that spells one stays text."""
         for token in self._processor.tokenizer.get_added_vocab():
             text = text.replace(token, f"{token[0]} {token[1:]}") if token.strip() else text
         return f"{text}\n"

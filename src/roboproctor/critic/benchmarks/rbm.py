@@ -62,6 +62,7 @@ async def abench_rbm(
     )
     for name, cap in caps.items():
         require(f"--{name.replace('_', '-')}", cap, 0, 1_000_000)
+    critic.backend.require(*(find_metric(part).question for part in parts), text=(examples, prompt))
     if len(parts) > 1:
         require_folder(prompt)
     official = False
@@ -70,34 +71,34 @@ async def abench_rbm(
         nonlocal official
         opened = open_source(source)
         official = _is_official(opened) and caps == OFFICIAL_CAPS
-        ready = Preparation("bench rbm", opened, critic.view, examples, prompt)
-        ready.note(only=parts, seed=seed, swap=swap, **caps)
+        prepared = Preparation("bench rbm", opened, critic.view, examples, prompt)
+        prepared.record(only=parts, seed=seed, swap=swap, **caps)
         by_source = defaultdict(list)
         for episode in _as_cached(opened).episodes:
             by_source[episode.source].append(episode)
 
         asked: list[Question[Verdict]] = []
         if "ranking" in parts:
-            framing = ready.framing("score", Examples.scored)
+            context = prepared.context("score", Examples.for_score)
             for episodes in by_source.values():
                 drawn = samplers.for_ranking(episodes, seed, per_label, max_tasks)
-                asked += [questions.score(episode, framing) for episode in drawn]
+                asked += [questions.score(episode, context) for episode in drawn]
         if "preference" in parts:
-            framing = ready.framing("prefer", Examples.scored)
+            context = prepared.context("prefer", Examples.for_score)
             for episodes in by_source.values():
                 pairs = samplers.for_preference(episodes, seed, pairs_per_task, max_pairs)
-                asked += [questions.prefer(pair, framing, seed, swap) for pair in pairs]
+                asked += [questions.prefer(pair, context, seed, swap) for pair in pairs]
         if "progress" in parts:
-            framing = ready.framing("progress", Examples.staged)
+            context = prepared.context("progress", Examples.for_progress)
             for episodes in by_source.values():
                 drawn = samplers.for_progress(episodes, seed, max_progress, _length)
-                asked += [questions.progress(episode, framing, PROGRESS_STEPS) for episode in drawn]
+                asked += [questions.progress(episode, context, PROGRESS_STEPS) for episode in drawn]
         if not asked:
             raise BadInput(
                 "The benchmark needs labels: two different ones on a task for ranking and preference, and a "
                 "successful episode for progress. Add a `label` column of successful, suboptimal or failure."
             )
-        return ready, asked
+        return prepared, asked
 
     def assess(verdicts: Sequence[Verdict]) -> dict[str, Any]:
         rows, found = as_rows(verdicts), dict[str, Any](official=official)
@@ -106,7 +107,7 @@ async def abench_rbm(
             found[part] = published.beside(metric.summary(metric.own(rows)), published.RBM[part], official)
         return found
 
-    return await critic.put(prepare, out, assess)
+    return await critic.ask_all(prepare, out, assess)
 
 
 bench_rbm = blocking(abench_rbm)

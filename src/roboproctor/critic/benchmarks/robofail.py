@@ -29,20 +29,19 @@ async def abench_robofail(
     prompt: PathLike | None = None,
 ) -> Result[Diagnosis]:
     """The summary has the metrics under each parser, as `strict` and `lenient`."""
+    critic.backend.require("diagnose", text=(examples, prompt))
 
     def prepare() -> tuple[Preparation, list[Question[Diagnosis]]]:
-        ready = Preparation("bench robofail", open_source(source), critic.view, examples, prompt)
-        framing = ready.framing("diagnose", Examples.diagnosed)
-        asked = [
-            questions.diagnose(episode, framing, not critic.structured) for episode in ready.source.episodes
-        ]
+        prepared = Preparation("bench robofail", open_source(source), critic.view, examples, prompt)
+        context = prepared.context("diagnose", Examples.for_diagnosis)
+        asked = [questions.diagnose(episode, context) for episode in prepared.source.episodes]
         if not (known := [question for question in asked if question.blank.reference]):
             raise BadInput(
                 "The benchmark needs an `answer`, or a `label` of successful or failure, for episodes."
             )
-        return ready, known
+        return prepared, known
 
-    return await critic.put(prepare, out, _assess)
+    return await critic.ask_all(prepare, out, _assess)
 
 
 bench_robofail = blocking(abench_robofail)

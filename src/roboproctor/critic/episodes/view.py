@@ -1,10 +1,11 @@
-"""How an episode is shown to a model: which frames, from which cameras, how large, and in what layout."""
+"""Choose how an episode is shown to a model: which frames and cameras, how large, and in what layout."""
 
 import io
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
 from PIL import Image, ImageDraw
@@ -21,7 +22,7 @@ GAP = 4
 
 
 class Picture(NamedTuple):
-    """Encoded afresh from pixels, so that no metadata of its file can reach a model."""
+    """A frame as JPEG, encoded afresh from its pixels so that no metadata of its file can reach a model."""
 
     jpeg: bytes
     width: int
@@ -29,6 +30,7 @@ class Picture(NamedTuple):
 
     @classmethod
     def of(cls, image: Image.Image) -> "Picture":
+        """Encode an image, shrunk if a side is over `MAX_SIDE`. The image itself may be changed."""
         image.info.clear()
         image.thumbnail((MAX_SIDE, MAX_SIDE))
         file = io.BytesIO()
@@ -36,40 +38,35 @@ class Picture(NamedTuple):
         return cls(file.getvalue(), *image.size)
 
     def decode(self) -> Image.Image:
+        """Return it as a PIL image."""
         return Image.open(io.BytesIO(self.jpeg))
 
 
-class TaskLine(str):
-    """The text that gives the task. A model that reads no text finds it by its type."""
-
-    task: str
-
-    @classmethod
-    def of(cls, task: str) -> "TaskLine":
-        line = cls(f"Task: {quoted(task)}")
-        line.task = task
-        return line
-
-
-class VideoLine(str):
-    """The caption after which a video's frames begin."""
-
-
 Part = str | Picture
+"""One piece of a message to a chat model."""
 
 
 def quoted(text: str) -> str:
-    """Marked off as data, whatever it holds."""
+    """Quote text as a JSON string, so that a model takes it for data whatever it holds."""
     return json.dumps(text, ensure_ascii=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class View:
+    """Which frames of an episode a model is shown, and how.
+
+    Attributes:
+        cameras: The cameras to show side by side in each frame, as a list or as "top,wrist". By default, the
+            main one.
+        frames: How many evenly spaced frames to show, the first and the last included.
+        size: Frames are shrunk to fit this many pixels a side, and never enlarged.
+        layout: "frames" sends a chat model each frame as an image, and "montage" all on one sheet.
+        columns: The frames in each row of a montage.
+    """
+
     cameras: Sequence[str] = ()
-    """Shown side by side in each frame. By default, the main one."""
     frames: int = 8
     size: int = 512
-    """Frames are shrunk to fit this many pixels a side, and never enlarged."""
     layout: Layout = "frames"
     columns: int = 4
 
@@ -86,14 +83,24 @@ class View:
             raise BadInput("--columns applies only to a montage. Add --layout montage, or leave it out.")
 
     def sample(self, episode: Episode) -> list[Picture]:
-        """Evenly spaced frames, both ends included."""
+        """Return an episode's evenly spaced frames, both ends included, or all of a short one's."""
         _, pictures = self.read(episode, lambda length: evenly_spaced(length, self.frames))
         return list(pictures.values())
 
     def read(
         self, episode: Episode, choose: Callable[[int], Sequence[int]]
     ) -> tuple[int, dict[int, Picture]]:
-        """The episode's length, and by index the frames that `choose` picks for that length."""
+        """Decode the chosen frames of an episode.
+
+        Args:
+            choose: Returns the indices to decode, given the episode's length in frames.
+
+        Returns:
+            That length, and the frames by index.
+
+        Raises:
+            Unreadable: If the episode is missing or corrupt.
+        """
         with reading():
             try:
                 clips = [episode.open(camera) for camera in self.cameras] or [episode.open(None)]
@@ -109,45 +116,52 @@ class View:
         return length, dict(zip(indices, pictures, strict=True))
 
     def _shrunk(self, image: Image.Image, montage: bool) -> Image.Image:
-        """A ready-made montage gets as many pixels as its frames would have had apart."""
+        """Shrink an image to `size`. A ready-made montage keeps the pixels that its frames would have."""
         by_area = math.sqrt(self.size**2 * self.frames / (image.width * image.height))
         scale = by_area if montage else self.size / max(image.size)
         size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
         return image.resize(size, Image.Resampling.BICUBIC, reducing_gap=2) if scale < 1 else image
 
     def show(self, videos: Mapping[str, Sequence[Picture]]) -> list[Part]:
-        """Captions and pictures for videos by letter, or for one under "". A montage holds them all."""
+        """Return the captions and pictures that show videos to a chat model. A montage holds all of them.
+
+        Args:
+            videos: The frames of each video by its letter, or of a single one under "".
+        """
         if self.layout == "montage" and sum(map(len, videos.values())) > 1:
             named = "".join(f" Video {v} is {v}1 to {v}{len(frames)}." for v, frames in videos.items() if v)
-            return [f"The frames are on one sheet, numbered in time order.{named}", self._sheet(videos)]
+            sheet = _montage(
+                tuple((letter, tuple(frames)) for letter, frames in videos.items()), self.columns
+            )
+            return [f"The frames are on one sheet, numbered in time order.{named}", sheet]
         parts: list[Part] = []
         for letter, frames in videos.items():
-            parts.append(
-                VideoLine(f"Video {letter}, in time order:" if letter else "The video, in time order:")
-            )
+            parts.append(f"Video {letter}, in time order:" if letter else "The video, in time order:")
             for number, frame in enumerate(frames, 1):
                 parts += [f"Frame {letter}{number}:", frame]
         return parts
 
-    def _sheet(self, videos: Mapping[str, Sequence[Picture]]) -> Picture:
-        """Each video starts a new row. Numbers stand above the frames, where they hide nothing."""
-        width = max(frame.width for frames in videos.values() for frame in frames)
-        height = max(frame.height for frames in videos.values() for frame in frames)
-        band = max(16, height // 10)
-        columns = min(self.columns, max(map(len, videos.values())))
-        rows = [
-            [(f"{letter}{at + 1}", frames[at]) for at in range(first, min(first + columns, len(frames)))]
-            for letter, frames in videos.items()
-            for first in range(0, len(frames), columns)
-        ]
-        sheet = Image.new("RGB", (columns * (width + GAP) - GAP, len(rows) * (band + height)))
-        pen = ImageDraw.Draw(sheet)
-        for y, row in enumerate(rows):
-            for x, (caption, frame) in enumerate(row):
-                left, top = x * (width + GAP), y * (band + height)
-                pen.text((left + GAP, top + band / 2), caption, "white", anchor="lm", font_size=0.8 * band)
-                sheet.paste(frame.decode(), (left, top + band))
-        return Picture.of(sheet)
+
+@lru_cache(32)  # A rubric shows the same sheet for each of its criteria.
+def _montage(videos: tuple[tuple[str, tuple[Picture, ...]], ...], columns: int) -> Picture:
+    """Lay out each video's frames on one sheet, from a new row. Numbers stand above them, hiding nothing."""
+    width = max(frame.width for _, frames in videos for frame in frames)
+    height = max(frame.height for _, frames in videos for frame in frames)
+    band = max(16, height // 10)
+    columns = min(columns, max(len(frames) for _, frames in videos))
+    rows = [
+        [(f"{letter}{at + 1}", frames[at]) for at in range(first, min(first + columns, len(frames)))]
+        for letter, frames in videos
+        for first in range(0, len(frames), columns)
+    ]
+    sheet = Image.new("RGB", (columns * (width + GAP) - GAP, len(rows) * (band + height)))
+    pen = ImageDraw.Draw(sheet)
+    for y, row in enumerate(rows):
+        for x, (caption, frame) in enumerate(row):
+            left, top = x * (width + GAP), y * (band + height)
+            pen.text((left + GAP, top + band / 2), caption, "white", anchor="lm", font_size=0.8 * band)
+            sheet.paste(frame.decode(), (left, top + band))
+    return Picture.of(sheet)
 
 
 def _side_by_side(images: Sequence[Image.Image]) -> Image.Image:

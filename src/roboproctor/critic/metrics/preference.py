@@ -35,6 +35,7 @@ PREFERENCE = Metric(
     ["better", "winner"],
     _tally,
     _extras,
-    lambda row: row.choice("winner", _WINNERS) is not None,
+    # In our own verdicts, a tie is an answer with no winner.
+    lambda row: row.choice("winner", _WINNERS) is not None or row.cells.get("outcome") == "answered",
     "a pair with both `better` and `winner`",
 )

@@ -24,10 +24,10 @@ class Examples:
             if not all(0 <= value <= 1 for value in [example.score or 0, *(example.progress or ())]):
                 raise BadInput(f"The score and progress of the example {example.id} must be from 0 to 1.")
         self._pool, self._view = pool, view
-        self._prints: list[tuple[str, Episode]] = []
+        self._fingerprints: list[tuple[str, Episode]] = []
         for example in pool:
             try:
-                self._prints.append((_fingerprint(view.sample(example)), example))
+                self._fingerprints.append((_fingerprint(view.sample(example)), example))
             except Unreadable as error:
                 raise BadInput(f"The example {example.id} cannot be read: {error}.") from None
         self._shown: dict[tuple[str, ...], list[Part]] = {}
@@ -35,7 +35,7 @@ class Examples:
     @property
     def digest(self) -> str:
         """Changes with the examples' frames, tasks or labels."""
-        known = [(frames, e.task, e.label, e.score, e.progress, e.answer) for frames, e in self._prints]
+        known = [(frames, e.task, e.label, e.score, e.progress, e.answer) for frames, e in self._fingerprints]
         return hashlib.sha256(json.dumps(known).encode()).hexdigest()[:16]
 
     def refuse_overlap(self, episode: Episode) -> None:
@@ -44,7 +44,7 @@ class Examples:
             theirs = _fingerprint(self._view.sample(episode))
         except Unreadable:
             return
-        for ours, example in self._prints:
+        for ours, example in self._fingerprints:
             name, same_recording = example.id, example.recording and example.recording == episode.recording
             if same_recording or ours.startswith(theirs) or theirs.startswith(ours):
                 raise BadInput(
@@ -52,18 +52,18 @@ class Examples:
                     "answer away. Take examples from other episodes."
                 )
 
-    def scored(self, task: str) -> list[Part]:
+    def for_score(self, task: str) -> list[Part]:
         """Three references: of high, middle and low score."""
         need = "three episodes with different `score`s, or one of each `label`"
-        return self._show("scored", task, _high_middle_low, need, self._with_score)
+        return self._show("for_score", task, _high_middle_low, need, self._with_score)
 
-    def staged(self, task: str) -> list[Part]:
+    def for_progress(self, task: str) -> list[Part]:
         need = "an episode with a `progress` list, or one labelled successful"
-        return self._show("staged", task, _one_trajectory, need, self._with_progress)
+        return self._show("for_progress", task, _one_trajectory, need, self._with_progress)
 
-    def diagnosed(self, task: str) -> list[Part]:
+    def for_diagnosis(self, task: str) -> list[Part]:
         need = "episodes with an `answer`, or labelled successful or failure"
-        return self._show("diagnosed", task, _five_mixed, need, self._with_answer, DIAGNOSIS_EXAMPLES)
+        return self._show("for_diagnosis", task, _five_mixed, need, self._with_answer, DIAGNOSIS_EXAMPLES)
 
     def _show(
         self,
@@ -122,8 +122,8 @@ def _high_middle_low(pool: Sequence[Episode]) -> list[Episode]:
 
 
 def _one_trajectory(pool: Sequence[Episode]) -> list[Episode]:
-    staged = [example for example in pool if example.progress and len(example.progress) > 1]
-    return (staged or [e for e in pool if e.label == "successful" and not e.progress])[:1]
+    for_progress = [example for example in pool if example.progress and len(example.progress) > 1]
+    return (for_progress or [e for e in pool if e.label == "successful" and not e.progress])[:1]
 
 
 def _five_mixed(pool: Sequence[Episode]) -> list[Episode]:

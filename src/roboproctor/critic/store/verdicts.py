@@ -52,9 +52,12 @@ class Preference(Verdict, frozen=True, kw_only=True, tag="prefer"):
     shown_first: Side
     winner: Side | None = None
     better: Side | None = None
-    """By the labels."""
     flipped: bool | None = None
-    """Whether the other episode won once the slots were swapped."""
+
+    @property
+    def tied(self) -> bool:
+        """Whether the back end answered that neither is the better. A chat model never does."""
+        return self.outcome == "answered" and self.winner is None
 
 
 class ProgressCurve(Verdict, frozen=True, kw_only=True, tag="progress"):
@@ -86,6 +89,8 @@ AnyVerdict = Score | Preference | ProgressCurve | Diagnosis
 
 def answer_of(verdict: Verdict) -> float | str | bool | tuple[float, ...] | None:
     match verdict:
+        case Preference(tied=True):
+            return "tie"
         case Score(score=answer) | Preference(winner=answer):
             return answer
         case ProgressCurve(progress=curve):

@@ -22,7 +22,7 @@ EPOCHS, LEAST_STEPS, BATCH = 25, 200, 16
 FRAMES_FOR_BASIS = 256
 
 
-def spread_over(pictures: Sequence[Picture], count: int) -> list[Picture]:
+def resample(pictures: Sequence[Picture], count: int) -> list[Picture]:
     """Exactly `count`, evenly spaced and ending on the last. Of a short episode, some come twice."""
     return [pictures[round(at)] for at in np.linspace(len(pictures) - 1, 0, count)[::-1]]
 
@@ -34,7 +34,7 @@ def encode(
     pictures = {}
     for done, episode in enumerate(episodes, 1):
         try:
-            pictures[episode.id] = spread_over(view.sample(episode), view.frames)
+            pictures[episode.id] = resample(view.sample(episode), view.frames)
         except Unreadable as error:
             log.warning("%s is left out, since it cannot be read: %s.", episode.id, error)
         progress("Reading", done, len(episodes))

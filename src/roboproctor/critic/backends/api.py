@@ -1,16 +1,15 @@
-"""OpenAI, Anthropic, Gemini and OpenAI-compatible servers, through pydantic-ai."""
+"""Reach OpenAI, Anthropic, Gemini and OpenAI-compatible servers, through pydantic-ai."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from roboproctor.critic.backends.model import Model, Reply, Send
-from roboproctor.critic.episodes.view import Part
-from roboproctor.critic.questions.forms import Form
+from roboproctor.critic.backends.base import BackendOptions, Reply, Send
+from roboproctor.critic.backends.chat import ChatBackend, ChatRequest
 from roboproctor.errors import BadInput
-from roboproctor.llm.prices import Usage
+from roboproctor.llm.prices import Price, Usage, listed_price
 from roboproctor.llm.providers import Endpoint
 from roboproctor.llm.sdk_errors import from_sdk_error
 
@@ -19,26 +18,44 @@ if TYPE_CHECKING:
     from pydantic_ai.models import Model as Client
 
 
-class HostedModel(Model):
-    def __init__(
-        self, name: str, endpoint: Endpoint, *, max_tokens: int, structured: bool, timeout: float
-    ) -> None:
-        self.name, self.endpoint, self.max_tokens = name, endpoint, max_tokens
+class ApiModel(ChatBackend):
+    """Serves PROVIDER:NAME: a chat model behind a provider's API, or behind a compatible server."""
+
+    options = frozenset(
+        [
+            "--base-url",
+            "--effort",
+            "--max-tokens",
+            "--no-structured",
+            "--timeout",
+            "--price",
+            "--budget",
+            "--layout",
+        ]
+    )
+
+    def __init__(self, name: str, options: BackendOptions) -> None:
+        endpoint = Endpoint.find(name, options.base_url, options.effort)
+        self.name, self.endpoint, self.max_tokens = name, endpoint, options.max_tokens
         self.provider, self._effort = endpoint.provider, endpoint.effort
-        self._structured, self._timeout = structured, timeout
+        self._structured, self._timeout = options.structured, options.timeout
+        self.free_text = not options.structured
         self.identity = {
             "model": f"{self.provider.wire}:{endpoint.model}",
             "base_url": endpoint.public_url,
             "effort": endpoint.effort,
-            "max_tokens": max_tokens,
-            "structured": structured,
+            "max_tokens": options.max_tokens,
+            "structured": options.structured,
         }
+
+    def listed_price(self) -> Price | None:
+        return listed_price(self.endpoint)
 
     def picture_tokens(self, width: int, height: int) -> int:
         return 1120 if self.provider.maker == "google" else super().picture_tokens(width, height)
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Send]:
+    async def connect(self) -> AsyncIterator[Send[ChatRequest]]:
         self.endpoint.require_key()
         from pydantic_ai.models import infer_model
         from pydantic_ai.providers import infer_provider_class
@@ -49,6 +66,7 @@ class HostedModel(Model):
             yield partial(self._send, client, self._settings(client))
 
     def _settings(self, client: "Client") -> dict[str, Any]:
+        """Return pydantic-ai's settings for each call, or refuse an effort that the model would not heed."""
         # Retries are ours, so that every provider backs off alike and each try is in the log.
         settings: dict[str, Any] = {"max_tokens": self.max_tokens, "max_retries": 0, "timeout": self._timeout}
         if self._effort is None:
@@ -72,16 +90,18 @@ class HostedModel(Model):
                 )
         return settings | {"thinking": self._effort != "none" and self._effort}
 
-    async def _send(self, client: "Client", settings: Any, parts: Sequence[Part], form: Form) -> Reply:
+    async def _send(self, client: "Client", settings: Any, request: ChatRequest) -> Reply:
         from pydantic_ai import BinaryImage, ModelRequest, UserPromptPart
         from pydantic_ai.direct import model_request
         from pydantic_ai.models import ModelRequestParameters
         from pydantic_ai.output import OutputObjectDefinition
 
-        content = [p if isinstance(p, str) else BinaryImage(p.jpeg, media_type="image/jpeg") for p in parts]
+        content = [
+            p if isinstance(p, str) else BinaryImage(p.jpeg, media_type="image/jpeg") for p in request.parts
+        ]
         output = ModelRequestParameters()
         if self._structured and client.profile.get("supports_json_schema_output"):
-            schema = OutputObjectDefinition(form.schema, name="answer", strict=True)
+            schema = OutputObjectDefinition(request.form.schema, name="answer", strict=True)
             output = ModelRequestParameters(output_mode="native", output_object=schema)
         try:
             async with asyncio.timeout(self._timeout):

@@ -1,27 +1,13 @@
-"""The forms that an answer takes: how to ask for each, and how to check what comes back."""
+"""The forms that a chat model's answer takes: how to ask for each, and how to check what comes back."""
 
 import re
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from roboproctor.critic.questions import yes_no
+from roboproctor.critic.questions.query import Answer, FreeTextAnswer, NoVerdict, tidy
 
-MAX_REASON_LENGTH = 4000
 NO_STAGE = "none"
-
-
-class NoVerdict(Exception):
-    """A question got no usable answer. The message says why."""
-
-
-class Answer(NamedTuple):
-    value: Any
-    """A float from 0 to 1, "A" or "B", a bool or a method, by the form's kind."""
-    reason: str
-    object: str | None = None
-    text: str | None = None
-    """The model's own words, where it answered in free text."""
-    stage: str | None = None
 
 
 _KINDS: dict[str, tuple[dict[str, Any], str]] = {
@@ -33,14 +19,24 @@ _KINDS: dict[str, tuple[dict[str, Any], str]] = {
 
 @dataclass(frozen=True)
 class Form:
+    """The form of one answer.
+
+    Attributes:
+        field: The JSON field that holds the value.
+        kind: The type of the value.
+        question: The question, in words.
+        names_object: Whether the answer also names the object with which it went wrong.
+        free_text: Whether it is answered "Yes, ..." or "No, ...", as RoboFail asks, and not in JSON.
+        stages: The stages, of which the answer is to name the first that was not met.
+        choices: The valid values, if `kind` is "choice".
+    """
+
     field: str
     kind: Literal["fraction", "letter", "flag", "choice"]
     question: str
     names_object: bool = False
     free_text: bool = False
-    """Answered "Yes, ..." or "No, ...", as RoboFail asks, and not in JSON."""
     stages: tuple[str, ...] = ()
-    """Of these, the answer is to name the first that was not met."""
     choices: tuple[str, ...] = ()
 
     @property
@@ -52,7 +48,7 @@ class Form:
 
     @property
     def schema(self) -> dict[str, Any]:
-        """The reason comes first, so that a model looks before it commits."""
+        """The JSON schema of the reply. The reason comes first, so that a model looks before it commits."""
         fields = {"reason": {"type": "string"}, self.field: self._value[0]}
         if self.names_object:
             fields["object"] = {"type": "string"}
@@ -61,15 +57,16 @@ class Form:
         return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
 
     @property
-    def naming(self) -> str:
-        """Asks for the stage, where the answer is in words."""
+    def stage_instruction(self) -> str:
+        """The sentence that asks for the failed stage where the answer is in words, or "" with no stages."""
         return " If it failed, name the first stage that was not met." * bool(self.stages)
 
     @property
-    def request(self) -> str:
+    def instruction(self) -> str:
+        """The question, and how to answer it."""
         if self.free_text:
             how = 'Begin with "Yes," or "No," and give the reason in one sentence.'
-            return f"{self.question} {how}{self.naming}"
+            return f"{self.question} {how}{self.stage_instruction}"
         extra = ', and "object" (the object that it went wrong with, or "")' if self.names_object else ""
         extra += f', and "stage" (the first stage that was not met, or "{NO_STAGE}")' * bool(self.stages)
         return (
@@ -77,12 +74,14 @@ class Form:
             f'and "{self.field}" ({self._value[1]}){extra}.'
         )
 
-    def read(self, text: str) -> Answer:
-        """Raises `NoVerdict` for anything but a valid answer. Nothing is clamped or guessed."""
+    def read(self, text: str) -> Answer[Any]:
+        """Return the answer in a reply, or raise `NoVerdict`. Nothing is clamped or guessed."""
         fields = yes_no.json_object(text) or {}
         if self.field not in fields:
             if self.free_text and (reading := yes_no.lenient(text)):
-                return Answer(reading[0], _tidy(reading[1]), text=text, stage=self._stage_in(reading[1]))
+                return FreeTextAnswer(
+                    reading[0], tidy(reading[1]), text=text, stage=self._stage_in(reading[1])
+                )
             raise NoVerdict(f"the reply has no {self.field} in the form asked for: {text[:80]!r}")
         value: Any
         match self.kind, fields[self.field]:
@@ -96,25 +95,21 @@ class Form:
                 pass
             case _, wrong:
                 raise NoVerdict(f"the reply's {self.field} is {str(wrong)[:40]!r}, not {self._value[1]}")
-        reason, stage = _tidy(fields.get("reason")), _tidy(fields.get("stage"))
+        reason, stage = tidy(fields.get("reason")), tidy(fields.get("stage"))
         named = stage if stage in self.stages else self._stage_in(stage or reason)
-        return Answer(value, reason, _tidy(fields.get("object")) or None, stage=named)
+        return Answer(value, reason, named, tidy(fields.get("object")) or None)
 
     def _stage_in(self, text: str) -> str | None:
-        """The one stage that `text` names. With several there is no telling which is meant."""
+        """Return the stage that `text` names, or None if it names none or several."""
         named = [
             name for name in self.stages if re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text, re.I)
         ]
         return named[0] if len(named) == 1 else None
 
     @property
-    def stand_in(self) -> Answer:
-        """For a dry run, in which later questions quote earlier answers."""
+    def placeholder(self) -> Answer[Any]:
+        """The answer with which a dry run goes on."""
         return Answer({"fraction": 0.5, "letter": "A", "flag": True}[self.kind], "")
-
-
-def _tidy(text: object) -> str:
-    return str(text or "").strip()[:MAX_REASON_LENGTH].encode(errors="replace").decode()
 
 
 SCORE = Form("score", "fraction", "How much of the task was achieved?")

@@ -1,0 +1,76 @@
+"""What passes between a question and a back end: a query about frames, and a typed answer."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+from roboproctor.critic.episodes.view import Part, Picture, View
+
+T = TypeVar("T")
+QuestionKind = Literal["score", "prefer", "progress", "diagnose"]
+TIE = "tie"
+MAX_REASON_LENGTH = 4000
+
+
+class NoVerdict(Exception):
+    """Raised when a question gets no usable answer. The message says why, and becomes the verdict's reason.
+
+    A back end raises it to decline one episode, such as one of a task that its model was not trained for.
+    """
+
+
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    """A back end's answer, with the reason for it.
+
+    Attributes:
+        value: A number from 0 to 1 for a score or progress; "A", "B" or "tie" for a preference; or whether
+            the robot succeeded, for a diagnosis.
+        reason: A sentence or two for the user, which the verdict keeps.
+        stage: For a diagnosis of failure, the first of the episode's stages that was not met.
+        object: For a diagnosis of failure, the object with which it went wrong.
+    """
+
+    value: T
+    reason: str = ""
+    stage: str | None = None
+    object: str | None = None
+
+
+@dataclass(frozen=True)
+class FreeTextAnswer(Answer[bool]):
+    """A diagnosis that a chat model gave in words. RoboFail's scorers read its whole `text`."""
+
+    text: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    """All that a back end may know when it gives one answer. It holds no id, path or label.
+
+    Attributes:
+        kind: The question, or "criterion" for one criterion of a rubric.
+        task: The instruction.
+        videos: The frames of one episode in time order, or of two for a preference.
+        view: How those frames were sampled, and how a chat model is to be shown them.
+        prompt: For a chat model, the text that opens the request.
+        examples: For a chat model, the captions and frames of in-context examples.
+        stages: For a diagnosis, the conditions of the episode's stages by name, if it has several.
+        earlier: For progress, the estimates so far, oldest first.
+        criterion: For a rubric, the criterion to check.
+    """
+
+    kind: QuestionKind | Literal["criterion"]
+    task: str
+    videos: Sequence[Sequence[Picture]]
+    view: View
+    prompt: str
+    examples: Sequence[Part] = ()
+    stages: Mapping[str, str] = field(default_factory=dict)
+    earlier: Sequence[float] = ()
+    criterion: str = ""
+
+
+def tidy(text: object) -> str:
+    """Return a model's text stripped, capped in length and safe to encode as UTF-8. None gives ""."""
+    return str(text or "").strip()[:MAX_REASON_LENGTH].encode(errors="replace").decode()
