@@ -4,6 +4,7 @@ import json
 import math
 import threading
 import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -297,7 +298,7 @@ def test_as_many_calls_run_at_once_as_it_allows(max_jobs):
     ids=lambda options: next(iter(options)),
 )
 def test_options_that_would_do_nothing_are_refused(options):
-    for model in (Counter(),):
+    for model in (Counter(), f"fit:{Path(__file__).with_name('stored') / 'fit-1'}"):
         with pytest.raises(BadInput, match="do not apply to"):
             Critic(model, **options)
 

@@ -37,7 +37,7 @@ class LocalModel(ChatBackend):
     """Serves hf:NAME[@REVISION]: a vision-language model that transformers loads."""
 
     max_jobs = 1
-    options = frozenset(["--max-tokens", "--timeout", "--price", "--budget", "--layout"])
+    options = frozenset(["--max-tokens", "--price", "--budget", "--layout"])
 
     def __init__(self, name: str, options: BackendOptions) -> None:
         self._repository, _, self._revision = (name.partition(":")[2] or DEFAULT).partition("@")
