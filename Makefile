@@ -29,7 +29,7 @@ test-docs: bytecode
 
 # The manual as a static site, in site/. A broken link or anchor fails it.
 docs: $(READY)
-	$(BIN)/mkdocs build
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 # Apart, since it needs Chromium.
 test-viewer: $(READY)

@@ -48,12 +48,15 @@ plugins:
             docstring_options:
               warn_missing_types: false
             docstring_section_style: list
-            filters: ["!^_"]
-            members_order: source
+            extensions: [tools/griffe_extension.py]
+            filters: public
+            members_order: [__all__, source]
+            group_by_category: false
             merge_init_into_class: true
             separate_signature: true
             line_length: 80
             show_if_no_docstring: true
+            show_labels: false
             show_root_heading: true
             show_signature_annotations: true
             show_source: false

@@ -101,7 +101,7 @@ def _command_sections(command, words: list[str]) -> Iterator[str]:
         yield html.escape(inspect.cleandoc(command.help or ""), quote=False)
     yield f"```text\n{' '.join([*words, *command.collect_usage_pieces(context)])}\n```"
     records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
-    if rows := [f"| `{name}` | {_table_cell(text)} |" for name, text in records]:
+    if rows := [f"| `{name.partition(' <')[0]}` | {_table_cell(text)} |" for name, text in records]:
         yield "\n".join(["| Argument or option | Meaning |", "|---|---|", *rows])
     for name, subcommand in getattr(command, "commands", {}).items():
         yield from _command_sections(subcommand, [*words, name])

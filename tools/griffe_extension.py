@@ -1,0 +1,36 @@
+"""Adjust what the API reference reads from the source, where reading it without running it would mislead."""
+
+import griffe
+
+
+class Reference(griffe.Extension):
+    """Describes blocking wrappers as functions, and hides members that have nothing to add."""
+
+    def on_attribute_instance(self, *, attr: griffe.Attribute, **_) -> None:
+        """Replace `score = blocking(ascore)` by a function with the signature and docstring of `ascore`."""
+        call = attr.value
+        if isinstance(call, griffe.ExprCall) and str(call.function) == "blocking":
+            wrapped = attr.parent.members[str(call.arguments[0])]
+            function = griffe.Function(
+                attr.name,
+                parameters=wrapped.parameters,
+                returns=wrapped.returns,
+                lineno=attr.lineno,
+                endlineno=attr.endlineno,
+                docstring=wrapped.docstring,
+            )
+            attr.parent.set_member(attr.name, function)
+            wrapped.docstring = griffe.Docstring(
+                f"The async form of [`{attr.name}`][{function.path}].", parent=wrapped
+            )
+
+    def on_class_members(self, *, cls: griffe.Class, **_) -> None:
+        """Hide undocumented special methods, and attributes that only the class's docstring describes."""
+        sections = cls.docstring.parse("google", warnings=False) if cls.docstring else []
+        kinds = (griffe.DocstringSectionKind.attributes, griffe.DocstringSectionKind.parameters)
+        described = {item.name for section in sections if section.kind in kinds for item in section.value}
+        for name, member in cls.members.items():
+            if member.is_alias or member.docstring:
+                continue
+            if member.is_special or (member.is_attribute and name in described):
+                member.public = False
