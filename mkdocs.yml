@@ -97,6 +97,11 @@ nav:
           - roboproctor.gym: api/gym.md
           - robot: api/robot.md
           - roboproctor.exam.agents: api/agents.md
+          - roboproctor.sim:
+              - Robots: api/sim-robots.md
+              - Scenes and sensors: api/sim-scenes.md
+              - Stages and conditions: api/sim-checks.md
+              - Controllers and the planner: api/sim-control.md
       - Task catalogue: catalogue.md
       - Suites:
           - ALOHA: suites/aloha.md

@@ -20,12 +20,11 @@ from support import ROOT
 
 pytestmark = pytest.mark.docs
 
-PUBLIC_MODULES = [
-    "roboproctor",
-    "roboproctor.critic",
-    "roboproctor.gym",
-    "roboproctor.exam.agents.harnesses",
-]
+PUBLIC_MODULES = sorted(
+    ".".join(file.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+    for file in (ROOT / "src").rglob("*.py")
+    if re.search(r"^__all__ = ", file.read_text(), re.MULTILINE)
+)
 
 
 def build(config, site):
