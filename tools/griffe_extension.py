@@ -1,10 +1,17 @@
 """Adjust what the API reference reads from the source, where reading it without running it would mislead."""
 
+import importlib
+
 import griffe
 
 
 class Reference(griffe.Extension):
-    """Describes blocking wrappers as functions, and hides members that have nothing to add."""
+    """Finds lazy exports, describes blocking wrappers, and hides members that have nothing to add."""
+
+    def on_module_members(self, *, mod: griffe.Module, **_) -> None:
+        """Import a module to read its `__all__`, if that is computed."""
+        if "__all__" in mod.members and not mod.exports:
+            mod.exports = list(importlib.import_module(mod.path).__all__)
 
     def on_attribute_instance(self, *, attr: griffe.Attribute, **_) -> None:
         """Replace `score = blocking(ascore)` by a function with the signature and docstring of `ascore`."""
