@@ -1,5 +1,7 @@
 """Ways to sit a task: inside the test's own process, through the API, and through the command."""
 
+import re
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -37,6 +39,12 @@ def cli(*arguments, status=0, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def follow_advice(message, **options):
+    """Run the one `roboproctor` command that a message advises, split as a shell would split it."""
+    (command,) = re.findall(r"`roboproctor ([^`]*)`", str(message))
+    return cli(*shlex.split(command), **options)
 
 
 def variant(folder, change):

@@ -1,6 +1,7 @@
 """What `check` tells a task's author, and when a stored proof stands."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,11 +13,13 @@ import pytest
 import roboproctor
 from local import LocalRobot
 from roboproctor import Measured, MujocoWorld, Rule, Stage, under
+from roboproctor.exam.proving.confirming import command_to_prove
 from roboproctor.exam.worker import behaviour, blind
 from roboproctor.exam.worker.rule_search import unbroken_rules
 from roboproctor.suites import proofs
+from roboproctor.suites.catalogue import select
 from roboproctor.suites.suite import Suite
-from support import PUCK, PUCK_FILE, ROOT, cli, variant
+from support import PUCK, PUCK_FILE, ROOT, cli, follow_advice, variant
 
 
 def recording(task, seed):
@@ -142,6 +145,25 @@ def test_a_proof_outlives_a_comment_but_not_a_change_to_a_file_that_the_task_rea
     assert not roboproctor.tasks(task)[0]["proven"]
 
 
+def test_the_command_that_a_stale_proof_advises_mends_it(tmp_path):
+    (folder := tmp_path / "it's $HOME").mkdir()
+    cli("check", variant(folder, "TASK = dataclasses.replace(TASK, horizon=5)"), "--save")
+    task = variant(folder, "TASK = dataclasses.replace(TASK, horizon=6)")
+    stale = cli("tasks", task, "--json")
+    assert not json.loads(stale.stdout)[0]["proven"]
+    follow_advice(stale.stderr)
+    mended = cli("tasks", task, "--json")
+    assert json.loads(mended.stdout)[0]["proven"] and "changed" not in mended.stderr
+
+
+def test_advice_names_a_few_tasks_by_id_many_by_their_suite_and_a_task_file_by_its_path():
+    few, many = select("pyflyt")[:2], select("metaworld")[:30]
+    changed = [*few, *many, *select(PUCK_FILE)]
+    _, _, *selectors, _ = shlex.split(command_to_prove(changed))
+    assert selectors == [few[0].task.id, few[1].task.id, "metaworld", str(PUCK_FILE)]
+    assert {entry.task.id for entry in changed} <= {entry.task.id for entry in select(selectors)}
+
+
 def test_a_shipped_proof_outlives_a_renamed_file_but_not_a_broken_contact_check(tmp_path):
     package = shutil.copytree(ROOT / "src" / "roboproctor", tmp_path / "roboproctor")
 
@@ -158,7 +180,7 @@ def test_a_shipped_proof_outlives_a_renamed_file_but_not_a_broken_contact_check(
     (package / "suites/metaworld/placing.py").rename(package / "suites/metaworld/carrying.py")
     edit(package / "suites/metaworld/__init__.py", "placing", "carrying")
     assert proven()
-    edit(package / "sim/mujoco_world.py", "return any((a in ones", "return True or any((a in ones")
+    edit(package / "sim/mujoco/world.py", "return any((a in ones", "return True or any((a in ones")
     assert not proven()
 
 

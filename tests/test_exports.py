@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,7 @@ from roboproctor import BadInput
 from roboproctor.critic import read_episodes
 from roboproctor.exam.runs.folder import RunFolder
 from roboproctor.exam.session.versions import EXAM_VERSION
-from support import PUCK, PUCK_FILE, cli
+from support import PUCK, PUCK_FILE, cli, follow_advice
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +76,23 @@ def test_a_lerobot_dataset_holds_the_actions_the_outcome_and_a_frame_for_each_st
     stats = json.loads((tmp_path / "set/meta/stats.json").read_text())
     assert stats["action"]["std"] == pytest.approx(np.std(rows["action"], axis=0))
     assert [len(episode.open(None)) for episode in read_episodes(tmp_path / "set")] == list(map(len, logs))
+
+
+@pytest.mark.parametrize("command", [["video"], ["export", "--format", "lerobot", "-o", "set"]])
+def test_the_command_advised_when_no_attempt_matches_lists_the_attempts(run, tmp_path, command):
+    copy = shutil.copytree(run, tmp_path / "my run")
+    refusal = cli(*command, copy, "--task", "no/such", status=2, cwd=tmp_path).stderr
+    rows = map(json.loads, follow_advice(refusal).stdout.splitlines())
+    assert [row["agent"] for row in rows] == ["noop", "reference"]
+
+
+def test_the_command_advised_for_an_inexact_replay_names_its_fault(run, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "my run")
+    (log,) = copy.glob("attempts/*/*/reference/*/*/actions.npy")
+    np.save(log, np.load(log) / 2)
+    with pytest.raises(roboproctor.HostError, match="does not replay exactly") as caught:
+        roboproctor.export_lerobot(copy, tmp_path / "set", outcome="passed", size=16)
+    assert "the track differs" in follow_advice(caught.value, status=1).stdout
 
 
 def test_a_refused_export_leaves_nothing_behind(run, tmp_path):

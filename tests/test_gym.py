@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-import roboproctor
 from local import LocalRobot
 from providers import Raw
 from roboproctor import BadInput
 from roboproctor.critic import read_episodes
 from roboproctor.gym import CriticReward, NoReward, RewardDrift, TaskEnv
+from roboproctor.suites.catalogue import select
 from support import METAWORLD, PUCK_FILE
 
 pytestmark = pytest.mark.probe
@@ -71,7 +71,7 @@ def rewards(env, actions):
 
 def test_every_task_is_registered():
     ids = {spec.kwargs["task"] for spec in gymnasium.registry.values() if spec.namespace == "roboproctor"}
-    assert ids == {task["id"] for task in roboproctor.tasks()}
+    assert ids == {entry.task.id for entry in select("*")}
 
 
 def test_a_task_passes_the_checker_alone_and_under_a_critic(provider, tmp_path):

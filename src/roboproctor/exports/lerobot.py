@@ -99,7 +99,7 @@ def export_lerobot(
     ]
     if not records:
         raise BadInput(
-            f"No attempt with a verdict in {folder.path} matches. `roboproctor export` lists them."
+            f"No attempt with a verdict in {folder.path} matches. `{folder.command('export')}` lists them."
         )
     if len(robots := {f"{record.robot} at {record.control_hz:g} Hz" for record in records}) > 1:
         raise BadInput(f"The run has {' and '.join(sorted(robots)[:3])}. {_ONE_ROBOT}")
@@ -165,7 +165,9 @@ def _file_indices(episode_index: int) -> dict[str, int]:
 def _check(demonstration: Demonstration, record: Record, folder: RunFolder) -> None:
     """Raise an error unless the replay was exact, and the scene has the cameras that were asked for."""
     if demonstration.digest != record.digest:
-        raise HostError(f"{place_of(record)} does not replay exactly here. See `roboproctor verify`.")
+        raise HostError(
+            f"{place_of(record)} does not replay exactly here. `{folder.command('verify')}` says why."
+        )
     known = demonstration.known_cameras
     if unknown := set(demonstration.cameras) - set(known):
         raise BadInput(f"{record.task} has no camera {min(unknown)!r}. It has: {', '.join(known)}.")

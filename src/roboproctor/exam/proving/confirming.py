@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -23,6 +24,8 @@ from roboproctor.suites.suite import Suite
 log = logging.getLogger(__name__)
 
 CACHE_FORMAT = 1
+MAX_NAMED_TASKS = 5
+"""Advice names up to this many of a suite's tasks by id. For more, it names the suite."""
 _STANDS = ""
 
 
@@ -52,13 +55,25 @@ def confirm(entries: Sequence[Entry], stored: Mapping[str, Proof]) -> set[str]:
         for suite in {entry.suite for entry in due}:
             _remember(suite, remembered[suite])
     for change in sorted(set(filter(None, changes.values()))):
-        first, *others = (id for id in changes if changes[id] == change)
+        changed = [entry for entry in entries if changes[entry.task.id] == change]
+        first, *others = (entry.task.id for entry in changed)
         log.warning(
-            "The %s of %s changed since the stored check. Run `roboproctor check --save` again.",
+            "The %s of %s changed since the stored check. Run `%s`.",
             change,
             f"{first} and {len(others)} more" if others else first,
+            command_to_prove(changed),
         )
     return {id for id, change in changes.items() if change == _STANDS}
+
+
+def command_to_prove(entries: Sequence[Entry]) -> str:
+    """Return the shell command that checks these tasks again and stores their proofs."""
+    selectors = []
+    for suite in dict.fromkeys(entry.suite for entry in entries):
+        ids = [entry.task.id for entry in entries if entry.suite == suite]
+        # The tasks of a task file cannot be selected by id, but only by its path, which is its `source`.
+        selectors += ids if suite.folder and len(ids) <= MAX_NAMED_TASKS else [suite.source]
+    return shlex.join(["roboproctor", "check", *selectors, "--save"])
 
 
 def restamp(suite: Suite) -> list[str]:

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -43,6 +44,10 @@ def place_of(record: Record) -> Path:
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = user_path(path).resolve()
+
+    def command(self, name: str) -> str:
+        """Return the shell command `roboproctor NAME` for this run, for a message that advises it."""
+        return shlex.join(["roboproctor", name, str(self.path)])
 
     def records(self) -> list[Record]:
         """Every stored attempt, by task, agent, setting, seed and repeat. Safe while a run goes on."""

@@ -51,7 +51,7 @@ def video(
     ]
     if not records:
         raise BadInput(
-            f"No attempt with a verdict in {folder.path} matches. `roboproctor export` lists them."
+            f"No attempt with a verdict in {folder.path} matches. `{folder.command('export')}` lists them."
         )
 
     paths = [place_of_video(folder, record, camera, size) for record in records]
