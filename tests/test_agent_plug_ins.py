@@ -266,6 +266,26 @@ def tool(site, tmp_path, monkeypatch):
     return os.environ | {"UV_FIND_LINKS": str(tmp_path), "UV_OFFLINE": "1"}
 
 
+@pytest.mark.parametrize("own_copy", [False, True])
+def test_the_advised_command_installs_a_harness_that_is_missing_or_unusable(tool, tmp_path, own_copy):
+    if own_copy:
+        (tmp_path / "bin/lab-tool").write_text("#!/bin/sh")
+        (tmp_path / "bin/lab-tool").chmod(0o755)
+    command = ["run", PUCK_FILE, "-a", "mine:gpt-6-astra", "-o", tmp_path / "run"]
+    problem, _, advice = cli(*command, env=tool, status=2).stderr.partition("Run: roboproctor ")
+    assert ("not in a virtual environment" if own_copy else "is not installed") in problem
+    (row,) = json.loads(cli(*advice.split(), "--json", env=tool).stdout)
+    assert (row["name"], row["version"], row["origin"], row["lacks"]) == ("mine", "1.0", "cache", [])
+
+
+def test_installing_from_npm_without_it_names_node_even_beside_an_unusable_copy(site, tmp_path):
+    source = "class mine(Harness): package, launch = NpmPackage('lab-tool', '1.0.0', 'lab-tool'), None"
+    publish(site, source, "harnesses")
+    (tmp_path / "lab-tool").touch(0o755)
+    variables = os.environ | {"PATH": str(tmp_path), "ROBOPROCTOR_CACHE": str(tmp_path / "cache")}
+    assert "needs Node.js" in cli("agents", "install", "mine", env=variables, status=2).stderr
+
+
 def test_a_harness_whose_launch_fails_gives_no_verdict(tool, tmp_path, monkeypatch):
     # No other package matters here, and installing them takes most of the time.
     monkeypatch.setattr("roboproctor.exam.sandbox.examinee_python._pins", lambda name: [])

@@ -136,9 +136,8 @@ class Conditions:
         }
         flag = next((flag for flag, value in (given | self._budgets).items() if value), None)
         if flag and not models:
-            raise BadInput(
-                f"{flag} was given, and no agent uses a model. Name one with -m, or as codex:MODEL."
-            )
+            fix = "add one that does, such as -a basic" if self.model else "name a model with -m"
+            raise BadInput(f"{flag} was given, and no agent uses a model. Leave it out, or {fix}.")
         for name in (price.rpartition("=")[0] for price in self.prices):
             if name and name not in models:
                 raise BadInput(f"--price names {name}, and the models are: {', '.join(models)}.")

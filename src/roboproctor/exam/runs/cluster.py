@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import shlex
 import tarfile
 import threading
 from collections.abc import Callable, Sequence
@@ -97,9 +98,8 @@ class Cluster(Host):
             try:
                 ray.init(self._address, log_to_driver=False, logging_level=logging.ERROR)
             except (ConnectionError, ValueError, RuntimeError) as error:
-                raise HostError(
-                    f"Ray at {self._address} cannot be used ({error}). Try `ray status`."
-                ) from None
+                check = f"ray status --address {shlex.quote(self._address)}"
+                raise HostError(f"Ray at {self._address} cannot be used ({error}). Try: {check}") from None
             self._connected = True
         for found in ray.nodes():
             if found["Alive"] and (cores := found["Resources"].get("CPU")):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from roboproctor.errors import BadInput
-from roboproctor.exam.agents.harnesses.installs import HarnessInstall, Package
+from roboproctor.exam.agents.harnesses.installs import HarnessInstall, Package, UnusableCopy
 from roboproctor.exam.agents.program import DUMMY_KEY, Launch
 from roboproctor.exam.sandbox.isolation import SandboxPaths
 from roboproctor.llm.providers import PROVIDERS
@@ -67,9 +67,13 @@ class Harness(ABC):
         Raises:
             BadInput: If there is no usable copy.
         """
-        if install := self.package.cached() or self.package.on_path():
-            return install
-        raise BadInput(f"{self.name} is not installed. Run: roboproctor agents install {self.name}")
+        try:
+            if install := self.package.cached() or self.package.on_path():
+                return install
+            problem = f"{self.name} is not installed."
+        except UnusableCopy as error:
+            problem = str(error)
+        raise BadInput(f"{problem} Run: roboproctor agents install {self.name}")
 
     def describe(self) -> dict[str, Any]:
         """Return its row of `roboproctor agents --json`.

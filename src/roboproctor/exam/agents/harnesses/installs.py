@@ -14,6 +14,10 @@ from roboproctor.host.environments import Environment, installed_in
 from roboproctor.suites.suite import answer_packages
 
 
+class UnusableCopy(BadInput):
+    """The user's own copy of a harness cannot be used, and one in our cache could."""
+
+
 @dataclass(frozen=True)
 class HarnessInstall:
     """An installed copy of a harness's program.
@@ -99,10 +103,8 @@ class Package(ABC):
             raise self._unusable(command, "it does not tell its version")
         return version[0].decode()
 
-    def _unusable(self, command: Sequence[str], why: str) -> BadInput:
-        return BadInput(
-            f"{command[-1]} cannot be used: {why}. `roboproctor agents install` gets another copy."
-        )
+    def _unusable(self, command: Sequence[str], why: str) -> UnusableCopy:
+        return UnusableCopy(f"{command[-1]} cannot be used: {why}.")
 
 
 class NpmEnvironment(Environment):
@@ -126,7 +128,16 @@ class NpmPackage(Package):
 
     def lacks(self) -> Iterator[str]:
         if not (self.environment.built or shutil.which(self.executable) or shutil.which("npm")):
-            yield f"Installing {self.name} needs Node.js 20 or later, with npm."
+            yield self._needs_npm
+
+    def install(self) -> None:
+        if not (self.environment.built or shutil.which("npm")):  # The user's own copy is of no help here.
+            raise BadInput(self._needs_npm)
+        super().install()
+
+    @property
+    def _needs_npm(self) -> str:
+        return f"Installing {self.name} needs Node.js 20 or later, with npm."
 
 
 class PythonPackage(Package):
