@@ -72,6 +72,8 @@ def main() -> None:
         score.write("1000")  # If the host runs out of memory, the agent goes before the simulator.
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
+    if not shutil.which(sys.argv[2]):  # After the report, this would count as the agent's own crash.
+        sys.exit(f"its sandbox has no program {sys.argv[2]}")
 
     runner = socket.socket(fileno=0)
     listeners = [socket.create_server(("127.0.0.1", order["port"]))] if order["port"] else []
