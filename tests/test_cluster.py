@@ -36,13 +36,13 @@ open("notes.txt", "w").write("Pushed.")
 
 
 def start_node(root, name, *flags):
-    """It has no key, a cache of its own, and an empty folder where the driver has its files."""
+    """Start a node with no key, a cache of its own, and an empty folder where the driver has its files."""
     variables = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
     variables |= {"ROBOPROCTOR_CACHE": str(root / name), "UV_OFFLINE": "1"}
-    walls = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", root / "driver", "--chdir", "/"]
+    bwrap = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", root / "driver", "--chdir", "/"]
     own = ["--block", "--num-cpus", 2, "--object-store-memory", 80_000_000, "--node-ip-address", "127.0.0.1"]
     return psutil.Popen(
-        list(map(str, [*walls, RAY, "start", *own, *flags])), env=variables, stdout=subprocess.DEVNULL
+        list(map(str, [*bwrap, RAY, "start", *own, *flags])), env=variables, stdout=subprocess.DEVNULL
     )
 
 
@@ -80,21 +80,21 @@ def scenario(root):
         command = [*COMMAND, "run", *map(str, flags), "--seeds", "12", "--ray", ADDRESS]
         running = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
-        def at_work(node):
+        def has_an_agent(node):
             return any(
                 "./agent.py" in (p.info["cmdline"] or ()) and node in p.parents()
                 for p in psutil.process_iter(["cmdline"])
             )
 
-        eventually(lambda: running.poll() is not None or (provider.count >= 4 and at_work(second)), 120)
+        eventually(lambda: running.poll() is not None or (provider.count >= 4 and has_an_agent(second)), 120)
         time.sleep(0.25)  # So that its call has been answered.
         for process in [second, *second.children(recursive=True)]:
             if process.is_running():
                 process.kill()
-        said = running.communicate(timeout=120)[0]
-        assert running.returncode == 0 and "Going on without the node" in said and "Traceback" not in said, (
-            said
-        )
+        output = running.communicate(timeout=120)[0]
+        assert (
+            running.returncode == 0 and "Going on without the node" in output and "Traceback" not in output
+        ), output
         rows = roboproctor.export(driver / "run")
         assert [(row["seed"], row["outcome"], row["input_tokens"]) for row in rows] == [
             (s, "passed", 1000) for s in range(12)
@@ -135,9 +135,9 @@ def test_a_run_survives_the_death_of_a_node_and_keeps_one_budget(sandbox, tmp_pa
         "--kill-child",
         "--mount-proc",
     ]
-    walls = ["bwrap", "--dev-bind", "/", "/", "--unshare-net"]
+    bwrap = ["bwrap", "--dev-bind", "/", "/", "--unshare-net"]
     subprocess.run(
-        [*namespaces, *walls, sys.executable, __file__, root],
+        [*namespaces, *bwrap, sys.executable, __file__, root],
         env=os.environ | variables,
         check=True,
         timeout=400,

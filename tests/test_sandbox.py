@@ -24,7 +24,7 @@ both = pytest.mark.parametrize("isolation", ["bwrap", "landlock"])
 
 
 def findings(tmp_path, program, **options):
-    """What a sandboxed program left in the dictionary `found`."""
+    """Run a program in the sandbox, and return what it left in its dictionary `found`."""
     record, folder = sit(
         tmp_path, f"import json, os\nfound = {{}}\nif True:\n{program}\nprint(json.dumps(found))", **options
     )

@@ -1,4 +1,4 @@
-"""Inject faults at random moments into real commands of both halves, and check that nothing is lost.
+"""Inject faults at random moments into real exam and critic commands, and check that nothing is lost.
 
     campaign.py [--faults N] [--seed K]
 
@@ -25,38 +25,40 @@ import faults
 from roboproctor.exam.sandbox.examinee_python import examinee_python
 from roboproctor.exam.sandbox.supervisor_process import PR_SET_CHILD_SUBREAPER
 from roboproctor.suites.suite import Suite
-from scenarios import CriticHalf, ExamHalf
+from scenarios import CriticScenario, ExamScenario
 from support import PUCK_FILE
 
 DISK_MB, MOST_IN_A_ROUND = 48, 4
 
 
 def campaign(count, seed, disk):
+    """Run rounds until `count` faults have landed, and each kind at least once. Then print the counts."""
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # So that whatever is left behind stays in sight.
-    draw, landed, notes = random.Random(seed), Counter(), Counter()
-    with ExamHalf(disk) as exam, CriticHalf(disk) as critic:
-        kinds_of = {exam: faults.OF_THE_EXAM, critic: faults.OF_THE_CRITIC}
-        for number, half in enumerate(itertools.cycle(kinds_of)):
+    rng, landed, notes = random.Random(seed), Counter(), Counter()
+    with ExamScenario(disk) as exam, CriticScenario(disk) as critic:
+        kinds_of = {exam: faults.EXAM_FAULTS, critic: faults.CRITIC_FAULTS}
+        for number, scenario in enumerate(itertools.cycle(kinds_of)):
             if landed.total() >= count and len(landed) == sum(map(len, kinds_of.values())):
                 break
             # The kinds that have landed least go first, so that all get their share.
-            kinds = sorted(kinds_of[half], key=lambda kind: (landed[half.name, kind.__name__], draw.random()))
-            if landed[half.name, kinds[0].__name__] > min(
-                landed[h.name, k.__name__] for h in kinds_of for k in kinds_of[h]
-            ):
+            kinds = sorted(
+                kinds_of[scenario], key=lambda kind: (landed[scenario.name, kind.__name__], rng.random())
+            )
+            fewest = min(landed[one.name, kind.__name__] for one in kinds_of for kind in kinds_of[one])
+            if landed[scenario.name, kinds[0].__name__] > fewest:
                 continue
             assert number < 20 * max(count, 20), f"Some faults never land: {landed}"
-            trial = half.trial(disk / f"round-{number}", draw)
-            for injure in kinds[:MOST_IN_A_ROUND]:
+            trial = scenario.trial(disk / f"round-{number}", rng)
+            for fault in kinds[:MOST_IN_A_ROUND]:
                 if trial.finished:
                     break
-                print(f"Round {number}, {half.name}: {injure.__name__}", file=sys.stderr)
-                landed[half.name, injure.__name__] += trial.suffer(injure)
+                print(f"Round {number}, {scenario.name}: {fault.__name__}", file=sys.stderr)
+                landed[scenario.name, fault.__name__] += trial.inject(fault)
             notes.update(trial.finish())
             shutil.rmtree(trial.folder)
             landed = +landed
-    for (half, kind), times in sorted(landed.items()):
-        print(f"{times:4} {half}: {kind.replace('_', ' ')}")
+    for (scenario, kind), times in sorted(landed.items()):
+        print(f"{times:4} {scenario}: {kind.replace('_', ' ')}")
     print(f"{landed.total()} faults, and no violation.", *(f"{what}: {n}." for what, n in notes.items()))
 
 
@@ -70,8 +72,8 @@ def main():
         return campaign(options.faults, options.seed, options.disk)
     examinee_python(Suite(str(PUCK_FILE)), practice=False).build()  # While there is still a network.
     with tempfile.TemporaryDirectory() as disk:
-        walls = ["--dev-bind", "/", "/", "--unshare-net", "--die-with-parent", "--size", str(DISK_MB << 20)]
-        command = ["bwrap", *walls, "--tmpfs", disk, sys.executable, *sys.argv, "--disk", disk]
+        flags = ["--dev-bind", "/", "/", "--unshare-net", "--die-with-parent", "--size", str(DISK_MB << 20)]
+        command = ["bwrap", *flags, "--tmpfs", disk, sys.executable, *sys.argv, "--disk", disk]
         return subprocess.run(command, env=os.environ | {"OPENAI_API_KEY": "dummy-key-for-tests"}).returncode
 
 

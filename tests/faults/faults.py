@@ -1,4 +1,4 @@
-"""The faults. Each takes a trial, runs its command once, and says whether it found something to hit."""
+"""The faults. Each takes a trial, runs its command once, and returns whether it found something to hit."""
 
 import os
 import signal
@@ -14,16 +14,16 @@ from support import eventually
 
 
 def _signal(trial, wanted, number=signal.SIGKILL):
-    """To one process below the command, of those that `wanted` picks by their line and their parent's."""
-    process, hit = trial.under_way(), False
+    """Signal one process below the command, which `wanted` picks by its own and its parent's command."""
+    process, hit = trial.start_and_pause(), False
     while not hit and process.poll() is None:
         with suppress(psutil.Error):
             lines = {
                 child: (" ".join(child.cmdline()), " ".join(child.parent().cmdline()))
                 for child in process.children(recursive=True)
             }
-            if victims := [child for child, line in lines.items() if wanted(*line)]:
-                trial.draw.choice(victims).send_signal(number)
+            if targets := [child for child, line in lines.items() if wanted(*line)]:
+                trial.rng.choice(targets).send_signal(number)
                 hit = True
         time.sleep(0.005)
     trial.wait(process)
@@ -35,8 +35,8 @@ def _is_worker(line, parent):
 
 
 def kill_runner(trial):
-    """The gateway is a thread of it."""
-    process = trial.under_way()
+    """Kill the command itself, and with it the gateway, which is one of its threads."""
+    process = trial.start_and_pause()
     if alive := process.poll() is None:
         process.kill()
         trial.in_flight += JOBS
@@ -45,8 +45,8 @@ def kill_runner(trial):
 
 
 def stop_runner(trial):
-    """As a scheduler does."""
-    process = trial.under_way()
+    """Send the command SIGTERM, as a scheduler does."""
+    process = trial.start_and_pause()
     if alive := process.poll() is None:
         process.terminate()
         trial.in_flight += JOBS
@@ -82,18 +82,18 @@ def hang_simulator(trial):
 
 
 def fill_disk(trial):
-    """For a moment, or until the command has ended."""
-    process, ballast = trial.under_way(), trial.half.disk / "ballast"
+    """Fill the disk, for a moment or until the command has ended."""
+    process, filler = trial.start_and_pause(), trial.scenario.disk / "filler"
     alive = process.poll() is None
-    with ballast.open("wb", buffering=0) as file:
-        deadline = time.monotonic() + trial.draw.choice([0.1, 0.5, 60])
+    with filler.open("wb", buffering=0) as file:
+        deadline = time.monotonic() + trial.rng.choice([0.1, 0.5, 60])
         while time.monotonic() < deadline and process.poll() is None:
             with suppress(OSError):
                 file.write(bytes(2**20))
                 continue
             time.sleep(0.002)
-    ballast.unlink()
-    if trial.wait(process) and trial.half.name == "exam":
+    filler.unlink()
+    if trial.wait(process) and trial.scenario.name == "exam":
         trial.in_flight += JOBS  # The run ends at the first attempt that it cannot store.
     return alive
 
@@ -101,7 +101,7 @@ def fill_disk(trial):
 def truncate_record(trial):
     def one_is_stored():
         with suppress(FileNotFoundError):  # A resume moves attempts that have no verdict.
-            return trial.half.finished(trial.folder)
+            return trial.scenario.finished(trial.folder)
 
     if not trial.kept:
         process = trial.start()
@@ -109,17 +109,17 @@ def truncate_record(trial):
         process.terminate()
         trial.in_flight += JOBS
         trial.wait(process)
-    finished = trial.half.finished(trial.folder)
-    if trial.half.name == "exam":
-        name = file = trial.draw.choice(sorted(finished))
-        size = trial.draw.randrange(file.stat().st_size - 2)
+    finished = trial.scenario.finished(trial.folder)
+    if trial.scenario.name == "exam":
+        name = file = trial.rng.choice(sorted(finished))
+        size = trial.rng.randrange(file.stat().st_size - 2)
     else:
         file = trial.folder / "replies.jsonl"
-        size = file.stat().st_size - trial.draw.randrange(2, 100)
+        size = file.stat().st_size - trial.rng.randrange(2, 100)
     os.truncate(file, size)
-    for name in finished.keys() - trial.half.finished(trial.folder).keys():
+    for name in finished.keys() - trial.scenario.finished(trial.folder).keys():
         trial.kept.pop(name, None)
-        trial.cut += trial.half.name == "critic"
+        trial.truncated += trial.scenario.name == "critic"
     return True
 
 
@@ -128,34 +128,34 @@ def second_run_on_the_folder(trial):
     statuses = []
     for process in (first, second):
         statuses.append(trial.wait(process))
-        assert statuses[-1] == 0 or "Another command is writing" in trial.said, trial.said
+        assert statuses[-1] == 0 or "Another command is writing" in trial.output, trial.output
     assert 0 in statuses
     return 2 in statuses
 
 
-def _trouble(trial, reply):
-    half, process = trial.half, trial.under_way()
-    before, half.trouble = half.troubled, reply
-    time.sleep(trial.draw.uniform(0.1, 1))
-    half.trouble = None
+def _send_bad_replies(trial, reply):
+    scenario, process = trial.scenario, trial.start_and_pause()
+    before, scenario.bad_reply = scenario.bad_replies, reply
+    time.sleep(trial.rng.uniform(0.1, 1))
+    scenario.bad_reply = None
     trial.wait(process)
-    return half.troubled > before
+    return scenario.bad_replies > before
 
 
 def provider_breaks_off(trial):
-    return _trouble(trial, broken_off)
+    return _send_bad_replies(trial, broken_off)
 
 
 def provider_is_down(trial):
-    return _trouble(trial, lambda reply: Raw(503))
+    return _send_bad_replies(trial, lambda reply: Raw(503))
 
 
 def _hostile(trial, program, endings):
-    """It sits beside the usual agent, in a run of its own, and must not disturb it."""
+    """Run a hostile program beside the usual agent, in a run of its own, which must not disturb the other."""
     folder = trial.folder.with_name("hostile")
-    hostile = trial.start(trial.half.arguments(folder, f"cmd:python -c '{program}'"))
+    hostile = trial.start(trial.scenario.arguments(folder, f"cmd:python -c '{program}'"))
     usual = trial.start()
-    assert trial.wait(hostile) == 0 == trial.wait(usual), trial.said
+    assert trial.wait(hostile) == 0 == trial.wait(usual), trial.output
     (row,) = roboproctor.export(folder)
     assert (row["outcome"], row["ended_by"] in endings) == ("failed", True), row
     assert sum(file.stat().st_size for file in folder.rglob("*")) < 9 * 2**20
@@ -175,10 +175,10 @@ def agent_eats_memory(trial):
     return _hostile(trial, "held = []\nwhile True: held.append(bytes([1]) * 2**22)", ["memory_limit"])
 
 
-OF_THE_CRITIC = [kill_runner, stop_runner, fill_disk, truncate_record, second_run_on_the_folder]
-OF_THE_CRITIC += [provider_breaks_off, provider_is_down]
-OF_THE_EXAM = [
-    *OF_THE_CRITIC,
+CRITIC_FAULTS = [kill_runner, stop_runner, fill_disk, truncate_record, second_run_on_the_folder]
+CRITIC_FAULTS += [provider_breaks_off, provider_is_down]
+EXAM_FAULTS = [
+    *CRITIC_FAULTS,
     kill_worker,
     kill_fork_server,
     kill_supervisor,
@@ -186,4 +186,4 @@ OF_THE_EXAM = [
     kill_agent,
     hang_simulator,
 ]
-OF_THE_EXAM += [agent_floods_output, agent_forks_without_end, agent_eats_memory]
+EXAM_FAULTS += [agent_floods_output, agent_forks_without_end, agent_eats_memory]

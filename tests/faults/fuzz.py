@@ -74,30 +74,28 @@ VALUES += [
 _VALUE = re.compile(rb'"(?:[^"\\]|\\.)*"|\[[^][]*\]|-?[\d.]+|true|false|null|(?<=,)[^,\n"]+')
 
 
-def mutated(content, draw):
-    """Mostly one value for another, which gets past the parser; and else damage to the bytes."""
-    for _ in range(draw.choice([1, 1, 1, 2, 5])):
-        values, at = list(_VALUE.finditer(content)), draw.randrange(len(content) + 1)
-        if values and b"\0" not in content and draw.random() < 0.7:
-            start, end = draw.choice(values).span()
-            content = content[:start] + draw.choice(VALUES).encode() + content[end:]
+def mutated(content, rng):
+    """Mostly swap one value for another, which gets past the parser. Otherwise, damage the bytes."""
+    for _ in range(rng.choice([1, 1, 1, 2, 5])):
+        values, at = list(_VALUE.finditer(content)), rng.randrange(len(content) + 1)
+        if values and b"\0" not in content and rng.random() < 0.7:
+            start, end = rng.choice(values).span()
+            content = content[:start] + rng.choice(VALUES).encode() + content[end:]
         else:
-            length = draw.choice([1, 1, 4, 64])
-            middle = draw.choice(
-                [b"", draw.randbytes(length), b"\xff" * length, content[at : at + length] * 9]
-            )
-            content = content[:at] + middle + (content[at + length :] if draw.random() < 0.9 else b"")
+            length = rng.choice([1, 1, 4, 64])
+            middle = rng.choice([b"", rng.randbytes(length), b"\xff" * length, content[at : at + length] * 9])
+            content = content[:at] + middle + (content[at + length :] if rng.random() < 0.9 else b"")
     return content
 
 
-def look(source):
+def sample_frames(source):
     for episode in critic.read_episodes(source)[:2]:
         with suppress(Unreadable):
             critic.View(frames=2).sample(episode)
 
 
 def readers(root):
-    """Each file, and how users come to read it."""
+    """Yield a good example of each kind of file, with a function that reads it as a user's command does."""
     run, judged, fitted = (
         Path(shutil.copytree(ROOT / "tests/stored" / name, root / name))
         for name in ("run-1", "critic-1", "fit-1")
@@ -154,9 +152,9 @@ def readers(root):
     for kind in ("csv", "jsonl", "parquet"):
         yield root / f"rows.{kind}", lambda kind=kind: roboproctor.report(root / f"rows.{kind}")
     for file in (manifest, manifest.with_name(names[0])):
-        yield file, lambda: look(manifest)
+        yield file, lambda: sample_frames(manifest)
     for file in (dataset / "meta/info.json", *sorted(dataset.rglob("*.parquet"))):
-        yield file, lambda: look(dataset)
+        yield file, lambda: sample_frames(dataset)
     yield root / "rubric.csv", lambda: read_rubric(root / "rubric.csv")
     yield (
         root / "pairs.csv",
@@ -165,12 +163,13 @@ def readers(root):
     yield fitted / "model.json", lambda: read_about(fitted)
 
 
-def fuzz_files(root, cases, draw):
+def fuzz_files(root, cases, rng):
+    """Yield the name, content and traceback of each mutated file that raises an error other than ours."""
     for file, read in list(readers(root)):
         good = file.read_bytes()
         read()
         for _ in range(cases):
-            file.write_bytes(content := mutated(good, draw))
+            file.write_bytes(content := mutated(good, rng))
             signal.alarm(SECONDS)
             try:
                 read()
@@ -181,7 +180,8 @@ def fuzz_files(root, cases, draw):
         file.write_bytes(good)
 
 
-def fuzz_socket(root, cases, draw):
+def fuzz_socket(root, cases, rng):
+    """Send mutated messages to a session, and yield the first that faults or ends it."""
     local = LocalRobot(PUCK)
     local.timeline.horizon = 10**9
     Server(local.session, root / "robot.sock", io.StringIO())
@@ -195,20 +195,20 @@ def fuzz_socket(root, cases, draw):
     ]
     good += [{"verb": "kinematics", "joints": [0, 0], "position": [0, 0, 0]}]
     for _ in range(20 * cases):
-        message = robot.pack(draw.choice(good))
+        message = robot.pack(rng.choice(good))
         end = robot.LENGTHS.size + robot.LENGTHS.unpack_from(message)[0]
-        text, blob = mutated(message[robot.LENGTHS.size : end], draw), message[end:]
+        text, blob = mutated(message[robot.LENGTHS.size : end], rng), message[end:]
         sent = (
             robot.LENGTHS.pack(len(text), len(blob)) + text + blob
-            if draw.random() < 0.8
-            else mutated(message, draw)
+            if rng.random() < 0.8
+            else mutated(message, rng)
         )
         signal.alarm(SECONDS)
-        with socket.socket(socket.AF_UNIX) as line, suppress(EOFError, ConnectionError):
-            line.connect(str(root / "robot.sock"))
-            line.sendall(sent)
-            line.shutdown(socket.SHUT_WR)
-            robot.receive(line)
+        with socket.socket(socket.AF_UNIX) as connection, suppress(EOFError, ConnectionError):
+            connection.connect(str(root / "robot.sock"))
+            connection.sendall(sent)
+            connection.shutdown(socket.SHUT_WR)
+            robot.receive(connection)
         if local.session.fault or local.session.ended:
             yield "the socket", sent, repr(local.session.fault or local.session.ended)
             return
@@ -226,10 +226,10 @@ def main():
     signal.signal(signal.SIGALRM, lambda *_: sys.exit(f"over {SECONDS} s"))
     held = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_DATA, (held + MEMORY,) * 2)
-    found, draw = {}, random.Random(options.seed)
+    found, rng = {}, random.Random(options.seed)
     with tempfile.TemporaryDirectory() as root:
         for fuzz in (fuzz_files, fuzz_socket):
-            for name, content, error in fuzz(Path(root), options.cases, draw):
+            for name, content, error in fuzz(Path(root), options.cases, rng):
                 found.setdefault(
                     re.sub(r"\w+Error: .*", "", error, flags=re.S),
                     f"{name}: {content[:100]!r}\n{error[-900:]}",

@@ -1,4 +1,4 @@
-"""The two commands that the campaign injures, against a scripted provider, and what must hold of them."""
+"""The two commands into which the campaign injects faults, and what must hold of them afterwards."""
 
 import json
 import subprocess
@@ -22,8 +22,9 @@ JOBS = 2
 # The command itself, but quicker to give up on a silent worker.
 COMMAND = """
 from roboproctor import cli
-from roboproctor.exam import workers
-workers.PATIENCE = 8
+from roboproctor.exam.worker import pool
+assert pool.PATIENCE > 8
+pool.PATIENCE = 8
 cli.main()
 """
 AGENT = """
@@ -43,34 +44,46 @@ r.finish(claim="done")
 """
 
 
-class Half(ExitStack):
-    """`paid` counts the whole replies that the provider has sent. While `trouble` is set, it sends that."""
+class Scenario(ExitStack):
+    """One command, with its inputs and a scripted provider. It is first run once with no fault.
+
+    A subclass says how to run the command, and how to read what it stored.
+
+    Attributes:
+        disk: The small disk that holds the commands' folders.
+        table: The results of the run with no fault.
+        paid: How many whole replies the provider has sent in this trial.
+        bad_reply: While it is set, the provider sends what it makes of each reply.
+        bad_replies: How many of those have been sent.
+    """
 
     def __init__(self, disk):
         super().__init__()
-        self.disk, self.trouble, self.troubled, self.paid = disk, None, 0, 0
+        self.disk, self.bad_reply, self.bad_replies, self.paid = disk, None, 0, 0
         self.inputs = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.provider = self.enter_context(AgentProvider(self._reply, remember=False))
         self.prepare()
         undisturbed = Trial(self, disk / self.name, None)
-        assert undisturbed.wait(undisturbed.start()) == 0, undisturbed.said
+        assert undisturbed.wait(undisturbed.start()) == 0, undisturbed.output
         self.table, self.calls = self.read(undisturbed.folder), self.paid
 
     def _reply(self, heard):
         time.sleep(0.05)
-        if trouble := self.trouble:
-            self.troubled += 1
-            return trouble(self.provider.word(heard, self.answer(heard)))
+        if bad_reply := self.bad_reply:
+            self.bad_replies += 1
+            return bad_reply(self.provider.word(heard, self.answer(heard)))
         with self.provider.lock:
             self.paid += 1
         return self.answer(heard)
 
-    def trial(self, folder, draw):
+    def trial(self, folder, rng):
         self.paid = 0
-        return Trial(self, folder, draw)
+        return Trial(self, folder, rng)
 
 
-class ExamHalf(Half):
+class ExamScenario(Scenario):
+    """`roboproctor run`, with an agent that calls a model and passes."""
+
     name = "exam"
 
     def prepare(self):
@@ -84,20 +97,8 @@ class ExamHalf(Half):
         )
         limits = ["--time-limit", 10, "--memory-limit", 256, "--process-limit", 32]
         seeds = 1 if agent else 10
-        return [
-            "run",
-            PUCK_FILE,
-            *agents,
-            "--allow",
-            "state",
-            "--seeds",
-            seeds,
-            *limits,
-            "-j",
-            JOBS,
-            "-o",
-            folder,
-        ]
+        scenes = [PUCK_FILE, "--allow", "state", "--seeds", seeds]
+        return ["run", *scenes, *agents, *limits, "-j", JOBS, "-o", folder]
 
     def answer(self, heard):
         return Say("Go on.")
@@ -111,7 +112,7 @@ class ExamHalf(Half):
         }
 
     def finished(self, folder):
-        """Each attempt that has a verdict, as it is stored."""
+        """Return the stored record of each attempt that has a verdict, by its file."""
         records = {file: file.read_bytes() for file in folder.glob("attempts/*/*/agent.py/*/*/record.json")}
         return {
             file: text
@@ -123,25 +124,17 @@ class ExamHalf(Half):
         return sum(not row["estimated"] for row in whole_lines(folder / "spending.jsonl"))
 
 
-class CriticHalf(Half):
+class CriticScenario(Scenario):
+    """`roboproctor critic score`, on sixteen clips."""
+
     name = "critic"
 
     def prepare(self):
         rollouts(self.inputs, tasks=[f"Task {number}" for number in range(16)])
 
     def arguments(self, folder):
-        return [
-            "critic",
-            "score",
-            self.inputs,
-            *self.provider.flags(),
-            "--retries",
-            0,
-            "-j",
-            JOBS,
-            "-o",
-            folder,
-        ]
+        model = [*self.provider.flags(), "--retries", 0]
+        return ["critic", "score", self.inputs, *model, "-j", JOBS, "-o", folder]
 
     def answer(self, heard):
         return Say(json.dumps({"reason": "Scripted.", "score": len(heard.parts[-2]) % 100 / 100}))
@@ -159,6 +152,7 @@ class CriticHalf(Half):
 
 
 def whole_lines(file):
+    """Read the lines of a JSON Lines file that were not cut short."""
     rows = []
     for line in file.read_bytes().splitlines() if file.exists() else ():
         with suppress(ValueError):
@@ -170,69 +164,80 @@ class Trial:
     """One folder, from its first command to its last.
 
     Attributes:
+        kept: The finished work that has been seen in the folder, which no later fault may lose.
         in_flight: How many replies may have been on their way when a command was killed.
+        truncated: How many stored replies a fault has cut off.
         crashes: How many agents were killed, each of which counts as its own crash.
+        output: What the last command printed.
     """
 
-    def __init__(self, half, folder, draw):
-        self.half, self.folder, self.draw = half, folder, draw
-        self.kept, self.in_flight, self.cut, self.crashes, self.finished = {}, 0, 0, 0, False
+    def __init__(self, scenario, folder, rng):
+        self.scenario, self.folder, self.rng = scenario, folder, rng
+        self.kept, self.in_flight, self.truncated, self.crashes, self.finished = {}, 0, 0, 0, False
 
     def start(self, arguments=None):
-        command = [sys.executable, "-c", COMMAND, *map(str, arguments or self.half.arguments(self.folder))]
+        command = [
+            sys.executable,
+            "-c",
+            COMMAND,
+            *map(str, arguments or self.scenario.arguments(self.folder)),
+        ]
         return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
     def wait(self, process):
-        self.said = process.communicate(timeout=120)[0]
-        assert "Traceback" not in self.said, self.said
+        self.output = process.communicate(timeout=120)[0]
+        assert "Traceback" not in self.output, self.output
         return process.returncode
 
-    def under_way(self):
+    def start_and_pause(self):
         """Start the command, and return at a random moment: mostly while it works, else while it starts."""
-        before, process = self.half.provider.count, self.start()
-        if self.draw.random() < 0.85:
-            eventually(lambda: self.half.provider.count > before or process.poll() is not None)
-        time.sleep(self.draw.uniform(0, 0.4))
+        before, process = self.scenario.provider.count, self.start()
+        if self.rng.random() < 0.85:
+            eventually(lambda: self.scenario.provider.count > before or process.poll() is not None)
+        time.sleep(self.rng.uniform(0, 0.4))
         return process
 
-    def suffer(self, injure):
-        """Whether the fault found something to hit."""
-        landed = bool(injure(self))
-        self._check(injure.__name__)
+    def inject(self, fault):
+        """Run the command with a fault, check the folder, and return whether the fault hit anything."""
+        landed = bool(fault(self))
+        self._check(fault.__name__)
         return landed
 
     def _check(self, after):
-        def left():
+        """Assert that no process is left, and that no finished work was lost."""
+
+        def still_running():
             for process in psutil.Process().children():
                 with suppress(psutil.Error):
                     process.wait(0)
             return psutil.Process().children(recursive=True)
 
         deadline = time.monotonic() + 10
-        while processes := left():
+        while processes := still_running():
             assert time.monotonic() < deadline, (
                 f"After {after}, these are left: {[p.cmdline() for p in processes]}"
             )
             time.sleep(0.02)
-        now = self.half.finished(self.folder)
+        now = self.scenario.finished(self.folder)
         assert all(now.get(name) == content for name, content in self.kept.items()), f"{after} lost work"
-        self.kept, self.finished = now, len(now) == len(self.half.table)
+        self.kept, self.finished = now, len(now) == len(self.scenario.table)
 
     def finish(self):
-        assert self.wait(self.start()) == 0, self.said
+        """Let the command finish, check its results and payments, and count the losses that are allowed."""
+        assert self.wait(self.start()) == 0, self.output
         self._check("the last command")
-        table, expected = self.half.read(self.folder), self.half.table
+        table, expected = self.scenario.read(self.folder), self.scenario.table
         assert table.keys() == expected.keys()
         differing = [row for name, row in table.items() if row != expected[name]]
         # An agent that is killed once it has finished has passed all the same.
         assert len(differing) <= self.crashes and all("status 137" in row[1] for row in differing), differing
-        unwritten = self.half.paid - self.half.stored_replies(self.folder) - self.cut
+        unwritten = self.scenario.paid - self.scenario.stored_replies(self.folder) - self.truncated
         assert 0 <= unwritten <= self.in_flight, f"{unwritten} paid replies are not written down"
         return {"Replies in flight at a kill": unwritten, "Killed agents, judged as crashed": len(differing)}
 
 
 def broken_off(reply):
-    """Half of it, and then the line goes dead."""
+    """Send the first half of a reply, and then drop the connection."""
 
     def chunks():
         yield from reply.body[: len(reply.body) // 2]
