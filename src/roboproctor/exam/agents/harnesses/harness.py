@@ -68,12 +68,12 @@ class Harness(ABC):
             BadInput: If there is no usable copy.
         """
         try:
-            if install := self.package.cached() or self.package.on_path():
-                return install
-            problem = f"{self.name} is not installed."
+            install = self.package.cached() or self.package.on_path()
         except UnusableCopy as error:
-            problem = str(error)
-        raise BadInput(f"{problem} Run: roboproctor agents install {self.name}")
+            raise BadInput(f"{error} Run: roboproctor agents install {self.name}") from None
+        if not install:
+            raise BadInput(f"{self.name} is not installed. Run: roboproctor agents install {self.name}")
+        return install
 
     def describe(self) -> dict[str, Any]:
         """Return its row of `roboproctor agents --json`.
