@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -9,16 +10,24 @@ import textwrap
 import tomllib
 import uuid
 import zipfile
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 import roboproctor
+from manual import blocks
 from providers import KEY, Say
 from roboproctor import BadInput
 from roboproctor.exam.agents.conditions import Conditions
 from roboproctor.exam.agents.registry import find_agents
+from roboproctor.exam.attempt.attempt import Attempt
+from roboproctor.exam.gateway.run_budget import RunBudget
+from roboproctor.exam.runs.cluster import Cluster
 from roboproctor.exam.runs.folder import place_of
+from roboproctor.exam.runs.node import AttemptRequest, Node
+from roboproctor.exam.session.settings import Setting
+from roboproctor.suites.catalogue import select
 from scripted import AgentProvider
 from support import PUCK, PUCK_FILE, ROOT, cli
 
@@ -135,6 +144,28 @@ def test_a_file_is_read_once_so_that_a_cluster_node_needs_no_copy(site, tmp_path
     assert [agent.fingerprint for agent in find_agents(specs, conditions)] == first
     with pytest.raises(BadInput, match="There is no agent file"):
         find_agents(specs, Conditions())
+
+
+def test_a_cluster_node_makes_the_same_plug_ins_from_what_the_driver_sends(site, tmp_path):
+    source = """
+    def mine(request):
+        if not request.argument:
+            return OnTheHost(request)
+        return Program(request, ["sh", "run.sh"], files={"run.sh": request.argument})
+    """
+    publish(site, source)
+    (script := tmp_path / "script.py").write_text("exit 7")  # Named like an agent file, which it is not.
+    conditions, specs = Conditions(run_budget=RunBudget(tmp_path, None)), ["mine", f"mine:{script}"]
+    (entry,), standard = select(PUCK_FILE), Setting.parse("standard")
+    attempts = [
+        Attempt(entry, one, standard, 0, 0, 60, 1, tmp_path) for one in find_agents(specs, conditions)
+    ]
+    message = pickle.dumps(Cluster("unused", specs, conditions, 1)._setup(attempts))
+    script.unlink()
+    with closing(Node()) as node:
+        node.open(pickle.loads(message), {})
+        records = [json.loads(node.sit(AttemptRequest.of(attempt)).record) for attempt in attempts]
+    assert [(record["isolation"], record["exit_code"]) for record in records] == [("none", 0), ("bwrap", 7)]
 
 
 def test_an_agent_outside_the_sandbox_is_recorded_as_such_whatever_it_claims(site, tmp_path):
@@ -295,6 +326,21 @@ def test_a_harness_whose_launch_fails_gives_no_verdict(tool, tmp_path, monkeypat
         (record,) = roboproctor.run(PUCK_FILE, "mine:local", tmp_path / "run", base_url=provider.url())
     assert (record.outcome, record.harness, record.harness_version) == ("no_verdict", "mine", "1.0")
     assert "the plug-in mine failed: KeyError: 'openai-chat'" in record.reason
+
+
+def test_the_manual_shows_the_example_as_it_is():
+    page = (ROOT / "docs" / "agents.md").read_text()
+    assert all(file.read_text() in page for file in EXAMPLE.glob("*.*"))
+
+
+def test_the_manuals_agent_outside_the_sandbox_drives_the_robot(site, tmp_path):
+    (block,) = (one for one in blocks(ROOT / "docs/agents.md", "python") if one.file == "on_host.py")
+    (site / block.file).write_text(block.code)
+    register(site, "agents", {"host": "on_host:OnHost"})
+    script = tmp_path / "script.py"
+    script.write_text("from roboproctor.client import robot\nrobot.connect().finish(claim='failed')")
+    (record,) = roboproctor.run(PUCK_FILE, f"host:{script}", tmp_path / "run")
+    assert (record.ended_by, record.claim, record.isolation) == ("finish", "failed", "none")
 
 
 def test_the_protocol_is_imported_only_when_it_is_used():
