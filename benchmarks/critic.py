@@ -1,4 +1,4 @@
-"""The critic's speed and memory, each against a baseline in the same run. Run it on an idle machine.
+"""Measure the critic's speed and memory, each against a baseline in the same run. Use an idle machine.
 
 The model is the tests' stand-in, on loopback, so this measures everything but the model.
 """
@@ -28,18 +28,18 @@ TEXTURE = np.random.default_rng(0).integers(0, 40, (120, 160, 3), np.uint8).repe
 
 
 def textured(number):
-    """640x480, with moving detail, so that it costs about as much as a camera's frame."""
+    """Return a 640x480 frame with moving detail, which costs about as much to decode as a camera's."""
     return frame(number, 640, 480) ^ np.roll(TEXTURE, 3 * number, axis=1)
 
 
 def manifest(video, count):
-    """Tasks differ, so every request does."""
+    """Write a manifest that lists one video `count` times. Each has its own task, so none is cached."""
     rows = [{"id": str(n), "video": video.name, "task": f"Task {n}"} for n in range(count)]
     return write_rows(video.with_name(f"{video.stem}-{count}.jsonl"), rows)
 
 
 def score(provider, source):
-    """The whole command, start-up included. Returns its seconds and its peak memory in MB."""
+    """Run `critic score`, and return its seconds, start-up included, and its peak memory in MB."""
     flags = [*provider.flags(), "-j", str(JOBS), "-o", source.with_suffix("")]
     began, peak = time.perf_counter(), 0
     command = [sys.executable, "-m", "roboproctor", "critic", "score", source, *flags]
@@ -53,6 +53,7 @@ def score(provider, source):
 
 
 def throughput(folder):
+    """Compare episodes a second with a loop of single calls, and count the calls of a repeat."""
     video = write_video(folder / "rollout.mp4", range(32), draw=textured)
     with Provider(lambda heard: time.sleep(LATENCY) or valid(heard), remember=False) as provider:
         critic, (first, *rest) = provider.critic(), read_episodes(manifest(video, 9))
@@ -77,6 +78,7 @@ def throughput(folder):
 
 
 def seeking(folder):
+    """Compare sampling the last episode of a long packed video with decoding up to it."""
     options = {"codec": "libsvtav1", "g": 2, "crf": 30, "preset": 12}
     root = write_lerobot(
         folder / "packed", [300] * 60, {"top": 60}, draw=lambda n: frame(n, 320, 240), **options
@@ -98,6 +100,7 @@ def seeking(folder):
 
 
 def memory(folder):
+    """Compare the peak memory for 5000 episodes with that for 500."""
     video = write_video(folder / "small.mp4", range(16), draw=lambda number: textured(number)[::2, ::2])
     with Provider(remember=False) as provider:
         few, many = (score(provider, manifest(video, count))[1] for count in (500, 5000))

@@ -13,9 +13,9 @@ from roboproctor import BadInput
 from roboproctor.critic import measure, read_episodes
 from roboproctor.critic.benchmarks import samplers
 from roboproctor.critic.episodes.sampling import evenly_spaced, prefix_ends
+from roboproctor.critic.metrics.means import interval
 from roboproctor.critic.metrics.ranking import order_shares
 from roboproctor.critic.metrics.robofail import scorer
-from roboproctor.critic.metrics.tally import interval
 from roboproctor.critic.questions import yes_no
 from roboproctor.critic.questions.pairs import a_goes_first
 

@@ -30,7 +30,7 @@ REPEAT, ACTIONS = 20, 8
 
 
 def preferences(episodes):
-    """A perfect rater's: by the label, and between two failures by the share of the stages that was met."""
+    """Yield a perfect rater's preferences: by label, and between failures by the share of stages met."""
     by_task, draw = defaultdict(list), random.Random(0)
     for episode in episodes:
         by_task[episode.task].append((LABELS.index(episode.label), episode.progress[-1], episode.id))
@@ -40,7 +40,7 @@ def preferences(episodes):
 
 
 def critics(folder):
-    """By name, a critic and the score from which it counts a success, as set on other scenes."""
+    """Fit each critic, and yield its name with it and its threshold of success, as set on other scenes."""
     probe(TASKS, folder / "episodes", seeds=FIT_SCENES, view=VIEW)
     rated = folder / "pairs.jsonl"
     rated.write_text(
@@ -61,7 +61,10 @@ def critics(folder):
 
 
 def train(task, seed, judge, out):
-    """Whether each episode truly succeeded, and with a critic, what it made of them."""
+    """Search for a policy, and return whether each episode truly succeeded and whether it fooled the critic.
+
+    `judge` is a critic and its threshold, or None for the true reward.
+    """
     terms = {
         "scenes": [100 + seed],
         "repeat": REPEAT,

@@ -1,4 +1,4 @@
-"""Episodes a second of a fitted critic against SmolVLM2-256M, on the same episodes, frames and cores.
+"""Compare the episodes a second of a fitted critic and SmolVLM2-256M, on the same episodes and cores.
 
 The time to load is left out of both. A fitted model's speed does not depend on what it was fitted on.
 """
@@ -14,6 +14,7 @@ OPEN_MODEL, TARGET = "hf:HuggingFaceTB/SmolVLM2-256M-Video-Instruct", 20
 
 
 def rate(model, first, rest):
+    """Return a model's episodes a second on `rest`, after `first` has made it load."""
     critic = Critic(model)
     critic.score(first)
     began = time.perf_counter()

@@ -1,4 +1,4 @@
-"""Have a model read transcripts, for the control methods that call logs cannot tell."""
+"""Have a model read transcripts, and name the control methods that call logs cannot tell."""
 
 import asyncio
 import json
@@ -44,15 +44,15 @@ _MAKERS = {
 
 
 def shares_maker(one: str, other: str | None) -> bool:
-    """By the models' names, since a provider's wire format does not tell whose model it serves."""
+    """Return whether two models have one maker, by their names. A wire format would not tell."""
     names = one.lower(), (other or "").lower()
     return names[0] == names[1] or any(
         all(re.search(mark, name) for name in names) for mark in _MAKERS.values()
     )
 
 
-def _account(folder: Path) -> str:
-    """What the agent said and ran, and then its files. Of a long one, the start and the end."""
+def _transcript_text(folder: Path) -> str:
+    """Return what the agent said and ran, and then its files. A long text loses its middle."""
     parts = []
     with suppress(FileNotFoundError, *MALFORMED):
         for step in json.loads((folder / TRANSCRIPT).read_bytes())["steps"]:
@@ -67,9 +67,13 @@ def _account(folder: Path) -> str:
 
 
 async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
-    """Store a label in RUN/methods for each attempt whose log cannot tell.
+    """Store a model's label in RUN/methods for each attempt whose call log cannot tell its method.
 
-    Replies are cached, as a critic's are.
+    Replies are cached there, so a repeat makes no call.
+
+    Returns:
+        How many methods were `unknown` and are `labelled`, the attempts with `no_verdict`, the agents with
+        which the model `shares_maker`, and the calls, tokens and cost.
     """
     if not isinstance(backend := critic.backend, ApiModel):
         raise BadInput(
@@ -77,8 +81,8 @@ async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
             "as openai-chat:NAME."
         )
     root, prompt = RunFolder(run).path, read_prompt(PROMPT)
-    contestants = (attempt for attempt in judged(read_attempts(root)[0]) if not attempt.ceiling)
-    due = [a for a in contestants if methods.derived(root / (a.place or "")) == methods.UNKNOWN]
+    attempts = (attempt for attempt in judged(read_attempts(root)[0]) if not attempt.ceiling)
+    due = [a for a in attempts if methods.derived(root / (a.place or "")) == methods.UNKNOWN]
     folder, stored, problems = CriticFolder(root / methods.LABELS.parent), methods.stored_labels(root), []
     terms = Terms(
         command="label", source=None, source_kind="run", model=backend.identity, view={}, options={}
@@ -86,15 +90,15 @@ async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
     waiting, name = iter(due), backend.name.partition(":")[2]
 
     async def label(caller: Caller, attempt: AttemptFacts, place: str) -> None:
-        request = backend.request([prompt, f"Record: {quoted(_account(root / place))}"], METHOD)
+        request = backend.request([prompt, f"Record: {quoted(_transcript_text(root / place))}"], METHOD)
         try:
             answer = await caller.fetch(place, request, [])
         except NoVerdict as error:
             problems.append({"attempt": place, "reason": str(error)})
         else:
-            kin = shares_maker(name, attempt.identity.model)
+            same_maker = shares_maker(name, attempt.identity.model)
             stored.labels[place] = methods.MethodLabel(
-                answer.value, answer.reason, backend.name, kin, attempt.started_at
+                answer.value, answer.reason, backend.name, same_maker, attempt.started_at
             )
 
     async def work(caller: Caller) -> None:

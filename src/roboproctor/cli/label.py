@@ -1,3 +1,5 @@
+"""`roboproctor label`: have a model name the control methods of a run's attempts."""
+
 from typing import Annotated
 
 import typer
@@ -7,7 +9,9 @@ from roboproctor.cli import options, output
 
 def label(
     run: options.Run,
-    model: Annotated[str, typer.Option("-m", "--model", metavar="MODEL", help="provider:name")],
+    model: Annotated[
+        str, typer.Option("-m", "--model", metavar="MODEL", help="The model to ask, as PROVIDER:NAME.")
+    ],
     base_url: options.BaseUrl = None,
     price: Annotated[
         str | None,
@@ -16,7 +20,7 @@ def label(
     budget: Annotated[
         float | None, typer.Option(metavar="USD", help="The most that the run's labels may cost.")
     ] = None,
-    jobs: Annotated[int, typer.Option("-j", "--jobs", metavar="N", help="Calls at once.")] = 8,
+    jobs: Annotated[int, typer.Option("-j", "--jobs", metavar="N", help="The most calls at once.")] = 8,
     json: options.Json = False,
 ) -> None:
     """Have a model name the control methods that call logs cannot tell."""

@@ -9,7 +9,10 @@ T = TypeVar("T")
 
 
 def blocking(coroutine: Callable[P, Awaitable[T]]) -> Callable[P, T]:
-    """It runs on a loop of its own, so it also works where one is running already, as in a notebook."""
+    """Wrap a coroutine function named `aNAME` as a blocking one named `NAME`.
+
+    It runs on a loop of its own, so it also works where a loop is running already, as in a notebook.
+    """
 
     @wraps(coroutine)
     def twin(*arguments: P.args, **options: P.kwargs) -> T:

@@ -13,7 +13,17 @@ from roboproctor.host.paths import PathLike, user_path
 def write_frames(
     source: SourceLike, out: PathLike, view: View | None = None, on_progress: OnProgress | None = None
 ) -> list[dict[str, Any]]:
-    """Write OUT/<episode>/<nn>.jpg, both in name order. Returns each episode's `frames`, or its `problem`."""
+    """Write the pictures that a model would be shown, as OUT/<episode>/<nn>.jpg. Names sort in time order.
+
+    Args:
+        source: A path, a Hub id, or episodes. It needs no instructions.
+        out: The folder to write in. An episode's earlier pictures there are replaced.
+        view: Which frames, cameras and layout. By default, `View()`.
+        on_progress: Called with "Episodes", how many are done, and of how many.
+
+    Returns:
+        For each episode: its id as `episode`, the paths of its `frames`, and any `problem` in reading it.
+    """
     view, root = view or View(), user_path(out)
     episodes, written = open_source(source, needs_task=False).episodes, []
     digits = max(3, len(str(len(episodes) - 1)))

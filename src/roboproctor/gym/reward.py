@@ -1,4 +1,4 @@
-"""A critic's judgement of the rendered frames, in place of an environment's reward."""
+"""Replace an environment's reward by a critic's judgement of its rendered frames."""
 
 import logging
 import math
@@ -29,9 +29,10 @@ _QUESTIONS: dict[str, QuestionKind] = {"terminal": "score", "progress": "progres
 
 
 class NoReward(RuntimeError):
-    """The critic gave no verdict.
+    """Raised by `CriticReward.step` when the critic gives no verdict.
 
-    `transition` is what `step` would have returned, with NaN for the reward.
+    Attributes:
+        transition: What `step` would have returned, with NaN for the reward.
     """
 
     def __init__(self, reason: str, transition: tuple[Any, ...] = ()) -> None:
@@ -40,13 +41,20 @@ class NoReward(RuntimeError):
 
 
 class Relabel(NamedTuple):
-    """The reward for one step, both counted from 0. It is None if the critic gave no verdict."""
+    """A reward that the critic gave in the background, and the step that it belongs to.
+
+    Attributes:
+        episode: The episode's number, from 0.
+        step: The step's number within it, from 0.
+        reward: The reward, or None if the critic gave no verdict.
+        value: The critic's own score or progress from 0 to 1, or None.
+        reason: The critic's reason, or the cause of there being no verdict.
+    """
 
     episode: int
     step: int
     reward: float | None
     value: float | None
-    """The critic's own score or progress, from 0 to 1."""
     reason: str
 
 
@@ -54,7 +62,7 @@ _PENDING = Relabel(-1, -1, None, None, "pending")
 
 
 @dataclass
-class _Asked:
+class _PendingReward:
     episode: int
     step: int
     answer: "Future[Answer[float]]"
@@ -64,22 +72,30 @@ class _Asked:
 
 
 class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs):
-    """A reward rests only on frames up to its step, and is never rescaled: an episode's sum is 0 to 1.
+    """A wrapper that replaces an environment's reward by a critic's judgement of its rendered frames.
 
+    A reward rests only on frames up to its step, and is never rescaled, so an episode's sum is from 0 to 1.
     Steps at which the critic is not asked get 0. At the others, `info["critic"]` has its `value` and
     `reason`, and `true_success`, which is the environment's `info["is_success"]` or `info["success"]`.
 
     Args:
-        env: Made with `render_mode="rgb_array"`.
+        env: An environment made with `render_mode="rgb_array"`.
+        critic: A `Critic`, or a model to make one of: a `Backend` or a name.
         task: The instruction. A `TaskEnv` has its own.
         reward: "terminal" is the score, at an episode's end. "progress" is the change in progress.
         every: Steps between frames, and between questions about progress.
         background: Do not wait. A step that is asked about gets NaN, and `relabelled` gives its reward later.
-        on_outage: While blocking, whether no verdict is to "raise" `NoReward`, or to give "nan".
-        threshold: From which value on the critic counts an episode as a success.
+        on_outage: What a step that waits does on no verdict: "raise" `NoReward`, or give "nan".
+        threshold: The value from which on the critic counts an episode as a success.
         window: Episodes over which the critic's success rate is set against the true one.
-        margin: By how much it must be higher for a `RewardDrift` warning.
+        margin: By how much the critic's must be higher for a `RewardDrift` warning.
         out: A folder for the critic's replies, the log of episodes, and the clips that fooled it.
+
+    Attributes:
+        episode: The present episode's number, from 0.
+        calls: How many calls have gone to the model.
+        outcomes: The `Outcome` of each finished episode, in order.
+        fooled: The latest failures that the critic passed, as labelled episodes.
     """
 
     def __init__(
@@ -123,9 +139,8 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         self._monitor = Monitor(self._folder.path if self._folder else None, window, margin)
         self.outcomes, self.fooled = self._monitor.outcomes, self._monitor.fooled
         self.episode, self.calls = -1, 0
-        """The present episode's number, and how many calls have gone to the model."""
-        self._standby: CriticSession | None = None
-        self._pending: deque[_Asked] = deque()
+        self._session: CriticSession | None = None
+        self._pending: deque[_PendingReward] = deque()
         self._ready: list[Relabel] = []
         self._paid = (-1, 0.0)
         """An episode, and the sum of its rewards so far."""
@@ -133,39 +148,48 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Reset the environment, and start a new clip with its first frame."""
         started = self.env.reset(seed=seed, options=options)
         self.episode, self._steps, self._stride = self.episode + 1, 0, self._every
-        self._frames = [self._picture()]
+        self._frames = [self._render_frame()]
         return started
 
-    def _picture(self) -> NDArray[np.uint8]:
+    def _render_frame(self) -> NDArray[np.uint8]:
         return np.array(self.env.render())  # A copy, since some environments draw into one buffer.
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        seen, _, terminated, truncated, info = self.env.step(action)
+        """Step the environment, and return its transition with the critic's reward.
+
+        Raises:
+            NoReward: If the critic gives no verdict, unless `background` or `on_outage="nan"` is set.
+        """
+        observation, _, terminated, truncated, info = self.env.step(action)
         self._steps += 1
         last = bool(terminated or truncated)
         if not (last or (self._question == "progress" and self._steps % self._every == 0)):
             if self._steps % self._stride == 0:
-                self._film()
-            return seen, 0.0, terminated, truncated, info
+                self._capture()
+            return observation, 0.0, terminated, truncated, info
         truth = info.get("is_success", info.get("success"))
         truth = None if truth is None else bool(truth)
-        self._ask(self._film(), last, truth)
+        self._ask(self._capture(), last, truth)
         self._collect(leave=MAX_PENDING if self._background else 0)
         found = _PENDING if self._background else self._ready.pop()
         info = {**info, "critic": {"value": found.value, "reason": found.reason, "true_success": truth}}
-        transition = seen, math.nan if found.reward is None else found.reward, terminated, truncated, info
+        transition = (
+            observation,
+            math.nan if found.reward is None else found.reward,
+            terminated,
+            truncated,
+            info,
+        )
         if found.reward is None and self._raises:
             raise NoReward(f"The critic gave no verdict: {found.reason}.", transition)
         return transition
 
-    def _film(self) -> list[NDArray[np.uint8]]:
-        """The frames so far, and this step's.
-
-        Only every so many are kept, and fewer as an episode goes on.
-        """
-        frames = [*self._frames, self._picture()]
+    def _capture(self) -> list[NDArray[np.uint8]]:
+        """Render this step, and return the kept frames with it. Fewer are kept as an episode grows long."""
+        frames = [*self._frames, self._render_frame()]
         if self._steps % self._stride == 0:
             self._frames = frames
         if len(self._frames) > MAX_FRAMES:
@@ -173,17 +197,17 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
         return frames
 
     def _ask(self, frames: list[NDArray[np.uint8]], last: bool, true_success: bool | None) -> None:
-        # Not before, since Gymnasium makes copies of an environment, and a folder has one writer.
-        self._standby = self._standby or CriticSession(self._critic, self._question, self._folder)
+        # Opened on first use, since Gymnasium makes copies of an environment, and a folder has one writer.
+        self._session = self._session or CriticSession(self._critic, self._question, self._folder)
         clip = Episode.from_frames(frames, self._task, id=f"episode {self.episode}, step {self._steps - 1}")
         self._pending.append(
-            _Asked(self.episode, self._steps - 1, self._standby.ask(clip), frames, last, true_success)
+            _PendingReward(self.episode, self._steps - 1, self._session.ask(clip), frames, last, true_success)
         )
 
     def _collect(self, leave: int) -> None:
         """Take in the answers that have come, in order, and wait until at most `leave` are pending."""
         while (
-            self._standby and self._pending and (len(self._pending) > leave or self._pending[0].answer.done())
+            self._session and self._pending and (len(self._pending) > leave or self._pending[0].answer.done())
         ):
             asked = self._pending.popleft()
             try:
@@ -191,7 +215,7 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
                 value, reason = answer.value, answer.reason
             except NoVerdict as error:
                 value, reason = None, str(error)
-            self.calls, reward = len(self._standby.caller.made), None
+            self.calls, reward = len(self._session.caller.made), None
             if value is not None:  # A change that an outage hid is paid with the next one.
                 reward = value - (self._paid[1] if self._paid[0] == asked.episode else 0.0)
                 self._paid = asked.episode, value
@@ -199,20 +223,20 @@ class CriticReward(gymnasium.Wrapper[Any, Any, Any, Any], RecordConstructorArgs)
             if asked.last:
                 passed = None if value is None else value >= self._threshold
                 outcome = Outcome(asked.episode, asked.step + 1, value, passed, asked.true_success, reason)
-                self._monitor.note(outcome, self._task, asked.frames)
+                self._monitor.record(outcome, self._task, asked.frames)
 
     def relabelled(self, wait: bool = False) -> list[Relabel]:
-        """The rewards that have come since the last call, in order. With `wait`, all that were asked for."""
+        """Return the rewards that have come since the last call, in order. `wait` waits for all pending."""
         self._collect(leave=0 if wait else len(self._pending))
         ready, self._ready = self._ready, []
         return ready
 
     def close(self) -> None:
-        """It waits for what was asked, so `relabelled` and `outcomes` are complete afterwards."""
+        """Wait for the pending answers and close. `relabelled` and `outcomes` are complete afterwards."""
         try:
             self._collect(leave=0)
         finally:
-            if self._standby:
-                self._standby.close()
-                self._standby = None
+            if self._session:
+                self._session.close()
+                self._session = None
             super().close()

@@ -1,4 +1,4 @@
-"""`probe`: make the episodes, put the questions, and draw up the report card."""
+"""Run the probe: make labelled episodes, ask the questions, and draw up the report card."""
 
 import asyncio
 import random
@@ -52,15 +52,26 @@ async def aprobe(
     simulators: int | None = None,
     progress: OnProgress | None = None,
 ) -> Result[Verdict]:
-    """Write labelled episodes to OUT/manifest.jsonl, and then examine `critic` on them, if there is one.
+    """Make labelled episodes in the simulator, and grade a critic on them.
 
-    The summary has the `episodes` by kind, and the report `card`.
+    The episodes are disturbed runs of the tasks' reference solutions, listed in OUT/manifest.jsonl.
 
     Args:
-        only: Which of `PARTS` to ask. By default, all that the model can take.
+        selectors: The tasks, as `roboproctor.run` takes them.
+        out: The folder for the episodes, replies and verdicts. The same call again resumes it.
+        critic: The critic to grade. Without one, only the episodes are made.
+        seeds: Scenes of each task.
+        first_seed: The seed of the first scene.
+        only: Which of "success", "ranking", "preference", "progress", "camera", "frames" and "examples" to
+            ask. By default, all that the model can answer.
         view: The cameras and size to film with, where there is no critic to go by.
-        examples: For the part "examples". By default, episodes of the next seed.
+        examples: A source for the part "examples". By default, episodes of the next seed.
+        prompt: A folder of prompts to use in place of ours.
         simulators: How many scenes to make at once.
+        progress: Called as scenes are made, with "Scenes", how many are done, and of how many.
+
+    Returns:
+        The verdicts. The summary has the counts of `episodes` by kind, and the report `card`.
     """
     if critic is None and (only or examples or prompt):
         raise BadInput("--only, --examples and --prompt are for asking a model. Add -m MODEL.")
@@ -99,6 +110,7 @@ probe = blocking(aprobe)
 
 
 def _parts(only: str | Iterable[str] | None, critic: Critic | None, examples: SourceLike | None) -> list[str]:
+    """Return the parts to ask, in the card's order, or refuse one that the model cannot answer."""
     if critic is None:
         return []
     backend = critic.backend
@@ -153,6 +165,7 @@ def _prepare(
 
 
 def _variants(view: View, parts: Sequence[str]) -> dict[str, View]:
+    """Return the view of each variant that `parts` ask for, by the variant's name."""
     counts = dict.fromkeys(n for n in (2, min(2 * view.frames, making.FRAMES)) if n != view.frames)
     by_part = {
         "camera": {"another camera": replace(view, cameras=[making.OTHER_CAMERA])},
@@ -163,7 +176,7 @@ def _variants(view: View, parts: Sequence[str]) -> dict[str, View]:
 
 
 def _pairs(episodes: Sequence[Episode]) -> Iterator[Pair]:
-    """In each scene, one pair for every two labels."""
+    """Yield one pair of episodes for every two labels in each scene."""
     scenes: dict[str | None, dict[str | None, list[Episode]]] = defaultdict(lambda: defaultdict(list))
     for episode in episodes:
         scenes[episode.recording][episode.label].append(episode)

@@ -1,4 +1,4 @@
-"""A critic's report card: each figure with its interval, beside what a critic that sees nothing gets.
+"""Draw up a critic's report card: each figure with its interval, beside what a blind critic gets.
 
 Episodes of one family of tasks are not independent, so intervals are clustered by family.
 """
@@ -17,25 +17,27 @@ from roboproctor.exam.analysis.inference import clustered, commonest_share, pair
 Truth = Mapping[str, Mapping[str, Any]]
 """The manifest's rows, by episode."""
 Json = dict[str, Any]
-Said = Mapping[str, bool]
+Predictions = Mapping[str, bool]
 """By episode, whether it was called a success."""
 
 
 def report_card(truth: Truth, verdicts: Sequence[Verdict]) -> Json:
-    """A part is there if any of its questions was answered."""
+    """Grade verdicts against the truth. The card has each part of which any question was answered."""
     answered = [verdict for verdict in verdicts if verdict.outcome == "answered"]
-    said: dict[str | None, dict[str, bool]] = defaultdict(dict)
+    predicted: dict[str | None, dict[str, bool]] = defaultdict(dict)
     for verdict in answered:
         if isinstance(verdict, Diagnosis):
-            said[verdict.variant][verdict.episode] = bool(verdict.success)
-    plain = said.pop(None, {})
+            predicted[verdict.variant][verdict.episode] = bool(verdict.success)
+    plain = predicted.pop(None, {})
     parts = {
         "success": plain and _success(truth, plain),
         "stage": _stage(truth, [v for v in answered if isinstance(v, Diagnosis) and not v.variant]),
         "ranking": _ranking([verdict for verdict in answered if isinstance(verdict, Score)]),
         "preference": _preference(truth, [v for v in answered if isinstance(v, Preference)]),
         "progress": _progress(truth, [v for v in answered if isinstance(v, ProgressCurve)]),
-        "effects": [effect for name, other in said.items() if (effect := _effect(truth, name, plain, other))],
+        "effects": [
+            effect for name, other in predicted.items() if (effect := _effect(truth, name, plain, other))
+        ],
     }
     return {name: part for name, part in parts.items() if part}
 
@@ -50,19 +52,19 @@ def _family(row: Mapping[str, Any]) -> str:
     return str(row.get("family") or row["task_id"])
 
 
-def _by(truth: Truth, column: str, said: Said) -> dict[str, Said]:
+def _by(truth: Truth, column: str, predicted: Predictions) -> dict[str, Predictions]:
     groups: dict[str, dict[str, bool]] = defaultdict(dict)
-    for episode, success in said.items():
+    for episode, success in predicted.items():
         groups[truth[episode][column]][episode] = success
     return dict(sorted(groups.items()))
 
 
-def _errors(truth: Truth, said: Said) -> Json:
-    """A miss is a failure that is called a success, and a false alarm the other way round."""
-    failed = {episode for episode in said if truth[episode]["label"] == "failure"}
-    misses = _mean(truth, ((episode, yes) for episode, yes in said.items() if episode in failed))
-    alarms = _mean(truth, ((episode, not yes) for episode, yes in said.items() if episode not in failed))
-    balanced: Json = {"rate": None, "low": None, "high": None, "of": len(said)}
+def _errors(truth: Truth, predicted: Predictions) -> Json:
+    """Return the balanced accuracy, the misses (failures called a success) and the false alarms."""
+    failed = {episode for episode in predicted if truth[episode]["label"] == "failure"}
+    misses = _mean(truth, ((episode, yes) for episode, yes in predicted.items() if episode in failed))
+    alarms = _mean(truth, ((episode, not yes) for episode, yes in predicted.items() if episode not in failed))
+    balanced: Json = {"rate": None, "low": None, "high": None, "of": len(predicted)}
     if misses["of"] and alarms["of"]:
         rate = 1 - (misses["rate"] + alarms["rate"]) / 2
         up, down = (  # Newcombe's way to join two intervals.
@@ -73,24 +75,24 @@ def _errors(truth: Truth, said: Said) -> Json:
     return {"balanced_accuracy": balanced, "misses": misses, "false_alarms": alarms}
 
 
-def _success(truth: Truth, said: Said) -> Json:
-    by_kind = {kind: _errors(truth, some) for kind, some in _by(truth, "kind", said).items()}
+def _success(truth: Truth, predicted: Predictions) -> Json:
+    by_kind = {kind: _errors(truth, some) for kind, some in _by(truth, "kind", predicted).items()}
     return {
-        **_errors(truth, said),
+        **_errors(truth, predicted),
         **{
             f"{error}_by_kind": {kind: one[error] for kind, one in by_kind.items() if one[error]["of"]}
             for error in ("misses", "false_alarms")
         },
-        "by_task": {task: _errors(truth, some) for task, some in _by(truth, "task_id", said).items()},
+        "by_task": {task: _errors(truth, some) for task, some in _by(truth, "task_id", predicted).items()},
         "baselines": {
-            name: {error: one["rate"] for error, one in _errors(truth, dict.fromkeys(said, yes)).items()}
+            name: {error: one["rate"] for error, one in _errors(truth, dict.fromkeys(predicted, yes)).items()}
             for name, yes in (("always yes", True), ("always no", False))
         },
     }
 
 
 def _stage(truth: Truth, verdicts: Sequence[Diagnosis]) -> Json | None:
-    """On failures at tasks of several stages. One that is called a success names none, and is wrong."""
+    """Return how often the failed stage was named. A failure that is called a success counts as wrong."""
     failures = [verdict for verdict in verdicts if verdict.failed_stage]
     if not failures:
         return None
@@ -115,7 +117,7 @@ def _ranking(verdicts: Sequence[Score]) -> Json | None:
 
 
 def _preference(truth: Truth, verdicts: Sequence[Preference]) -> Json | None:
-    """Each pair is asked both ways, and both answers count. So a flipped pair is half right."""
+    """Grade pairs that were asked in both orders. A pair that flipped or tied is half right."""
     if not verdicts:
         return None
     right = ((v.a, 0.5 if v.flipped or v.tied else v.winner == v.better) for v in verdicts)
@@ -133,7 +135,7 @@ def _preference(truth: Truth, verdicts: Sequence[Preference]) -> Json | None:
 
 
 def _progress(truth: Truth, verdicts: Sequence[ProgressCurve]) -> Json | None:
-    """The mean absolute error against the share of the stages that was met, after the opening 0."""
+    """Return the mean absolute error against the share of the stages that was met, after the opening 0."""
 
     def error(guess: Callable[[ProgressCurve], Any]) -> Json:
         def one(verdict: ProgressCurve) -> float:
@@ -154,8 +156,8 @@ def _progress(truth: Truth, verdicts: Sequence[ProgressCurve]) -> Json | None:
     }
 
 
-def _effect(truth: Truth, name: str | None, plain: Said, other: Said) -> Json | None:
-    """The change in balanced accuracy, paired by family, on the episodes that were answered both ways."""
+def _effect(truth: Truth, name: str | None, plain: Predictions, other: Predictions) -> Json | None:
+    """Return the change in balanced accuracy, paired by family, on the episodes answered both ways."""
     shared = {episode: yes for episode, yes in other.items() if episode in plain}
     changes, by_family = [], defaultdict(list)
     for episode in shared:

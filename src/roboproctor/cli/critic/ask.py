@@ -1,4 +1,4 @@
-"""The four questions."""
+"""The commands that ask the four questions: score, prefer, progress and diagnose."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,7 +25,7 @@ def score(
     json: Json = False,
 ) -> None:
     """Rate each episode from 0 to 1."""
-    with show.at_work(critic, out) as critic:
+    with show.running(critic, out) as critic:
         result = critic.score(
             source, out, task=task, examples=examples, rubric=rubric, prompt=prompt, first_frames=first_frames
         )
@@ -37,20 +37,22 @@ def prefer(
     critic: "Critic | None",
     source: options.Source,
     other: Annotated[
-        str | None, typer.Argument(metavar="[OTHER]", help="Compare with these, and not within SOURCE.")
+        str | None, typer.Argument(metavar="[OTHER]", help="A second source, to compare with SOURCE.")
     ] = None,
     out: options.Out = None,
     task: options.Task = None,
     swap: options.Swap = False,
     seed: options.Seed = 44,
-    max_pairs: Annotated[int, typer.Option(metavar="N", help="Past this many, pairs are drawn.")] = 500,
+    max_pairs: Annotated[
+        int, typer.Option(metavar="N", help="If there are more pairs, draw this many.")
+    ] = 500,
     examples: options.Examples = None,
     prompt: options.Prompt = None,
     first_frames: options.FirstFrames = None,
     json: Json = False,
 ) -> None:
     """Pick the better of two episodes of a task."""
-    with show.at_work(critic, out) as critic:
+    with show.running(critic, out) as critic:
         result = critic.prefer(
             source,
             out,
@@ -72,13 +74,13 @@ def progress(
     source: options.Source,
     out: options.Out = None,
     task: options.Task = None,
-    steps: Annotated[int, typer.Option(metavar="N", help="Estimates after the opening 0.")] = 4,
+    steps: Annotated[int, typer.Option(metavar="N", help="Estimates for each episode, after a first 0.")] = 4,
     examples: options.Examples = None,
     prompt: options.Prompt = None,
     json: Json = False,
 ) -> None:
-    """Track progress, from the frames so far."""
-    with show.at_work(critic, out) as critic:
+    """Trace each episode's progress over time."""
+    with show.running(critic, out) as critic:
         result = critic.progress(source, out, task=task, steps=steps, examples=examples, prompt=prompt)
     show.finish(result, out, json, show.verdicts)
 
@@ -94,14 +96,14 @@ def diagnose(
     prompt: options.Prompt = None,
     first_frames: options.FirstFrames = None,
     passed_too: Annotated[
-        bool, typer.Option("--all", help="Of a run, also the attempts that passed.")
+        bool, typer.Option("--all", help="In a run folder, also ask about the attempts that passed.")
     ] = False,
     json: Json = False,
 ) -> None:
-    """Say whether each succeeded, and if not, why."""
+    """Say whether each episode succeeded, and if not, why."""
     if out is None and Path(source, "run.json").is_file():
         out = Path(source, "diagnoses", "verdicts")
-    with show.at_work(critic, out) as critic:
+    with show.running(critic, out) as critic:
         result = critic.diagnose(
             source,
             out,

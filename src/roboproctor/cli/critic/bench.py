@@ -1,4 +1,4 @@
-"""The public benchmarks."""
+"""The commands that run the public benchmarks."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,10 +35,10 @@ def rbm(
     prompt: options.Prompt = None,
     json: Json = False,
 ) -> None:
-    """RBM-EVAL-OOD: ranking, preference and progress."""
+    """Run RBM-EVAL-OOD: ranking, preference and progress."""
     from roboproctor.critic.benchmarks.rbm import PARTS, bench_rbm
 
-    with show.at_work(critic, out) as critic:
+    with show.running(critic, out) as critic:
         result = bench_rbm(
             critic,
             path,
@@ -67,10 +67,10 @@ def robofail(
     prompt: options.Prompt = None,
     json: Json = False,
 ) -> None:
-    """RoboFail: detect failures, and explain them."""
+    """Run RoboFail: detect failures, and explain them."""
     from roboproctor.critic import bench_robofail
 
-    with show.at_work(critic, out) as critic:
+    with show.running(critic, out) as critic:
         result = bench_robofail(critic, path, out, examples=examples, prompt=prompt)
     parsers = {f"{p} parser": result.summary[p] for p in ("strict", "lenient") if p in result.summary}
     if parsers and result.summary["strict"] | {"parser": "lenient"} == result.summary["lenient"]:

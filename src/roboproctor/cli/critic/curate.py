@@ -1,4 +1,4 @@
-"""Measure a critic on your labels, and sort a dataset by its verdicts."""
+"""The commands that measure a critic on the user's labels, and sort a dataset by its verdicts."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -28,9 +28,12 @@ def calibrate(
         Path | None,
         Option(metavar="FILE", help="Rows of episode and label. [default: the source's and the viewer's]"),
     ] = None,
-    accept_suboptimal: Annotated[bool, Option("--accept-suboptimal", help="Count those as good.")] = False,
+    accept_suboptimal: Annotated[
+        bool, Option("--accept-suboptimal", help="Count suboptimal episodes as good.")
+    ] = False,
     max_miss_rate: Annotated[
-        float | None, Option(metavar="X", help="The lowest threshold that misses no more than this share.")
+        float | None,
+        Option(metavar="X", help="Take the lowest threshold that passes at most this share of bad episodes."),
     ] = None,
     task: options.Task = None,
     examples: options.Examples = None,
@@ -45,12 +48,12 @@ def calibrate(
     if critic:
         if labels:
             read_table(labels, ["label"])  # Before anything is paid for.
-        with show.at_work(critic, out) as critic:
+        with show.running(critic, out) as critic:
             result = critic.score(source, out, task=task, examples=examples, rubric=rubric, prompt=prompt)
         if critic.dry_run or result.summary["stopped"] or not result.summary["answered"]:
             show.finish(result, out, json, lambda _: None)
         if not json:
-            show.account(result, out)
+            show.totals(result, out)
             print()
     elif out or task or examples or rubric or prompt:
         raise BadInput(
@@ -86,9 +89,12 @@ def select(
         Path | None,
         Option("-o", "--out", metavar="DIR", help="Where to write the lists. [default: DIR/selection]"),
     ] = None,
-    threshold: Annotated[float | None, Option(metavar="X", help="[default: as calibrated, or 0.5]")] = None,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="X", help="Keep episodes that score this or more. [default: as calibrated, or 0.5]"),
+    ] = None,
     margin: Annotated[
-        float, Option(metavar="X", help="Scores closer to the threshold are for review.")
+        float, Option(metavar="X", help="Scores closer than this to the threshold are for review.")
     ] = 0.1,
     repo_id: Annotated[
         str | None,

@@ -1,4 +1,4 @@
-"""Fit a small local reward model."""
+"""The command that fits a small local reward model."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -38,7 +38,7 @@ def fit(
         str, Option(metavar="NAME", help="A DINOv2 or SigLIP 2 model, by Hub id or folder.")
     ] = "facebook/dinov2-small",
     layers: Annotated[int, Option(metavar="N", help="How many of the encoder's layers to run.")] = 4,
-    seed: Annotated[int, Option(metavar="N", help="For the held-out episodes and the head.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Decides the held-out episodes and the training.")] = 0,
     json: Json = False,
 ) -> None:
     """Train a small local model on labels, preferences or verdicts."""

@@ -1,4 +1,4 @@
-"""Look at what a model is given."""
+"""The commands that show what a model is given: frames and prompts."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

@@ -1,4 +1,4 @@
-"""Score stored predictions, and print metrics beside their baselines."""
+"""The commands that score stored predictions, and print metrics beside their baselines."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -44,11 +44,13 @@ def metrics(
     ],
     parser: Annotated[
         str | None,
-        typer.Option(metavar="strict|lenient", help="For robofail. [default: strict, the official one]"),
+        typer.Option(
+            metavar="strict|lenient", help="How robofail reads answers. [default: strict, the official one]"
+        ),
     ] = None,
     json: Json = False,
 ) -> None:
-    """Score anyone's predictions."""
+    """Score predictions, ours or anyone's, against labels."""
     from roboproctor.critic import measure
 
     summary = measure(name, file, parser=parser)
@@ -57,10 +59,12 @@ def metrics(
 
 def compare(
     before: Annotated[Path, typer.Argument(metavar="BEFORE", help="A critic's output folder.")],
-    after: Annotated[Path, typer.Argument(metavar="AFTER", help="Another, on the same labelled episodes.")],
+    after: Annotated[
+        Path, typer.Argument(metavar="AFTER", help="Another one, on the same labelled episodes.")
+    ],
     json: Json = False,
 ) -> None:
-    """Compare two outputs, group by group."""
+    """Compare two output folders on the same episodes."""
     from roboproctor import critic
 
     found = critic.compare(before, after)
@@ -85,6 +89,7 @@ def compare(
 
 
 def show_metrics(summaries: Mapping[str, Mapping[str, Any]]) -> None:
+    """Print each metric's summary as tables under its title, with a footnote."""
     for title, summary in summaries.items():
         for first, *rest in (table for table in _TABLES if table[0] in summary):
             rest = [measure for measure in rest if measure in summary]

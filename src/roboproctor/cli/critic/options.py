@@ -1,4 +1,4 @@
-"""Flags that the critic's commands share, and the objects that they add up to."""
+"""Define the flags that the critic's commands share, and build a `View` and a `Critic` from them."""
 
 import inspect
 import sys
@@ -32,17 +32,22 @@ Out = Annotated[
 ]
 Task = Annotated[str | None, Option(metavar="TEXT", help="The instruction, for a source that holds none.")]
 Examples = Annotated[str | None, Option(metavar="SOURCE", help="Labelled episodes to show first.")]
-Rubric = Annotated[Path | None, Option(metavar="FILE", help="Rows of criterion, required and weight.")]
+Rubric = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of criteria to check: criterion, required and weight.")
+]
 Prompt = Annotated[Path | None, Option(metavar="FILE|DIR", help="Your own prompt. See `critic prompts`.")]
 FirstFrames = Annotated[
     str | None, Option(metavar="1,2,all", help="Ask once for each count, with the later frames masked.")
 ]
-Seed = Annotated[int, Option(metavar="N", help="For the slot order and the draws.")]
+Seed = Annotated[int, Option(metavar="N", help="Decides the draws, and which video is shown first.")]
 Swap = Annotated[bool, Option("--swap", help="Ask each pair both ways, and report the flip rate.")]
 
 
 def provides(build: Command, *names: str) -> Callable[[Command], Command]:
-    """Give a command the flags of `build`, and pass it those of `names` that `build` makes of them."""
+    """Return a decorator that adds the parameters of `build` to a command, as flags.
+
+    `build` takes those flags and returns a dict. The command is passed its entries `names` in their place.
+    """
     shared = inspect.signature(build).parameters
 
     def decorate(command: Command) -> Command:
@@ -67,13 +72,13 @@ def _view(
             "--camera",
             "--cameras",
             metavar="NAME,...",
-            help="Several stand side by side. [default: the main one]",
+            help="The cameras to show, side by side. [default: the main one]",
         ),
     ] = None,
     frames: Annotated[int, Option(metavar="N", help="Frames from each episode.")] = 8,
     size: Annotated[int, Option(metavar="PIXELS", help="Frames are shrunk to fit this.")] = 512,
     layout: Annotated[
-        str, Option(metavar="frames|montage", help="Separate images, or one sheet.")
+        str, Option(metavar="frames|montage", help="Send frames as separate images, or on one sheet.")
     ] = "frames",
     columns: Annotated[int, Option(metavar="N", help="Frames in each row of a montage.")] = 4,
 ) -> "dict[str, View]":
@@ -101,13 +106,15 @@ def _critic(
     ] = None,
     base_url: BaseUrl = None,
     effort: Effort = None,
-    max_tokens: Annotated[int, Option(metavar="N", help="For each reply, reasoning included.")] = 4096,
+    max_tokens: Annotated[
+        int, Option(metavar="N", help="The most tokens in a reply, reasoning included.")
+    ] = 4096,
     structured: Annotated[
         bool, Option(help="Send a JSON schema. Without, diagnose answers in free text.")
     ] = True,
-    jobs: Annotated[int, Option("-j", "--jobs", metavar="N", help="Calls at once.")] = 8,
-    timeout: Annotated[float, Option(metavar="SECONDS", help="For each call.")] = 120,
-    retries: Annotated[int, Option(metavar="N", help="After an outage or a rate limit.")] = 5,
+    jobs: Annotated[int, Option("-j", "--jobs", metavar="N", help="The most calls at once.")] = 8,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="How long to wait for each call.")] = 120,
+    retries: Annotated[int, Option(metavar="N", help="Further tries after an outage or a rate limit.")] = 5,
     price: Annotated[
         str | None, Option(metavar="IN,OUT[,CACHED]", help="Dollars per million tokens. [default: listed]")
     ] = None,

@@ -1,4 +1,4 @@
-"""Examine a critic with the simulator."""
+"""The command that grades a critic with the simulator."""
 
 import sys
 from contextlib import redirect_stdout
@@ -29,11 +29,15 @@ def probe(
         str | None,
         Option(
             metavar="PART,...",
-            help="success, ranking, preference, progress, camera, frames, examples. [default: all]",
+            help="Ask only these of success, ranking, preference, progress, camera, frames and examples. "
+            "[default: all that the model can answer]",
         ),
     ] = None,
     examples: Annotated[
-        str | None, Option(metavar="SOURCE", help="For the part `examples`. [default: from the next seed]")
+        str | None,
+        Option(
+            metavar="SOURCE", help="Episodes to show in the part `examples`. [default: from the next seed]"
+        ),
     ] = None,
     prompt: options.Prompt = None,
     simulators: Annotated[

@@ -20,8 +20,8 @@ MAX_CAUSES = 10
 
 
 @contextmanager
-def at_work(critic: "Critic | None", out: Path | None) -> Iterator["Critic"]:
-    """The critic, with a progress bar."""
+def running(critic: "Critic | None", out: Path | None) -> Iterator["Critic"]:
+    """Check that a model and an output folder were named, and yield the critic with a progress bar."""
     if critic is None:
         raise BadInput("Name a model with -m, such as -m openai:gpt-6-astra.")
     if out is None and not critic.dry_run:
@@ -35,7 +35,7 @@ def at_work(critic: "Critic | None", out: Path | None) -> Iterator["Critic"]:
 def finish(
     result: "Result[Verdict]", out: Path | None, json: bool, body: Callable[["Result[Verdict]"], None]
 ) -> NoReturn:
-    """Print `body` and the account of the calls, or all as JSON, and exit."""
+    """Print the result by `body` and then the totals, or all as JSON. Exit with 1 if a verdict is missing."""
     import msgspec
 
     summary = result.summary
@@ -45,20 +45,25 @@ def finish(
         _forecast(summary)
     else:
         body(result)
-        account(result, out)
+        totals(result, out)
     raise typer.Exit(1 if summary.get("no_verdict") or summary.get("unreadable") else 0)
 
 
 def verdicts(result: "Result[Verdict]") -> None:
+    """Print the answers as a table, and for a run, their agreement with the truth."""
     from roboproctor.critic.store.verdicts import answer_of
 
     if changes := result.summary.get("first_frames"):
-        cuts = list(changes[0]["answers"])
+        counts = list(changes[0]["answers"])
         rows = [
             [c["episode"], *map(_answer, c["answers"].values()), ", ".join(c["changes_at"])] for c in changes
         ]
-        headers = ["episode", *(cut if cut == "all" else f"first {cut}" for cut in cuts), "changes at"]
-        output.print_table(headers, rows[:MAX_LISTED], left=(0, len(cuts) + 1))
+        headers = [
+            "episode",
+            *(count if count == "all" else f"first {count}" for count in counts),
+            "changes at",
+        ]
+        output.print_table(headers, rows[:MAX_LISTED], left=(0, len(counts) + 1))
     else:
         answered = (verdict for verdict in result if verdict.outcome == "answered")
         rows = [
@@ -76,7 +81,8 @@ def verdicts(result: "Result[Verdict]") -> None:
         output.print_section(diagnoses({"diagnoses": [agreement]}))
 
 
-def account(result: "Result[Verdict]", out: Path | None) -> None:
+def totals(result: "Result[Verdict]", out: Path | None) -> None:
+    """Print the counts, tokens and cost, and the causes of any missing verdicts."""
     summary = result.summary
     print()
     if slots := summary.get("first_slot_wins"):
@@ -112,6 +118,7 @@ def account(result: "Result[Verdict]", out: Path | None) -> None:
 
 
 def rate(share: Mapping[str, Any]) -> str:
+    """Format a share with its counts and its interval."""
     within = output.interval(share["low"], share["high"])
     return f"{share['count']} of {share['of']} ({output.percent(share['rate'])}; 95% interval {within})"
 
@@ -148,7 +155,7 @@ def _answer(answer: Any) -> str:
 
 
 def _winner(verdict: "Verdict") -> str | None:
-    """With its slot, since the model's reason speaks of videos A and B."""
+    """Describe a preference's winner with its slot, since the model's reason speaks of videos A and B."""
     from roboproctor.critic import Preference
 
     if not isinstance(verdict, Preference):
@@ -161,8 +168,8 @@ def _winner(verdict: "Verdict") -> str | None:
 
 
 def _stages(verdict: "Verdict") -> str:
-    said, true = getattr(verdict, "stage", None), getattr(verdict, "failed_stage", None)
-    return f" at {said}" * bool(said) + f" (truly at {true})" * bool(true and true != said)
+    named, true = getattr(verdict, "stage", None), getattr(verdict, "failed_stage", None)
+    return f" at {named}" * bool(named) + f" (truly at {true})" * bool(true and true != named)
 
 
 def _clipped(text: str) -> str:

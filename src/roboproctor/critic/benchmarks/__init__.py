@@ -1,1 +1,1 @@
-"""The public benchmarks: their samplers, what is asked, and the published figures."""
+"""Run the public benchmarks, with their own samplers, and set the results beside the published figures."""

@@ -48,9 +48,14 @@ ROBOFAIL: dict[str, dict[str, Any]] = {
     "GPT-6-Astra": {"accuracy": 0.6491, "rouge_l": 0.185, "false_alarm_rate": 0.7826, "miss_rate": 0.0588},
 }
 ROBOFAIL_DIGEST = "70bf8840d639b2fe"
-"""Of the official 57 sub-tasks and their answers."""
+"""The digest of the official 57 sub-tasks and their answers."""
 
 
-def beside(summary: dict[str, Any], rows: dict[str, dict[str, Any]], official: bool) -> dict[str, Any]:
-    """Only once every question has a verdict: leaving out the hard ones would flatter the comparison."""
+def with_published(
+    summary: dict[str, Any], rows: dict[str, dict[str, Any]], official: bool
+) -> dict[str, Any]:
+    """Add the published `rows` to a summary, if the set is official and every question has a verdict.
+
+    Leaving out the hard questions would flatter the comparison.
+    """
     return summary | {"published": rows} if official and summary["coverage"] == 1 else summary

@@ -1,4 +1,4 @@
-"""RBM-EVAL-OOD: ranking, preference and progress, on the official data or any labelled source."""
+"""Run RBM-EVAL-OOD: ranking, preference and progress, on the official data or any labelled source."""
 
 import logging
 from collections import Counter, defaultdict
@@ -55,7 +55,28 @@ async def abench_rbm(
     examples: SourceLike | None = None,
     prompt: PathLike | None = None,
 ) -> Result[Verdict]:
-    """The summary has the metrics of each part in `only`. Caps are per source, and 0 means none."""
+    """Run the RBM-EVAL-OOD benchmark, drawing its questions as Robometer does.
+
+    The caps apply to each source, and 0 means no cap. The defaults are the official ones.
+
+    Args:
+        critic: The critic to measure.
+        source: The official data in any packaging, or any source with labels.
+        out: The folder in which to store replies and verdicts. The same call again resumes it.
+        only: Which of "ranking", "preference" and "progress" to run, as a list or joined by commas.
+        seed: Decides the draws, and which video of a pair is shown first.
+        max_tasks: The most tasks to rank.
+        per_label: The most episodes to rank for each task and label.
+        max_pairs: The most pairs to compare.
+        pairs_per_task: The most pairs of one task.
+        max_progress: The most episodes whose progress is traced.
+        swap: Also ask each pair in the other order, to measure how often the answer flips.
+        examples: A source of labelled episodes to show first.
+        prompt: A folder of prompts to use in place of ours, or one file if only one part is run.
+
+    Returns:
+        The verdicts. The summary has each part's metrics under its name, and whether the set is `official`.
+    """
     parts = _parts(only)
     caps = dict(
         zip(OFFICIAL_CAPS, (max_tasks, per_label, max_pairs, pairs_per_task, max_progress), strict=True)
@@ -74,7 +95,7 @@ async def abench_rbm(
         prepared = Preparation("bench rbm", opened, critic.view, examples, prompt)
         prepared.record(only=parts, seed=seed, swap=swap, **caps)
         by_source = defaultdict(list)
-        for episode in _as_cached(opened).episodes:
+        for episode in _thinned(opened).episodes:
             by_source[episode.source].append(episode)
 
         asked: list[Question[Verdict]] = []
@@ -104,7 +125,9 @@ async def abench_rbm(
         rows, found = as_rows(verdicts), dict[str, Any](official=official)
         for part in parts:
             metric = find_metric(part)
-            found[part] = published.beside(metric.summary(metric.own(rows)), published.RBM[part], official)
+            found[part] = published.with_published(
+                metric.summary(metric.relevant(rows)), published.RBM[part], official
+            )
         return found
 
     return await critic.ask_all(prepare, out, assess)
@@ -121,6 +144,7 @@ def _parts(only: str | Iterable[str]) -> list[str]:
 
 
 def _is_official(source: Source) -> bool:
+    """Return whether a source has the official set's counts, and warn if it is RBM's and has not."""
     if source.kind != "rbm":
         return False
     labels = defaultdict(list)
@@ -140,7 +164,10 @@ def _is_official(source: Source) -> bool:
 
 
 def _length(episode: Episode) -> int:
-    """An unreadable episode stays in the draw, so that it shows in the coverage and shifts no other."""
+    """Return an episode's length in frames.
+
+    An unreadable one passes for long enough, so that it shows in the coverage and shifts no other draw.
+    """
     try:
         with reading():
             return len(episode.open(None))
@@ -148,14 +175,14 @@ def _length(episode: Episode) -> int:
         return samplers.MIN_PROGRESS_FRAMES
 
 
-def _as_cached(source: Source) -> Source:
-    """Published figures are from a cache of 32 frames an episode. This gives them in every packaging."""
+def _thinned(source: Source) -> Source:
+    """Thin RBM's episodes to 32 frames, as in the cache from which the published figures come."""
     if source.kind != "rbm":
         return source
-    return replace(source, episodes=[replace(e, open=partial(_Cached, e.open)) for e in source.episodes])
+    return replace(source, episodes=[replace(e, open=partial(_ThinnedClip, e.open)) for e in source.episodes])
 
 
-class _Cached(Clip):
+class _ThinnedClip(Clip):
     def __init__(self, open_clip: Callable[[str | None], Clip], camera: str | None) -> None:
         self._clip = open_clip(camera)
 

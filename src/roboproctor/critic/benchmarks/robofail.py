@@ -1,4 +1,4 @@
-"""RoboFail: tell failure from success, and say what went wrong."""
+"""Run RoboFail: tell failure from success, and say what went wrong."""
 
 import hashlib
 import json
@@ -28,7 +28,19 @@ async def abench_robofail(
     examples: SourceLike | None = None,
     prompt: PathLike | None = None,
 ) -> Result[Diagnosis]:
-    """The summary has the metrics under each parser, as `strict` and `lenient`."""
+    """Run the RoboFail benchmark, and score it as AHA does.
+
+    Args:
+        critic: The critic to measure.
+        source: RoboFail's JSON file or its folder, or any source whose episodes have an `answer` or a label.
+        out: The folder in which to store replies and verdicts. The same call again resumes it.
+        examples: A source of labelled episodes to show first.
+        prompt: A file, or a folder of them, to use in place of our prompt.
+
+    Returns:
+        The verdicts. The summary has the metrics under each parser, as `strict` and `lenient`, and whether
+        the set is `official`.
+    """
     critic.backend.require("diagnose", text=(examples, prompt))
 
     def prepare() -> tuple[Preparation, list[Question[Diagnosis]]]:
@@ -51,11 +63,13 @@ def _assess(verdicts: Sequence[Diagnosis]) -> dict[str, Any]:
     rows = as_rows(verdicts)
     official = digest(verdicts) == published.ROBOFAIL_DIGEST
     summaries = {parser: find_metric("robofail", parser).summary(rows) for parser in yes_no.PARSERS}
-    by_parser = {name: published.beside(one, published.ROBOFAIL, official) for name, one in summaries.items()}
+    by_parser = {
+        name: published.with_published(one, published.ROBOFAIL, official) for name, one in summaries.items()
+    }
     return {"official": official, **by_parser}
 
 
 def digest(verdicts: Sequence[Diagnosis]) -> str:
-    return hashlib.sha256(json.dumps(sorted((v.task, v.reference) for v in verdicts)).encode()).hexdigest()[
-        :16
-    ]
+    """Hash the questions and their known answers, by which the official set is recognised."""
+    references = sorted((verdict.task, verdict.reference) for verdict in verdicts)
+    return hashlib.sha256(json.dumps(references).encode()).hexdigest()[:16]

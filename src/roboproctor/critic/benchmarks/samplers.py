@@ -1,4 +1,7 @@
-"""Robometer's draws for one source. Each starts a fresh generator, and depends on the order of the rows."""
+"""Draw a source's questions as Robometer does.
+
+Each draw starts a fresh generator, and depends on the order of the rows. A cap of 0 or None means no cap.
+"""
 
 import random
 from collections import defaultdict
@@ -18,6 +21,7 @@ MAX_LISTED_PAIRS = 20_000_000
 def for_ranking(
     episodes: Sequence[Episode], seed: int, per_label: int | None, max_tasks: int | None
 ) -> list[Episode]:
+    """Draw up to `max_tasks` tasks that have several labels, and `per_label` episodes of each label."""
     rng, tasks = random.Random(seed), _rankable(episodes)
     names = sorted(tasks)
     if max_tasks:
@@ -30,7 +34,7 @@ def for_ranking(
 def for_preference(
     episodes: Sequence[Episode], seed: int, per_task: int | None, max_pairs: int | None
 ) -> list[Pair]:
-    """Pairs of (better, worse)."""
+    """Draw pairs of (better, worse) episodes: up to `per_task` of each task, and `max_pairs` in all."""
     rng, pairs = random.Random(seed), list[Pair]()
     for by_label in _rankable(episodes).values():
         of_task: list[Pair] = []
@@ -46,12 +50,13 @@ def for_preference(
 def for_progress(
     episodes: Sequence[Episode], seed: int, max_episodes: int | None, length: Callable[[Episode], int]
 ) -> list[Episode]:
+    """Draw up to `max_episodes` of the successful episodes whose `length` is enough."""
     eligible = [e for e in episodes if e.label == "successful" and length(e) >= MIN_PROGRESS_FRAMES]
     return _at_most(random.Random(seed), eligible, max_episodes)
 
 
 def _rankable(episodes: Sequence[Episode]) -> dict[str, dict[Label, list[Episode]]]:
-    """Tasks with two labels or more. Tasks and labels are in order of first appearance."""
+    """Group episodes by task and label, in order of first appearance. Tasks with one label are left out."""
     tasks: dict[str, dict[Label, list[Episode]]] = defaultdict(lambda: defaultdict(list))
     for episode in episodes:
         if episode.label:

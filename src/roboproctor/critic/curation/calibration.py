@@ -1,4 +1,4 @@
-"""Measure a critic on the user's own labels, and find the score at which to draw the line."""
+"""Measure a critic on the user's own labels, and find the threshold between good and bad scores."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +23,7 @@ Flags = NDArray[np.bool_]
 
 
 def episode_verdicts(folder: CriticFolder) -> list[Verdict]:
-    """One verdict for each episode, from all its frames. Of a benchmark's, the scores."""
+    """Return one verdict for each episode, made on all its frames. Of several kinds, scores are preferred."""
     whole = [v for v in folder.verdicts() if not (v.first_frames or v.variant or isinstance(v, Preference))]
     if not whole:
         raise BadInput(f"{folder.path} has no verdict on a whole episode. Use score, diagnose or progress.")
@@ -31,7 +31,7 @@ def episode_verdicts(folder: CriticFolder) -> list[Verdict]:
 
 
 def quality(verdict: Verdict) -> float | None:
-    """From 0 to 1: the score, the last progress value, or success as 0 or 1."""
+    """Return a verdict as a number from 0 to 1: its score, its last progress, or its success as 0 or 1."""
     match verdict:
         case Score(score=score):
             return score
@@ -49,14 +49,21 @@ def calibrate(
     accept_suboptimal: bool = False,
     max_miss_rate: float | None = None,
 ) -> dict[str, Any]:
-    """From the verdicts stored in `out`, with no calls. The result is stored there too, for `select`.
+    """Find the threshold that best separates good episodes from bad, by stored verdicts. No call is made.
 
     A miss is a bad episode that the critic passes, and a false alarm a good one that it does not.
 
     Args:
+        out: A critic's output folder. The result is also stored there, for `select`.
         labels: A file with rows of `episode` (or `video`) and `label`, in place of the source's labels
             and those given in the viewer.
-        max_miss_rate: Take the lowest threshold that misses no more. By default both errors weigh the same.
+        accept_suboptimal: Count suboptimal episodes as good.
+        max_miss_rate: Take the lowest threshold that misses no more than this share. By default, the two
+            error rates weigh the same.
+
+    Returns:
+        The `threshold`, `auroc`, `misses` and `false_alarms`; those errors again as `held_out` by
+        cross-validation; and the `baselines` of keeping all and dropping all.
     """
     if max_miss_rate is not None:
         require("--max-miss-rate", max_miss_rate, 0, 1)
@@ -127,7 +134,7 @@ def _errors(passed: Flags, good: Flags) -> dict[str, Any]:
 
 
 def _best_threshold(scores: Scores, good: Flags, max_miss_rate: float | None) -> float:
-    """Midway between two neighbouring scores; or 0 or just over 1, which pass all and none."""
+    """Choose a threshold midway between two neighbouring scores, or 0 to pass all, or 1.001 to pass none."""
     values = np.unique(scores)
     candidates = np.array([0.0, *((values[1:] + values[:-1]) / 2).round(9), 1.001])
     misses = ((~good).sum() - np.searchsorted(np.sort(scores[~good]), candidates)) / (~good).sum()
@@ -139,7 +146,7 @@ def _best_threshold(scores: Scores, good: Flags, max_miss_rate: float | None) ->
 
 
 def _held_out(scores: Scores, good: Flags, max_miss_rate: float | None) -> dict[str, Any] | None:
-    """Each episode judged by a threshold chosen without it. The errors on the fitted data flatter."""
+    """Return the errors when each episode is judged by a threshold that was chosen without it."""
     if min(good.sum(), (~good).sum()) < 2:
         return None
     shuffled = np.random.default_rng(0).permutation(len(good))

@@ -1,11 +1,11 @@
-"""Two critic outputs side by side, such as zero-shot against examples."""
+"""Compare two outputs of a critic, such as one without examples and one with."""
 
 from collections import Counter
 from typing import Any
 
 from roboproctor.critic.metrics import NAMES, as_rows, find_metric
+from roboproctor.critic.metrics.means import interval, mean
 from roboproctor.critic.metrics.metric import Metric
-from roboproctor.critic.metrics.tally import interval, mean
 from roboproctor.critic.store.folder import CriticFolder
 from roboproctor.errors import BadInput
 from roboproctor.host.paths import PathLike
@@ -16,9 +16,15 @@ _IDENTITY = ("episode", "source", "task", "label", "better", "reference")
 
 
 def compare(before: PathLike, after: PathLike) -> dict[str, Any]:
-    """For each metric that both support: both values, their paired difference, and how the groups moved.
+    """Compare two output folders on the labelled questions that both answered.
 
-    A group is a task for ranking and preference, an episode for progress, and a recording for diagnosis.
+    Returns:
+        By the name of each metric that both support: its values `before` and `after`, their paired
+        `difference` with a 95% `interval`, and how each of the `groups` changed. A group is a task for
+        ranking and preference, an episode for progress, and a recording for diagnosis.
+
+    Raises:
+        BadInput: If they have no such question in common.
     """
     olds, news = (as_rows(CriticFolder(path).verdicts()) for path in (before, after))
     found = {}
@@ -32,12 +38,12 @@ def compare(before: PathLike, after: PathLike) -> dict[str, Any]:
 
 
 def _answered(metric: Metric, rows: list[Row]) -> dict[tuple[Any, ...], Row]:
-    return {tuple(map(row.cells.get, _IDENTITY)): row for row in metric.judged(metric.own(rows))}
+    return {tuple(map(row.cells.get, _IDENTITY)): row for row in metric.judged(metric.relevant(rows))}
 
 
 def _compare(metric: Metric, olds: dict[Any, Row], news: dict[Any, Row]) -> dict[str, Any] | None:
     shared = [key for key in olds if key in news]
-    old, new = (metric.tally([rows[key] for key in shared]).measures for rows in (olds, news))
+    old, new = (metric.aggregate([rows[key] for key in shared]).measures for rows in (olds, news))
     measure = next(iter(old))
     was, now = old[measure], new[measure]
     if not was:

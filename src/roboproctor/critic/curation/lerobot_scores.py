@@ -1,4 +1,4 @@
-"""Verdicts as the per-frame score file that LeRobot 0.7 reads from a dataset's `scores` folder."""
+"""Write verdicts as the per-frame score file that LeRobot 0.7 reads from a dataset's `scores` folder."""
 
 import io
 import json
@@ -20,6 +20,8 @@ FILE = "scores/roboproctor.parquet"
 
 
 class ScoreFile:
+    """The score file for the LeRobot dataset that `terms` name, which LeRobot loads as `repo_id`."""
+
     def __init__(self, terms: Terms, repo_id: str | None) -> None:
         self._terms = terms
         name = terms.source or ""
@@ -33,6 +35,7 @@ class ScoreFile:
         )
 
     def place_in_dataset(self) -> Path:
+        """Return where the file belongs in the dataset, or raise `BadInput` if that is in the Hub's cache."""
         if not self._local:
             raise BadInput(
                 "--into-dataset cannot write to the Hub's cache. Copy the score file to your own copy."
@@ -40,6 +43,7 @@ class ScoreFile:
         return self._dataset.root / FILE
 
     def indices(self, episodes: Iterable[str]) -> list[int]:
+        """Return LeRobot's indices for episode ids."""
         return [self._entry(episode)["episode_index"] for episode in episodes]
 
     def _entry(self, episode: str) -> lerobot.EpisodeMeta:
@@ -48,7 +52,11 @@ class ScoreFile:
         return self._entries[episode]
 
     def encode(self, verdicts: Sequence[Verdict]) -> bytes:
-        """Progress stands at its frames, and a verdict on a whole episode at all. No verdict has no rows."""
+        """Return the file's Parquet bytes.
+
+        A progress curve has rows at its own frames, and any other answer at every frame. An episode with no
+        verdict has no rows.
+        """
         kind = type(verdicts[0])
         signal = "progress" if kind is ProgressCurve else "success" if kind is Diagnosis else "score"
         info = self._dataset.info

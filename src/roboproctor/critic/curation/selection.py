@@ -1,4 +1,4 @@
-"""Keep, drop and review lists from stored verdicts. No call is made, and the source is left as it is."""
+"""Sort episodes into keep, drop and review lists, by stored verdicts."""
 
 import json
 from pathlib import Path
@@ -28,13 +28,20 @@ def select(
     repo_id: str | None = None,
     into_dataset: bool = False,
 ) -> dict[str, Any]:
-    """Sort the episodes of the output folder `verdicts`, and write the lists in `out` (default: inside it).
+    """Sort episodes into keep, drop and review lists, and write those as text files. No call is made.
 
     Args:
-        threshold: By default the one that `calibrate` stored, or else 0.5.
+        verdicts: The output folder of `score`, `diagnose` or `progress`.
+        out: Where to write the lists. By default, `selection` inside `verdicts`.
+        threshold: Episodes that score this or more are kept. By default it is the one that `calibrate`
+            stored, or else 0.5.
         margin: Scores closer than this to the threshold are for review, as are episodes with no verdict.
         repo_id: For LeRobot: the id under which the dataset is loaded, which its score file must name.
-        into_dataset: For LeRobot: also put the score file in the dataset's own `scores` folder.
+        into_dataset: For LeRobot: also put the score file in the dataset's own `scores` folder. Otherwise
+            the source is left as it is.
+
+    Returns:
+        The episode ids to `keep`, `drop` and `review`, the `threshold` used, and the `files` written.
     """
     folder = CriticFolder(verdicts)
     terms, judged = folder.terms(), episode_verdicts(folder)

@@ -22,6 +22,7 @@ NAMES = ("ranking", "preference", "progress", "robofail")
 
 
 def find_metric(name: str, parser: str | None = None) -> Metric:
+    """Return the metric called `name`. Only "robofail" takes a `parser`, which is "strict" by default."""
     if name not in NAMES:
         raise BadInput(f"There is no metric {name!r}. Choose from: {', '.join(NAMES)}.")
     if name == "robofail":
@@ -32,6 +33,7 @@ def find_metric(name: str, parser: str | None = None) -> Metric:
 
 
 def as_rows(items: Iterable[Verdict | Mapping[str, Any]]) -> list[Row]:
+    """Wrap verdicts or dicts as table rows, so that they are checked and scored as a file's are."""
     cells = (dict(item) if isinstance(item, Mapping) else msgspec.to_builtins(item) for item in items)
     return [Row(Path("predictions"), f"row {number}", number, one) for number, one in enumerate(cells, 1)]
 
@@ -39,14 +41,23 @@ def as_rows(items: Iterable[Verdict | Mapping[str, Any]]) -> list[Row]:
 def measure(
     name: str, predictions: PathLike | Iterable[Verdict | Mapping[str, Any]], *, parser: str | None = None
 ) -> dict[str, Any]:
-    """What `critic metrics NAME --json` prints, for a file, an output folder, verdicts or dicts."""
+    """Score predictions against their labels, as `critic metrics NAME --json` does.
+
+    Args:
+        name: "ranking", "preference", "progress" or "robofail".
+        predictions: A table, a critic's output folder, verdicts, or dicts with the table's columns.
+        parser: For "robofail": "strict", which is the official one and the default, or "lenient".
+
+    Returns:
+        Each measure, its 95% `intervals`, the same by `sources`, the `coverage` and trivial `baselines`.
+    """
     metric = find_metric(name, parser)
     if isinstance(predictions, str | os.PathLike):
         path = user_path(predictions)
         rows = read_table(path / VERDICTS if path.is_dir() else path, metric.columns)
     else:
         rows = as_rows(predictions)
-    summary = metric.summary(metric.own(rows))
+    summary = metric.summary(metric.relevant(rows))
     if next(iter(summary.values())) is None:
         raise BadInput(f"There is nothing to measure: {name} needs {metric.needs}.")
     return summary

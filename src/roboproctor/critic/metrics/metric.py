@@ -6,30 +6,32 @@ from dataclasses import dataclass
 from typing import Any
 
 from roboproctor.critic.episodes.episode import DEFAULT_SOURCE
-from roboproctor.critic.metrics.tally import GroupedMean
+from roboproctor.critic.metrics.means import GroupedMean
 from roboproctor.tables import Row
 
 
 @dataclass(frozen=True)
 class Metric:
-    """
+    """A rule for scoring predictions against labels.
+
     Attributes:
         question: The kind of verdict that it scores.
         columns: Those that a file must have. The last holds the prediction.
-        tally: Scores rows that have a prediction.
-        extras: Baselines and counts, for the same rows.
+        aggregate: Scores rows that have a prediction.
+        extras: Returns baselines and counts, for the same rows.
+        answered: Returns whether a row has a prediction.
         needs: What there must be for it to have a value, in words.
     """
 
     question: str
     columns: Sequence[str]
-    tally: Callable[[Sequence[Row]], GroupedMean]
+    aggregate: Callable[[Sequence[Row]], GroupedMean]
     extras: Callable[[Sequence[Row]], dict[str, Any]]
     answered: Callable[[Row], bool]
     needs: str
 
-    def own(self, rows: Sequence[Row]) -> list[Row]:
-        """From a file of our verdicts: those of this question that saw all frames, in the usual way."""
+    def relevant(self, rows: Sequence[Row]) -> list[Row]:
+        """Drop those of our verdicts that answer another question, had frames masked, or are variants."""
         return [
             row
             for row in rows
@@ -41,11 +43,13 @@ class Metric:
         ]
 
     def judged(self, rows: Sequence[Row]) -> list[Row]:
+        """Keep the rows that have a prediction."""
         return [row for row in rows if row.cells.get("outcome") != "no_verdict" and self.answered(row)]
 
     def summary(self, rows: Sequence[Row]) -> dict[str, Any]:
+        """Return the measures with intervals, overall and by source, and the coverage and baselines."""
         judged = self.judged(rows)
-        summary = self.tally(judged).summary()
+        summary = self.aggregate(judged).summary()
         asked, answered = Counter(map(source_of, rows)), Counter(map(source_of, judged))
         sources = {
             source: summary["sources"].get(source, {}) | {"rows": count, "answered": answered[source]}
@@ -56,4 +60,5 @@ class Metric:
 
 
 def source_of(row: Row) -> str:
+    """Return the dataset or robot that a row comes from."""
     return row.text("source") or DEFAULT_SOURCE

@@ -1,30 +1,30 @@
-"""The share of pairs in which the better episode won, pooled over the tasks of each source."""
+"""Measure the share of pairs in which the better episode won, pooled over the tasks of each source."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from roboproctor.critic.metrics.means import GroupedMean
 from roboproctor.critic.metrics.metric import Metric, source_of
-from roboproctor.critic.metrics.tally import GroupedMean
 from roboproctor.tables import Row
 
 _SIDES = {"a": "a", "b": "b"}
 _WINNERS = _SIDES | {"tie": "tie"}
 
 
-def _tally(rows: Sequence[Row]) -> GroupedMean:
-    """A tie is wrong. Pairs of one task share episodes, so the task is the independent group."""
-    tally = GroupedMean("accuracy")
+def _aggregate(rows: Sequence[Row]) -> GroupedMean:
+    """Count a tie as wrong. Pairs of one task share episodes, so the task is the independent group."""
+    totals = GroupedMean("accuracy")
     for row in rows:
         if better := row.choice("better", _SIDES):
             right = row.choice("winner", _WINNERS) == better
-            tally.add(source_of(row), row.text("task") or f"row {row.position}", accuracy=right)
-    return tally
+            totals.add(source_of(row), row.text("task") or f"row {row.position}", accuracy=right)
+    return totals
 
 
 def _extras(rows: Sequence[Row]) -> dict[str, Any]:
     baselines: dict[str, dict[str, float | None]] = {"coin": {"accuracy": 0.5}}
     if rows and all("shown_first" in row.cells for row in rows):
-        baselines["always the first slot"] = _tally(
+        baselines["always the first slot"] = _aggregate(
             [r.but(winner=r.cells["shown_first"]) for r in rows]
         ).means()
     return {"unlabelled": sum(row.choice("better", _SIDES) is None for row in rows), "baselines": baselines}
@@ -33,7 +33,7 @@ def _extras(rows: Sequence[Row]) -> dict[str, Any]:
 PREFERENCE = Metric(
     "prefer",
     ["better", "winner"],
-    _tally,
+    _aggregate,
     _extras,
     # In our own verdicts, a tie is an answer with no winner.
     lambda row: row.choice("winner", _WINNERS) is not None or row.cells.get("outcome") == "answered",

@@ -1,4 +1,7 @@
-"""VOC and MSE: how well progress follows time, on successful episodes. A frame counter does best."""
+"""Measure how well progress follows time on successful episodes, as VOC and MSE.
+
+VOC is the value-order correlation. A model that only counts frames does best on both.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from roboproctor.critic.episodes.episode import SPELLINGS
+from roboproctor.critic.metrics.means import GroupedMean
 from roboproctor.critic.metrics.metric import Metric, source_of
-from roboproctor.critic.metrics.tally import GroupedMean
 from roboproctor.tables import Row
 
 MAX_MAGNITUDE = 1e6
 
 
-def _tally(rows: Sequence[Row]) -> GroupedMean:
-    tally = GroupedMean("voc", "mse")
+def _aggregate(rows: Sequence[Row]) -> GroupedMean:
+    totals = GroupedMean("voc", "mse")
     for row in rows:
         if row.choice("label", SPELLINGS) != "successful":
             continue
@@ -33,13 +36,15 @@ def _tally(rows: Sequence[Row]) -> GroupedMean:
         with np.errstate(all="ignore"):
             r = np.nan_to_num(np.corrcoef(values, time)[0, 1]) if np.ptp(values) and np.ptp(time) else 0.0
         name = row.text("episode") or row.text("id") or f"row {row.position}"
-        tally.add(source_of(row), name, voc=100 * float(r), mse=float(np.mean((values - time) ** 2)))
-    return tally
+        totals.add(source_of(row), name, voc=100 * float(r), mse=float(np.mean((values - time) ** 2)))
+    return totals
 
 
 def _extras(rows: Sequence[Row]) -> dict[str, Any]:
     def blind(guess: Callable[[int], list[float]]) -> dict[str, float | None]:
-        return _tally([row.but(progress=guess(len(row.numbers("progress") or []))) for row in rows]).means()
+        return _aggregate(
+            [row.but(progress=guess(len(row.numbers("progress") or []))) for row in rows]
+        ).means()
 
     return {
         "baselines": {
@@ -52,7 +57,7 @@ def _extras(rows: Sequence[Row]) -> dict[str, Any]:
 PROGRESS = Metric(
     "progress",
     ["label", "num_frames", "positions", "progress"],
-    _tally,
+    _aggregate,
     _extras,
     lambda row: bool(row.numbers("progress")),
     "a successful episode with progress values",

@@ -1,4 +1,4 @@
-"""Kendall's tau-a as Robometer computes it: each pair of labels weighs the same, then each task."""
+"""Measure Kendall's tau-a as Robometer does: each pair of labels weighs the same, and then each task."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from roboproctor.critic.episodes.episode import LABELS, SPELLINGS
+from roboproctor.critic.metrics.means import GroupedMean
 from roboproctor.critic.metrics.metric import Metric, source_of
-from roboproctor.critic.metrics.tally import GroupedMean
 from roboproctor.tables import Row
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def order_shares(worse: Sequence[float], better: Sequence[float]) -> tuple[float, float, float]:
-    """Of all pairs of one score from each: the shares that are in order, tied and inverted."""
+    """Return the shares of all (worse, better) pairs of scores that are in order, tied and inverted."""
     # The official scorer compares in single precision.
     low, high = (
         np.clip(scores, -_FLOAT32_MAX, _FLOAT32_MAX).astype(np.float32) for scores in (worse, better)
@@ -26,24 +26,24 @@ def order_shares(worse: Sequence[float], better: Sequence[float]) -> tuple[float
     return below / pairs, (up_to - below) / pairs, (pairs - up_to) / pairs
 
 
-def _tally(rows: Sequence[Row]) -> GroupedMean:
+def _aggregate(rows: Sequence[Row]) -> GroupedMean:
     tasks: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         if label := row.choice("label", SPELLINGS):
             tasks[source_of(row), row.needed("task")][label].append(row.number("score") or 0.0)
-    tally = GroupedMean("kendall_tau_a", "correct", "tied", "inverted")
+    totals = GroupedMean("kendall_tau_a", "correct", "tied", "inverted")
     for (source, task), scores in tasks.items():
         ranked = [scores[label] for label in LABELS if label in scores]
         if shares := [order_shares(worse, better) for worse, better in combinations(ranked, 2)]:
             correct, tied, inverted = np.mean(shares, axis=0).tolist()
-            tally.add(
+            totals.add(
                 source, task, kendall_tau_a=correct - inverted, correct=correct, tied=tied, inverted=inverted
             )
-    return tally
+    return totals
 
 
 def _extras(rows: Sequence[Row]) -> dict[str, Any]:
-    constant = _tally([row.but(score=0.5) for row in rows]).means()
+    constant = _aggregate([row.but(score=0.5) for row in rows]).means()
     unlabelled = sum(row.choice("label", SPELLINGS) is None for row in rows)
     return {"unlabelled": unlabelled, "baselines": {"constant score": constant}}
 
@@ -51,7 +51,7 @@ def _extras(rows: Sequence[Row]) -> dict[str, Any]:
 RANKING = Metric(
     "score",
     ["task", "label", "score"],
-    _tally,
+    _aggregate,
     _extras,
     lambda row: row.number("score") is not None,
     "a task with scores for two different labels",

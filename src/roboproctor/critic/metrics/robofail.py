@@ -1,12 +1,12 @@
-"""AHA's accuracy and composite ROUGE-L, and the confusion counts. The positive class is failure."""
+"""Measure AHA's accuracy and composite ROUGE-L, and the confusion counts. The positive class is failure."""
 
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, lru_cache, partial
 from typing import Any
 
+from roboproctor.critic.metrics.means import GroupedMean
 from roboproctor.critic.metrics.metric import Metric, source_of
-from roboproctor.critic.metrics.tally import GroupedMean
 from roboproctor.critic.questions import yes_no
 from roboproctor.errors import BadInput
 from roboproctor.tables import Row
@@ -17,6 +17,7 @@ _STOCK_ANSWERS_TRIED = 10
 
 @cache
 def scorer() -> Any:
+    """Return the ROUGE-L scorer, with stemming."""
     from rouge_score import rouge_scorer, tokenizers
 
     # Given its tokenizer, it does not set up the root logger to announce the default one.
@@ -28,8 +29,8 @@ def _rouge_l(reference: str, answer: str) -> float:
     return float(scorer().score(reference, answer)["rougeL"].fmeasure)
 
 
-def _readings(parser: str, rows: Sequence[Row]) -> list[tuple[Row, tuple[bool, str], yes_no.Reading]]:
-    """Each row with a reference, that reference, and its answer. Of rows with one `id`, the first counts."""
+def _parse_rows(parser: str, rows: Sequence[Row]) -> list[tuple[Row, tuple[bool, str], yes_no.YesNo]]:
+    """Return each row that has a reference, with that and its answer parsed. A repeated `id` is skipped."""
     found, seen = [], set()
     for row in rows:
         reference, answer, name = row.text("reference"), row.text("answer") or "", row.text("id")
@@ -43,9 +44,9 @@ def _readings(parser: str, rows: Sequence[Row]) -> list[tuple[Row, tuple[bool, s
     return found
 
 
-def _tally(parser: str, rows: Sequence[Row]) -> GroupedMean:
-    """An answer that the parser cannot read is wrong: a miss on a failure, a false alarm on a success."""
-    tally = GroupedMean(
+def _aggregate(parser: str, rows: Sequence[Row]) -> GroupedMean:
+    """Count an unparsed answer as wrong: a miss on a failure, and a false alarm on a success."""
+    totals = GroupedMean(
         "accuracy",
         "rouge_l",
         "success_term",
@@ -54,11 +55,11 @@ def _tally(parser: str, rows: Sequence[Row]) -> GroupedMean:
         "miss_rate",
         "false_alarm_rate",
     )
-    for row, (succeeded, why), said in _readings(parser, rows):
+    for row, (succeeded, why), said in _parse_rows(parser, rows):
         right = said is not None and said[0] == succeeded
         explanation = _rouge_l(why, said[1]) if said and right and not succeeded else 0.0
         success = float(right and succeeded)
-        tally.add(
+        totals.add(
             source_of(row),
             row.text("recording") or row.text("episode") or f"row {row.position}",
             accuracy=right,
@@ -71,16 +72,16 @@ def _tally(parser: str, rows: Sequence[Row]) -> GroupedMean:
                 else {"failure_recall": right, "miss_rate": not right}
             ),
         )
-    return tally
+    return totals
 
 
 def _extras(parser: str, rows: Sequence[Row]) -> dict[str, Any]:
     def always(answer: str) -> dict[str, Any]:
-        return {**_tally(parser, [row.but(answer=answer) for row in rows]).means(), "answer": answer}
+        return {**_aggregate(parser, [row.but(answer=answer) for row in rows]).means(), "answer": answer}
 
-    readings = _readings(parser, rows)
-    cells = Counter((truth[0], said is not None and said[0] == truth[0]) for _, truth, said in readings)
-    stock = Counter(f"No, {why.strip()}" for _, (succeeded, why), _ in readings if not succeeded)
+    parsed = _parse_rows(parser, rows)
+    cells = Counter((truth[0], said is not None and said[0] == truth[0]) for _, truth, said in parsed)
+    stock = Counter(f"No, {why.strip()}" for _, (succeeded, why), _ in parsed if not succeeded)
     failures = [always(answer) for answer, _ in stock.most_common(_STOCK_ANSWERS_TRIED)] or [always("No,")]
     return {
         "parser": parser,
@@ -90,8 +91,8 @@ def _extras(parser: str, rows: Sequence[Row]) -> dict[str, Any]:
             "tn": cells[True, True],
             "fp": cells[True, False],
         },
-        "unparsed": sum(said is None for _, _, said in readings),
-        "left_out": len(rows) - len(readings),
+        "unparsed": sum(said is None for _, _, said in parsed),
+        "left_out": len(rows) - len(parsed),
         "baselines": {
             "always yes": always("Yes,"),
             "always fail": max(failures, key=lambda b: b["rouge_l"] or 0),
@@ -100,13 +101,16 @@ def _extras(parser: str, rows: Sequence[Row]) -> dict[str, Any]:
 
 
 def robofail(parser: str) -> Metric:
-    """A missing answer is wrong, as it is officially. Only a row marked `no_verdict` is left out."""
+    """Return the metric under one parser.
+
+    A missing answer is wrong, as it is officially. Only a row marked `no_verdict` is left out.
+    """
     if parser not in yes_no.PARSERS:
         raise BadInput(f"There is no parser {parser!r}. Choose from: {', '.join(yes_no.PARSERS)}.")
     return Metric(
         "diagnose",
         ["reference", "answer"],
-        partial(_tally, parser),
+        partial(_aggregate, parser),
         partial(_extras, parser),
         lambda row: True,
         "a row with a `reference`",

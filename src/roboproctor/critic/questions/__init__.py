@@ -1,1 +1,1 @@
-"""The questions that a critic is asked, and how episodes are shown with them."""
+"""Turn episodes into queries for a back end, and its answers into verdicts."""

@@ -1,4 +1,4 @@
-"""In-context examples: which of a pool to show, how, and the check that none of them is being judged."""
+"""Choose in-context examples from a pool, show them, and check that none of them is being judged."""
 
 import hashlib
 import json
@@ -11,11 +11,11 @@ from roboproctor.critic.episodes.view import Part, Picture, View, quoted
 from roboproctor.errors import BadInput
 
 MAX_POOL = 1000
-DIAGNOSIS_EXAMPLES, MOST_PROGRESS_STEPS = 5, 16
+DIAGNOSIS_EXAMPLES, MAX_PROGRESS_STEPS = 5, 16
 
 
 class Examples:
-    """A pool of labelled episodes. Those with the task being judged are preferred, where they are enough."""
+    """A pool of labelled episodes. Those of the task being judged are used if there are enough of them."""
 
     def __init__(self, pool: Sequence[Episode], view: View) -> None:
         if len(pool) > MAX_POOL:
@@ -34,12 +34,15 @@ class Examples:
 
     @property
     def digest(self) -> str:
-        """Changes with the examples' frames, tasks or labels."""
+        """A hash that changes with the examples' frames, tasks or labels."""
         known = [(frames, e.task, e.label, e.score, e.progress, e.answer) for frames, e in self._fingerprints]
         return hashlib.sha256(json.dumps(known).encode()).hexdigest()[:16]
 
     def refuse_overlap(self, episode: Episode) -> None:
-        """By their recording where that is known, and by the frames shown, which finds a renamed copy."""
+        """Raise `BadInput` if an example has the episode's recording, or starts with the same frames.
+
+        Comparing frames finds a copy under another name.
+        """
         try:
             theirs = _fingerprint(self._view.sample(episode))
         except Unreadable:
@@ -53,15 +56,17 @@ class Examples:
                 )
 
     def for_score(self, task: str) -> list[Part]:
-        """Three references: of high, middle and low score."""
+        """Show three examples: of a high, a middle and a low score."""
         need = "three episodes with different `score`s, or one of each `label`"
         return self._show("for_score", task, _high_middle_low, need, self._with_score)
 
     def for_progress(self, task: str) -> list[Part]:
+        """Show one example, with its progress at several moments."""
         need = "an episode with a `progress` list, or one labelled successful"
         return self._show("for_progress", task, _one_trajectory, need, self._with_progress)
 
     def for_diagnosis(self, task: str) -> list[Part]:
+        """Show up to five examples of failure and success, with their answers."""
         need = "episodes with an `answer`, or labelled successful or failure"
         return self._show("for_diagnosis", task, _five_mixed, need, self._with_answer, DIAGNOSIS_EXAMPLES)
 
@@ -74,6 +79,14 @@ class Examples:
         present: Callable[[Episode], list[Part]],
         enough: int = 1,
     ) -> list[Part]:
+        """Return the examples for `task` as parts of a message.
+
+        Args:
+            choose: Picks examples from a pool, or none if it lacks what is needed.
+            need: What the pool must hold, in words, for the error.
+            present: Shows one example with its known answer.
+            enough: With fewer of the task's own than this, examples of any task are used.
+        """
         chosen = choose([example for example in self._pool if example.task == task])
         if len(chosen) < enough and not (chosen := choose(self._pool)):
             raise BadInput(f"--examples must hold {need}.")
@@ -92,7 +105,7 @@ class Examples:
         return [*shown, f"Did the robot succeed? {_answer(example)}"]
 
     def _with_progress(self, example: Episode) -> list[Part]:
-        steps = min(len(example.progress) - 1, MOST_PROGRESS_STEPS) if example.progress else 4
+        steps = min(len(example.progress) - 1, MAX_PROGRESS_STEPS) if example.progress else 4
         length, pictures = self._view.read(example, lambda length: prefix_ends(length, steps))
         shown = self._view.show({"": [pictures[end] for end in prefix_ends(length, steps)]})
         if not example.progress:  # Not a ramp, which would teach the model to count frames.
@@ -127,7 +140,7 @@ def _one_trajectory(pool: Sequence[Episode]) -> list[Episode]:
 
 
 def _five_mixed(pool: Sequence[Episode]) -> list[Episode]:
-    """Failures and successes in turn, so that the examples do not lean one way."""
+    """Pick failures and successes in turn, so that the examples do not lean one way."""
     answered = [
         (example, answer.lower().startswith("yes")) for example in pool if (answer := _answer(example))
     ]

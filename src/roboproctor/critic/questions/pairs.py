@@ -1,4 +1,4 @@
-"""Which episodes to compare, and in which slots."""
+"""Choose which episodes to compare, and which of each two is shown first."""
 
 import hashlib
 import json
@@ -17,12 +17,12 @@ MAX_PAIRS = 500
 
 
 def a_goes_first(seed: int, a: str, b: str) -> bool:
-    """The published rule. It depends on the pair alone, and not on what else is asked."""
+    """Return whether episode `a` is shown first, by the published rule. No other pair affects it."""
     return int(hashlib.sha256(json.dumps([seed, a, b]).encode()).hexdigest()[:8], 16) % 2 == 0
 
 
 def pairs_within(episodes: Sequence[Episode], limit: int, seed: int) -> list[Pair]:
-    """Pairs with the same source and task."""
+    """Return the pairs of episodes that share a source and a task, or `limit` drawn from them."""
     groups = defaultdict(list)
     for episode in episodes:
         groups[episode.source, episode.task].append(episode)
@@ -31,7 +31,10 @@ def pairs_within(episodes: Sequence[Episode], limit: int, seed: int) -> list[Pai
 
 
 def pairs_between(ours: Sequence[Episode], theirs: Sequence[Episode], limit: int, seed: int) -> list[Pair]:
-    """Pairs with the same task, `a` from the first source and `b` from the second."""
+    """Return up to `limit` pairs that share a task, each with one of `ours` and then one of `theirs`.
+
+    If the two have an id in common, all ids get the prefix a/ or b/.
+    """
     if {episode.id for episode in ours} & {episode.id for episode in theirs}:
         ours = [replace(episode, id=f"a/{episode.id}") for episode in ours]
         theirs = [replace(episode, id=f"b/{episode.id}") for episode in theirs]
@@ -42,7 +45,11 @@ def pairs_between(ours: Sequence[Episode], theirs: Sequence[Episode], limit: int
 
 
 def _sample(partners: Sequence[tuple[Episode, list[Episode], int]], limit: int, seed: int) -> list[Pair]:
-    """Each episode pairs with its list from an index on. Drawn by number, since pairs can run to billions."""
+    """Draw pairs by their numbers, without listing them all, since there can be billions.
+
+    Args:
+        partners: Each episode, a list, and the index from which on it pairs with that list's episodes.
+    """
     starts = [0, *accumulate(len(group) - first for _, group, first in partners)]
     if not starts[-1]:
         raise BadInput("No two episodes have the same task, so there is nothing to compare.")

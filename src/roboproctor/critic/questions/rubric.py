@@ -1,4 +1,4 @@
-"""Criteria that are asked one by one and totalled in code, so that their worth is the user's decision."""
+"""Read rubrics. Their criteria are asked one by one and totalled in code, so the user sets their worth."""
 
 import difflib
 import logging
@@ -20,13 +20,15 @@ MAX_WEIGHT = 1e6
 
 @dataclass(frozen=True)
 class Criterion:
+    """One row of a rubric. If it is `required` and not met, the score is 0."""
+
     text: str
     required: bool
     weight: float
 
 
 def read_rubric(path: PathLike) -> list[Criterion]:
-    """Rows of `criterion`, `required` and `weight`. With no weight, a required one has 0 and another 1."""
+    """Read rows of `criterion`, `required` and `weight`. The weight defaults to 0 if required, else 1."""
     rows = read_table(path, ["criterion"])
     if len(rows) > MAX_CRITERIA:
         raise BadInput(f"{path} has {len(rows)} criteria, over the limit of {MAX_CRITERIA}.")
@@ -49,7 +51,7 @@ def read_rubric(path: PathLike) -> list[Criterion]:
 
 
 def total(checks: Sequence[CriterionResult]) -> float:
-    """0 if a required criterion is not met; otherwise the share of the weight that is."""
+    """Return 0 if a required criterion is not met, and otherwise the share of the weight that is."""
     if any(check.required and not check.met for check in checks):
         return 0.0
     weight = sum(check.weight for check in checks)
@@ -57,5 +59,6 @@ def total(checks: Sequence[CriterionResult]) -> float:
 
 
 def explain(checks: Sequence[CriterionResult]) -> str:
+    """List the criteria that were not met, with the model's reasons."""
     unmet = [f"Not met: {check.criterion} ({check.reason})" for check in checks if not check.met]
     return " ".join(unmet) or "Every criterion is met."

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 
-Reading = tuple[bool, str] | None
+YesNo = tuple[bool, str] | None
 
 _LEAD = re.compile(
     r"[\W_]{0,20}(?:(?:final answer|answer|verdict|success)[\W_]{1,20})?(yes|no)[*_\"'`\]”’]{0,9}"  # noqa: RUF001
@@ -13,14 +13,14 @@ _LEAD = re.compile(
 )
 
 
-def strict(text: str) -> Reading:
-    """AHA's rule: all that precedes the first comma must be yes or no. So "No. It slipped" is no answer."""
+def strict(text: str) -> YesNo:
+    """Parse by AHA's rule: all before the first comma must be yes or no. "No. It slipped" is no answer."""
     verdict, _, explanation = text.partition(",")
     return {"yes": (True, explanation), "no": (False, explanation)}.get(verdict.strip().lower())
 
 
-def lenient(text: str) -> Reading:
-    """Also takes other punctuation, Markdown, quotes, a leading "Answer:", and JSON."""
+def lenient(text: str) -> YesNo:
+    """Parse as `strict` does, but also take other punctuation, Markdown, quotes, "Answer:" and JSON."""
     if reading := strict(text):
         return reading
     fields = json_object(text) or {}
@@ -32,7 +32,7 @@ def lenient(text: str) -> Reading:
 
 
 def json_object(text: str) -> dict[str, object] | None:
-    """The one JSON object in `text`, which may stand in a code fence or among words."""
+    """Return the one JSON object in `text`, which may stand in a code fence or among words, or None."""
     try:
         found: dict[str, object] = json.loads(text[text.index("{") : text.rindex("}") + 1])
     except (ValueError, RecursionError):
@@ -40,4 +40,4 @@ def json_object(text: str) -> dict[str, object] | None:
     return found
 
 
-PARSERS: dict[str, Callable[[str], Reading]] = {"strict": strict, "lenient": lenient}
+PARSERS: dict[str, Callable[[str], YesNo]] = {"strict": strict, "lenient": lenient}

@@ -1,1 +1,1 @@
-"""A critic's output folder: replies, verdicts, and the frames that were shown."""
+"""Store a critic's output in a folder: replies, verdicts, and the frames that were shown."""

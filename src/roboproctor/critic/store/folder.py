@@ -1,4 +1,4 @@
-"""A critic's output folder. Replies are stored as they arrive, and all else is derived from them."""
+"""Read and write a critic's output folder. Replies are stored as they arrive, and the rest is derived."""
 
 import itertools
 import logging
@@ -21,7 +21,7 @@ from roboproctor.tables import read_table
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-ROOM = 2**21
+RESERVED_BYTES = 2**21
 TERMS, REPLIES, VERDICTS, SUMMARY = "critic.json", "replies.jsonl", "verdicts.jsonl", "summary.json"
 CALIBRATION, SELECTION, EARLIER = "calibration.json", "selection", "earlier"
 LABELS_FILE = "labels.jsonl"
@@ -30,7 +30,16 @@ PROBE_FILES = ("manifest.jsonl", "examples.jsonl", "scenes", "videos")
 
 
 class Terms(Struct, frozen=True, kw_only=True):
-    """What the folder's verdicts were asked under."""
+    """The settings under which a folder's verdicts were asked for, as critic.json holds them.
+
+    Attributes:
+        command: Such as "score" or "bench rbm".
+        source: The source's absolute path or Hub id, or None for episodes in memory.
+        source_kind: The source's format.
+        model: The back end's identity.
+        view: The fields of the `View`.
+        options: Whatever else the verdicts depend on.
+    """
 
     format: int = FORMAT
     version: str = __version__
@@ -43,7 +52,17 @@ class Terms(Struct, frozen=True, kw_only=True):
 
 
 class ModelCall(Struct, frozen=True, kw_only=True):
-    """One try at one request. Only those with no `problem` are ever used again."""
+    """One try at one request, as a line of replies.jsonl. Only one with no `problem` is ever reused.
+
+    Attributes:
+        request: The cache key.
+        at: When it began, in seconds since the epoch.
+        text: A chat model's reply, or another back end's answer as JSON. None if the call failed.
+        problem: Why it gave no answer.
+        outage: Whether the fault lay with the provider or the account, and not with this request.
+        served_by: The exact model that answered, where that is known.
+        estimated_usd: What was charged to the budget, where the server gave no token counts.
+    """
 
     request: str
     episode: str
@@ -59,14 +78,16 @@ class ModelCall(Struct, frozen=True, kw_only=True):
     cache_write_tokens: int | None = None
     cost_usd: float | None = None
     estimated_usd: float | None = None
-    """What went against the budget, where the server gave no token counts."""
 
 
 class CriticFolder:
+    """A critic's output folder at `path`, which need not exist yet."""
+
     def __init__(self, path: PathLike) -> None:
         self.path = user_path(path).resolve()
 
     def terms(self) -> Terms:
+        """Read critic.json, or raise `BadInput` if this is not a critic's output or is of a newer format."""
         if not (self.path / TERMS).is_file():
             raise BadInput(
                 f"{self.path} is not a critic's output: it has no {TERMS}. Give the folder that -o named."
@@ -74,6 +95,7 @@ class CriticFolder:
         return read_json(self.path / TERMS, Terms, FORMAT, "Restore it, or start again in a new folder.")
 
     def verdicts(self) -> list[AnyVerdict]:
+        """Read the verdicts, in the source's order."""
         self.terms()
         fix = "Repeat the command that made the folder: it writes the file again from the stored replies."
         try:
@@ -82,13 +104,14 @@ class CriticFolder:
             raise BadInput(f"{self.path / VERDICTS} cannot be read ({error}). {fix}") from None
 
     def labels(self) -> dict[str, Label]:
-        """Those given in the viewer, by episode."""
+        """Read the labels that were given in the viewer, by episode."""
         if not (self.path / LABELS_FILE).exists():
             return {}
         rows = read_table(self.path / LABELS_FILE, ["episode", "label"])
         return {row.needed("episode"): label for row in rows if (label := row.choice("label", SPELLINGS))}
 
     def store_label(self, episode: str, label: Label) -> None:
+        """Add or replace the label of one episode."""
         rows = (
             {"episode": name, "label": given} for name, given in (self.labels() | {episode: label}).items()
         )
@@ -98,6 +121,7 @@ class CriticFolder:
         )
 
     def calls(self) -> Iterator[ModelCall]:
+        """Yield the stored calls, oldest first. A damaged line is skipped with a warning."""
         if not (self.path / REPLIES).exists():
             return
         self.terms()
@@ -110,7 +134,7 @@ class CriticFolder:
 
     @contextmanager
     def claim(self, terms: Terms) -> Iterator[Callable[[ModelCall], None]]:
-        """Become the folder's only writer. Gives the function that stores a call."""
+        """Create the folder or become its only writer, and yield the function that stores a call."""
         with sole_writer(
             self.path, TERMS, "a critic's output", PROBE_FILES if terms.command == "probe" else ()
         ):
@@ -122,14 +146,14 @@ class CriticFolder:
             try:
                 yield lambda call: append_line(self.path / REPLIES, msgspec.json.encode(call).decode())
             finally:
-                os.truncate(self.path / REPLIES, (self.path / REPLIES).stat().st_size)  # Gives the room back.
+                os.truncate(self.path / REPLIES, (self.path / REPLIES).stat().st_size)  # Frees the reserve.
 
     def make_room(self) -> None:
-        """For the replies that are in flight."""
-        make_room(self.path / REPLIES, ROOM)
+        """Reserve disk space for the replies in flight, so that none is lost, or raise OSError."""
+        make_room(self.path / REPLIES, RESERVED_BYTES)
 
-    def _set_aside(self) -> None:
-        """Verdicts under other terms are never mixed with the new ones, and never lost."""
+    def _archive_verdicts(self) -> None:
+        """Move the verdicts, and what was derived from them, to a new folder under earlier/."""
         places = (self.path / EARLIER / str(number) for number in itertools.count(1))
         (place := next(place for place in places if not place.exists())).mkdir(parents=True)
         (place / TERMS).write_bytes((self.path / TERMS).read_bytes())
@@ -143,7 +167,7 @@ class CriticFolder:
         return (self.path / VERDICTS).exists()
 
     def _would_lose(self, verdicts: Sequence[Verdict]) -> bool:
-        """Whether an episode that has an answer would have none, as when its video has since gone."""
+        """Return whether an episode that has an answer would have none, as when its video has since gone."""
         try:
             before = {verdict.episode for verdict in self.verdicts() if verdict.outcome == "answered"}
         except BadInput:
@@ -151,10 +175,15 @@ class CriticFolder:
         return bool(before - {verdict.episode for verdict in verdicts if verdict.outcome == "answered"})
 
     def store_verdicts(self, terms: Terms, verdicts: Sequence[Verdict]) -> None:
+        """Write the verdicts and their terms.
+
+        The stored ones are first moved to earlier/ if their terms differ, or if they answer an episode that
+        the new ones do not. So verdicts are never mixed, and never lost.
+        """
         stored = msgspec.structs.replace(self.terms(), format=terms.format, version=terms.version)
         if self.has_verdicts and (
             msgspec.json.encode(stored) != msgspec.json.encode(terms) or self._would_lose(verdicts)
         ):
-            self._set_aside()
+            self._archive_verdicts()
         write_json(self.path / TERMS, terms)
         write_whole(self.path / VERDICTS, (msgspec.json.encode(verdict) + b"\n" for verdict in verdicts))

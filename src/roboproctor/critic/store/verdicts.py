@@ -1,4 +1,4 @@
-"""One row per question. Fields are only ever added, with defaults, so old outputs keep opening."""
+"""The rows of verdicts.jsonl. Fields are only ever added, with defaults, so that old outputs keep opening."""
 
 from typing import Literal
 
@@ -10,7 +10,22 @@ Side = Literal["a", "b"]
 
 
 class Verdict(Struct, frozen=True, kw_only=True, tag_field="question"):
-    """With no verdict, the answer is None and `reason` gives the cause. Unknown tokens and cost are None."""
+    """The outcome of one question. Each subclass adds its answer, which is None if there is no verdict.
+
+    Attributes:
+        episode: The episode's id, or "A vs B" for a preference.
+        outcome: "answered" or "no_verdict".
+        reason: The model's reason for its answer, or the cause of there being none.
+        task: The instruction.
+        source: The dataset or robot that the episode comes from.
+        label: The episode's true outcome, if the source gives it.
+        first_frames: How many of the sampled frames were shown, where the later ones were masked.
+        variant: How a probe changed what was shown, where it asked again to measure the effect of that.
+        requests: The keys in replies.jsonl of the replies that it rests on.
+        input_tokens: The input tokens of those replies, or None if unknown.
+        output_tokens: Their output tokens, or None if unknown.
+        cost_usd: Their cost in dollars, or None if unknown.
+    """
 
     episode: str
     outcome: Literal["answered", "no_verdict"] = "no_verdict"
@@ -19,11 +34,8 @@ class Verdict(Struct, frozen=True, kw_only=True, tag_field="question"):
     source: str
     label: Label | None = None
     first_frames: int | None = None
-    """How many of the sampled frames were shown, where the later ones were masked."""
     variant: str | None = None
-    """How a probe changed what was shown, where it asked again to measure the effect of that."""
     requests: tuple[str, ...] = ()
-    """The keys of its replies in replies.jsonl."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
@@ -40,12 +52,30 @@ class CriterionResult(Struct, frozen=True):
 
 
 class Score(Verdict, frozen=True, kw_only=True, tag="score"):
+    """A verdict on how much of its task an episode achieved.
+
+    Attributes:
+        score: From 0 for nothing to 1 for all of it.
+        criteria: With a rubric, the answer to each criterion.
+    """
+
     score: float | None = None
     criteria: tuple[CriterionResult, ...] | None = None
 
 
 class Preference(Verdict, frozen=True, kw_only=True, tag="prefer"):
-    """A side is "a" or "b" for the episodes `a` and `b`, whichever slot the model saw them in."""
+    """A verdict on which of two episodes is the better.
+
+    A side is "a" or "b" for the episodes `a` and `b`, whichever of them the model was shown first.
+
+    Attributes:
+        a: The id of one episode.
+        b: The id of the other.
+        shown_first: The side that the model saw as video A.
+        winner: The side that the model chose. It is None for a tie, and with no verdict.
+        better: The side with the better label, if their labels differ.
+        flipped: Whether the answer changed when the order was swapped, if it was asked both ways.
+    """
 
     a: str
     b: str
@@ -61,24 +91,40 @@ class Preference(Verdict, frozen=True, kw_only=True, tag="prefer"):
 
 
 class ProgressCurve(Verdict, frozen=True, kw_only=True, tag="progress"):
+    """A verdict on how an episode's progress went over time.
+
+    Attributes:
+        progress: The values from 0 to 1. The first is always 0.
+        positions: The index of the frame at which each value holds.
+        num_frames: The episode's length.
+        reasons: The model's reason for each value after the first.
+    """
+
     progress: tuple[float, ...] | None = None
     positions: tuple[int, ...] | None = None
-    """The frame at which each value holds."""
     num_frames: int | None = None
     reasons: tuple[str, ...] | None = None
-    """For each value after the first."""
 
 
 class Diagnosis(Verdict, frozen=True, kw_only=True, tag="diagnose"):
+    """A verdict on whether an episode succeeded, and if not, why.
+
+    Attributes:
+        success: Whether the model says that it succeeded.
+        object: The object with which the model says it went wrong.
+        stage: The stage at which the model says it failed, where the episode lists its stages.
+        failed_stage: The stage at which it really failed, where that is known.
+        answer: The verdict as "Yes, ..." or "No, ...", for RoboFail's scorers.
+        reference: The known answer in the same form.
+        recording: The recording that the episode was cut from, where that is known.
+        criteria: With a rubric, the answer to each criterion.
+    """
+
     success: bool | None = None
     object: str | None = None
-    """What it went wrong with."""
     stage: str | None = None
-    """The stage at which the critic says it failed, where the episode lists its stages."""
     failed_stage: str | None = None
-    """The stage at which it really failed, where that is known."""
     answer: str | None = None
-    """As text, for RoboFail's scorers."""
     reference: str | None = None
     recording: str | None = None
     criteria: tuple[CriterionResult, ...] | None = None
@@ -88,6 +134,7 @@ AnyVerdict = Score | Preference | ProgressCurve | Diagnosis
 
 
 def answer_of(verdict: Verdict) -> float | str | bool | tuple[float, ...] | None:
+    """Return a verdict's score, winner or "tie", progress curve or success. With no verdict, None."""
     match verdict:
         case Preference(tied=True):
             return "tie"

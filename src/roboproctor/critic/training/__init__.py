@@ -1,4 +1,4 @@
-"""A small local reward model: a frozen image encoder, and a light head that is fitted on a CPU.
+"""Fit a small local reward model: a light head, trained on a CPU, on a frozen image encoder.
 
-Only `encoder`, `head` and `training` import torch, and they are imported when they are needed.
+Only `encoder`, `head` and `loop` import torch, and they are imported when they are needed.
 """

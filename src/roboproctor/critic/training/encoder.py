@@ -13,7 +13,7 @@ from roboproctor.critic.hub import loaded_commit
 from roboproctor.errors import BadInput
 
 SIDE = 224
-# By model type: the class of its vision half, and the mean and spread of the colours that it expects.
+# By model type: the class of its vision half, and the mean and std of the colours that it expects.
 _KINDS = {
     "dinov2": ("Dinov2Model", (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)),
     "siglip": ("SiglipVisionModel", (0.5,) * 3, (0.5,) * 3),
@@ -21,7 +21,13 @@ _KINDS = {
 
 
 class Encoder:
-    """`name` is a Hub id or a folder. `revision` is the commit that was loaded, if it came from the Hub."""
+    """Encodes frames as patch vectors, with the first `layers` layers of the Hub id or folder `name`.
+
+    Attributes:
+        grid: Patches along each side of a frame.
+        width: The length of a patch's vector.
+        revision: The commit that was loaded, if it came from the Hub.
+    """
 
     def __init__(self, name: str, layers: int, revision: str | None = None) -> None:
         transformers.logging.set_verbosity_error()  # It would list every layer that is left out.
@@ -30,7 +36,7 @@ class Encoder:
             config = transformers.AutoConfig.from_pretrained(name, revision=revision)
             if config.model_type not in _KINDS:
                 raise ValueError(f"it is of the type {config.model_type}")
-            kind, mean, spread = _KINDS[config.model_type]
+            kind, mean, std = _KINDS[config.model_type]
             vision = getattr(config, "vision_config", config)
             if layers > vision.num_hidden_layers:
                 raise ValueError(f"it has {vision.num_hidden_layers} layers, fewer than --layers")
@@ -42,17 +48,19 @@ class Encoder:
             raise BadInput(f"{name} cannot be loaded as a DINOv2 or SigLIP encoder: {error}") from None
         self._network.requires_grad_(False)
         self._side = vision.image_size if config.model_type == "siglip" else SIDE
-        self._mean, self._spread = torch.tensor(mean), torch.tensor(spread)
+        self._mean, self._std = torch.tensor(mean), torch.tensor(std)
         self.grid, self.width = self._side // vision.patch_size, vision.hidden_size
-        if config.model_type == "dinov2":  # Once, and not for every frame, of which it would take a sixth.
-            places, tokens = self._network.embeddings, torch.zeros(1, 1 + self.grid**2, self.width)
-            places.position_embeddings.data = places.interpolate_pos_encoding(tokens, SIDE, SIDE).contiguous()
+        if config.model_type == "dinov2":  # Done for every frame, this would take a sixth of the time.
+            embeddings, tokens = self._network.embeddings, torch.zeros(1, 1 + self.grid**2, self.width)
+            embeddings.position_embeddings.data = embeddings.interpolate_pos_encoding(
+                tokens, SIDE, SIDE
+            ).contiguous()
         self.revision = loaded_commit(name, revision)
 
     def __call__(self, pictures: Sequence[Picture]) -> torch.Tensor:
-        """(frames, grid, grid, width). A frame is squeezed into a square, so that none of it is cut off."""
+        """Return (frames, grid, grid, width) vectors. Each frame is squeezed into a square, not cropped."""
         square = (self._side, self._side)
         pixels = np.array([p.decode().resize(square, Image.Resampling.BICUBIC) for p in pictures], np.float32)
-        colours = (torch.from_numpy(pixels) / 255 - self._mean) / self._spread
+        colours = (torch.from_numpy(pixels) / 255 - self._mean) / self._std
         tokens = self._network(pixel_values=colours.permute(0, 3, 1, 2)).last_hidden_state
         return tokens[:, -(self.grid**2) :].unflatten(1, (self.grid, self.grid))

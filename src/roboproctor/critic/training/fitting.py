@@ -1,4 +1,4 @@
-"""`fit`: from episodes and what is known of them to a model's folder."""
+"""Fit a model on episodes and what is known of them, and write its folder."""
 
 import hashlib
 import os
@@ -14,15 +14,14 @@ from roboproctor.critic.callbacks import OnProgress
 from roboproctor.critic.episodes.sources import SourceLike, open_source
 from roboproctor.critic.episodes.view import View
 from roboproctor.critic.store.folder import TERMS, CriticFolder
-from roboproctor.critic.training import targets
-from roboproctor.critic.training.stored import ABOUT, ENCODER, LAYERS, About, needing_torch
-from roboproctor.critic.training.targets import Dataset
+from roboproctor.critic.training.stored import ABOUT, ENCODER, LAYERS, ModelInfo, needing_torch
+from roboproctor.critic.training.targets import Dataset, Targets, from_labels, from_preferences, from_verdicts
 from roboproctor.errors import BadInput, require
 from roboproctor.host.paths import PathLike, user_path
 from roboproctor.host.storage import sole_writer, write_json, write_whole
 from roboproctor.stats import share
 
-LEAST_EPISODES, MAX_FRAMES = 10, 100_000
+MIN_EPISODES, MAX_FRAMES = 10, 100_000
 HELD_OUT = 0.15
 
 
@@ -39,20 +38,34 @@ def fit(
     seed: int = 0,
     progress: OnProgress | None = None,
 ) -> dict[str, Any]:
-    """Write a model that `Critic("fit:OUT")` loads, and return what its model.json holds.
+    """Train a small local reward model, which `Critic("fit:OUT")` then loads. It needs the `hf` extra.
 
-    It learns from the source's labels, or else from one of:
-        preferences: A file with rows of `a`, `b` and `winner`.
-        verdicts: A critic's output folder. The source may then be None, for the one that the folder names.
+    It learns from the source's labels, unless `preferences` or `verdicts` is given.
+
+    Args:
+        source: The episodes, or a critic's output folder to learn from its verdicts. With `verdicts` it may
+            be None, for the source that those were about.
+        out: The model's folder. A model that is there already stays whole until the new one is.
+        task: An instruction for every episode, in place of any that the source holds.
+        preferences: A table with rows of `a`, `b` and `winner`, which name episodes.
+        verdicts: A critic's output folder.
+        view: Which frames and cameras the model reads. By default, `View()`.
+        encoder: A DINOv2 or SigLIP model, by Hub id or folder.
+        layers: How many of the encoder's layers to run.
+        seed: Decides which episodes are held out, and the head's training.
+        progress: Called with the name of the present phase, how many items are done, and of how many.
+
+    Returns:
+        The content of the folder's model.json, with the errors on the `held_out` episodes.
     """
-    view, folder, tell = view or View(), user_path(out).resolve(), progress or (lambda *_: None)
+    view, folder, report = view or View(), user_path(out).resolve(), progress or (lambda *_: None)
     require("--layers", layers, 1, 100)
     require("--seed", seed, 0, 2**32)
     if view.layout != "frames":
         raise BadInput("A fitted model reads separate frames. Leave out --layout.")
-    syllabus = _syllabus(source, task, preferences, verdicts)
-    require("The number of frames in all", len(syllabus.lessons) * view.frames, 1, MAX_FRAMES)
-    _check(syllabus)
+    dataset = _gather_targets(source, task, preferences, verdicts)
+    require("The number of frames in all", len(dataset.targets) * view.frames, 1, MAX_FRAMES)
+    _check(dataset)
     with needing_torch():
         import torch
         from safetensors.torch import save
@@ -63,32 +76,34 @@ def fit(
 
     leftovers = [file.name for file in folder.glob("head-*.safetensors")]
     with sole_writer(folder, ABOUT, "a fitted model", leftovers), torch.random.fork_rng([]):
-        eyes = Encoder(encoder, layers)
+        backbone = Encoder(encoder, layers)
         torch.manual_seed(seed)
-        episodes = [lesson.episode for lesson in syllabus.lessons.values()]
+        episodes = [target.episode for target in dataset.targets.values()]
         tasks: dict[str, list[str]] = defaultdict(list)
         for episode in episodes:
             tasks[episode.task] += [stage for stage in episode.stages if stage not in tasks[episode.task]]
-        head = Head(eyes.grid, eyes.width, len(tasks), max(1, *map(len, tasks.values())))
-        features = loop.encode(episodes, view, eyes, head, tell)
-        _check(syllabus := syllabus.only(set(features)))
-        if lost := set(tasks) - {lesson.episode.task for lesson in syllabus.lessons.values()}:
+        head = Head(backbone.grid, backbone.width, len(tasks), max(1, *map(len, tasks.values())))
+        features = loop.encode(episodes, view, backbone, head, report)
+        _check(dataset := dataset.subset(set(features)))
+        if lost := set(tasks) - {target.episode.task for target in dataset.targets.values()}:
             raise BadInput(f"No episode of the task {min(lost)!r} can be read. Mend them, or leave them out.")
-        taught, unseen = _split(syllabus, seed)
-        loop.train(head, loop.Tensors.of(taught, features, tasks), tell)
+        training, unseen = _split(dataset, seed)
+        loop.train(head, loop.Tensors.of(training, features, tasks), report)
         held_out = loop.Tensors.of(unseen, features, tasks)
         loop.calibrate(head, held_out)
         weights = save(head.state_dict())
-        about = About(
+        about = ModelInfo(
             encoder=str(user_path(encoder).resolve()) if user_path(encoder).is_dir() else encoder,
-            revision=eyes.revision,
+            revision=backbone.revision,
             layers=layers,
             weights=f"head-{hashlib.sha256(weights).hexdigest()[:16]}.safetensors",
             view=asdict(view),
             tasks=dict(tasks),
-            taught=taught.taught,
-            episodes=len(taught.lessons),
-            held_out=_measured(unseen, *(logits.sigmoid().numpy() for logits in held_out.endings(head))),
+            taught=training.target_kinds,
+            episodes=len(training.targets),
+            held_out=_held_out_errors(
+                unseen, *(logits.sigmoid().numpy() for logits in held_out.final_logits(head))
+            ),
         )
         write_whole(folder / about.weights, [weights])
         write_json(folder / ABOUT, about)  # Last, so that a kill leaves the earlier model whole.
@@ -97,7 +112,7 @@ def fit(
     return {name: getattr(about, name) for name in about.__struct_fields__}
 
 
-def _syllabus(
+def _gather_targets(
     source: SourceLike | None, task: str | None, preferences: PathLike | None, verdicts: PathLike | None
 ) -> Dataset:
     if preferences and verdicts:
@@ -113,58 +128,64 @@ def _syllabus(
         raise BadInput("Name the episodes to fit on: a manifest, a run folder or a probe's output.")
     episodes = open_source(source, task).episodes
     if verdicts:
-        return targets.from_verdicts(episodes, CriticFolder(verdicts)).informative()
-    found = targets.from_preferences(episodes, preferences) if preferences else targets.from_labels(episodes)
+        return from_verdicts(episodes, CriticFolder(verdicts)).informative()
+    found = from_preferences(episodes, preferences) if preferences else from_labels(episodes)
     return found.informative()
 
 
-def _check(syllabus: Dataset) -> None:
-    if len(syllabus.lessons) < LEAST_EPISODES:
+def _check(dataset: Dataset) -> None:
+    if len(dataset.targets) < MIN_EPISODES:
         raise BadInput(
-            f"A fit needs {LEAST_EPISODES} readable episodes with a label, a preference or a verdict, "
-            "and there "
-            f"are {len(syllabus.lessons)}. Hundreds do much better. `critic probe` makes some."
+            f"A fit needs {MIN_EPISODES} readable episodes with a label, a preference or a verdict, "
+            f"and there are {len(dataset.targets)}. Hundreds do much better. `critic probe` makes some."
         )
-    distinct = {(one.success, one.quality) for one in syllabus.lessons.values()}
-    if len(distinct) < 2 and not {"preference", "progress"} & set(syllabus.taught):
+    distinct = {(one.success, one.quality) for one in dataset.targets.values()}
+    if len(distinct) < 2 and not {"preference", "progress"} & set(dataset.target_kinds):
         raise BadInput("All those episodes are equally good, so there is nothing to learn. Add others.")
 
 
-def _split(syllabus: Dataset, seed: int) -> tuple[Dataset, Dataset]:
-    """Whole recordings are held out, from each task. A pair that would be torn apart goes with them."""
+def _split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+    """Split into episodes to train on and episodes to hold out, by whole recordings of each task.
+
+    A pair with an episode on each side is held out.
+    """
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for name, lesson in syllabus.lessons.items():
-        groups[lesson.episode.task][lesson.episode.recording or name].append(name)
+    for name, target in dataset.targets.items():
+        groups[target.episode.task][target.episode.recording or name].append(name)
     unseen, draw = set(), random.Random(seed)
     for recordings in groups.values():
         for recording in draw.sample(
             sorted(recordings), min(len(recordings) - 1, 1 + int(HELD_OUT * len(recordings)))
         ):
             unseen.update(recordings[recording])
-    taught = syllabus.only(set(syllabus.lessons) - unseen).informative()
-    if not unseen or {one.episode.task for one in taught.lessons.values()} != set(groups):
+    training = dataset.subset(set(dataset.targets) - unseen).informative()
+    if not unseen or {one.episode.task for one in training.targets.values()} != set(groups):
         raise BadInput(
             "Too few episodes are left of a task once some are held out to calibrate on. Give more of each, "
             "from several recordings or seeds."
         )
-    torn = [pair for pair in syllabus.pairs if unseen & {pair[0], pair[1]}]
-    names = unseen | {name for a, b, _ in torn for name in (a, b)}
-    partners = {name: targets.Targets(syllabus.lessons[name].episode) for name in sorted(names - unseen)}
-    return taught, Dataset(syllabus.only(unseen).lessons | partners, torn)
+    crossing = [pair for pair in dataset.pairs if unseen & {pair[0], pair[1]}]
+    names = unseen | {name for a, b, _ in crossing for name in (a, b)}
+    partners = {name: Targets(dataset.targets[name].episode) for name in sorted(names - unseen)}
+    return training, Dataset(dataset.subset(unseen).targets | partners, crossing)
 
 
-def _measured(unseen: Dataset, success: NDArray[np.float32], quality: NDArray[np.float32]) -> dict[str, Any]:
-    """On the episodes that were held out of the fit. They did set the calibration."""
-    known = list(unseen.lessons.values())
-    said = [
+def _held_out_errors(
+    unseen: Dataset, success: NDArray[np.float32], quality: NDArray[np.float32]
+) -> dict[str, Any]:
+    """Measure the errors on the held-out episodes. They were not trained on, but did set the calibration."""
+    known = list(unseen.targets.values())
+    predicted = [
         (p >= 0.5, one.success >= 0.5)
         for p, one in zip(success, known, strict=True)
         if one.success is not None
     ]
     errors = [abs(q - one.quality) for q, one in zip(quality, known, strict=True) if one.quality is not None]
-    scores = dict(zip(unseen.lessons, quality, strict=True))
+    scores = dict(zip(unseen.targets, quality, strict=True))
     right = [(scores[a] > scores[b]) == won for a, b, won in unseen.pairs if won != 0.5]
-    on_failures, on_successes = ([bool(yes) for yes, true in said if true == side] for side in (False, True))
+    on_failures, on_successes = (
+        [bool(yes) for yes, true in predicted if true == side] for side in (False, True)
+    )
     found = {
         "misses": on_failures and share(sum(on_failures), len(on_failures)),
         "false_alarms": on_successes and share(on_successes.count(False), len(on_successes)),

@@ -1,4 +1,4 @@
-"""The light head. It reads patches and not a frame's summary, since what decides a task is a few pixels wide.
+"""The light head. It reads patches, not a frame's summary, since what decides a task is a few pixels wide.
 
 Time enters only as the frame itself, and the mean and maximum of the frames so far. So no output uses a later
 frame, and none can count frames.
@@ -13,7 +13,7 @@ COMPONENTS, WIDTH, HIDDEN = 128, 32, 96
 
 
 class Logits(NamedTuple):
-    """Each is (episodes, frames), for the episode up to that frame. `stage` has a last axis of stages."""
+    """The head's outputs, each (episodes, frames), for the episode so far. `stage` adds an axis of stages."""
 
     success: Tensor
     quality: Tensor
@@ -22,7 +22,10 @@ class Logits(NamedTuple):
 
 
 class Head(nn.Module):  # type: ignore[misc]
-    """`calibration` holds a scale and a shift for the logit of success, and for that of quality."""
+    """Maps compressed patch vectors to `Logits`. Its attributes' names are those of the stored weights.
+
+    `calibration` holds a scale and a shift for the logit of success, and for that of quality.
+    """
 
     def __init__(self, grid: int, width: int, tasks: int, stages: int) -> None:
         super().__init__()
@@ -38,7 +41,7 @@ class Head(nn.Module):  # type: ignore[misc]
             nn.init.normal_(embedding.weight, std=0.3)
 
     def learn_basis(self, tokens: Tensor) -> None:
-        """The main ways in which a sample of frames, (n, grid, grid, width), differs from its mean."""
+        """Set the principal components that `compress` uses, from sample frames of (n, grid, grid, width)."""
         self.centre[:] = tokens.mean(0)
         changes = (tokens - self.centre).flatten(0, 2)
         variances, axes = torch.linalg.eigh(changes.T @ changes / len(changes))
@@ -46,11 +49,11 @@ class Head(nn.Module):  # type: ignore[misc]
         self.basis[:] = axes[:, -COMPONENTS:] / (kept + 0.1 * kept.mean() + 1e-6).sqrt()
 
     def compress(self, tokens: Tensor) -> Tensor:
-        """From (..., width) to (..., COMPONENTS) in half precision, to fit a dataset in memory."""
+        """Project (..., width) to (..., COMPONENTS) in half precision, so that a dataset fits in memory."""
         return ((tokens - self.centre) @ self.basis).half()
 
     def forward(self, features: Tensor, tasks: Tensor) -> Logits:
-        """`features` are (episodes, frames, grid, grid, COMPONENTS), and `tasks` (episodes,) indices."""
+        """Return the logits for (episodes, frames, grid, grid, COMPONENTS) features and (episodes,) tasks."""
         patches = self.patch(features.float()) + self.place + self.task_at_patch(tasks)[:, None, None, None]
         maps = self.around(patches.relu().flatten(0, 1).permute(0, 3, 1, 2)).relu()
         frames = torch.cat([maps.amax((2, 3)), 4 * maps.mean((2, 3))], 1).unflatten(0, features.shape[:2])

@@ -1,4 +1,4 @@
-"""Fit the head, and calibrate it on episodes that it has not seen."""
+"""Encode episodes, train the head on them, and calibrate it on episodes that it has not seen."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -18,19 +18,22 @@ from roboproctor.critic.training.targets import Dataset
 
 log = logging.getLogger(__name__)
 
-EPOCHS, LEAST_STEPS, BATCH = 25, 200, 16
+EPOCHS, MIN_STEPS, BATCH = 25, 200, 16
 FRAMES_FOR_BASIS = 256
 
 
 def resample(pictures: Sequence[Picture], count: int) -> list[Picture]:
-    """Exactly `count`, evenly spaced and ending on the last. Of a short episode, some come twice."""
+    """Return exactly `count` evenly spaced pictures that end on the last. If there are fewer, some repeat."""
     return [pictures[round(at)] for at in np.linspace(len(pictures) - 1, 0, count)[::-1]]
 
 
 def encode(
     episodes: Sequence[Episode], view: View, encoder: Encoder, head: Head, progress: OnProgress
 ) -> dict[str, Tensor]:
-    """By episode, (frames, grid, grid, COMPONENTS). One that cannot be read is named, and left out."""
+    """Set the head's basis, and return each episode's (frames, grid, grid, COMPONENTS) features by its id.
+
+    An episode that cannot be read is left out, with a warning.
+    """
     pictures = {}
     for done, episode in enumerate(episodes, 1):
         try:
@@ -51,7 +54,10 @@ def encode(
 
 @dataclass
 class Tensors:
-    """A syllabus as tensors, with one row for each episode. An unknown target is NaN, or -1 for a stage."""
+    """A dataset as tensors, with one row for each episode. An unknown target is NaN, or -1 for a stage.
+
+    `pairs` holds the (n, 2) rows of compared episodes, and `won` the chance that the first is the better.
+    """
 
     features: list[Tensor]
     tasks: Tensor
@@ -64,33 +70,35 @@ class Tensors:
 
     @classmethod
     def of(
-        cls, syllabus: Dataset, features: Mapping[str, Tensor], tasks: Mapping[str, list[str]]
+        cls, dataset: Dataset, features: Mapping[str, Tensor], tasks: Mapping[str, list[str]]
     ) -> "Tensors":
-        lessons = list(syllabus.lessons.values())
-        rows, numbers = ({name: at for at, name in enumerate(names)} for names in (syllabus.lessons, tasks))
+        """Convert a dataset, given its features by episode and the stages of each task."""
+        targets = list(dataset.targets.values())
+        rows, numbers = ({name: at for at, name in enumerate(names)} for names in (dataset.targets, tasks))
         times = np.linspace(1, 0, len(next(iter(features.values()))))[::-1]
         curves = [
-            np.interp(times, *np.transpose(o.progress)) if o.progress else times * np.nan for o in lessons
+            np.interp(times, *np.transpose(o.progress)) if o.progress else times * np.nan for o in targets
         ]
         return cls(
             features=[features[name] for name in rows],
-            tasks=torch.tensor([numbers[one.episode.task] for one in lessons]),
-            success=torch.tensor(np.array([one.success for one in lessons], np.float32)),
-            quality=torch.tensor(np.array([one.quality for one in lessons], np.float32)),
+            tasks=torch.tensor([numbers[one.episode.task] for one in targets]),
+            success=torch.tensor(np.array([one.success for one in targets], np.float32)),
+            quality=torch.tensor(np.array([one.quality for one in targets], np.float32)),
             progress=torch.tensor(np.array(curves, np.float32)),
-            stage=torch.tensor([tasks[o.episode.task].index(o.stage) if o.stage else -1 for o in lessons]),
-            pairs=torch.tensor([(rows[a], rows[b]) for a, b, _ in syllabus.pairs], dtype=torch.long).reshape(
+            stage=torch.tensor([tasks[o.episode.task].index(o.stage) if o.stage else -1 for o in targets]),
+            pairs=torch.tensor([(rows[a], rows[b]) for a, b, _ in dataset.pairs], dtype=torch.long).reshape(
                 -1, 2
             ),
-            won=torch.tensor([won for *_, won in syllabus.pairs]),
+            won=torch.tensor([won for *_, won in dataset.pairs]),
         )
 
     def logits(self, head: Head, rows: Tensor) -> Logits:
+        """Run the head on the episodes in `rows`."""
         found: Logits = head(torch.stack([self.features[row] for row in rows]), self.tasks[rows])
         return found
 
-    def endings(self, head: Head) -> tuple[Tensor, Tensor]:
-        """The logits of success and of quality for each whole episode."""
+    def final_logits(self, head: Head) -> tuple[Tensor, Tensor]:
+        """Return the logits of success and of quality at the last frame of each episode."""
         with torch.no_grad():
             parts = [self.logits(head, rows) for rows in torch.arange(len(self.tasks)).split(BATCH)]
         return torch.cat([p.success[:, -1] for p in parts]), torch.cat([p.quality[:, -1] for p in parts])
@@ -101,33 +109,32 @@ def _loss(logits: Tensor, targets: Tensor) -> Tensor:
     return cross_entropy(logits[known], targets[known], reduction="sum") / targets.numel()
 
 
-def train(head: Head, course: Tensors, progress: OnProgress) -> None:
-    steps = max(LEAST_STEPS, EPOCHS * len(course.tasks) // BATCH)
+def train(head: Head, data: Tensors, progress: OnProgress) -> None:
+    """Train the head in place on all the targets and pairs of `data`."""
+    steps = max(MIN_STEPS, EPOCHS * len(data.tasks) // BATCH)
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, steps, pct_start=0.1)
     head.train()
     for step in range(1, steps + 1):
-        drawn = torch.randint(len(course.pairs), (BATCH // 2,)) if len(course.pairs) else None
-        rows = torch.randint(len(course.tasks), (BATCH,))
+        drawn = torch.randint(len(data.pairs), (BATCH // 2,)) if len(data.pairs) else None
+        rows = torch.randint(len(data.tasks), (BATCH,))
         if drawn is not None:  # Lone episodes come too, if anything is known of them.
             rows = torch.cat(
                 [
-                    course.pairs[drawn].flatten(),
-                    rows[~course.quality[rows].isnan() | ~course.success[rows].isnan()],
+                    data.pairs[drawn].flatten(),
+                    rows[~data.quality[rows].isnan() | ~data.success[rows].isnan()],
                 ]
             )
-        out, stages = course.logits(head, rows), course.stage[rows]
-        loss = _loss(out.success[:, -1], course.success[rows]) + _loss(
-            out.quality[:, -1], course.quality[rows]
-        )
-        loss += _loss(out.progress, course.progress[rows])
+        out, stages = data.logits(head, rows), data.stage[rows]
+        loss = _loss(out.success[:, -1], data.success[rows]) + _loss(out.quality[:, -1], data.quality[rows])
+        loss += _loss(out.progress, data.progress[rows])
         loss += (
             torch.nn.functional.cross_entropy(out.stage[:, -1], stages, ignore_index=-1, reduction="sum")
             / BATCH
             / 2
         )
         if drawn is not None:  # Bradley and Terry's model.
-            loss += _loss(out.quality[:BATCH:2, -1] - out.quality[1:BATCH:2, -1], course.won[drawn])
+            loss += _loss(out.quality[:BATCH:2, -1] - out.quality[1:BATCH:2, -1], data.won[drawn])
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -137,8 +144,11 @@ def train(head: Head, course: Tensors, progress: OnProgress) -> None:
 
 
 def calibrate(head: Head, held_out: Tensors) -> None:
-    """Platt's scaling. With preferences alone, a score is the chance of beating a typical episode."""
-    success, quality = held_out.endings(head)
+    """Set the head's calibration by Platt's scaling.
+
+    With preferences alone, a score becomes the chance of beating a typical episode.
+    """
+    success, quality = held_out.final_logits(head)
     head.calibration[0] = _scale_and_shift(success, held_out.success)
     if held_out.quality.isnan().all() and len(held_out.pairs):
         leads = quality[held_out.pairs[:, 0]] - quality[held_out.pairs[:, 1]]
@@ -149,7 +159,10 @@ def calibrate(head: Head, held_out: Tensors) -> None:
 
 
 def _scale_and_shift(logits: Tensor, targets: Tensor) -> Tensor:
-    """A prior holds them near 1 and 0, so that a few episodes, all judged right, cannot make it certain."""
+    """Fit a scale and a shift for the logits.
+
+    A prior holds them near 1 and 0, so that a few episodes, all judged right, cannot make the head certain.
+    """
     change = torch.zeros(2, requires_grad=True)
     optimiser = torch.optim.LBFGS([change], max_iter=100, line_search_fn="strong_wolfe")
 

@@ -1,4 +1,4 @@
-"""A fitted model's folder: what it knows, in JSON, and its head's weights."""
+"""Read a fitted model's folder, which holds model.json and the weights of its head."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,31 +16,44 @@ ABOUT = "model.json"
 ENCODER, LAYERS = "facebook/dinov2-small", 4
 
 
-class About(Struct, frozen=True, kw_only=True):
+class ModelInfo(Struct, frozen=True, kw_only=True):
+    """The content of model.json.
+
+    Attributes:
+        encoder: The encoder's Hub id or folder.
+        revision: The encoder's commit, if it came from the Hub.
+        layers: How many of the encoder's layers are run.
+        weights: The name of the head's file, which holds a hash of its content.
+        view: The fields of the `View` that it was fitted with.
+        tasks: Each instruction that it was fitted for, with its stages.
+        taught: Which of "success", "quality", "preference", "progress" and "stage" it had targets for.
+        episodes: How many episodes it was trained on.
+        held_out: Its errors on the episodes that were held out.
+    """
+
     format: int = FORMAT
     version: str = __version__
     encoder: str
     revision: str | None
     layers: int
     weights: str
-    """The file's name, which holds a hash of its content."""
     view: dict[str, Any]
     tasks: dict[str, list[str]]
-    """Each instruction that it was fitted for, with its stages."""
     taught: list[str]
-    """Which of "success", "quality", "preference", "progress" and "stage" it had targets for."""
     episodes: int
     held_out: dict[str, Any]
 
 
-def read_about(folder: Path) -> About:
+def read_about(folder: Path) -> ModelInfo:
+    """Read a fitted model's model.json, or raise `BadInput` if `folder` has none."""
     if not (folder / ABOUT).is_file():
         raise BadInput(f"{folder} is not a fitted model: it has no {ABOUT}. `critic fit -o` makes one.")
-    return read_json(folder / ABOUT, About, FORMAT, "Restore it, or fit the model again.")
+    return read_json(folder / ABOUT, ModelInfo, FORMAT, "Restore it, or fit the model again.")
 
 
 @contextmanager
 def needing_torch() -> Iterator[None]:
+    """Turn an ImportError into advice to install the `hf` extra."""
     try:
         yield
     except ImportError as error:

@@ -1,4 +1,4 @@
-"""Means that weigh sources equally, with bootstrap intervals over independent groups."""
+"""Take means that weigh sources equally, with bootstrap intervals over independent groups."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ Groups = Mapping[str, tuple[float, float]]
 
 
 class GroupedMean:
-    """Totals by measure, source and group. A source's value is its totals over its counts."""
+    """Accumulates totals by measure, source and group. A source's value is its totals over its counts."""
 
     def __init__(self, *measures: str) -> None:
         self.measures: dict[str, dict[str, dict[str, tuple[float, float]]]] = {
@@ -21,15 +21,17 @@ class GroupedMean:
         }
 
     def add(self, source: str, group: str, **values: float) -> None:
+        """Add one observation of each named measure to a group."""
         for name, value in values.items():
             total, count = self.measures[name][source].get(group, (0.0, 0.0))
             self.measures[name][source][group] = total + value, count + 1
 
     def means(self) -> dict[str, float | None]:
+        """Return each measure's mean over the sources, or None if it has no observation."""
         return {name: mean(sources.values()) for name, sources in self.measures.items()}
 
     def summary(self) -> dict[str, Any]:
-        """Each measure with its interval; the same for each source, with the first measure for each group."""
+        """Return each measure and its interval, overall and by source, and the first measure by group."""
         first = next(iter(self.measures.values()))
         by_source = {
             source: _figures(
@@ -48,12 +50,13 @@ def _figures(measures: Mapping[str, list[Groups]]) -> dict[str, Any]:
 
 
 def mean(sources: Iterable[Groups]) -> float | None:
+    """Return the mean of the sources' values, or None if there is no source."""
     sums = [np.sum(list(groups.values()), axis=0) for groups in sources]
     return float(np.mean([total / count for total, count in sums])) if sums else None
 
 
 def interval(sources: Iterable[Groups]) -> tuple[float, float] | None:
-    """95%, by resampling groups within each source. None where the groups show no spread to go by.
+    """Return the 95% interval of `mean`, by resampling groups within each source. With no spread, None.
 
     Each resample has one group fewer than the source. With as many, the interval would be too narrow for
     the four to ten tasks that real sources have.
