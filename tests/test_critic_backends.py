@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 import threading
 import time
 from pathlib import Path
@@ -410,6 +411,13 @@ def test_it_serves_as_a_reward():
             env.step(0)
     with pytest.raises(BadInput, match="cannot answer score"):
         CriticReward(Ticker(), backend(prefer=lambda *_: "A"), "Count")
+
+
+def test_a_critic_can_be_sent_to_another_process(tmp_path):
+    (tmp_path / "mine.py").write_text(SOURCE)
+    critic = Critic(tmp_path / "mine.py")
+    critic.score(episode(0), tmp_path / "out")
+    assert pickle.loads(pickle.dumps(critic)).score(episode(0), tmp_path / "out").summary["reused"] == 1
 
 
 @pytest.mark.probe

@@ -104,6 +104,10 @@ class Critic:
                 f"Leave out the options that do not apply to {self.backend.name}: {', '.join(ignored)}."
             )
 
+    def __getstate__(self) -> dict[str, Any]:
+        # A back end holds locks, so a copy, as for a vector environment's worker, opens its own.
+        return {name: value for name, value in vars(self).items() if name not in ("backend", "pricing")}
+
     @cached_property
     def backend(self) -> AsyncBackend[Any]:
         """The back end that serves `model`. It has a `name`, an `identity` and the `questions` it takes."""
@@ -355,7 +359,7 @@ class Critic:
 def with_progress(critic: Critic, on_progress: OnProgress) -> Critic:
     """Return a copy that reports to `on_progress`. Unlike `replace`, this constructs no second model."""
     reporting = copy.copy(critic)
-    object.__setattr__(reporting, "on_progress", on_progress)
+    vars(reporting).update(vars(critic), on_progress=on_progress)
     return reporting
 
 
