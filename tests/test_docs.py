@@ -23,17 +23,7 @@ COMMAND_LINE = typer.main.get_command(app)
 
 # Messages that name a command, and do not advise typing it.
 ONLY_NAMED = {("client/robot.py", "run")}
-ADVISED_WITHOUT_ARGUMENT = {
-    "view",
-    "agents install",
-    "critic diagnose",
-    "label",
-    "check --save",
-    "export",
-    "verify",
-    "video",
-    "critic calibrate",
-}
+ADVISED_WITHOUT_ARGUMENT = {"view"}
 
 
 def parse(arguments):
@@ -124,6 +114,15 @@ def test_the_command_line_takes_the_manuals_commands(page):
         for line in block.commands:
             for arguments in re.findall(r"(?:^|&& |exec )roboproctor ([^&|]*)", line):
                 parse(arguments)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
+def test_what_the_manual_imports_exists(page):
+    """This covers the blocks that are saved as files, which nothing else may run."""
+    for block in blocks(page, "python"):
+        for node in ast.walk(ast.parse(block.code)):
+            if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] == "roboproctor":
+                exec(ast.unparse(node), {})
 
 
 def advice():
