@@ -43,16 +43,32 @@ def links(text):
     return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text)
 
 
+def spelled(parts, separator):
+    return separator.join(part.value if isinstance(part, ast.Constant) else FIELD for part in parts)
+
+
 def strings(node):
-    """Each string under a syntax node but the docstrings, with FIELD for what is filled in."""
-    if isinstance(node, ast.JoinedStr):
-        yield "".join(part.value if isinstance(part, ast.Constant) else FIELD for part in node.values)
-    elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-        yield re.sub(r"%[sdr]|\{\w*\}", FIELD, node.value)
-    if not isinstance(node, ast.Expr) or not isinstance(node.value, ast.Constant):
-        for child in ast.iter_child_nodes(node):
-            if not (isinstance(node, ast.JoinedStr) and isinstance(child, ast.Constant)):
-                yield from strings(child)
+    """Each string under a syntax node but the docstrings, with FIELD for what is filled in.
+
+    A command that is put together from words counts as a string that advises it.
+    """
+    children = ast.iter_child_nodes(node)
+    match node:
+        case ast.Expr(ast.Constant()):
+            return
+        case ast.Constant(str(text)):
+            yield re.sub(r"%[sdr]|\{\w*\}", FIELD, text)
+        case ast.JoinedStr(parts):
+            yield spelled(parts, "")
+            children = (part for part in parts if not isinstance(part, ast.Constant))
+        case ast.Call(
+            ast.Attribute(attr="join"), [ast.List([ast.Constant("roboproctor"), ast.Constant(), *_] as words)]
+        ):
+            yield f"`{spelled(words, ' ')}`"
+        case ast.Call(ast.Attribute(ast.Name("folder"), "command"), [ast.Constant(name)]):
+            yield f"`roboproctor {name} {FIELD}`"
+    for child in children:
+        yield from strings(child)
 
 
 @cache
