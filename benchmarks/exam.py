@@ -88,6 +88,7 @@ os._exit(0)
 
 
 def stock_robosuite_frames():
+    """Return the frames a second of MuJoCo's own renderer on our robosuite scene."""
     command = [
         *python_for(Suite("robosuite")),
         "-c",
@@ -99,6 +100,7 @@ def stock_robosuite_frames():
 
 
 def examine(program, task=f"metaworld/{TASK}", **options):
+    """Sit a program on a task, and return its record and the JSON that it printed."""
     with tempfile.TemporaryDirectory() as folder:
         agent = Path(folder, "timed.py")
         agent.write_text(program.format(rows=json.dumps(ROWS), camera=CAMERA))
@@ -107,7 +109,7 @@ def examine(program, task=f"metaworld/{TASK}", **options):
 
 
 def upstream_rates():
-    """Steps a second of `env.step`, and frames a second of the stock renderer, in this process."""
+    """Return the steps a second of `env.step`, and the frames a second of the stock renderer."""
     env = upstream_scene(TASK, 0)
     with mujoco.Renderer(env.model, 480, 480) as renderer:
         renderer.render()
@@ -123,6 +125,7 @@ def upstream_rates():
 
 
 def main():
+    """Print each figure beside its target, and return whether any was missed."""
     rounds, peak = [], 0
     for _ in range(ROUNDS):  # In turns, so that a drifting machine affects both sides alike.
         steps, stock = upstream_rates()
@@ -145,8 +148,10 @@ def main():
         ours, theirs = map(statistics.median, zip(*pairs, strict=True))
         results.append((f"{name}: {ours:.1f}/s against {theirs:.1f}/s, ratio {ratio:.2f}", ratio, target))
     punctual = 1 - timing.late_ticks / timing.ticks
-    said = f"{punctual:.2%} of {timing.ticks}, worst {1000 * timing.worst_lag:.1f} ms, at {camera_hz:.1f} fps"
-    results.append((f"ticks under a period late: {said}", punctual if camera_hz > 9.9 else 0, 0.99))
+    summary = (
+        f"{punctual:.2%} of {timing.ticks}, worst {1000 * timing.worst_lag:.1f} ms, at {camera_hz:.1f} fps"
+    )
+    results.append((f"ticks under a period late: {summary}", punctual if camera_hz > 9.9 else 0, 0.99))
     results.append((f"worker's peak memory: {peak} MB, of 600", 600 / peak, 1))
     for text, value, target in results:
         print(f"{'met   ' if value >= target else 'MISSED'} {text}")

@@ -34,13 +34,14 @@ urllib.request.urlopen(url, json.dumps({"model": "m", "messages": []}).encode())
 
 
 def seconds(command):
+    """Return the wall-clock time that a command takes."""
     began = time.perf_counter()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     return time.perf_counter() - began
 
 
-def each_attempt(agent, jobs, count):
-    """Seconds from one stored attempt to the next, once the first have warmed the simulator."""
+def seconds_per_attempt(agent, jobs, count):
+    """Return the mean seconds between stored attempts, once the first have warmed the simulator."""
     done = []
     with tempfile.TemporaryDirectory() as out:
         records = roboproctor.run(
@@ -56,13 +57,13 @@ def each_attempt(agent, jobs, count):
 
 
 def in_turns(ours, theirs):
-    """Medians of both and of their ratio. In turns, so that a drifting machine affects both alike."""
+    """Measure both in turns, so that drift affects them alike. Return their medians, and the ratio's."""
     pairs = [(ours(), theirs()) for _ in range(ROUNDS)]
     return *map(statistics.median, zip(*pairs, strict=True)), statistics.median(a / b for a, b in pairs)
 
 
 def memory_of_waiting_agents():
-    """Gigabytes for the runner and all below it, with shared pages counted once, when all are waiting."""
+    """Return the gigabytes of the runner and all below it while all agents wait. Shared pages count once."""
     found = []
 
     def measure():
@@ -74,7 +75,7 @@ def memory_of_waiting_agents():
 
     everyone = threading.Barrier(AGENTS, measure, timeout=300)
 
-    def reply(heard):
+    def reply(request):
         everyone.wait()
         return Say("Done.")
 
@@ -86,10 +87,11 @@ def memory_of_waiting_agents():
 
 
 def results():
-    ours, theirs, ratio = in_turns(lambda: each_attempt("noop", 1, 10), lambda: seconds(UPSTREAM))
+    """Yield each figure in words, and whether it met its target."""
+    ours, theirs, ratio = in_turns(lambda: seconds_per_attempt("noop", 1, 10), lambda: seconds(UPSTREAM))
     yield f"a warm noop attempt: {ours:.3f} s against {theirs:.2f} s, ratio {ratio:.2f}", ratio <= 0.5
     one, two, ratio = in_turns(
-        lambda: each_attempt("reference", 1, 10), lambda: each_attempt("reference", 2, 20)
+        lambda: seconds_per_attempt("reference", 1, 10), lambda: seconds_per_attempt("reference", 2, 20)
     )
     yield f"-j 2: {1 / two:.2f} attempts a second against {1 / one:.2f}, ratio {ratio:.2f}", ratio >= 1.8
     for words in (["--help"], ["tasks"]):

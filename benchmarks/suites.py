@@ -34,7 +34,7 @@ while (spent := time.perf_counter() - began) < 1.5:
     count += 1
 print("RATE", count / spent, period)
 """
-WIGGLE = """
+SMALL_RANDOM_ROWS = """
 import json, time, numpy, robot
 r = robot.connect()
 spec = r.spec()
@@ -65,13 +65,15 @@ while (spent := time.monotonic() - began) < 10:
 
 
 def examine(task, program, **options):
+    """Sit a program on a task, and return its record and what it printed."""
     with tempfile.TemporaryDirectory() as folder:
-        (agent := Path(folder, "timed.py")).write_text(WIGGLE + program)
+        (agent := Path(folder, "timed.py")).write_text(SMALL_RANDOM_ROWS + program)
         (record,) = roboproctor.run(task, agent, Path(folder, "run"), **options)
         return record, Path(folder, "run", place_of(record), "output.txt").read_text()
 
 
 def lowest_slowdown(task):
+    """Return the lowest of SLOWDOWNS at which the real-time clock is kept, or None."""
     for slowdown in SLOWDOWNS:
         record, printed = examine(task, REALTIME, settings="realtime", slowdown=slowdown)
         assert not printed, printed
@@ -81,6 +83,7 @@ def lowest_slowdown(task):
 
 
 def measure(suite):
+    """Print a suite's row of the table, and return the ratio of our speed to upstream's."""
     file = Path(__file__).with_name("upstream") / f"{suite.folder.name}.py"
     # Read, not run: it imports packages that only the suite's environment has.
     assigned = (node for node in ast.parse(file.read_text()).body if isinstance(node, ast.Assign))
@@ -93,8 +96,8 @@ def measure(suite):
     variables["OPENBLAS_NUM_THREADS"] = "1"
     rounds = []
     for _ in range(ROUNDS):  # In turns, so that a drifting machine affects both sides alike.
-        said = subprocess.check_output([python, "-Ic", UPSTREAM, file], env=variables, text=True)
-        theirs, their_period = map(float, said.partition("RATE")[2].split()[:2])
+        printed = subprocess.check_output([python, "-Ic", UPSTREAM, file], env=variables, text=True)
+        theirs, their_period = map(float, printed.partition("RATE")[2].split()[:2])
         ours, period, frame = json.loads(examine(task, PAUSED)[1])
         # In simulated time, since a step of ours may be longer or shorter than upstream's.
         rounds.append([ours * period, theirs * their_period, ours * period / (theirs * their_period), frame])

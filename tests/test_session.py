@@ -34,7 +34,7 @@ def test_a_world_that_was_looked_at_is_freed_with_its_session():
     r = LocalRobot(PUCK)
     r.observe(size=16)
     world = weakref.ref(r.timeline.world)
-    r.session._darkroom.submit(int).result()  # The thread has let go of the picture's job.
+    r.session._renderer.submit(int).result()  # The thread has let go of the picture's job.
     del r
     gc.collect()
     assert world() is None

@@ -40,15 +40,28 @@ class Ended(Refused):
 
 
 class Robot:
-    """One connection to the session. Threads may share it; their calls then take turns."""
+    """One connection to the session, through which you sense and drive the robot. `connect()` makes one.
+
+    Threads may share it, and their calls then take turns. Any call raises `Refused` if it is malformed or
+    not allowed, and `Ended` once the attempt is over.
+
+    Args:
+        path: The session's Unix socket. It is opened at the first call.
+    """
 
     def __init__(self, path: str) -> None:
         self._path = path
         self._socket: socket.socket | None = None
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def spec(self) -> Message:
         """Describe the robot and the rules: `action`, `control_hz`, `cameras`, `allowed` and more.
+
+        Returns:
+            A dict with `task` and `instruction`; `action`, which has the `names`, `units`, `meanings`, `low`
+            and `high` of the columns, and the `hold` row; `control_hz`; `horizon`, in steps; `proprio`, what
+            each sensor means; `cameras`; `chains`, for `kinematics`; `allowed`, the switches that are on;
+            `resets_left`; `clock` and `slowdown`; and the present `step`, `time` and `steps_left`.
 
         `action["hold"]` is the row that is played when you give none, and it can change as you act.
         It does not stop every robot: TASK.md says what it does to this one.
@@ -60,9 +73,15 @@ class Robot:
     ) -> Message:
         """Read the sensors: `step`, `time` (simulated seconds), `proprio`, `images`, `depth`, `calibration`.
 
-        `cameras` names those to render: all by default, none with `[]`. `size` is a side or (width, height).
-        By camera name, `images` holds upright (H, W, 3) uint8 RGB; `depth` (H, W) float32 metres along
-        the optical axis; `calibration` the 3x3 `K` and 4x4 `world_from_camera`, in OpenCV's convention.
+        Args:
+            cameras: The names of those to render: all by default, and none with `[]`.
+            depth: Whether to render depth too.
+            size: Pixels a side, or (width, height).
+
+        Returns:
+            A dict with those keys, and `steps_left`. By camera name, `images` holds upright (H, W, 3) uint8
+            RGB; `depth` (H, W) float32 metres along the optical axis; and `calibration` the 3x3 `K` and the
+            4x4 `world_from_camera`, in OpenCV's convention.
         """
         return self._call("observe", cameras=cameras, depth=depth, size=size)
 
@@ -71,8 +90,16 @@ class Robot:
 
         On the paused clock the rows have been played when this returns. In real time it returns at once,
         unless `wait` is set, and the rows replace the plan from `at` on.
-        The reply has `step`, `time`, `steps_left`, `until` (the step at which the rows run out), `clipped`
-        (values that were out of range), `dropped` (rows in the past or beyond the horizon) and `ended`.
+
+        Args:
+            rows: The actions. Values out of range are clipped.
+            at: The step at which the first row is played.
+            wait: In real time, whether to return only once the rows have been played.
+
+        Returns:
+            A dict with `step`, `time`, `steps_left`, `until` (the step at which the rows run out), `clipped`
+            (how many values were out of range), `dropped` (how many rows were in the past or beyond the
+            horizon) and `ended` (why the attempt is over, or None).
         """
         try:
             table = np.asarray(rows).astype(np.float64, casting="same_kind")
@@ -87,22 +114,34 @@ class Robot:
         quaternion: ArrayLike | None = None,
         chain: str | None = None,
     ) -> Message:
-        """Where `joints` put an arm's tip or, given a `position`, which joints put it there. Nothing moves.
+        """Find where `joints` put an arm's tip, or which joints put it at `position`. Nothing moves.
 
-        It is for robots that have `chains` in `spec()`, and knows nothing of obstacles or of the present.
-        `joints` are by default those of step 0. A search starts from them, so pass the present ones to
-        get a solution nearby. `quaternion` (w, x, y, z) also fixes how the tip is turned.
-        The reply has `joints`, and the tip's `position`, `quaternion` and `jacobian` (6 rows: linear, then
-        angular) at those. After a search, `reached` says whether that is within 1 mm and 0.01 rad.
+        It is for robots that have `chains` in `spec()`. It knows nothing of obstacles, or of where the arm
+        is now.
+
+        Args:
+            joints: One value for each of the chain's columns; by default, those of step 0. A search starts
+                from them, so pass the present ones to get a solution nearby.
+            position: (x, y, z) in metres. If it is given, search for joints that put the tip there.
+            quaternion: (w, x, y, z). With `position`, it also fixes how the tip is turned.
+            chain: Which arm, if there are several.
+
+        Returns:
+            A dict with `joints`, and the tip's `position`, `quaternion` and `jacobian` (6 rows: linear, then
+            angular) at those. After a search, `reached` says whether that is within 1 mm and 0.01 rad.
         """
         return self._call("kinematics", joints=joints, position=position, quaternion=quaternion, chain=chain)
 
     def state(self) -> Message:
-        """Exact `bodies`, `joints` and `markers` of the scene, in the world frame. Needs `state`."""
+        """Return the scene's exact `bodies`, `joints` and `markers`, in the world frame. Needs `state`."""
         return self._call("state")
 
     def reset(self) -> Message:
-        """Go back to step 0 of the same scene. Needs `resets`; `resets_left` is None if unlimited."""
+        """Go back to step 0 of the same scene. Needs `resets`.
+
+        Returns:
+            A dict with `step`, `time`, `steps_left` and `resets_left`, which is None if there is no limit.
+        """
         return self._call("reset")
 
     def save(self) -> int:
@@ -110,15 +149,29 @@ class Robot:
         return int(self._call("save")["handle"])
 
     def load(self, handle: int) -> Message:
-        """Go back exactly to a saved moment, step count included. Needs `resets`."""
+        """Go back exactly to a saved moment, step count included. Needs `resets`.
+
+        Args:
+            handle: What `save` returned.
+
+        Returns:
+            The same as `reset`, against whose limit it counts.
+        """
         return self._call("load", handle=handle)
 
     def verdict(self) -> bool:
-        """Whether the task is met now. Needs `verdict`."""
+        """Return whether the task is met now. Needs `verdict`."""
         return bool(self._call("verdict")["met"])
 
     def finish(self, claim: str | None = None) -> Message:
-        """End the attempt. Claim "done" if you believe that the task is met, "failed" if not."""
+        """End the attempt. Claim "done" if you believe that the task is met, "failed" if not.
+
+        Args:
+            claim: It is recorded, and does not change the result.
+
+        Returns:
+            A dict with `step`, `time`, `steps_left` and `ended`.
+        """
         return self._call("finish", claim=claim)
 
     def close(self) -> None:
@@ -138,7 +191,7 @@ class Robot:
             request = pack({"verb": verb, **arguments})
         except TypeError as error:
             raise Refused(f"{verb}: {error}") from None
-        with self._turn:
+        with self._lock:
             try:
                 if self._socket is None:
                     self._socket = socket.socket(socket.AF_UNIX)
@@ -166,7 +219,12 @@ def connect(path: str | os.PathLike[str] | None = None) -> Robot:
 
 
 def points(seen: Message, camera: str) -> NDArray[np.float64]:
-    """The world position of each pixel, (H, W, 3) in metres, from an `observe(depth=True)` reply."""
+    """Return the world position of each pixel, (H, W, 3) in metres.
+
+    Args:
+        seen: The reply of `observe(depth=True)`.
+        camera: The name of one of the cameras in it.
+    """
     depth, calibration = seen["depth"][camera], seen["calibration"][camera]
     v, u = np.indices(depth.shape)
     rays = np.stack([u, v, np.ones_like(u)], axis=-1) @ np.linalg.inv(calibration["K"]).T
@@ -289,6 +347,7 @@ def _execute(r: Robot, options: argparse.Namespace) -> Message:
 
 
 def main() -> None:
+    """Run the `robot` command: make one call, and print its reply as JSON."""
     options = _parser().parse_args()
     try:
         reply = _execute(connect(), options)

@@ -11,7 +11,11 @@ from roboproctor.host.paths import PathLike, user_path
 
 @contextmanager
 def drafted(out: PathLike) -> Iterator[Path]:
-    """Gives an empty folder, which then becomes `out`."""
+    """Yield an empty folder, which becomes `out` if the block ends without an error.
+
+    Raises:
+        BadInput: `out` exists, and is not an empty folder.
+    """
     final = user_path(out).resolve()
     if final.exists() and (not final.is_dir() or any(final.iterdir())):
         raise BadInput(f"{final} exists already. Give -o a new or empty folder.")

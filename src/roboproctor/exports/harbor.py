@@ -1,6 +1,6 @@
-"""Scenes as Harbor tasks.
+"""Export scenes as Harbor tasks.
 
-Each is one container, in which the simulator is root's and the agent is not root.
+Each is one container, in which the simulator runs as root and the agent does not.
 """
 
 import json
@@ -39,12 +39,14 @@ log = logging.getLogger(__name__)
 
 MAX_TASKS = 10_000
 _TEMPLATE, _PACKAGE = Path(__file__).with_name("harbor_task"), Path(roboproctor.__file__).parent
-_WORKERS_CODE = ("*.py", "host", "client", "sim", "exam", "suites/*.py")
-_JUNK = shutil.ignore_patterns("__pycache__")
+_WORKER_CODE = ("*.py", "host", "client", "sim", "exam", "suites/*.py")
+_NO_BYTECODE = shutil.ignore_patterns("__pycache__")
 
 
 @dataclass(frozen=True)
 class _HarborTask:
+    """One scene in one setting, which becomes one Harbor task."""
+
     entry: Entry
     seed: int
     setting: Setting
@@ -67,9 +69,23 @@ def export_harbor(
     jobs: int | None = None,
     progress: OnProgress | None = None,
 ) -> list[str]:
-    """Write a Harbor task under `out` for each scene and setting, and return their names.
+    """Write a Harbor task for each scene in each setting.
 
-    `source` is a run folder, for the scenes, settings and limits that it holds; or else selectors.
+    Args:
+        source: Selectors of tasks; or a run folder, for the scenes, settings and limits that it holds.
+        out: The folder of the tasks, which must be new or empty.
+        seeds: With selectors, how many scenes of each task. By default, 1.
+        first_seed: With selectors, the seed of the first scene. By default, 0.
+        settings: With selectors, the settings' names. By default, "standard".
+        jobs: How many tasks to write at once. By default, half the cores.
+        progress: Called with a label, how many are done, and how many there are.
+
+    Returns:
+        The names of the tasks, which are those of their folders under `out`.
+
+    Raises:
+        BadInput: `out` exists, or a run folder was given together with seeds or settings.
+        HostError: A scene could not be built, or its reference could not be run.
     """
     scenes = _scenes(source, seeds, first_seed, settings)
     with drafted(out) as folder:
@@ -127,14 +143,14 @@ def _is_older(record: Record, entry: Entry) -> bool:
 
 
 def _as_today(scene: _HarborTask) -> _HarborTask:
-    """The container runs today's code, so its brief and solution must be of today's version too."""
+    """Return the scene on today's version of its task, since the container runs today's code."""
     return replace(scene, entry=Entry(scene.entry.task, scene.entry.suite))
 
 
 def _write(scene: _HarborTask, workers: WorkerPool, folder: Path) -> None:
     """Write one Harbor task: the template, filled in with the scene's brief, code, pins and solution."""
     setting = Setting.parse(scene.setting.name, ["practice"] * scene.entry.task.practice)
-    shutil.copytree(_TEMPLATE, folder, ignore=_JUNK)
+    shutil.copytree(_TEMPLATE, folder, ignore=_NO_BYTECODE)
     brief = _brief(scene, setting, workers)
     for place in (folder / "instruction.md", folder / "environment" / "TASK.md"):
         place.write_text(brief, encoding="utf-8")
@@ -198,18 +214,18 @@ def _fill_in_config(scene: _HarborTask, setting: Setting, config: Path) -> None:
 
 
 def _copy_code(scene: _HarborTask, environment: Path) -> dict[str, str | None]:
-    """What a worker imports, and the suite. Returns where the suite is, from `environment`."""
+    """Copy the code that a worker imports, and the suite. Return the entries of scene.json that locate it."""
     suite, package = scene.entry.suite, environment / "roboproctor"
     wanted = {
         path: package / path.relative_to(_PACKAGE)
-        for pattern in _WORKERS_CODE
+        for pattern in _WORKER_CODE
         for path in _PACKAGE.glob(pattern)
     }
     own = suite.folder or Path(suite.source)
     wanted[own] = package / own.relative_to(_PACKAGE) if suite.shipped else environment / "suite" / own.name
     for path, copy in wanted.items():
         copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copytree(path, copy, ignore=_JUNK) if path.is_dir() else shutil.copyfile(path, copy)
+        shutil.copytree(path, copy, ignore=_NO_BYTECODE) if path.is_dir() else shutil.copyfile(path, copy)
     return {
         "suite": suite.source if suite.folder else None,
         "place": None if suite.shipped else f"suite/{own.name}",
@@ -217,7 +233,10 @@ def _copy_code(scene: _HarborTask, environment: Path) -> dict[str, str | None]:
 
 
 def _record_solution(scene: _HarborTask, workers: WorkerPool, solution: Path) -> bool:
-    """The reference reads exact state, which the setting may withhold. So the solution is its rows."""
+    """Store the rows that the reference plays, and return whether they pass.
+
+    The reference itself cannot be the solution, since it reads exact state, which the setting may withhold.
+    """
     if not scene.entry.task.reference:
         return False
     with tempfile.TemporaryDirectory() as draft:

@@ -83,11 +83,26 @@ def export_lerobot(
     jobs: int | None = None,
     progress: OnProgress | None = None,
 ) -> Json:
-    """Replay each attempt that has a verdict, with a frame for each step. Returns the dataset's info.json.
+    """Write a run's attempts as a LeRobot v3.0 dataset, with one episode for each attempt that has a verdict.
+
+    Each is replayed, and has a frame for every control step, those in which the world settled included.
 
     Args:
-        task: A glob of task ids.
-        cameras: By default, the first.
+        run: The run folder.
+        out: The dataset's folder, which must be new or empty.
+        task: A glob of task ids. The tasks that it picks must share one robot and control rate.
+        outcome: "passed" or "failed", to take only those attempts.
+        cameras: The cameras to film. By default, the task's first.
+        size: Pixels a side, from 16 to 1024. An odd number is rounded down.
+        jobs: How many episodes to write at once. By default, half the cores.
+        progress: Called with a label, how many are done, and how many there are.
+
+    Returns:
+        The content of the dataset's meta/info.json.
+
+    Raises:
+        BadInput: No attempt matches, the tasks differ in their robots, a camera is unknown, or `out` exists.
+        HostError: An attempt does not replay exactly on this machine.
     """
     require("--size", size, 16, 1024)
     folder = RunFolder(run)
@@ -248,14 +263,14 @@ def _video_feature(size: int, fps: int) -> Json:
 
 
 def _column(values: NDArray[Any]) -> Any:
-    """LeRobot stores a feature of shape [1] as plain numbers."""
+    """Return one feature's values as a column. LeRobot stores a feature of shape [1] as plain numbers."""
     if values.size == len(values):
         return pa.array(values.ravel())
     return pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
 
 
 def _stats(values: NDArray[Any]) -> Json:
-    """Of (n, k) values, for each of the k."""
+    """Return LeRobot's statistics of (n, k) values, for each of the k."""
     found = {
         name: getattr(values.astype(float), name)(axis=0).tolist() for name in ("min", "max", "mean", "std")
     }
@@ -263,6 +278,7 @@ def _stats(values: NDArray[Any]) -> Json:
 
 
 def _pooled(parts: Sequence[Json]) -> Json:
+    """Combine the `_stats` of several episodes into those of all their frames."""
     low, high, mean, std = (
         np.array([part[name] for part in parts]) for name in ("min", "max", "mean", "std")
     )
@@ -306,6 +322,7 @@ def _episode_row(episode: _PlannedEpisode, written: _WrittenEpisode) -> Json:
 def _write_meta(
     root: Path, robot: str, instructions: list[str], episodes: list[Json], written: list[_WrittenEpisode]
 ) -> Json:
+    """Write the dataset's meta/ folder, and return the content of its info.json."""
     (listing := root / "meta" / "episodes" / "chunk-000").mkdir(parents=True)
     pq.write_table(pa.Table.from_pylist(episodes), listing / "file-000.parquet")
     # LeRobot reads this through pandas, and expects the text to be the index.

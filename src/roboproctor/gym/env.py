@@ -31,19 +31,32 @@ Observation = dict[str, NDArray[Any]]
 
 
 class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
-    """An action is one row of the task's. The reward is 1 at the end of an episode that passed, and else 0.
+    """An exam task as a Gymnasium environment.
 
-    `reset(seed=K)` gives the exam's scene K. An episode is judged as an attempt is, after the world has
-    settled, and `info["is_success"]` then holds the verdict.
+    An action is one of the task's rows, (columns,). An observation is a dict of arrays: each sensor of the
+    robot's proprioception as a flat float32 vector, and whatever `cameras` and `state` add. The reward is 1
+    at the end of an episode that passed, and otherwise 0.
+
+    An episode is judged as an attempt is, after the world has settled, and `info["is_success"]` then holds
+    the verdict. `info` also has `stages_met`, `broken_rule`, and the seed of the `scene`.
 
     Args:
-        cameras: Those to observe, as `camera_NAME`. Proprioception is always there.
-        state: Whether to observe the poses and velocities of the objects too, as one vector.
-        scenes: The seeds to draw scenes from. By default, any.
+        task: A task's id, or the path of a task file that defines one task.
+        cameras: The cameras to observe, each as `camera_NAME`, (size, size, 3) uint8 RGB.
+        state: Whether to observe the objects' exact poses and velocities too, as the one vector `state`.
+        size: Pixels a side of every picture, from 16 to 1024.
+        scenes: The seeds to draw scenes from. By default any, and `reset(seed=K)` gives the exam's scene K.
         repeat: Control steps for which each action is played.
-        seconds: Simulated time after which an episode is truncated, if before the task's horizon.
-        end_on_success: Whether a pass ends the episode, which tells the learner the truth.
-        render_camera: For `render`. By default, the task's first.
+        seconds: Simulated time after which an episode is truncated, if that is before the task's horizon.
+        end_on_success: Whether a pass ends the episode. That tells the learner of the true verdict.
+        render_mode: "rgb_array" to have `render` give pictures.
+        render_camera: The camera for `render`. By default, the task's first.
+
+    Attributes:
+        instruction: The task's instruction.
+
+    Raises:
+        BadInput: An argument is out of range, `task` is not exactly one task, or a camera is unknown.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"]}  # type: ignore[misc]
@@ -126,8 +139,9 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
             "scene": self._scene,
         }
 
-    def _observation(self, seen: Observation) -> Observation:
-        if changed := [name for name, value in seen.items() if value.shape != self._shapes[name]]:
+    def _observation(self, observation: Observation) -> Observation:
+        """Return the worker's observation in the types and ranges of `observation_space`."""
+        if changed := [name for name, value in observation.items() if value.shape != self._shapes[name]]:
             raise BadInput(
                 f"{changed[0]} has another size in scene {self._scene}. Give `scenes` that are alike."
             )
@@ -135,13 +149,21 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
             name: value
             if value.dtype == np.uint8
             else np.nan_to_num(value).clip(-MAX_COORDINATE, MAX_COORDINATE).astype(np.float32)
-            for name, value in seen.items()
+            for name, value in observation.items()
         }
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """`options={"scene": K}` picks the scene whatever the seed."""
+        """Start an episode.
+
+        Args:
+            seed: Seeds the choice among `scenes`. Without `scenes`, it is the scene's own seed.
+            options: `{"scene": K}` picks the scene K, whatever the seed.
+
+        Returns:
+            The first observation, and `info`.
+        """
         super().reset(seed=seed)
         if self._scenes is not None:
             drawn = self._scenes[int(self.np_random.integers(len(self._scenes)))]
@@ -153,6 +175,15 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         return self._observation(state.observation), self._info(state)
 
     def step(self, action: NDArray[np.float32]) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Play one action for `repeat` control steps.
+
+        Args:
+            action: Finite numbers, (columns,). Values out of range are clipped.
+
+        Returns:
+            The observation; the reward; whether the episode was terminated, by a pass, a broken rule or a
+            blow-up; whether it was truncated, by running out of time; and `info`.
+        """
         if not self._running:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset first.")
         row = np.asarray(action, float)
@@ -167,10 +198,11 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         return observation, reward, state.terminated, state.truncated, self._info(state)
 
     def render(self) -> Any:
-        """(size, size, 3) uint8 RGB."""
+        """Return the present picture, (size, size, 3) uint8 RGB, or None without a `render_mode`."""
         return self._request(RenderEnv(self._render_camera), RenderedFrame).rgb if self.render_mode else None
 
     def close(self) -> None:
+        """End the simulator's processes."""
         if self._worker:
             self._worker.close()
         self._finalizer()

@@ -1,4 +1,4 @@
-"""Film disturbed reference solutions, and list them in an ordinary manifest."""
+"""Make the probe's episodes: film perturbed reference solutions, and list them in an ordinary manifest."""
 
 import hashlib
 import logging
@@ -30,8 +30,8 @@ OTHER_CAMERA = "other"
 """Stands for the first of each task's cameras that is not being shown."""
 
 
-class Facts(msgspec.Struct, kw_only=True):
-    """What a worker found of one episode. `progress` is the share of the stages met at each frame."""
+class EpisodeTruth(msgspec.Struct, kw_only=True):
+    """What truly happened in one episode: the fields of a worker's `FilmedEpisode` that are stored."""
 
     disturbance: str
     kind: str
@@ -40,29 +40,34 @@ class Facts(msgspec.Struct, kw_only=True):
     progress: list[float]
 
 
-class _Stored(msgspec.Struct):
+class _FilmedScene(msgspec.Struct):
+    """The file that marks a scene as filmed. `cameras` maps each name that was asked for to its camera."""
+
     format: int
     cameras: dict[str, str]
-    """Each name that was asked for, and the camera that it stood for."""
-    episodes: list[Facts]
+    episodes: list[EpisodeTruth]
 
 
 @dataclass(frozen=True)
 class ProbeScene:
+    """One scene of one task, to be filmed at `size` pixels a side."""
+
     entry: Entry
     seed: int
     size: int
 
     def digest(self, *more: str) -> str:
-        """Names its files, so that a name tells nothing, and a changed task gets new ones."""
+        """Return a hash by which to name its files. It gives away no label, and changes with the task."""
         terms = [FORMAT, self.entry.task.id, self.entry.suite.fingerprint, self.seed, self.size, *more]
         return hashlib.sha256(msgspec.json.encode(terms)).hexdigest()[:16]
 
     def video(self, disturbance: str, camera: str) -> str:
+        """Return the path of one episode's video, relative to the probe's folder."""
         return f"{VIDEOS}/{self.digest(disturbance, camera)}.mp4"
 
 
 def scenes_of(entries: Sequence[Entry], seeds: int, first_seed: int, size: int) -> list[ProbeScene]:
+    """Return `seeds` scenes, from `first_seed` on, of each task that has a reference to perturb."""
     require("--seeds", seeds, 1, max(1, MAX_SCENES // len(entries)))
     require("The first seed", first_seed, 0, MAX_SEED - seeds)
     solved = [entry for entry in entries if entry.task.reference]
@@ -83,15 +88,22 @@ def make_episodes(
     jobs: int,
     progress: OnProgress | None,
 ) -> dict[str, list[dict[str, Any]]]:
-    """Write each manifest, and film what its scenes lack. Returns the rows of each.
+    """Film the scenes that the folder lacks, and write a manifest of each list of scenes.
 
     Args:
-        cameras: Their names. The first is the main one, and "" is each task's own first.
+        folder: The probe's output.
+        manifests: The scenes of each manifest, by its file's name. `MANIFEST` must be one of them.
+        cameras: Their names. The first is the main one, and "" stands for each task's own first.
+        jobs: How many scenes to film at once.
+        progress: Told of each scene that is filmed.
+
+    Returns:
+        The rows of each manifest, by its file's name.
     """
     scenes = [scene for listed in manifests.values() for scene in listed]
     with sole_writer(folder, TERMS, "a probe's output", PROBE_FILES):
         (folder / SCENES).mkdir(exist_ok=True)
-        due = [scene for scene in scenes if _stored(folder, scene, cameras) is None]
+        due = [scene for scene in scenes if _read_filmed(folder, scene, cameras) is None]
         for_each(
             due,
             lambda scene, workers: _film(folder, scene, cameras, workers),
@@ -112,23 +124,25 @@ def make_episodes(
     return found
 
 
-def _stored(folder: Path, scene: ProbeScene, cameras: Sequence[str]) -> _Stored | None:
+def _read_filmed(folder: Path, scene: ProbeScene, cameras: Sequence[str]) -> _FilmedScene | None:
+    """Return what is stored of a scene, or None if it or any of its videos is missing."""
     if not (file := folder / SCENES / f"{scene.digest(*cameras)}.json").exists():
         return None
-    stored = read_json(file, _Stored, FORMAT, "Delete it, and the scene is made again.")
+    stored = read_json(file, _FilmedScene, FORMAT, "Delete it, and the scene is made again.")
     filmed = (scene.video(e.disturbance, c) for e in stored.episodes for c in stored.cameras.values())
     return stored if all((folder / video).exists() for video in filmed) else None
 
 
 def _film(folder: Path, scene: ProbeScene, cameras: Sequence[str], workers: WorkerPool) -> None:
+    """Write the videos of a scene's episodes, and then the file that marks it as filmed."""
     episodes, task = [], scene.entry.task
     job = FilmPerturbations(seed=scene.seed, size=scene.size, frames=FRAMES)
     try:
         with workers.start(scene.entry, job) as worker:
-            chosen = _choose(cameras, worker.receive(CameraNames).names, task.id)
+            chosen = _choose_cameras(cameras, worker.receive(CameraNames).names, task.id)
             worker.send(ChooseCameras(list(dict.fromkeys(chosen.values()))))
             for episode in worker.stream(FilmedEpisode, patient=True):  # A reference may plan for minutes.
-                episodes.append(msgspec.convert(episode, Facts, from_attributes=True))
+                episodes.append(msgspec.convert(episode, EpisodeTruth, from_attributes=True))
                 for camera, pictures in episode.pictures.items():
                     shown = (pictures[index] for index in episode.order)
                     videos.encode(shown, folder / scene.video(episode.disturbance, camera), FPS)
@@ -137,10 +151,11 @@ def _film(folder: Path, scene: ProbeScene, cameras: Sequence[str], workers: Work
             f"{task.id}, seed {scene.seed}: {error}. The same command goes on from here."
         ) from None
     name = f"{scene.digest(*cameras)}.json"
-    write_json(folder / SCENES / name, _Stored(FORMAT, chosen, episodes), draft=f".{name}")
+    write_json(folder / SCENES / name, _FilmedScene(FORMAT, chosen, episodes), draft=f".{name}")
 
 
-def _choose(wanted: Sequence[str], known: list[str], task: str) -> dict[str, str]:
+def _choose_cameras(wanted: Sequence[str], known: list[str], task: str) -> dict[str, str]:
+    """Return the task's camera for each wanted name. `OTHER_CAMERA` is left out if there is no other."""
     if not known or not set(wanted) <= {*known, "", OTHER_CAMERA}:
         raise BadInput(f"{task} has no such camera. It has: {', '.join(known) or 'none'}.")
     chosen = {name: name or known[0] for name in wanted if name != OTHER_CAMERA}
@@ -149,24 +164,24 @@ def _choose(wanted: Sequence[str], known: list[str], task: str) -> dict[str, str
 
 
 def _rows(folder: Path, scene: ProbeScene, cameras: Sequence[str]) -> list[dict[str, Any]]:
-    """In the order of their names, which is as good as shuffled."""
-    task, stored = scene.entry.task, _stored(folder, scene, cameras)
+    """Return a filmed scene's rows, sorted by their hashed ids, which is as good as shuffled."""
+    task, stored = scene.entry.task, _read_filmed(folder, scene, cameras)
     assert stored
     if not stored.episodes:
         log.warning("The reference fails %s on seed %d, so that scene is left out.", task.id, scene.seed)
     rows = [
         {
-            "id": scene.digest(facts.disturbance),
-            "video": scene.video(facts.disturbance, stored.cameras[cameras[0]]),
+            "id": scene.digest(truth.disturbance),
+            "video": scene.video(truth.disturbance, stored.cameras[cameras[0]]),
             **{
-                f"video.{name}": scene.video(facts.disturbance, c)
+                f"video.{name}": scene.video(truth.disturbance, c)
                 for name, c in stored.cameras.items()
                 if name
             },
             "task": task.instruction,
-            **msgspec.structs.asdict(facts),
-            "answer": f"No, the stage {facts.failed_stage} was not met: {facts.kind}."
-            if facts.failed_stage
+            **msgspec.structs.asdict(truth),
+            "answer": f"No, the stage {truth.failed_stage} was not met: {truth.kind}."
+            if truth.failed_stage
             else "Yes, it succeeded.",
             "stages": {stage.name: stage.terms for stage in task.stages},
             "task_id": task.id,
@@ -174,6 +189,6 @@ def _rows(folder: Path, scene: ProbeScene, cameras: Sequence[str]) -> list[dict[
             "seed": scene.seed,
             "recording": f"{task.id} seed {scene.seed}",
         }
-        for facts in stored.episodes
+        for truth in stored.episodes
     ]
     return sorted(rows, key=lambda row: row["id"])

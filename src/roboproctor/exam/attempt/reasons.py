@@ -12,10 +12,11 @@ ENDINGS = {
     "memory_limit": "the agent went over its memory limit",
     "process_limit": "the agent went over its process limit",
 }
+"""The words for each `Record.ended_by` with which an attempt can pass or fail, but for a blow-up."""
 
 
 def reason_for(record: Record) -> str:
-    """For an attempt that has a verdict."""
+    """Return the reason for the outcome of an attempt that passed or failed."""
     if record.blew_up:
         return BLOW_UP
     ending = ENDINGS[record.ended_by or "exit"]

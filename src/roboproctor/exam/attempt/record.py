@@ -14,11 +14,19 @@ Outcome = Literal["passed", "failed", "no_verdict"]
 
 
 class ReadingRecord(Struct, frozen=True, kw_only=True):
-    """One condition of a stage, as `sim.readings.Reading` describes it. A yes is 1, and a no is 0."""
+    """One condition of a stage: a measured value beside its limit. A yes is 1, and a no is 0.
+
+    Attributes:
+        what: The quantity, or for a yes-or-no condition the statement that must be true.
+        value: What was measured, or None if that was not a finite number.
+        relation: How `value` must compare with `limit`: "<", "<=", ">", ">=", or "is" for yes or no.
+        limit: What it is compared with.
+        unit: An SI unit, or empty.
+        met: Whether the condition held.
+    """
 
     what: str
     value: float | None
-    """None if it was not a finite number."""
     relation: str
     limit: float
     unit: str
@@ -26,24 +34,108 @@ class ReadingRecord(Struct, frozen=True, kw_only=True):
 
 
 class StageRecord(Struct, frozen=True, kw_only=True):
+    """How one of the task's stages went.
+
+    Attributes:
+        name: The stage's name in its task.
+        category: The kind of skill that it tests.
+        kind: "state" if it must hold at the end, or "event" if it must happen once.
+        precise: Whether the task marks it as needing precision.
+        step: The step from which it was met until the end, or None if it was not met at the end.
+        first_step: The step at which it was first met. A state may have been met, and then undone.
+        touched: Whether the robot ever touched the stage's target, or None if it has none.
+        readings: What its conditions measured, if it was ever under way: for an event when it came closest,
+            and for a state at the end.
+        read_at: The step of those readings.
+    """
+
     name: str
     category: str
     kind: str
     precise: bool
     step: int | None
-    """From which step it was met until the end, or None if it was not met then."""
     first_step: int | None
-    """When it first held. A state may have held, and been undone."""
     touched: bool | None
-    """Whether the robot ever touched the stage's target, or None if it has none."""
     readings: list[ReadingRecord] = []
-    """What its conditions measured, if it was ever under way: an event at its closest, a state at the end."""
     read_at: int | None = None
-    """The step of those readings."""
 
 
 class Record(Struct, frozen=True, kw_only=True):
-    """One agent on one scene in one setting, once. docs/runs.md describes each field."""
+    """The result of one attempt: one agent on one scene in one setting, once. It is stored as record.json.
+
+    The fields from `ended_by` on keep their defaults if the world was never judged. Those about a model are
+    None for an agent that has none.
+
+    Attributes:
+        format: The version of this layout.
+        task: The task's id.
+        robot: The task's robot.
+        embodiment: The kind of robot that it is.
+        agent: The agent's name.
+        setting: The setting's name, such as "standard" or "realtime+noise".
+        seed: The scene.
+        repeat: Counts this agent's attempts on this scene in this setting, from 0.
+        outcome: "passed", "failed", or "no_verdict" after a fault that was not the agent's.
+        reason: Why, in words. For a failure it gives the first reading that fell short.
+        ceiling: Whether the agent had every switch on, as a reference does, and so is no contestant.
+        isolation: The sandbox in which the agent ran.
+        time_limit: The wall-clock seconds that the agent was allowed.
+        slowdown: In real time, wall-clock seconds per simulated second. None on the paused clock.
+        source: The name of the task's suite, or the path of its task file.
+        fingerprint: A hash of that suite's code and pins.
+        versions: Those of roboproctor, and of the worker's Python, engine, numpy and upstream packages.
+        started_at: The Unix time at which the attempt started.
+        tries: 1, plus the number of earlier tries that had no verdict.
+        harness: The harness that drove the model.
+        harness_version: Its version.
+        provider: The model's provider.
+        base_url: The address of the model's server, if one was given.
+        model: The model's name.
+        effort: The reasoning effort that most of its calls carried, which shows a harness's default too.
+        attempt_budget: The most that the attempt was allowed to cost, in dollars.
+        packages: The version of each package that `--with` gave the agent.
+        gpu: The GPUs that `--gpu` gave it.
+        family: The task's family.
+        level: The task's level in its family, if it has one.
+        task_version: The task's version.
+        exam_version: The version of the rules that all tasks share.
+        passes_blind: Whether the task's stored check found that blind programs pass it.
+        program_hash: A hash of the agent's program, if it is a file.
+        package_hashes: A hash of the files of each added package that came from a path or an address.
+        asked_effort: The reasoning effort that was asked for.
+        memory_limit: The agent's limit on memory, in megabytes.
+        process_limit: Its limit on processes and threads.
+        ended_by: "finish", "exit", "horizon", "time_limit", "memory_limit", "process_limit", "budget" or
+            "diverged"; or, with no verdict, "provider", "harness" or "run_budget".
+        exit_code: The agent's exit status, or None if it had to be stopped.
+        claim: What the agent passed to `finish`.
+        stages: How each of the task's stages went, in order.
+        broken_rule: The name of the first rule that was broken, if any was.
+        blew_up: Whether the actions made the physics blow up, which fails the attempt.
+        measures: The task's own numbers, such as goals scored.
+        steps: Control steps on the path to the end, before the world settled.
+        simulated_steps: Control steps in all before it settled, those of abandoned branches included.
+        control_hz: Control steps in one simulated second.
+        seconds: The agent's wall-clock time.
+        calls: How many calls it made to the robot.
+        refusals: How many of them were refused.
+        resets: How many times it called `reset` or `load`.
+        clipped: How many action values were out of range.
+        dropped: How many rows were not played, being in the past or beyond the horizon.
+        timing: In real time, how well the clock was kept.
+        stalled_seconds: The time that the host took from the attempt, by stopping it or withholding a core.
+        scene: A hash of the world at the start. Equal hashes mean the same scene, to the bit.
+        digest: A hash of the world at the end.
+        worker_peak_mb: The simulator's peak memory, in megabytes.
+        left_out: The files of the workspace that were not stored, each with the reason.
+        cost_usd: What its model calls cost, in dollars, or None if that is unknown.
+        input_tokens: Tokens sent to the model.
+        output_tokens: Tokens that it wrote.
+        cached_tokens: Input tokens that were read from the provider's cache.
+        cache_write_tokens: Input tokens that were written to that cache.
+        model_calls: How many calls went to the model.
+        unmetered_calls: How many of them reported no usage.
+    """
 
     format: int = FORMAT
     task: str
@@ -84,7 +176,7 @@ class Record(Struct, frozen=True, kw_only=True):
     memory_limit: int | None = None
     process_limit: int | None = None
 
-    # What follows is known only once the world was judged.
+    # The rest is known only once the world has been judged.
     ended_by: str | None = None
     exit_code: int | None = None
     claim: str | None = None

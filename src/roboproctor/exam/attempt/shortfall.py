@@ -1,4 +1,4 @@
-"""Readings in words and handy units, so that a failure says by how much."""
+"""Put readings into words and convenient units, so that a failure says by how much it fell short."""
 
 import math
 
@@ -9,7 +9,7 @@ _LEAST_DIGITS, _MOST_DIGITS = 3, 12
 
 
 def measured_and_needed(reading: ReadingRecord) -> tuple[str, str]:
-    """A reading's value and its limit, such as ("2.5 cm", "under 2 cm") or ("no", "yes").
+    """Return a reading's value and its limit in words, such as ("2.5 cm", "under 2 cm") or ("no", "yes").
 
     Both have the same unit, and enough digits that two different numbers do not look equal.
     """
@@ -25,7 +25,7 @@ def measured_and_needed(reading: ReadingRecord) -> tuple[str, str]:
 
 
 def shortfall(stage: StageRecord) -> str:
-    """The end of a failure's reason: a colon and the stage's first unmet reading, or else nothing."""
+    """Return the end of a failure's reason: a colon and the stage's first unmet reading, or else nothing."""
     unmet = next((reading for reading in stage.readings if not reading.met), None)
     # A check that measures nothing has its whole condition, a sentence, as its one reading.
     if unmet is None or unmet.what.endswith("."):
@@ -37,7 +37,7 @@ def shortfall(stage: StageRecord) -> str:
 
 
 def _handy_unit(reading: ReadingRecord) -> tuple[float, str]:
-    """The factor and suffix of the unit in which a brief would state the limit."""
+    """Return the factor and the suffix of the unit in which a brief would state the limit."""
     size = abs(reading.limit or reading.value or 0)
     if reading.unit in ("m", "m/s") and size < 1:
         return (1000, f" m{reading.unit}") if 0 < size < 0.01 else (100, f" c{reading.unit}")

@@ -1,4 +1,4 @@
-"""Store a workspace. It is the examinee's, so nothing in it is trusted: only plain files are copied."""
+"""Store and read an agent's workspace. Nothing in it is trusted, so only plain files are copied."""
 
 import itertools
 import os
@@ -15,40 +15,43 @@ MAX_PATH_BYTES = 1000
 MAX_NOTES = 100
 MAX_SHOWN_FILES, MAX_SHOWN_BYTES = 50, 100_000
 
-_NO_SURPRISES = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+_OPEN_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+"""A file may have been swapped for a link or a pipe since it was looked at."""
 
 
 @dataclass
-class _Copy:
+class _WorkspaceCopy:
+    """One copy in progress: how much more it may take, and what it has left out."""
+
     destination: Path
     entries_left: int = MAX_ENTRIES
     bytes_left: int = MAX_TOTAL_BYTES
     left_out: list[str] = field(default_factory=list)
 
-    def note(self, path: Path, why: str) -> None:
+    def leave_out(self, path: Path, why: str) -> None:
         if len(self.left_out) < MAX_NOTES:
             self.left_out.append(f"{str(path)[:200]!a}: {why}")
 
-    def folder(self, source: int, path: Path) -> None:
+    def copy_folder(self, source: int, path: Path) -> None:
         (self.destination / path).mkdir()
         with os.scandir(source) as listing:
             names = sorted(entry.name for entry in itertools.islice(listing, self.entries_left + 1))
         if len(names) > self.entries_left:
-            self.note(path, f"entries past the limit of {MAX_ENTRIES}")
+            self.leave_out(path, f"entries past the limit of {MAX_ENTRIES}")
             names.pop()
         self.entries_left -= len(names)  # Up front, so that a huge subfolder cannot crowd out its siblings.
         for name in names:
             try:
-                why = self.entry(source, path / name)
+                why = self.copy_entry(source, path / name)
             except (PermissionError, FileNotFoundError):
                 why = "unreadable"
             except FileExistsError:
                 why = "this file system takes its name for another's"
             if why:
-                self.note(path / name, why)
+                self.leave_out(path / name, why)
 
-    def entry(self, parent: int, path: Path) -> str | None:
-        """Copy a file or folder, or say why not."""
+    def copy_entry(self, parent: int, path: Path) -> str | None:
+        """Copy a file or folder from the open folder `parent`, or return why not."""
         info = os.stat(path.name, dir_fd=parent, follow_symlinks=False)
         if not (stat.S_ISREG(info.st_mode) or stat.S_ISDIR(info.st_mode)):
             return "a link, device, pipe or socket"
@@ -56,10 +59,10 @@ class _Copy:
             return "too deep"
         if stat.S_ISREG(info.st_mode) and info.st_size > min(MAX_FILE_BYTES, self.bytes_left):
             return f"{info.st_size} bytes, over the size limit"
-        source = os.open(path.name, _NO_SURPRISES, dir_fd=parent)
+        source = os.open(path.name, _OPEN_FLAGS, dir_fd=parent)
         try:
             if stat.S_ISDIR(info.st_mode):
-                self.folder(source, path)
+                self.copy_folder(source, path)
             else:
                 self.bytes_left -= info.st_size
                 with (
@@ -73,14 +76,22 @@ class _Copy:
 
 
 def store(source: int, destination: Path) -> list[str]:
-    """Copy the open folder `source` to the new folder `destination`. Returns what was left out, and why."""
-    copy = _Copy(destination)
-    copy.folder(source, Path())
+    """Copy a workspace, within limits on its size and depth.
+
+    Args:
+        source: An open descriptor of the workspace's folder.
+        destination: The folder to make.
+
+    Returns:
+        A note on each entry that was left out, with the reason, up to MAX_NOTES.
+    """
+    copy = _WorkspaceCopy(destination)
+    copy.copy_folder(source, Path())
     return copy.left_out
 
 
 def start_of(file: Path, limit: int = MAX_SHOWN_BYTES) -> str:
-    """Its text, cut short if need be. Empty if it is missing, a link, or not text."""
+    """Return up to `limit` bytes of a file as text, or nothing if it is missing, a link, or not text."""
     if file.is_symlink() or not file.is_file():
         return ""
     with file.open("rb") as opened:
@@ -93,7 +104,7 @@ def start_of(file: Path, limit: int = MAX_SHOWN_BYTES) -> str:
 
 
 def texts_in(workspace: Path) -> dict[str, str]:
-    """By path, the start of each text file that the agent left in a stored workspace."""
+    """Return, by path, the start of each text file that the agent left in a stored workspace."""
     files = (Path(parent, name) for parent, _, names in os.walk(workspace) for name in sorted(names))
     texts = ((str(file.relative_to(workspace)), start_of(file)) for file in files)
     return dict(

@@ -1,4 +1,4 @@
-"""Prove tasks: the reference passes, doing nothing does not, and replays are exact."""
+"""`roboproctor check`: prove that a task's reference passes, doing nothing fails, and replays are exact."""
 
 import os
 import tempfile
@@ -35,11 +35,26 @@ def check(
     jobs: int | None = None,
     progress: OnProgress | None = None,
 ) -> list[TaskCheck]:
-    """Check each task on `seeds` scenes.
+    """Check that tasks are sound, and find those that blind programs pass.
+
+    The reference and `noop` sit each scene, and an attempt on each scene is replayed. The task is then left
+    idle until its horizon, played by blind programs, and searched for states that break its rules.
 
     Args:
-        out: A run folder in which to keep the attempts; by default they are thrown away.
-        save: Store the results beside the tasks, which is what makes a task proven.
+        selectors: Task ids, suite names, globs, `core`, or paths of task files.
+        seeds: How many scenes of each task to try. A proof takes at least 10.
+        first_seed: The seed of the first of them.
+        out: A run folder in which to keep the attempts. By default they are thrown away.
+        save: Whether to store the results beside the tasks, which is what makes a task proven.
+        jobs: How many attempts or trials to make at once. By default, half the cores.
+        progress: Called with a label, how many are done, and how many there are.
+
+    Returns:
+        What was found of each task, in the order of selection. See its `sound` and its `notes`.
+
+    Raises:
+        BadInput: A selector matches nothing, or `save` was asked for with too few seeds.
+        HostError: No suite's simulator could be started.
     """
     if save and seeds < SEEDS_FOR_PROOF:
         raise BadInput(f"A proof takes at least {SEEDS_FOR_PROOF} seeds. Raise --seeds, or leave out --save.")
@@ -49,7 +64,7 @@ def check(
     sources = {suite: proofs.source_digest(suite) for suite in suites}
     earlier = {id: proof for suite in suites if save for id, proof in proofs.read(suite).items()}
 
-    def try_task(trials: Trials, workers: WorkerPool) -> tuple[TaskCheck, Proof | None]:
+    def run_trials(trials: Trials, workers: WorkerPool) -> tuple[TaskCheck, Proof | None]:
         found, entry = trials.check(workers), trials.entry
         if found.no_verdict or not save:
             return found, None
@@ -64,11 +79,11 @@ def check(
         return found, proof
 
     with tempfile.TemporaryDirectory(prefix="roboproctor-check-") as temporary:
-        sat = _sit(
+        sat = _sit_and_replay(
             entries, RunFolder(out or temporary), range(first_seed, first_seed + seeds), jobs, progress
         )
         tried = for_each(
-            sat, try_task, suites=suites, cameras=False, jobs=jobs, label="Trials", progress=progress
+            sat, run_trials, suites=suites, cameras=False, jobs=jobs, label="Trials", progress=progress
         )
     for suite in suites:
         if made := [
@@ -78,19 +93,19 @@ def check(
     return [found for found, _ in tried]
 
 
-class _TaskByTask(Plan):
-    """Finishes one task before the next, so that its model is compiled once."""
+class _TaskByTaskPlan(Plan):
+    """A plan that finishes one task before the next, so that its model is compiled once."""
 
     def __iter__(self) -> Iterator[Attempt]:
         return iter(sorted(super().__iter__(), key=lambda attempt: attempt.entry.task.id))
 
 
-def _sit(
+def _sit_and_replay(
     entries: Sequence[Entry], folder: RunFolder, seeds: range, jobs: int, progress: OnProgress | None
 ) -> list[Trials]:
     """Have the references and `noop` sit every scene, and replay one attempt of each scene."""
     noop, reference = find_agents(["noop", "reference"], Conditions())
-    plan = _TaskByTask(
+    plan = _TaskByTaskPlan(
         folder=folder,
         entries=entries,
         agents=[noop, reference],
@@ -122,6 +137,7 @@ def _sit(
 
 
 def _changed_within_a_version(before: Proof | None, now: Proof) -> bool:
+    """Return whether two proofs of one version of a task saw different worlds on the same scene."""
     if not (before and before.behaviour and now.behaviour):
         return False
     return before.behaviour.seed == now.behaviour.seed and before.behaviour.world != now.behaviour.world

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 CACHE_FORMAT = 1
 MAX_NAMED_TASKS = 5
 """Advice names up to this many of a suite's tasks by id. For more, it names the suite."""
-_STANDS = ""
+_UNCHANGED = ""
 
 
 def measure(entry: Entry, seed: int, workers: WorkerPool) -> Behaviour:
@@ -37,23 +37,29 @@ def measure(entry: Entry, seed: int, workers: WorkerPool) -> Behaviour:
             return Behaviour(seed, worker.receive(WorldDigest).digest, worker.receive(ReferenceDigest).digest)
 
     found = once()
+    # A user's reference may play differently each time. Its digest would then never be confirmed.
     repeatable = entry.suite.shipped or once() == found
     return found if repeatable else replace(found, reference=None)
 
 
 def confirm(entries: Sequence[Entry], stored: Mapping[str, Proof]) -> set[str]:
-    """The ids of those `entries` that still behave as their `stored` proofs say. It warns of the others."""
-    remembered = {suite: _recall(suite) for suite in {entry.suite for entry in entries}}
-    changes = {e.task.id: remembered[e.suite].get(_key(stored[e.task.id])) for e in entries}
+    """Return the ids of the tasks that still behave as their proofs say, and warn of the others.
+
+    Args:
+        entries: The tasks. Each is measured again, unless it has been with this very source text.
+        stored: The proof of each, by task id.
+    """
+    cached = {suite: _read_cache(suite) for suite in {entry.suite for entry in entries}}
+    changes = {e.task.id: cached[e.suite].get(_key(stored[e.task.id])) for e in entries}
     if due := [entry for entry in entries if changes[entry.task.id] is None]:
         if any(entry.suite.folder for entry in due):
             log.info("The source has changed. Measuring whether %d proofs still stand.", len(due))
-        for entry, change in zip(due, _changes(due, stored), strict=True):
+        for entry, change in zip(due, _measure_changes(due, stored), strict=True):
             changes[entry.task.id] = change
             if change is not None:
-                remembered[entry.suite][_key(stored[entry.task.id])] = change
+                cached[entry.suite][_key(stored[entry.task.id])] = change
         for suite in {entry.suite for entry in due}:
-            _remember(suite, remembered[suite])
+            _write_cache(suite, cached[suite])
     for change in sorted(set(filter(None, changes.values()))):
         changed = [entry for entry in entries if changes[entry.task.id] == change]
         first, *others = (entry.task.id for entry in changed)
@@ -63,7 +69,7 @@ def confirm(entries: Sequence[Entry], stored: Mapping[str, Proof]) -> set[str]:
             f"{first} and {len(others)} more" if others else first,
             command_to_prove(changed),
         )
-    return {id for id, change in changes.items() if change == _STANDS}
+    return {id for id, change in changes.items() if change == _UNCHANGED}
 
 
 def command_to_prove(entries: Sequence[Entry]) -> str:
@@ -77,7 +83,7 @@ def command_to_prove(entries: Sequence[Entry]) -> str:
 
 
 def restamp(suite: Suite) -> list[str]:
-    """Store today's source digest in the proofs that still stand. Returns the tasks that need a new check."""
+    """Store today's source digest in the proofs that still stand, and return the ids that need a check."""
     stored, source = proofs.read(suite), proofs.source_digest(suite)
     stale = [Entry(suite.tasks[id], suite) for id, proof in stored.items() if proof.source != source]
     if standing := confirm(stale, stored):
@@ -85,8 +91,8 @@ def restamp(suite: Suite) -> list[str]:
     return sorted(suite.tasks.keys() - proofs.stored(suite).keys())
 
 
-def _changes(entries: Sequence[Entry], stored: Mapping[str, Proof]) -> list[str | None]:
-    """For each task: what has changed, `_STANDS`, or None if it could not be measured."""
+def _measure_changes(entries: Sequence[Entry], stored: Mapping[str, Proof]) -> list[str | None]:
+    """Return, for each task, what has changed in words, `_UNCHANGED`, or None if it cannot be measured."""
 
     def change(entry: Entry, workers: WorkerPool) -> str | None:
         before = stored[entry.task.id].behaviour
@@ -96,7 +102,7 @@ def _changes(entries: Sequence[Entry], stored: Mapping[str, Proof]) -> list[str 
                 if worker.receive(WorldDigest).digest != before.world:
                     return "scenes, physics or checks"
                 same = before.reference is None or worker.receive(ReferenceDigest).digest == before.reference
-                return _STANDS if same else "reference, physics or checks"
+                return _UNCHANGED if same else "reference, physics or checks"
         except HostError as error:
             log.warning("The proof of %s could not be confirmed: %s", entry.task.id, error)
             return None
@@ -118,14 +124,17 @@ def _cache_file(suite: Suite) -> Path:
     return cache_folder() / "proofs" / f"{proofs.source_digest(suite)}-format-{CACHE_FORMAT}.json"
 
 
-def _recall(suite: Suite) -> dict[str, str]:
-    """What was measured with this source text before. A task file may read other files, so it has none."""
+def _read_cache(suite: Suite) -> dict[str, str]:
+    """Return what was measured earlier with this source text.
+
+    A task file has no cache, since its behaviour may depend on other files.
+    """
     with suppress(OSError, ValueError, TypeError):
         return dict(json.loads(_cache_file(suite).read_bytes())) if suite.folder else {}
     return {}
 
 
-def _remember(suite: Suite, changes: Mapping[str, str]) -> None:
+def _write_cache(suite: Suite, changes: Mapping[str, str]) -> None:
     if suite.folder:
         with suppress(OSError):  # A cache that cannot be written only costs time.
             _cache_file(suite).parent.mkdir(parents=True, exist_ok=True)

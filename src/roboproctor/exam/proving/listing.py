@@ -12,32 +12,49 @@ _STAGE_FIELDS = ("name", "category", "precise", "kind", "condition", "after", "d
 
 
 def tasks(selectors: Selectors = "*") -> list[dict[str, Any]]:
-    """Describe the selected tasks, as `roboproctor tasks --json` prints them."""
+    """Describe tasks, as `roboproctor tasks --json` prints them.
+
+    A task whose source has changed since its check is measured again, which needs its simulator.
+
+    Args:
+        selectors: Task ids, suite names, globs, `core`, or paths of task files. By default, every task.
+
+    Returns:
+        A dict for each task, with its `id`, `suite`, `family`, `level`, `version`, `robot`, `embodiment`,
+        `instruction`, `stages` and `rules`; whether it is `proven`; and, from its stored check or else None,
+        `passes_blind` and the names of the programs in `blind_passed`.
+
+    Raises:
+        BadInput: A selector matches nothing.
+    """
     entries = select(selectors)
     checks = standing_checks(entries)
     return [_describe(entry.task, checks.get(entry.task.id)) for entry in entries]
 
 
 def standing_checks(entries: Sequence[Entry]) -> dict[str, TaskCheck]:
-    """By task id, the stored checks that are of the tasks as they now behave."""
+    """Return, by task id, the stored checks that still describe how those tasks behave."""
     suites = {entry.suite for entry in entries}
     by_suite = {suite: proofs.read(suite) for suite in suites}
     sources = {suite: proofs.source_digest(suite) for suite in suites}
     stored = {e.task.id: by_suite[e.suite][e.task.id] for e in entries if e.task.id in by_suite[e.suite]}
 
     def in_doubt(entry: Entry) -> bool:
-        """A task file always is, since it may read other files, and runs on packages that are not pinned."""
+        """Return whether the task's proof must be confirmed by measuring the task again.
+
+        That of a task file always must, since it may read other files, and its packages may not be pinned.
+        """
         proof = stored.get(entry.task.id)
         if not (proof and proof.behaviour):
             return False
         return proof.source != sources[entry.suite] or not entry.suite.folder
 
-    fallen = set()
+    disproved = set()
     if doubtful := list(filter(in_doubt, entries)):
         from roboproctor.exam.proving.confirming import confirm  # Slow to import, and seldom needed.
 
-        fallen = {entry.task.id for entry in doubtful} - confirm(doubtful, stored)
-    return {id: proof.check for id, proof in stored.items() if id not in fallen}
+        disproved = {entry.task.id for entry in doubtful} - confirm(doubtful, stored)
+    return {id: proof.check for id, proof in stored.items() if id not in disproved}
 
 
 def _describe(task: Task, check: TaskCheck | None) -> dict[str, Any]:

@@ -34,8 +34,10 @@ class Trials:
     """One task's attempts, and the further trials that make a `TaskCheck` of them.
 
     Attributes:
+        entry: The task.
         run: The folder that holds the attempts.
         references: The reference's attempts, in the order of their seeds. Empty if the task has none.
+        noops: Those of `noop`, in the same order.
         replay_problems: Why each replay that differed did so.
     """
 
@@ -46,8 +48,10 @@ class Trials:
     replay_problems: Sequence[str]
 
     def check(self, workers: WorkerPool) -> TaskCheck:
-        """Leave the task idle, vary its seed, play it blind and break its rules."""
-        lost = [record.reason for record in (*self.references, *self.noops) if record.outcome == "no_verdict"]
+        """Leave the task idle, vary its seed, play it blind and break its rules. Return the findings."""
+        faults = [
+            record.reason for record in (*self.references, *self.noops) if record.outcome == "no_verdict"
+        ]
         check = TaskCheck(
             task=self.entry.task.id,
             seeds=len(self.noops),
@@ -55,18 +59,18 @@ class Trials:
             noop_passed=sum(record.outcome == "passed" for record in self.noops),
             idle_passed=False,
             replay_exact=not self.replay_problems,
-            no_verdict=len(lost),
+            no_verdict=len(faults),
         )
         trials = self._hold_still, self._compare_scenes, self._play_blind, self._break_rules
-        for trial in trials if not lost else ():
+        for trial in trials if not faults else ():
             try:
                 check = trial(check, workers)
             except HostError as error:
-                lost.append(str(error))
-                check = replace(check, no_verdict=len(lost))
+                faults.append(str(error))
+                check = replace(check, no_verdict=len(faults))
                 break
-        faults = (f"No verdict: {reason}" for reason in dict.fromkeys(lost))
-        return replace(check, notes=[*faults, *self._reference_notes(), *self._notes(check)])
+        fault_notes = (f"No verdict: {reason}" for reason in dict.fromkeys(faults))
+        return replace(check, notes=[*fault_notes, *self._reference_notes(), *self._notes(check)])
 
     @property
     def _passes(self) -> list[Record]:
@@ -128,10 +132,12 @@ class Trials:
                 yield f"The reference failed on seed {record.seed}: {record.reason}."
 
     def _crash(self, record: Record) -> str:
+        """Return where and how the reference crashed, from what it printed."""
         printed = (self.run / place_of(record) / OUTPUT).read_bytes()
         return self.entry.suite.where(printed.decode(errors="replace")) + last_line(printed)
 
     def _notes(self, check: TaskCheck) -> Iterator[str]:
+        """Yield a sentence for the task's author on each thing that went wrong, with what to do about it."""
         if passed := [str(record.seed) for record in self.noops if record.outcome == "passed"]:
             yield f"Doing nothing passes it, on seed {', '.join(passed)}. Start further from the goal."
         elif check.idle_passed:
@@ -146,11 +152,10 @@ class Trials:
                 "rule is broken. If it is right, give the rule an `example` that breaks it."
             )
         if check.blind_passed:
+            advice = " Widen the scenes, or reports will mark the task." if check.passes_blind else ""
             yield (
                 f"Blind programs passed {check.blind_scenes} of {check.seeds} scenes: "
-                f"{', '.join(check.blind_passed)}."
-                + " Widen the scenes, or reports will mark the task."
-                * check.passes_blind
+                f"{', '.join(check.blind_passed)}.{advice}"
             )
         if check.blind_blew_up:
             yield f"Legal rows made the physics blow up: {', '.join(check.blind_blew_up)}."

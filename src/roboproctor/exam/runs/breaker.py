@@ -13,7 +13,10 @@ FAULTS_IN_A_ROW = 3
 
 
 class CircuitBreaker:
-    """It stops all agents, so that they are still compared on the same scenes. Threads share it."""
+    """Trips when a run's budget is spent, or an agent's attempts keep ending in faults. Threads share one.
+
+    It stops all agents, so that they are still compared on the same scenes.
+    """
 
     def __init__(self) -> None:
         self._cause: str | None = None
@@ -21,13 +24,14 @@ class CircuitBreaker:
         self._lock = threading.Lock()
 
     def check(self, agent: Agent) -> str | None:
-        """Why the run has stopped, if it has."""
+        """Return why the run has stopped, or None if `agent` may make its next attempt."""
         with self._lock:
             if obstacle := agent.obstacle():
                 self._stop(obstacle)
             return self._cause
 
     def count(self, record: Record) -> None:
+        """Take account of a finished attempt, which may trip the breaker."""
         with self._lock:
             self._streaks[record.agent] = self._streaks[record.agent] + 1 if record.ended_by in FAULTS else 0
             if record.ended_by == "run_budget":

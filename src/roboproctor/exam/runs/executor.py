@@ -16,11 +16,11 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 OnProgress = Callable[[str, int, int], None]
-"""Told what is being done, how many are done, and of how many."""
+"""Is called with a label for the work, how many items are done, and how many there are."""
 
 
 def job_count(jobs: int | None) -> int:
-    """By default half the cores, since an attempt is a simulator and an agent."""
+    """Check `-j`, or return its default: half the cores, since an attempt is a simulator and an agent."""
     if jobs is None:
         return max(1, usable_cores() // 2)
     require("-j", jobs, 1, 1024)
@@ -28,7 +28,10 @@ def job_count(jobs: int | None) -> int:
 
 
 def prepare_each(suites: Iterable[Suite], prepare: Callable[[Suite], None]) -> dict[Suite, str]:
-    """Why each suite that could not be prepared could not. It stops the others only if none is left."""
+    """Call `prepare` once for each suite, and return why each that raised `HostError` did so.
+
+    One suite's fault does not stop the others. Only if every suite fails is the error raised.
+    """
     faults, wanted = {}, dict.fromkeys(suites)
     for suite in wanted:
         try:
@@ -52,7 +55,17 @@ def for_each(
     label: str,
     progress: OnProgress | None,
 ) -> list[R]:
-    """`work` on every item, with workers that are ready for `suites`."""
+    """Call `work` on every item with a pool of workers, and return the results in order.
+
+    Args:
+        items: What to work on.
+        work: Takes an item and the pool. It is called from several threads.
+        suites: Those whose simulators to start first, so that a fault shows at once.
+        cameras: Whether any of the work renders.
+        jobs: How many items to work on at once.
+        label: What `progress` is told that the work is.
+        progress: Told of each item that is done.
+    """
     with WorkerPool(cameras=cameras) as workers:
         workers.unusable = prepare_each(suites, workers.prepare)
         return in_threads(items, lambda item: work(item, workers), jobs, label, progress, workers.close)
@@ -66,7 +79,10 @@ def in_threads(
     progress: OnProgress | None,
     abort: Callable[[], None],
 ) -> list[R]:
-    """The results in order. On an error or Ctrl-C, `abort` must end the work in flight."""
+    """Call `work` on every item, `jobs` at a time, and return the results in order.
+
+    On an error or Ctrl-C it calls `abort`, which must end the work in flight, and then raises the error.
+    """
     with ThreadPoolExecutor(jobs) as pool:
         try:
             futures = [pool.submit(work, item) for item in items]

@@ -30,7 +30,10 @@ DAMAGED_FIX = "Repeat the run's command, which makes that attempt again."
 
 
 def place(task: str, agent: str, setting: str, seed: int, repeat: int) -> Path:
-    """An attempt's folder, relative to the run."""
+    """Return an attempt's folder, relative to the run.
+
+    An agent's name that is not safe as a folder's name is shortened, and gets a hash.
+    """
     if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,59}", agent):
         readable = re.sub(r"[^a-z0-9]+", "-", agent.lower()).strip("-")[:40]
         agent = f"{readable or 'agent'}-{hashlib.sha256(agent.encode()).hexdigest()[:8]}"
@@ -38,10 +41,13 @@ def place(task: str, agent: str, setting: str, seed: int, repeat: int) -> Path:
 
 
 def place_of(record: Record) -> Path:
+    """Return the folder of a record's attempt, relative to the run."""
     return place(record.task, record.agent, record.setting, record.seed, record.repeat)
 
 
 class RunFolder:
+    """Reads and writes one run. Any number may read it while one, inside `writing()`, adds to it."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = user_path(path).resolve()
 
@@ -50,27 +56,27 @@ class RunFolder:
         return shlex.join(["roboproctor", name, str(self.path)])
 
     def records(self) -> list[Record]:
-        """Every stored attempt, by task, agent, setting, seed and repeat. Safe while a run goes on."""
+        """Return every stored record, sorted by task, agent, setting, seed and repeat."""
         records = (record for _, record in self.stream())
         return sorted(records, key=lambda r: (r.task, r.agent, r.setting, r.seed, r.repeat))
 
     def stream(self) -> Iterator[tuple[str, Record]]:
-        """Each stored attempt's place and record, one at a time."""
+        """Yield each stored attempt's folder, relative to the run, and its record."""
         self.require_manifest()
         for where in self.places():
             if record := self.record(where):
                 yield str(where), record
 
     def places(self) -> Iterator[Path]:
-        """Each attempt's folder, relative to the run, without reading it."""
+        """Yield each attempt's folder, relative to the run, without reading its record."""
         for parent in sorted(self.path.glob(f"{ATTEMPTS}/*/*/*/*/")):
             above = parent.relative_to(self.path)
             yield from (above / name for name in sorted(child.name for child in parent.iterdir()))
 
     def missing(self, stored: Iterable[Slot] | None = None) -> list[Slot]:
-        """The planned attempts that have no record, in order: those not yet sat, and any that were deleted.
+        """Return the planned attempts that have no record, sorted: those not yet sat, and any deleted.
 
-        Of a run that stores no plan, it is known only that each stored repeat had those before it.
+        For a run that stores no plan, only the repeats before a stored one are known to be missing.
         The list stops at `MAX_ATTEMPTS`.
 
         Args:
@@ -85,7 +91,7 @@ class RunFolder:
         return sorted(set(islice(absent, MAX_ATTEMPTS)))
 
     def add_to_plan(self, grid: Grid) -> None:
-        """For the folder's writer, once nothing stands in the way of those attempts."""
+        """Store that these attempts were asked for. The writer calls it once they are sure to be tried."""
         manifest = self.manifest()
         earlier = manifest.planned
         if earlier is None:
@@ -95,6 +101,7 @@ class RunFolder:
             self.write_manifest(replace(manifest, planned=compact([*earlier, grid])))
 
     def require_manifest(self) -> None:
+        """Raise `BadInput` unless this is a run folder whose manifest can be read."""
         if not (self.path / MANIFEST).is_file():
             raise BadInput(
                 f"{self.path} is not a run folder: it has no {MANIFEST}. Give the folder that -o named."
@@ -102,6 +109,12 @@ class RunFolder:
         self.manifest()
 
     def record(self, where: Path) -> Record | None:
+        """Return the record in the attempt folder `where`, or None if there is none.
+
+        Raises:
+            Damaged: The record cannot be read.
+            BadInput: It is the record of another attempt.
+        """
         try:
             record = read_json(self.path / where / RECORD, Record, FORMAT, DAMAGED_FIX)
         except (FileNotFoundError, NotADirectoryError):
@@ -113,7 +126,7 @@ class RunFolder:
         return record
 
     def record_unless_damaged(self, where: Path) -> Record | None:
-        """For the folder's writer. An attempt whose record is damaged is moved aside, and so is due again."""
+        """Return a record, for the writer. A damaged attempt is moved aside, so that it is sat again."""
         try:
             return self.record(where)
         except Damaged:
@@ -128,24 +141,27 @@ class RunFolder:
             return None
 
     def manifest(self) -> Manifest:
+        """Read run.json."""
         return read_json(
             self.path / MANIFEST, Manifest, FORMAT, "Restore it, or start again in a new folder."
         )
 
     def write_manifest(self, manifest: Manifest) -> None:
+        """Replace run.json, whole or not at all."""
         write_json(self.path / MANIFEST, manifest)
 
     def holds_attempts(self) -> bool:
+        """Return whether any record is stored."""
         return any(self.path.glob(f"{ATTEMPTS}/*/*/*/*/*/{RECORD}"))
 
     def begin(self, manifest: Manifest) -> None:
-        """For the writer of a folder that holds no attempt, and so has nothing to conflict with."""
+        """Start the manifest and the ledger afresh, in a folder that holds no attempt."""
         self.write_manifest(manifest)
         (self.path / ledger.LEDGER).unlink(missing_ok=True)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Become the folder's only writer."""
+        """Become the folder's only writer, with an empty staging folder for drafts."""
         with sole_writer(self.path, MANIFEST, "a run folder", [STAGING]):
             staging = self.path / STAGING
             shutil.rmtree(staging, ignore_errors=True)
@@ -156,7 +172,7 @@ class RunFolder:
                 shutil.rmtree(staging, ignore_errors=True)
 
     def draft(self) -> Path:
-        """An empty folder in which to make an attempt."""
+        """Return a new, empty folder in which to make an attempt, for `store`."""
         draft = Path(tempfile.mkdtemp(dir=self.path / STAGING), "attempt")
         draft.mkdir()  # Unlike its private parent, it gets the user's usual permissions.
         return draft

@@ -1,4 +1,4 @@
-"""Where attempts are sat: on this machine, or anywhere else that does as it does."""
+"""Where attempts are sat: the interface that this machine and a cluster share, and this machine's part."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,55 +14,69 @@ from roboproctor.suites.suite import Suite
 
 
 def seats(cores: float, jobs: int | None, slowdown: float | None) -> int:
-    """How many attempts a machine takes at once. `slowdown` is None on the paused clock.
+    """Return how many attempts a machine sits at once.
 
     An attempt is a simulator and an agent, so in real time it needs two cores, whatever `jobs` asks for.
+    A slowdown divides that need.
+
+    Args:
+        cores: How many the machine has.
+        jobs: The value of `-j`, if it was given.
+        slowdown: That of attempts in real time, or None for those on the paused clock.
     """
-    held = max(1, int(cores / 2 * (slowdown or 1)))
-    return min(jobs or max(1, int(cores / 2)), held) if slowdown else jobs or held
+    limit = max(1, int(cores / 2 * (slowdown or 1)))
+    return min(jobs or max(1, int(cores / 2)), limit) if slowdown else jobs or limit
 
 
 def need_cameras(attempts: Sequence[Attempt]) -> bool:
-    """A user's own reference may well look."""
+    """Return whether any of the attempts may render. A user's own reference may, unlike a shipped one."""
     return any(a.agent.looks or (a.agent.ceiling and not a.entry.suite.shipped) for a in attempts)
 
 
 class Host(ABC):
-    """Threads share one. Closing it ends the attempts that are under way."""
+    """A place where attempts are sat. Threads share one."""
 
     closed = False
 
     @abstractmethod
     def prepare(self, attempts: Sequence[Attempt]) -> None:
-        """Build what they need, or raise an error that says why none of them can be sat."""
+        """Build what the attempts need, or raise an error that says why none of them can be sat."""
 
     @abstractmethod
     def seats(self, slowdown: float | None) -> int:
-        """How many to sit at once."""
+        """Return how many attempts to sit at once: in real time at `slowdown`, or paused for None."""
 
     @abstractmethod
     def sit(self, attempt: Attempt, draft: Path) -> Record:
-        """Leave its files in the empty folder `draft`."""
+        """Sit one attempt, leave its files in the empty folder `draft`, and return its record."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End the attempts that are under way, and set `closed`."""
 
 
 class ThisMachine(Host):
+    """Sits attempts on this machine.
+
+    Args:
+        jobs: The value of `-j`, if it was given.
+        cameras: Whether any attempt may render.
+    """
+
     def __init__(self, jobs: int | None, cameras: bool) -> None:
         self._jobs, self._workers = jobs, WorkerPool(cameras=cameras)
 
     def prepare(self, attempts: Sequence[Attempt]) -> None:
         scratch.sweep()
-        kinds = {(a.agent, a.entry.task.id, a.setting): a for a in attempts}.values()
+        distinct = {(a.agent, a.entry.task.id, a.setting): a for a in attempts}.values()
 
         def prepare(suite: Suite) -> None:
-            for attempt in kinds:
+            for attempt in distinct:
                 if attempt.entry.suite == suite:
                     attempt.agent.prepare(attempt.entry, attempt.granted)
             self._workers.prepare(suite)
 
-        self._workers.unusable |= prepare_each((attempt.entry.suite for attempt in kinds), prepare)
+        self._workers.unusable |= prepare_each((attempt.entry.suite for attempt in distinct), prepare)
 
     def seats(self, slowdown: float | None) -> int:
         return seats(usable_cores(), self._jobs, slowdown)

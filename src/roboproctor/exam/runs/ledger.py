@@ -24,19 +24,27 @@ HASHED = (
     "transcript.json",
     "output.txt",
 )
+"""The files of an attempt that `verify` relies on."""
 
 
 class LedgerEntry(msgspec.Struct, frozen=True):
+    """One line of the ledger.
+
+    Attributes:
+        attempt: The attempt's folder, relative to the run.
+        outcome: Its outcome, or `DAMAGED` if its record could not be read and it was moved aside.
+        tries: `Record.tries`.
+        hashes: What `hashes_of` gave when it was stored.
+    """
+
     attempt: str
-    """Its folder, relative to the run."""
     outcome: str
-    """Or `DAMAGED`, if its record could not be read and it was moved aside."""
     tries: int = 0
     hashes: dict[str, str] = {}
 
 
 def hashes_of(attempt: Path) -> dict[str, str]:
-    """By name, of the files in an attempt's folder that `verify` relies on."""
+    """Return, by name, a hash of each of the `HASHED` files that an attempt's folder holds."""
     return {name: _hash(attempt / name) for name in HASHED if (attempt / name).is_file()}
 
 
@@ -50,11 +58,12 @@ def _hash(file: Path) -> str:
 
 
 def append(run: Path, line: LedgerEntry) -> None:
+    """Add a line to the ledger of the run folder `run`."""
     append_line(run / LEDGER, msgspec.json.encode(line).decode())
 
 
 def read(run: Path) -> dict[str, list[LedgerEntry]]:
-    """By attempt, its lines from the earliest. One that a kill cut short is skipped."""
+    """Return, by attempt, its lines from the earliest on. A line that a kill cut short is skipped."""
     found = defaultdict(list)
     for text in (run / LEDGER).read_bytes().splitlines() if (run / LEDGER).is_file() else ():
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):

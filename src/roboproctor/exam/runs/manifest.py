@@ -16,28 +16,44 @@ from roboproctor.suites.catalogue import Entry
 
 
 class AgentTerms(Struct, frozen=True):
+    """What must stay the same for an agent's name to mean one agent throughout a run.
+
+    Attributes:
+        fingerprint: `Agent.fingerprint`.
+        isolation: Its sandbox. None for agents that we ship, whose results do not depend on it.
+        model: Its model, if it has one.
+        effort: The reasoning effort that was asked for.
+    """
+
     fingerprint: str
     isolation: str | None
-    """None for agents that we ship, whose results do not depend on it."""
     model: str | None = None
     effort: str | None = None
 
 
 class TaskTerms(Struct, frozen=True, kw_only=True):
-    """What a task was when the run was last resumed."""
+    """What a task was when the run was last resumed.
+
+    Attributes:
+        version: The task's version.
+        exam_version: The version of the rules that all tasks share.
+        stated: A hash of each part of what the brief states, by the part's name.
+        source: `Suite.source`.
+        digest: A hash of its source text and the shared code. If that changes, only a replay shows whether
+            the task's behaviour did.
+        fingerprints: Each fingerprint that its suite has had during the run.
+    """
 
     version: int
     exam_version: int
     stated: dict[str, str]
-    """A hash of each part of what the brief states."""
     source: str
     digest: str
-    """Of its source text and the shared code. If that changes, only a replay shows whether the task did."""
     fingerprints: list[str]
-    """Each that its suite has had during the run."""
 
     @classmethod
     def of(cls, entry: Entry, digest: str) -> "TaskTerms":
+        """Return today's terms of a task, whose suite's `source_digest` is `digest`."""
         task = entry.task
         stated = {
             "instruction": task.instruction,
@@ -60,19 +76,29 @@ def _hash(content: object) -> str:
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
+    """The content of run.json.
+
+    Attributes:
+        format: The version of this layout.
+        options: The flags that all attempts share, by name without the dashes.
+        agents: The terms of each agent, by name.
+        tasks: The latest fingerprint of each task's suite, by task id.
+        terms: The terms of each task, by task id. Runs of exam version 1 have none.
+        planned: All that the run's commands asked for. None in a run of a release that did not store it.
+    """
+
     format: int = FORMAT
     options: dict[str, float | str]
-    """By flag, without its dashes."""
     agents: dict[str, AgentTerms]
     tasks: dict[str, str]
-    """The latest fingerprint of each task's suite."""
     terms: dict[str, TaskTerms] = {}
-    """By task. Runs of the first exam have none."""
     planned: list[Grid] | None = None
-    """All that its commands asked for. None in a run of a release that did not store it."""
 
-    def behind(self, judged: Sequence[Record]) -> "Manifest":
-        """The part that binds. What has no verdict yet may change, since that is how it gets mended."""
+    def binding_for(self, judged: Sequence[Record]) -> "Manifest":
+        """Return the part of the manifest that the `judged` attempts depend on, and that must not change.
+
+        An agent, task or option that has no verdict yet may change, since that is how it gets mended.
+        """
         agents, tasks = {record.agent for record in judged}, {record.task for record in judged}
         realtime = any(record.slowdown for record in judged)
         return replace(
@@ -86,14 +112,14 @@ class Manifest(Struct, frozen=True, kw_only=True):
         )
 
     def admits(self, new: "Manifest") -> bool:
-        """Whether `new` may be added at once: nothing conflicts, and no task's source text has changed."""
+        """Return whether `new` can be added at once: nothing conflicts, and no task's source has changed."""
         same_exam = self.tasks.keys() == self.terms.keys()
         same_exam &= all(terms.exam_version == EXAM_VERSION for terms in self.terms.values())
         same_text = all(self.terms.get(task, now).digest == now.digest for task, now in new.terms.items())
         return same_exam and same_text and not any(self.conflicts(new))
 
     def extended(self, new: "Manifest") -> "Manifest":
-        """This manifest with what `new` adds or replaces."""
+        """Return this manifest with what `new` adds or replaces."""
         terms = dict(self.terms)
         for task, now in new.terms.items():
             earlier = terms[task].fingerprints if task in terms else []
@@ -107,7 +133,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         )
 
     def conflicts(self, new: "Manifest") -> Iterator[str]:
-        """Each way in which `new` differs that needs no replay to tell."""
+        """Yield in words each way in which `new` differs that can be told without a replay."""
         for flag, value in new.options.items():
             if self.options.get(flag, value) != value:
                 was, now = (
@@ -135,14 +161,15 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 def _change(task: str, before: TaskTerms, now: TaskTerms) -> str | None:
     if before.exam_version != now.exam_version:
-        return None  # Such a run takes no more attempts at all.
+        return None  # Such a run takes no more attempts at all, which `resuming` reports.
     if before.version != now.version:
         return f"the task {task} has changed from version {before.version} to {now.version}"
     parts = [name for name, text in now.stated.items() if before.stated.get(name, text) != text]
     return f"the task {task} has changed in its {' and its '.join(parts)}" if parts else None
 
 
-def refusal(folder: Path, conflicts: Sequence[str]) -> BadInput:
+def conflict_error(folder: Path, conflicts: Sequence[str]) -> BadInput:
+    """Return the error for a command whose conditions differ from those of the run in `folder`."""
     return BadInput(
         f"{folder} holds attempts made under other conditions: {'; '.join(conflicts)}. "
         "Use the same ones, or give -o a new folder."

@@ -24,6 +24,8 @@ Names = str | Iterable[str]
 
 
 def find_settings(names: Names, allow: Names) -> list[Setting]:
+    """Return each named setting once, with the switches in `allow` added to it."""
+
     def split(given: Names) -> list[str]:
         text = given if isinstance(given, str) else ",".join(given)
         return [name for name in text.split(",") if name.strip()]
@@ -33,6 +35,23 @@ def find_settings(names: Names, allow: Names) -> list[Setting]:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """The attempts that one command asks for: each agent, on each scene of each task, in each setting.
+
+    Making one checks its numbers, and raises `BadInput` if any is out of range.
+
+    Attributes:
+        folder: The run in which they are stored.
+        entries: The tasks.
+        agents: The examinees.
+        settings: The settings.
+        seeds: How many scenes of each task.
+        first_seed: The seed of the first of them.
+        repeats: How many attempts on each scene.
+        time_limit: An agent's wall-clock seconds for one attempt.
+        slowdown: In real time, wall-clock seconds per simulated second.
+        conditions: The sandbox, limits and model. None for `play`, whose agent is not ours to limit.
+    """
+
     folder: RunFolder
     entries: Sequence[Entry]
     agents: Sequence[Agent]
@@ -43,7 +62,6 @@ class Plan:
     time_limit: float
     slowdown: float
     conditions: Conditions | None
-    """None where the agent is not ours to limit."""
 
     def __post_init__(self) -> None:
         require("--seeds", self.seeds, 1, MAX_ATTEMPTS)
@@ -60,13 +78,14 @@ class Plan:
 
     @property
     def realtime(self) -> bool:
+        """Whether any of its settings is in real time."""
         return any(setting.realtime for setting in self.settings)
 
     def __len__(self) -> int:
         return math.prod(map(len, (self.entries, self.agents, self.settings))) * self.seeds * self.repeats
 
     def __iter__(self) -> Iterator[Attempt]:
-        """Scene by scene, so that a run cut short has still compared the agents on the same ones."""
+        """Yield the attempts scene by scene, so that a run cut short has compared agents on the same ones."""
         seeds = range(self.first_seed, self.first_seed + self.seeds)
         for repeat, seed, entry, setting, agent in product(
             range(self.repeats), seeds, self.entries, self.settings, self.agents
@@ -76,6 +95,7 @@ class Plan:
             )
 
     def grid(self) -> Grid:
+        """Return which attempts these are, in the form that run.json stores."""
         return Grid(
             tasks=tuple(entry.task.id for entry in self.entries),
             agents=tuple(agent.name for agent in self.agents),
@@ -86,6 +106,7 @@ class Plan:
         )
 
     def manifest(self) -> Manifest:
+        """Return the conditions of these attempts, as the manifest of a run that held only them."""
         options: dict[str, float | str] = {"time-limit": self.time_limit}
         if self.realtime:
             options["slowdown"] = self.slowdown

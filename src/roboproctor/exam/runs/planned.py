@@ -16,7 +16,7 @@ MAX_STORED_PLAN = 100 * MAX_ATTEMPTS
 
 
 class Slot(NamedTuple):
-    """What tells one attempt of a run from the others."""
+    """The key that tells one attempt of a run from the others."""
 
     task: str
     agent: str
@@ -26,11 +26,12 @@ class Slot(NamedTuple):
 
     @classmethod
     def of(cls, record: Record) -> "Slot":
+        """Return the slot of a stored attempt."""
         return cls(record.task, record.agent, record.setting, record.seed, record.repeat)
 
 
 class Grid(Struct, frozen=True, kw_only=True):
-    """Every one of its tasks, with every one of its agents, settings, seeds and repeats."""
+    """A block of attempts: every combination of its tasks, agents, settings, seeds and repeats."""
 
     tasks: tuple[str, ...]
     agents: tuple[str, ...]
@@ -45,7 +46,7 @@ class Grid(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def up_to(cls, slot: Slot) -> "Grid":
-        """The slot and its earlier repeats. No command can ask for less."""
+        """Return the smallest grid that holds a slot, which has the slot's earlier repeats too."""
         return cls(
             tasks=(slot.task,),
             agents=(slot.agent,),
@@ -57,6 +58,7 @@ class Grid(Struct, frozen=True, kw_only=True):
 
     @property
     def size(self) -> int:
+        """How many attempts it holds."""
         return math.prod(map(len, (self.tasks, self.agents, self.settings))) * self.seeds * self.repeats
 
     @property
@@ -64,12 +66,14 @@ class Grid(Struct, frozen=True, kw_only=True):
         return range(self.first_seed, self.first_seed + self.seeds)
 
     def slots(self) -> Iterator[Slot]:
+        """Yield the slot of each of its attempts."""
         for names in product(self.tasks, self.agents, self.settings):
             for seed in self.seed_range:
                 for repeat in range(self.repeats):
                     yield Slot(*names, seed, repeat)
 
     def holds(self, slot: Slot) -> bool:
+        """Return whether a slot is one of its attempts."""
         return (
             slot.seed in self.seed_range
             and 0 <= slot.repeat < self.repeats
@@ -79,6 +83,7 @@ class Grid(Struct, frozen=True, kw_only=True):
         )
 
     def covers(self, other: "Grid") -> bool:
+        """Return whether it holds every attempt of `other`."""
         return (
             other.repeats <= self.repeats
             and other.first_seed in self.seed_range
@@ -90,7 +95,7 @@ class Grid(Struct, frozen=True, kw_only=True):
 
 
 def compact(grids: Iterable[Grid]) -> list[Grid]:
-    """The same attempts in fewer grids, so that a run that is often extended keeps a short manifest."""
+    """Return the same attempts in fewer grids, so that an often extended run keeps a short manifest."""
     joined = _join_seeds(grids)
     for axis in ("settings", "agents", "tasks"):
         names: dict[Grid, set[str]] = defaultdict(set)
@@ -105,6 +110,7 @@ def compact(grids: Iterable[Grid]) -> list[Grid]:
 
 
 def _join_seeds(grids: Iterable[Grid]) -> list[Grid]:
+    """Join the grids that differ only in their seeds, wherever those overlap or follow each other."""
     alike: dict[tuple[object, ...], list[Grid]] = defaultdict(list)
     for grid in sorted(grids, key=lambda grid: grid.first_seed):
         row = alike[frozenset(grid.tasks), frozenset(grid.agents), frozenset(grid.settings), grid.repeats]

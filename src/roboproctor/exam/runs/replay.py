@@ -19,7 +19,7 @@ from roboproctor.suites.catalogue import Entry
 from roboproctor.suites.suite import Suite
 
 BROKE_OFF = "the replay broke off"
-"""How a problem begins that lies with this machine, and says nothing of the attempt or its task."""
+"""The first words of a problem that lies with this machine, and says nothing of the attempt or its task."""
 _PHYSICS = ("the scene differs", "the track differs", "the last state differs")
 
 
@@ -28,6 +28,7 @@ class Replay:
     """How one stored attempt stood up to `verify`.
 
     Attributes:
+        task: Its task's id.
         attempt: Its folder, relative to the run.
         exact: Whether it replayed to the bit, and has no fault.
         problem: The first of its faults, or else why it was not replayed.
@@ -43,15 +44,20 @@ class Replay:
     faults: tuple[str, ...] = ()
 
     def with_faults(self, more: Sequence[str]) -> "Replay":
+        """Return this result with more faults. With any fault at all it is not exact."""
         faults = tuple(dict.fromkeys([*self.faults, *more]))
         return replace(self, exact=False, problem=faults[0], faults=faults) if faults else self
 
 
 def entries_of(records: Iterable[Record], folder: RunFolder | None = None) -> dict[str, Entry]:
-    """Today's tasks by id, for stored attempts. `as_stored` goes back from one to a record's own version.
+    """Return, by id, today's tasks for stored attempts. `as_stored` goes back to a record's own version.
 
     Args:
+        records: The attempts.
         folder: Their run, which knows where a task file was when the run was last resumed.
+
+    Raises:
+        BadInput: A task no longer exists, or its task file has gone or changed.
     """
     suite_at, manifest = cache(Suite), folder and folder.manifest()
     entries, lost = {}, {}
@@ -76,13 +82,14 @@ def entries_of(records: Iterable[Record], folder: RunFolder | None = None) -> di
 
 
 def as_stored(entry: Entry, record: Record) -> Entry:
-    """The entry whose workers build the scene that `record` was made on."""
+    """Return the entry whose workers build the very scene that `record` was made on."""
     if record.task_version > entry.task.version:
         raise BadInput(f"{place_of(record)} cannot be shown, since {_too_new(record, entry)}.")
     return replace(entry, stored=(record.task_version, min(record.exam_version, EXAM_VERSION)))
 
 
 def _too_new(record: Record, entry: Entry) -> str | None:
+    """Return why this release is too old for a record, or None if it is not."""
     for what, made, known in (
         (record.task, record.task_version, entry.task.version),
         ("the exam", record.exam_version, EXAM_VERSION),
@@ -99,7 +106,15 @@ def replay_all(
     progress: OnProgress | None,
     entries: Mapping[str, Entry] | None = None,
 ) -> list[Replay]:
-    """Replay those that have a verdict: on `entries`, or else on the tasks that they name."""
+    """Replay each of the records that has a verdict, and return the results in their order.
+
+    Args:
+        folder: Their run.
+        records: The attempts.
+        jobs: How many to replay at once.
+        progress: Told of each replay that ends.
+        entries: The tasks to replay them on, by id. By default, those that the records name.
+    """
     judged = [record for record in records if record.outcome != "no_verdict"]
     tasks = entries_of(judged, folder) if entries is None else entries
 
@@ -129,13 +144,14 @@ def _replay(record: Record, entry: Entry, folder: RunFolder, workers: WorkerPool
 
 
 def _hint(record: Record, entry: Entry, difference: str) -> str:
+    """Return a likely cause of a difference, in brackets, or nothing."""
     if record.exam_version == 1:
         return " (it may have been made on another kind of processor)" * (difference in _PHYSICS)
     return " (the task's source has changed since)" * (entry.suite.fingerprint != record.fingerprint)
 
 
 def _check_description(record: Record, entry: Entry) -> Iterator[str]:
-    """What the record copies from its task, as far as today's is the same."""
+    """Yield faults in what the record copies from its task, if today's task is still the same one."""
     task, where = entry.task, "the task"
     if entry.suite.fingerprint == record.fingerprint:
         yield from compare(record, where, task_version=task.version)

@@ -9,7 +9,7 @@ from roboproctor.errors import BadInput, HostError
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.executor import OnProgress, job_count
 from roboproctor.exam.runs.folder import RunFolder
-from roboproctor.exam.runs.manifest import Manifest, refusal
+from roboproctor.exam.runs.manifest import Manifest, conflict_error
 from roboproctor.exam.runs.plan import Plan
 from roboproctor.exam.runs.planned import Slot
 from roboproctor.exam.runs.replay import BROKE_OFF, replay_all
@@ -26,10 +26,16 @@ SAMPLE = 2
 def begin_or_resume(
     plan: Plan, jobs: int | None, progress: OnProgress | None, adding: bool = False
 ) -> Iterator[None]:
-    """Become the only writer of the plan's folder, unless what it holds was made under other conditions.
+    """Become the only writer of the plan's folder, and add the plan's conditions to its manifest.
 
     Args:
+        plan: The attempts that are about to be made.
+        jobs: How many replays to make at once, if a task's source has changed and it must be tested.
+        progress: Told of those replays.
         adding: Whether an attempt will be made even if all of the plan's have a verdict.
+
+    Raises:
+        BadInput: The folder holds attempts that were made under other conditions.
     """
     folder, wanted = plan.folder, plan.manifest()
     with folder.writing():
@@ -37,7 +43,7 @@ def begin_or_resume(
             folder.begin(wanted)
         elif (stored := folder.manifest()).admits(wanted) and all(e.suite.folder for e in plan.entries):
             folder.write_manifest(stored.extended(wanted))
-        else:  # Only now is it worth reading every record.
+        else:  # This reads every record, so it is done only when the manifests leave a doubt.
             _resume(plan, stored, wanted, job_count(jobs), progress, adding)
         yield
 
@@ -45,9 +51,10 @@ def begin_or_resume(
 def _resume(
     plan: Plan, stored: Manifest, wanted: Manifest, jobs: int, progress: OnProgress | None, adding: bool
 ) -> None:
+    """Extend the manifest, unless the plan conflicts with the attempts that already have a verdict."""
     folder = plan.folder
     judged = list(_with_a_verdict(folder))
-    binding, done = stored.behind(judged), set(map(Slot.of, judged))
+    binding, done = stored.binding_for(judged), set(map(Slot.of, judged))
     adding = adding or not all(slot in done for slot in plan.grid().slots())
     conflicts = list(binding.conflicts(wanted))
 
@@ -65,13 +72,13 @@ def _resume(
             # A task file may import or read other files, which no digest of ours covers.
             if terms.digest != wanted.terms[id].digest or (adding and not suite.folder):
                 suspects.add(id)
-        # A run of the first exam stores no terms, and shipped tasks have moved on by their versions.
+        # A run of exam version 1 stores no terms. A change to a shipped task shows in its version.
         elif not suite.shipped and binding.tasks.get(id, suite.fingerprint) != suite.fingerprint:
             suspects.add(id)
     if conflicts := conflicts or list(
-        _changes(plan, [r for r in judged if r.task in suspects], jobs, progress)
+        _changed_behaviour(plan, [r for r in judged if r.task in suspects], jobs, progress)
     ):
-        raise refusal(folder.path, conflicts)
+        raise conflict_error(folder.path, conflicts)
     if other_exam:
         log.warning("These attempts were judged by version %d of the exam's rules, and stay so.", other_exam)
     else:
@@ -85,12 +92,14 @@ def _with_a_verdict(folder: RunFolder) -> Iterator[Record]:
                 yield record
 
 
-def _changes(plan: Plan, judged: Sequence[Record], jobs: int, progress: OnProgress | None) -> Iterator[str]:
-    """Name a task that no longer does with a sample of its stored attempts what it did then."""
-    kinds = defaultdict(list)
+def _changed_behaviour(
+    plan: Plan, judged: Sequence[Record], jobs: int, progress: OnProgress | None
+) -> Iterator[str]:
+    """Replay a sample of stored attempts, and name a task on which they no longer come out the same."""
+    by_outcome = defaultdict(list)
     for record in judged:
-        kinds[record.task, record.outcome].append(record)
-    sample = [record for records in kinds.values() for record in _most_telling(records)]
+        by_outcome[record.task, record.outcome].append(record)
+    sample = [record for records in by_outcome.values() for record in _furthest(records)]
     sample.sort(key=lambda record: record.outcome != "passed")
     entries = {entry.task.id: entry for entry in plan.entries}
     inexact = [one for one in replay_all(plan.folder, sample, jobs, progress, entries) if not one.exact]
@@ -104,7 +113,7 @@ def _changes(plan: Plan, judged: Sequence[Record], jobs: int, progress: OnProgre
         )
 
 
-def _most_telling(records: list[Record]) -> list[Record]:
-    """Those that reached most stages and played most steps, each on a scene of its own."""
+def _furthest(records: list[Record]) -> list[Record]:
+    """Return the SAMPLE attempts that reached most stages and played most steps, each on its own scene."""
     ranked = sorted(records, key=lambda r: (sum(s.first_step is not None for s in r.stages), r.steps or 0))
     return list({record.seed: record for record in ranked}.values())[-SAMPLE:]

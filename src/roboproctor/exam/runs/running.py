@@ -44,10 +44,44 @@ def run(
     ray: str | None = None,
     progress: OnProgress | None = None,
 ) -> list[Record]:
-    """Sit every agent on every scene in every setting, storing each attempt in the folder `out`.
+    """Sit every agent on every scene in every setting, and store each attempt in a run folder.
 
-    The arguments are the flags of `roboproctor run`; `packages` is `--with`. Attempts that `out` already
-    holds with a verdict are not made again. Returns the records of all attempts that were asked for.
+    Attempts that the folder already holds with a verdict are not made again, so repeating a call resumes it.
+
+    Args:
+        selectors: The tasks: ids, suite names, globs, `core`, or paths of task files.
+        agents: One or several, as `-a` takes them: an agent's name, the path of a Python file,
+            "cmd:COMMAND", or a harness with its model.
+        out: The run folder. It is made if it does not exist.
+        settings: "standard", "realtime" or "privileged", each of which may end in "+noise". Give several in
+            a list, or in one string with commas.
+        allow: Switches to add to every setting: "practice", "resets", "resets=N", "state" or "verdict".
+        seeds: How many scenes of each task.
+        first_seed: The seed of the first of them.
+        repeats: How many attempts each agent makes on each scene.
+        time_limit: The wall-clock seconds that an agent has for one attempt.
+        slowdown: In real time, wall-clock seconds per simulated second.
+        isolation: The sandbox: "bwrap", "landlock" or "none". By default, the strongest that works.
+        memory_limit: Megabytes of memory for each agent.
+        process_limit: Processes and threads for each agent.
+        packages: What to add to the agents' Python, as `--with` does.
+        gpu: Whether the agents may use this machine's GPUs.
+        model: The model for agents that do not name their own.
+        base_url: The address of the model's server, if that is not its provider's own.
+        effort: The reasoning effort to ask the model for.
+        price: Dollars per million tokens, as "[MODEL=]IN,OUT[,CACHED]". By default, the listed prices.
+        budget: The most that the whole run may cost, in dollars. The run stops there.
+        attempt_budget: The most that one attempt may cost, in dollars. It is then judged as it stands.
+        jobs: How many attempts to sit at once, on each node if `ray` is given. By default, half the cores.
+        ray: The address of a Ray cluster on which to sit the attempts.
+        progress: Called with a label, how many attempts are done, and how many there are.
+
+    Returns:
+        The record of every attempt that was asked for, whether it was stored earlier or is new.
+
+    Raises:
+        BadInput: An argument is wrong, or `out` holds attempts that were made under other conditions.
+        HostError: This machine can sit none of the attempts.
     """
     folder = RunFolder(out)
     specs = [os.fspath(spec) for spec in ([agents] if isinstance(agents, str | os.PathLike) else agents)]

@@ -35,7 +35,29 @@ def video(
     jobs: int | None = None,
     progress: OnProgress | None = None,
 ) -> list[Path]:
-    """Write an MP4 under RUN/videos for each matching attempt that has none, and return all paths."""
+    """Render stored attempts as MP4 files under the run's videos/ folder.
+
+    Only attempts that have a verdict are rendered, and a video that exists already is kept.
+
+    Args:
+        run: The run folder.
+        task: Only the attempts on the task with this id.
+        agent: Only those of the agent with this name.
+        setting: Only those in this setting.
+        seed: Only those on this scene.
+        outcome: Only those that "passed", or those that "failed".
+        camera: The camera's name. By default, each task's first.
+        size: Pixels a side: an even number from 16 to 2048.
+        jobs: How many to render at once. By default, half the cores.
+        progress: Called with a label, how many are done, and how many there are.
+
+    Returns:
+        The path of every matching attempt's video, new or not.
+
+    Raises:
+        BadInput: No attempt matches, or a task has no such camera.
+        HostError: This machine cannot render.
+    """
     require("--size", size, 16, 2048)
     if size % 2:
         raise BadInput(f"--size is {size}, but H.264 needs an even number.")
@@ -67,13 +89,14 @@ def video(
 
 
 def place_of_video(folder: RunFolder, record: Record, camera: str | None = None, size: int = SIZE) -> Path:
+    """Return the path of an attempt's video. The camera and size are in its name unless they are defaults."""
     _, suite, name, *rest = place_of(record).parts
     parts = [*rest, *([camera] if camera else []), *([str(size)] if size != SIZE else [])]
     return folder.path / "videos" / suite / name / f"{'-'.join(parts)}.mp4"
 
 
 def is_due(path: Path, record: Record) -> bool:
-    """A video that is older than its attempt is of an earlier attempt in the same place."""
+    """Return whether a video must be made: it is missing, or is of an earlier try of that attempt."""
     return not path.exists() or path.stat().st_mtime < record.started_at
 
 
@@ -85,6 +108,7 @@ def film(
     camera: str | None = None,
     size: int = SIZE,
 ) -> None:
+    """Render one stored attempt to its `place_of_video`. `entry` is its task as it is today."""
     pictures = frames(
         workers, as_stored(entry, record), folder.path / place_of(record), record.seed, camera, size
     )
@@ -100,7 +124,20 @@ def frames(
     size: int,
     steps: Sequence[int] | None = None,
 ) -> Iterator[NDArray[np.uint8]]:
-    """(size, size, 3) pictures of the attempt stored in `attempt`: at `steps`, or FPS to the second."""
+    """Yield pictures of a stored attempt, each (size, size, 3), from its stored poses.
+
+    Args:
+        workers: A pool that has cameras.
+        entry: Its task, from `as_stored`.
+        attempt: Its folder.
+        seed: Its scene.
+        camera: None for the task's first.
+        size: Pixels a side.
+        steps: The steps to render. By default, FPS to each simulated second.
+
+    Raises:
+        BadInput: The task has no such camera.
+    """
     job = RenderTrack(seed=seed, folder=attempt, camera=camera, size=size, fps=FPS, steps=list(steps or ()))
     with workers.start(entry, job) as worker:
         while isinstance(reply := worker.receive(RenderedFrame, Done, CameraNames), RenderedFrame):
@@ -112,7 +149,14 @@ def frames(
 def encode(
     pictures: Iterator[NDArray[np.uint8]], path: Path, fps: int = FPS, keyframe_every: int = 250
 ) -> None:
-    """As H.264. The pictures are (H, W, 3), with even sides."""
+    """Write pictures as an H.264 video, which appears at `path` whole or not at all.
+
+    Args:
+        pictures: At least one, each (H, W, 3) with even sides.
+        path: The MP4 file. Its folder is made if need be.
+        fps: Frames a second.
+        keyframe_every: The most frames from one keyframe to the next. Fewer make seeking faster.
+    """
     first = next(pictures)  # Before any file is made, since it may show that there is no such camera.
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(DRAFT)

@@ -1,4 +1,7 @@
-"""Check what an examinee sends before any of it reaches the simulator."""
+"""Check what an examinee sends before any of it reaches the simulator.
+
+Each function returns its argument in the form that the session uses, or raises `Refused` with the reason.
+"""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -15,7 +18,7 @@ MAX_COORDINATE = 1e6
 
 
 def action_rows(rows: Any, columns: Sequence[Column]) -> Floats:
-    """Finite numbers, shaped (1 to MAX_ROWS, columns). They come as an array or as JSON lists."""
+    """Check rows of finite numbers, (1 to MAX_ROWS, columns), given as an array or as JSON lists."""
     wanted = (
         f"rows must be a list of rows, each of {len(columns)} numbers ({', '.join(c.name for c in columns)})"
     )
@@ -41,24 +44,27 @@ def action_rows(rows: Any, columns: Sequence[Column]) -> Floats:
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    """Check that the argument `name` is an integer from `low` to `high`, both included."""
     if type(value) is not int or not low <= value <= high:
         raise Refused(f"{name} must be a whole number from {low} to {high}")
     return value
 
 
 def flag(name: str, value: Any) -> bool:
+    """Check that the argument `name` is true or false."""
     if type(value) is not bool:
         raise Refused(f"{name} must be true or false")
     return value
 
 
 def image_size(size: Any) -> tuple[int, int]:
-    """(width, height), from one side or from both."""
+    """Check a size, given as one side or as both, and return (width, height)."""
     width, height = size if isinstance(size, list) and len(size) == 2 else (size, size)
     return whole_number("size", width, MIN_SIDE, MAX_SIDE), whole_number("size", height, MIN_SIDE, MAX_SIDE)
 
 
 def camera_names(names: Any, known: Collection[str]) -> list[str]:
+    """Check a list of `known` cameras, and return each once. None stands for all of them."""
     if names is None:
         return list(known)
     if not isinstance(names, list) or not all(isinstance(name, str) and name in known for name in names):
@@ -67,6 +73,7 @@ def camera_names(names: Any, known: Collection[str]) -> list[str]:
 
 
 def chain_name(name: Any, known: Collection[str]) -> str:
+    """Check the name of a `known` kinematic chain. None stands for the only one."""
     if not known:
         raise Refused("this robot has no kinematics call; TASK.md says how it is driven")
     if name is None and len(known) == 1:
@@ -77,6 +84,7 @@ def chain_name(name: Any, known: Collection[str]) -> str:
 
 
 def vector(name: str, value: Any, length: int) -> Floats:
+    """Check that the argument `name` is `length` numbers, none over MAX_COORDINATE in size."""
     numbers = value.tolist() if isinstance(value, np.ndarray) and value.shape == (length,) else value
     if not (
         isinstance(numbers, list | tuple)
@@ -89,6 +97,7 @@ def vector(name: str, value: Any, length: int) -> Floats:
 
 
 def unit_quaternion(value: Any) -> Floats:
+    """Check a quaternion (w, x, y, z), and return it normalised."""
     quaternion = vector("quaternion", value, 4)
     if (length := np.linalg.norm(quaternion)) < 1e-6:
         raise Refused("quaternion must not be zero; its order is w, x, y, z")
@@ -96,10 +105,10 @@ def unit_quaternion(value: Any) -> Floats:
 
 
 def claim_text(claim: Any) -> str | None:
+    """Check the claim that is passed to `finish`, and return it as text that can be stored."""
     if claim is None:
         return None
     if not isinstance(claim, str) or len(claim) > MAX_CLAIM:
         raise Refused(f"claim must be text of at most {MAX_CLAIM} characters")
-    return claim.encode(
-        errors="replace"
-    ).decode()  # JSON can carry lone surrogates, which UTF-8 cannot store.
+    # JSON can carry lone surrogates, which UTF-8 cannot store.
+    return claim.encode(errors="replace").decode()

@@ -1,4 +1,4 @@
-"""When rows are played: as they are given, or on the wall clock.
+"""The two clocks: the paused one plays rows as they are given, and the real-time one by the wall clock.
 
 A clock's methods are called with the session's lock held.
 """
@@ -21,32 +21,42 @@ WORST_LAG = 0.5
 """Seconds by which one tick may be late before the clock counts as lost."""
 LATE_SHARE, LATE_TICKS = 0.05, 20
 """The clock is also lost when more than this share, and this number, of ticks were over a period late."""
-
-
 SERVING_SHARE = 0.3
-"""A tick is late through the examinee's own calls if serving them took this share of its lag."""
+"""A late tick is put down to the examinee's own calls if serving them took this share of its lag."""
 CROWD_MARGIN = 0.5
+"""Seconds before and after a span within which the agent's overloading the cores still counts for it."""
 NOTICEABLE = 0.002
 """Seconds for which one `act` must be blocked before that is noted."""
 
 
 @dataclass
 class Timing:
-    """How well the wall clock was kept."""
+    """How well the real-time clock was kept.
+
+    Attributes:
+        ticks: How many control steps it played.
+        late_ticks: How many of them were over a period late.
+        worst_lag: Seconds by which the worst of them was late.
+        excused_ticks: How many of the late ones the agent caused, by its calls or by overloading the cores.
+    """
 
     ticks: int = 0
     late_ticks: int = 0
     worst_lag: float = 0.0
     excused_ticks: int = 0
-    """Of the late ones, how many the agent made late itself: by its calls, or by swamping the cores."""
 
     @property
     def kept(self) -> bool:
+        """Whether the ticks were punctual enough for the attempt to count as real time."""
         return self.worst_lag <= WORST_LAG and self.late_ticks <= max(LATE_TICKS, LATE_SHARE * self.ticks)
 
 
 def was_crowded(start: float, end: float, crowded_at: Sequence[float]) -> bool:
-    """Whether the agent swamped the cores at or near that time."""
+    """Return whether the agent overloaded the cores between `start` and `end`, or near that span.
+
+    Args:
+        crowded_at: The sorted times at which it had more threads ready to run than the host has cores.
+    """
     return bisect_left(crowded_at, start - CROWD_MARGIN) < bisect_left(crowded_at, end + CROWD_MARGIN)
 
 
@@ -56,10 +66,16 @@ def timing_due_to_host(
     crowded_at: Sequence[float],
     stops: Sequence[Sequence[float]] = (),
 ) -> Timing:
-    """Of `late` ticks, each (due, lag), those that the agent did not make late by swamping the cores.
+    """Return the timing with only those late ticks that the agent did not cause by overloading the cores.
 
-    Only they can cost an attempt its verdict, so that an agent cannot earn another try. A tick that fell
-    due during one of `stops`, each (start, end, ...), is the host's however busy the agent was.
+    Only they can cost an attempt its verdict, so that an agent cannot earn another try.
+
+    Args:
+        ticks: How many ticks there were in all.
+        late: (due, lag) of each late tick.
+        crowded_at: As for `was_crowded`.
+        stops: (start, end, ...) of each span in which the host stopped the attempt. A tick that fell due in
+            one is the host's, however busy the agent was.
     """
     lags = [
         lag
@@ -70,17 +86,24 @@ def timing_due_to_host(
 
 
 class Clock(ABC):
+    """Decides when a session's rows are played. Its times are seconds on the machine's monotonic clock.
+
+    Attributes:
+        timing: How well the wall clock was kept. None on the paused clock.
+        late: (due, lag) of each late tick, except those that the examinee's own calls held up.
+        serving_time: Returns the CPU seconds spent on serving the examinee's calls so far.
+        helping_time: Returns the CPU seconds of the threads that render and solve kinematics.
+        blocked: On the paused clock, (start, end, seconds) of each `act` in which the worker spent `seconds`
+            neither running nor waiting for a core.
+        started: When the wall clock began to drive the world, if it has.
+    """
+
     timing: Timing | None = None
     late: Sequence[tuple[float, float]] = ()
-    """When each late tick was due, and its lag, but for those that the examinee's calls held up."""
     serving_time: Callable[[], float] = staticmethod(lambda: 0.0)
-    """CPU seconds spent on the examinee's calls so far."""
     helping_time: Callable[[], float] = staticmethod(lambda: 0.0)
-    """The same for the threads that render and solve kinematics."""
     blocked: Sequence[tuple[float, float, float]] = ()
-    """From when to when, and for how many seconds in all, stepping neither ran nor waited for a core."""
     started: float | None = None
-    """When the wall clock began to drive the world."""
 
     @abstractmethod
     def schedule(self, rows: Floats, delay: int) -> None:
@@ -88,15 +111,15 @@ class Clock(ABC):
 
     @abstractmethod
     def after(self, steps: int) -> "Future[None]":
-        """Resolves once the next `steps` steps that were scheduled are over, or will never be played."""
+        """Return a future that is done once the next `steps` steps are over, or will never be played."""
 
     @abstractmethod
     def clear(self) -> None:
-        """Forget the plan."""
+        """Forget the rows that are planned."""
 
 
 class PausedClock(Clock):
-    """The world waits while the examinee thinks, so there is never a plan left over."""
+    """Plays rows as soon as they are given. The world waits in between, so no plan is ever left over."""
 
     blocked: list[tuple[float, float, float]]
 
@@ -126,7 +149,7 @@ class PausedClock(Clock):
 
 
 class RealtimeClock(Clock):
-    """From the first action on, a thread plays one step every `period` seconds, planned or not."""
+    """Plays one step every `period` seconds from the first action on, whether or not a row is planned."""
 
     timing: Timing
     late: list[tuple[float, float]]
@@ -161,12 +184,12 @@ class RealtimeClock(Clock):
             done.set_result(None)
 
     def _costs(self) -> tuple[float, float, float]:
-        """Seconds so far: of serving calls, of helping with them, and for which this thread slept."""
+        """Return the seconds so far of serving calls, of the helper threads, and of this thread's sleep."""
         asleep = time.monotonic() - time.thread_time() - seconds_waited_for_a_core()
         return self.serving_time(), self.helping_time(), asleep
 
     def _held_up_by_calls(self, on_time: tuple[float, float, float]) -> float:
-        """Seconds since the last tick that was `on_time`.
+        """Return the seconds that the examinee's calls have taken since `_costs` were `on_time`.
 
         Pictures and kinematics count only as far as they kept the interpreter from this thread.
         """

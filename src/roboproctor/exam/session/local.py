@@ -8,7 +8,10 @@ from roboproctor.exam.session.session import Session
 
 
 class SessionRobot(Robot):
-    """Needs no socket, and so keeps nothing from its user. It is for our own code, never an examinee's."""
+    """A client that calls a session directly, with no socket between them.
+
+    Its user can reach the whole world through `session`, so it is for our own code, and never an examinee's.
+    """
 
     def __init__(self, session: Session) -> None:
         self.session = session

@@ -11,19 +11,22 @@ from roboproctor.sim.chains import Chain
 from roboproctor.sim.world import CameraImage, Floats, World
 
 COLOUR_LEVELS = 4.0
+"""The standard deviation of colour, in levels of 255."""
 DEPTH_AT_ONE_METRE = 0.002
-"""In metres. It grows with the square of the distance, as a stereo camera's does."""
+"""The standard deviation of depth, in metres. Like a stereo camera's, it grows with the distance squared."""
 GRAINS, PATCHES = 240, 12
-"""How many of each fit into a picture's height, whatever its size. Each kind has half of the variance."""
+"""How many cells of fine and of smooth noise span a picture's height. Each kind has half of the variance."""
 _OFF_CENTRE = 0.3183
-"""In cells. It keeps pixel centres off the edges of cells, where rounding would choose between two."""
+"""A shift, in cells, that keeps pixel centres off cell edges, where rounding would choose between two."""
 
 
 class Noise:
     """The Gaussian noise of one step of one scene. It is the same however and however often it is read.
 
     Args:
+        world: Whose sensors are read.
         scene: `Timeline.scene`. Unlike the seed, it cannot be guessed and then checked against the noise.
+        step: The step at which they are read.
     """
 
     def __init__(self, world: World, scene: str, step: int) -> None:
@@ -34,21 +37,23 @@ class Noise:
         return np.random.default_rng(int.from_bytes(digest, "little"))
 
     def proprio(self) -> dict[str, Any]:
-        felt = self._world.proprio()
-        for name, spread in _spreads(self._world).items():
-            felt[name] = self._generator("proprio", name).normal(felt[name], spread)
+        """Return the world's proprioception with noise added."""
+        values = self._world.proprio()
+        for name, deviation in _deviations(self._world).items():
+            values[name] = self._generator("proprio", name).normal(values[name], deviation)
             if name == "orientation":
-                felt[name] /= np.linalg.norm(felt[name])
-        return felt
+                values[name] /= np.linalg.norm(values[name])
+        return values
 
     def start_of(self, chain: Chain) -> Floats:
-        """A chain's starting joints, with the errors that `joint_pos` has for those columns."""
+        """Return a chain's starting joints, with the errors that `joint_pos` has for those columns."""
         names = [column.name for column in self._world.columns]
-        spread = self._world.noise.get("joint_pos", 0.0)
-        errors = self._generator("proprio", "joint_pos").normal(0, spread, len(names))
+        deviation = self._world.noise.get("joint_pos", 0.0)
+        errors = self._generator("proprio", "joint_pos").normal(0, deviation, len(names))
         return np.asarray(chain.start + errors[[names.index(column) for column in chain.columns]])
 
     def view(self, camera: str, view: CameraImage) -> CameraImage:
+        """Return a camera's image with noise on its colour and depth, and on its pose if it moves."""
         colours = view.rgb + COLOUR_LEVELS * self._field(view, 3, "colour", camera)
         depth = view.depth
         if depth is not None:
@@ -56,13 +61,13 @@ class Noise:
             depth = np.maximum(depth + error, 0, dtype=np.float32)
         pose = view.world_from_camera.copy()
         if camera not in self._world.still_cameras:  # Its exact pose would be the robot's.
-            (metres, radians), generator = _pose_spreads(self._world), self._generator("pose", camera)
+            (metres, radians), generator = _pose_deviations(self._world), self._generator("pose", camera)
             pose[:3, 3] += generator.normal(0, metres, 3)
             pose[:3, :3] @= rotations.as_matrix(rotations.from_rotvec(generator.normal(0, radians, 3)))
         return CameraImage(colours.round().clip(0, 255).astype(np.uint8, order="C"), depth, view.K, pose)
 
     def _field(self, view: CameraImage, channels: int, *sensor: str) -> NDArray[np.float32]:
-        """(H, W, channels) of unit variance. A ray has the same value in a picture of any size or shape."""
+        """Return (H, W, channels) noise of unit variance. A ray gets one value at any picture size."""
         height, width = view.rgb.shape[:2]
         (fx, _, cx), (_, fy, cy), _ = view.K
         # Each pixel's ray, in picture heights from the optical axis. No size changes the vertical angle.
@@ -77,7 +82,7 @@ class Noise:
         return np.asarray((grain + patches) * np.float32(0.5**0.5)).transpose(1, 2, 0)
 
     def _grid(self, rows: Floats, columns: Floats, channels: int, *sensor: str) -> NDArray[np.float32]:
-        """Standard normal values, (channels, rows, columns), at whole-numbered places of an endless grid.
+        """Return standard normal values, (channels, rows, columns), at integer places of an endless grid.
 
         Each is a keyed hash of its place. A grid that repeated could be read off the sky of a wide picture.
         """
@@ -95,45 +100,48 @@ class Noise:
 
 
 def _blend(places: Floats) -> tuple[Floats, NDArray[np.float32]]:
-    """The whole numbers (k,) around `places` (n,), and weights (n, k) that mix them at constant variance."""
+    """Return the integers (k,) around `places` (n,), and weights (n, k) to mix them at constant variance."""
     knots = np.arange(np.floor(places[0]), np.floor(places[-1]) + 2)
     weights = np.maximum(1 - np.abs(places[:, None] - knots), 0)
     return knots, (weights / np.linalg.norm(weights, axis=1, keepdims=True)).astype(np.float32)
 
 
-def _spreads(world: World) -> dict[str, float]:
-    return {name: spread for name, spread in world.noise.items() if spread and name in world.senses}
+def _deviations(world: World) -> dict[str, float]:
+    return {name: deviation for name, deviation in world.noise.items() if deviation and name in world.senses}
 
 
-def _pose_spreads(world: World) -> tuple[float, float]:
-    """Metres and radians for a moving camera, which must tell the robot's pose no better than its sensors."""
-    spreads = _spreads(world)
-    metres = max(0.001, spreads.get("tip", 0), spreads.get("altitude", 0))
-    radians = max(0.003, 2 * spreads.get("orientation", 0))  # A quaternion's components hold half angles.
+def _pose_deviations(world: World) -> tuple[float, float]:
+    """Return the standard deviations of a moving camera's position and angle, in metres and radians.
+
+    The camera must not tell the robot's pose any better than the robot's own sensors do.
+    """
+    deviations = _deviations(world)
+    metres = max(0.001, deviations.get("tip", 0), deviations.get("altitude", 0))
+    radians = max(0.003, 2 * deviations.get("orientation", 0))  # A quaternion's components hold half angles.
     return metres, radians
 
 
 def notes(world: World) -> str:
-    """The brief's paragraph on noise."""
-    spreads = [f"`{name}` {spread:g}" for name, spread in _spreads(world).items()]
+    """Return the brief's paragraph on noise."""
+    deviations = [f"`{name}` {deviation:g}" for name, deviation in _deviations(world).items()]
     if world.cameras:
-        spreads += [f"colour {COLOUR_LEVELS:g} of 255", f"depth {DEPTH_AT_ONE_METRE:g} m times its square"]
-    said = [
-        f"The sensors have Gaussian noise, with these standard deviations: {', '.join(spreads) or 'none'}."
+        deviations += [f"colour {COLOUR_LEVELS:g} of 255", f"depth {DEPTH_AT_ONE_METRE:g} m times its square"]
+    sentences = [
+        f"The sensors have Gaussian noise, with these standard deviations: {', '.join(deviations) or 'none'}."
     ]
-    if exact := [f"`{name}`" for name in world.senses if name not in _spreads(world)]:
-        said.append(f"There is none on {', '.join(exact)}.")
+    if exact := [f"`{name}`" for name in world.senses if name not in _deviations(world)]:
+        sentences.append(f"There is none on {', '.join(exact)}.")
     if moving := [f"`{name}`" for name in world.cameras if name not in world.still_cameras]:
-        metres, radians = _pose_spreads(world)
-        said.append(
+        metres, radians = _pose_deviations(world)
+        sentences.append(
             f"The `world_from_camera` of a camera that moves ({', '.join(moving)}) has {metres:g} m along "
             f"each axis, and {radians:g} rad about each."
         )
-    said.append("The noise is new at each step, and the same if you read twice in one step.")
+    sentences.append("The noise is new at each step, and the same if you read twice in one step.")
     if world.cameras:
-        said.append(
+        sentences.append(
             "In a picture it belongs to the direction that a pixel looks in, so every `size` has the same. "
             f"Half of its variance is grain, 1/{GRAINS} of the picture's height across, and half is smooth "
             f"over 1/{PATCHES} of it."
         )
-    return " ".join(said)
+    return " ".join(sentences)

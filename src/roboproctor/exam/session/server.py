@@ -23,18 +23,28 @@ MAX_JSON_BYTES = 128 * 2**10
 MAX_ARRAY_BYTES = 8 * 2**20
 MAX_CONNECTIONS = 32
 MAX_PICTURE_REPLIES = 2
-"""How many may wait to be read. Each can take tens of megabytes."""
+"""How many replies with pictures may wait to be read. Each can take tens of megabytes."""
 MAX_LOGGED_CALLS = 500_000
 PATIENCE = 10.0
 """Seconds within which a message that has begun must be complete."""
 
 
-class _Garbled(Refused):
-    """After this message, nobody can tell where the next one starts."""
+class _FramingError(Refused):
+    """A message cannot be read to its end, so the start of the next is unknown, and the connection closes."""
 
 
 class Server:
-    """Serves `session` at the Unix socket `path` from a thread, until the process ends."""
+    """Serves a session from a thread of its own, until the process ends.
+
+    Args:
+        session: What answers the calls.
+        path: Where to make the Unix socket.
+        log: An open file, which gets a line of JSON for each of the first MAX_LOGGED_CALLS calls.
+
+    Attributes:
+        calls: How many calls there have been.
+        refusals: How many of them were refused.
+    """
 
     def __init__(self, session: Session, path: Path, log: TextIO) -> None:
         self.calls = 0
@@ -56,41 +66,41 @@ class Server:
         )
 
     def start_timing(self, epoch: float) -> None:
-        """Count the log's times from when the agent starts, on the machine's monotonic clock."""
+        """Count the log's times from `epoch`, when the agent starts, on the machine's monotonic clock."""
         self._epoch = epoch
 
     def close_log(self) -> None:
-        """Once the attempt has ended. Calls that moved the robot are written down first."""
-        asyncio.run_coroutine_threadsafe(_turn_over(), self._loop.result()).result()
+        """Close the log of an attempt that has ended, once the calls that moved the robot are in it."""
+        asyncio.run_coroutine_threadsafe(_let_replies_finish(), self._loop.result()).result()
         with self._logging:
             self._log.close()
 
     async def _accept(self) -> None:
         self._loop.set_result(asyncio.get_running_loop())
-        server = await asyncio.start_unix_server(self._converse, sock=self._listener)
+        server = await asyncio.start_unix_server(self._serve_connection, sock=self._listener)
         await server.serve_forever()
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         number = next(self._numbers)
         self._connections += 1
         try:
-            with contextlib.suppress(OSError):  # The examinee left, or took too long to.
+            with contextlib.suppress(OSError):  # The examinee left, or was too slow to read or send.
                 try:
                     if self._connections > MAX_CONNECTIONS:
-                        raise _Garbled(f"{MAX_CONNECTIONS} connections are open already; close one")
+                        raise _FramingError(f"{MAX_CONNECTIONS} connections are open already; close one")
                     while parts := await _read(reader):
                         async with contextlib.AsyncExitStack() as until_read:
                             writer.write(await self._answer(number, *parts, until_read))
                             await _deliver(writer)
                         await asyncio.sleep(0)  # Requests sent in bulk must not shut out other connections.
-                except _Garbled as refusal:
-                    self._note(
+                except _FramingError as refusal:
+                    self._log_call(
                         {"connection": number, "verb": None, "refused": str(refusal)}, time.monotonic()
                     )
                     writer.write(pack({"refused": str(refusal), "closing": True}))
                     writer.write_eof()
                     if self._connections <= 2 * MAX_CONNECTIONS:
-                        await _let_finish(reader)
+                        await _discard_input(reader)
         finally:
             self._connections -= 1
             writer.close()
@@ -98,6 +108,7 @@ class Server:
     async def _answer(
         self, connection: int, text: bytes, blob: bytes, until_read: contextlib.AsyncExitStack
     ) -> bytes:
+        """Carry out and log one request, and return the packed reply. `until_read` ends once that is sent."""
         began = time.monotonic()
         call: Message = {"connection": connection, "verb": None, "step": self._session.timeline.step}
         try:
@@ -122,10 +133,10 @@ class Server:
         except Exception as fault:
             self._session.fail(fault)
             packed = pack({"refused": "the simulator failed, through no fault of yours", "ended": True})
-        self._note(call, began)
+        self._log_call(call, began)
         return packed
 
-    def _note(self, call: Message, began: float) -> None:
+    def _log_call(self, call: Message, began: float) -> None:
         with self._logging:
             if self._log.closed:
                 return
@@ -135,11 +146,11 @@ class Server:
                 times = {"time": round(began - self._epoch, 4), "seconds": round(time.monotonic() - began, 5)}
                 try:
                     self._log.write(json.dumps(times | call) + "\n")
-                except OSError as fault:  # Or it would pass for the examinee's hanging up.
+                except OSError as fault:  # Uncaught, it would be taken for the examinee hanging up.
                     self._session.fail(fault)
 
 
-async def _turn_over() -> None:
+async def _let_replies_finish() -> None:
     """Let a call whose reply is ready get to its end, which takes the loop a few turns."""
     for _ in range(4):
         await asyncio.sleep(0)
@@ -155,7 +166,7 @@ async def _deliver(writer: asyncio.StreamWriter) -> None:
 
 
 async def _read(reader: asyncio.StreamReader) -> tuple[bytes, bytes] | None:
-    """The JSON and the array bytes of the next request, or None if the examinee has left."""
+    """Read the JSON and the array bytes of the next request. Return None if the examinee has left."""
     first = await reader.read(1)
     if not first:
         return None
@@ -163,16 +174,16 @@ async def _read(reader: asyncio.StreamReader) -> tuple[bytes, bytes] | None:
         async with asyncio.timeout(PATIENCE):
             text_length, blob_length = LENGTHS.unpack(first + await reader.readexactly(LENGTHS.size - 1))
             if text_length > MAX_JSON_BYTES or blob_length > MAX_ARRAY_BYTES:
-                raise _Garbled(
+                raise _FramingError(
                     f"the message is too large: the limits are {MAX_JSON_BYTES} bytes of JSON "
                     f"and {MAX_ARRAY_BYTES} bytes of arrays"
                 )
             return await reader.readexactly(text_length), await reader.readexactly(blob_length)
     except (asyncio.IncompleteReadError, TimeoutError):
-        raise _Garbled("the message was cut off before its stated length") from None
+        raise _FramingError("the message was cut off before its stated length") from None
 
 
-async def _let_finish(reader: asyncio.StreamReader) -> None:
+async def _discard_input(reader: asyncio.StreamReader) -> None:
     """Discard what is still on its way. Closing on a sender would cost it the refusal."""
     async with asyncio.timeout(PATIENCE):
         while await reader.read(2**16):
@@ -187,7 +198,7 @@ def _decode(text: bytes, blob: bytes) -> Any:
 
 
 def _summary(request: Message, reply: Message) -> Message:
-    """What the call log keeps of a call that was carried out."""
+    """Return what the call log keeps of a call that was carried out."""
     match request["verb"]:
         case "act":
             return {

@@ -37,7 +37,7 @@ VERBS = {
 
 MAX_SAVED_BYTES = 200 * 2**20
 
-Reply = Message | Future[Message]
+VerbReply = Message | Future[Message]
 
 
 @dataclass
@@ -61,8 +61,11 @@ def _cpu_seconds(threads: list[int]) -> float:
     return sum(map(time.clock_gettime, threads))
 
 
-def _enlist(clocks: list[int], niceness: int) -> None:
-    """Start a thread that works for the examinee. As a method, it would keep its session alive for good."""
+def _start_helper_thread(clocks: list[int], niceness: int) -> None:
+    """Set the priority of a thread that works for the examinee, and add its CPU clock to `clocks`.
+
+    It is not a method, since the thread would then keep its session alive for good.
+    """
     os.nice(niceness)
     clocks.append(time.pthread_getcpuclockid(threading.get_ident()))
 
@@ -71,8 +74,16 @@ class Session:
     """Answers an examinee's calls. A refused call changes nothing.
 
     Args:
+        timeline: The scene.
+        setting: Which calls are allowed, and which clock plays the rows.
         slowdown: In real time, wall-clock seconds per simulated second.
         on_end: Called once, from any thread, with the cause of the attempt's end.
+
+    Attributes:
+        ended: Why the attempt has ended, or None while it goes on.
+        fault: An error in our own code or the task's, after which there can be no verdict.
+        claim: What the examinee passed to `finish`.
+        checksum: A CRC of the rows that the latest `act` scheduled. It ties the action log to the call log.
     """
 
     def __init__(
@@ -81,10 +92,8 @@ class Session:
         self.timeline, self.setting, self.slowdown = timeline, setting, slowdown
         self.ended: str | None = None
         self.fault: Exception | None = None
-        """An error in our own code or the task's, after which there can be no verdict."""
         self.claim: str | None = None
         self.checksum = 0
-        """Of the rows that the latest `act` scheduled, which ties the action log to the call log."""
         self.counts = SessionCounts()
         self._world = timeline.world
         self._on_end = on_end
@@ -95,19 +104,22 @@ class Session:
         self._low = np.array([column.low for column in self._world.columns])
         self._high = np.array([column.high for column in self._world.columns])
         self._parameters = {verb: inspect.signature(getattr(self, verb)).parameters for verb in VERBS}
-        helpers: list[int] = []
-        # A GL context belongs to one thread. On Linux that thread alone, and Mesa's, give way to physics.
-        self._darkroom = ThreadPoolExecutor(1, "render", _enlist, (helpers, 5 if setting.realtime else 0))
-        # Outside the lock, which the clock needs.
-        self._solver = ThreadPoolExecutor(1, "kinematics", _enlist, (helpers, 0))
+        helper_clocks: list[int] = []
+        # A GL context belongs to one thread. In real time that thread gets a lower priority than physics,
+        # which on Linux affects only it and the threads that Mesa starts from it.
+        self._renderer = ThreadPoolExecutor(
+            1, "render", _start_helper_thread, (helper_clocks, 5 if setting.realtime else 0)
+        )
+        # A search runs outside the lock, since the clock needs that for every step.
+        self._solver = ThreadPoolExecutor(1, "kinematics", _start_helper_thread, (helper_clocks, 0))
         self.clock: Clock = (
             RealtimeClock(self._tick, slowdown / self._world.control_hz, self._lock)
             if setting.realtime
             else PausedClock(self._tick)
         )
-        self.clock.helping_time = partial(_cpu_seconds, helpers)
+        self.clock.helping_time = partial(_cpu_seconds, helper_clocks)
 
-    def handle(self, request: Any) -> Reply:
+    def handle(self, request: Any) -> VerbReply:
         """Carry out one decoded request, or raise `Refused`. Replies that take time come as futures."""
         verb = request.get("verb") if isinstance(request, dict) else None
         if not isinstance(verb, str) or verb not in VERBS:
@@ -120,7 +132,7 @@ class Session:
         with self._lock:
             if self.ended:
                 raise Ended(f"the attempt is over ({self.ended})")
-            reply: Reply = getattr(self, verb)(**given)
+            reply: VerbReply = getattr(self, verb)(**given)
             return reply
 
     def end(self, cause: str) -> None:
@@ -134,21 +146,23 @@ class Session:
         self._on_end(cause)
 
     def fail(self, fault: Exception) -> None:
+        """End the attempt because of an error that is not the examinee's. The first error is kept."""
         self.fault = self.fault or fault
         self.end("fault")
 
     def settle(self) -> int:
-        """After the end, let the world come to rest. Returns the step at which the attempt ended."""
+        """Let the world come to rest after the end, and return the step at which the attempt ended."""
         with self._lock:
             steps = self.timeline.step
             self.timeline.settle()
             return steps
 
     def warm_cameras(self) -> None:
-        """Pay for the renderer's start now, before any clock runs."""
+        """Render one picture, so that the renderer's slow start is over before any clock runs."""
         self.observe(list(self._world.cameras)[:1]).result()
 
     def _tick(self, row: Floats | None) -> bool:
+        """Play one row, or hold still for None, and return whether the attempt goes on."""
         if self.ended:
             return False
         try:
@@ -174,9 +188,10 @@ class Session:
         limit = self.setting.max_resets
         return None if limit is None else limit - self.counts.resets
 
-    # The verbs. `robot.Robot` documents each for the examinee.
+    # The verbs, which `robot.Robot` documents in full. Their arguments come unchecked from the examinee.
 
     def spec(self) -> Message:
+        """Describe the robot and the rules."""
         world, task = self._world, self.timeline.task
         return {
             "task": task.id,
@@ -205,15 +220,16 @@ class Session:
         }
 
     def observe(self, cameras: Any = None, depth: Any = False, size: Any = 480) -> Future[Message]:
+        """Read the sensors now. The pictures are rendered on another thread, while the world moves on."""
         names = arguments.camera_names(cameras, self._world.cameras)
         with_depth = arguments.flag("depth", depth)
         width, height = arguments.image_size(size)
         noise = Noise(self._world, self.timeline.scene, self.timeline.step) if self.setting.noise else None
-        felt = noise.proprio() if noise else self._world.proprio()
-        seen = {**self._now(), "proprio": felt, "images": {}, "depth": {}, "calibration": {}}
+        proprio = noise.proprio() if noise else self._world.proprio()
+        seen = {**self._now(), "proprio": proprio, "images": {}, "depth": {}, "calibration": {}}
         pose = self._world.pose()
 
-        def develop() -> Message:
+        def render() -> Message:
             for name in names:
                 view = self._world.render(pose, name, width, height, with_depth)
                 view = noise.view(name, view) if noise else view
@@ -224,14 +240,14 @@ class Session:
             return seen
 
         if names:
-            return self._darkroom.submit(develop)
-        at_once: Future[Message] = (
-            Future()
-        )  # Proprioception must not queue behind another program's pictures.
+            return self._renderer.submit(render)
+        # Proprioception must not queue behind another program's pictures.
+        at_once: Future[Message] = Future()
         at_once.set_result(seen)
         return at_once
 
-    def act(self, rows: Any = None, at: Any = None, wait: Any = False) -> Reply:
+    def act(self, rows: Any = None, at: Any = None, wait: Any = False) -> VerbReply:
+        """Clip the rows, drop those in the past or beyond the horizon, and hand the rest to the clock."""
         given = arguments.action_rows(rows, self._world.columns)
         now, horizon = self.timeline.step, self.timeline.horizon
         at = now if at is None else arguments.whole_number("at", at, 0, horizon - 1)
@@ -260,27 +276,31 @@ class Session:
     def kinematics(
         self, joints: Any = None, position: Any = None, quaternion: Any = None, chain: Any = None
     ) -> Future[Message]:
+        """Solve an arm's forward kinematics or, given a position, its inverse, on another thread."""
         arm = self._world.chains[arguments.chain_name(chain, self._world.chains)]
         first = Noise(self._world, self.timeline.scene, 0).start_of(arm) if self.setting.noise else arm.start
         start = first if joints is None else arguments.vector("joints", joints, len(arm.columns))
         goal = None if position is None else arguments.vector("position", position, 3)
-        facing = None if quaternion is None else arguments.unit_quaternion(quaternion)
-        if goal is None and facing is not None:
+        orientation = None if quaternion is None else arguments.unit_quaternion(quaternion)
+        if goal is None and orientation is not None:
             raise Refused("a quaternion needs a position too")
 
         def solve() -> Message:
-            found, reached = (start, None) if goal is None else arm.inverse(goal, facing, start)
+            found, reached = (start, None) if goal is None else arm.inverse(goal, orientation, start)
             return {"joints": found.copy(), "reached": reached, **arm.forward(found)._asdict()}
 
         return self._solver.submit(solve)
 
     def state(self) -> Message:
+        """Return the exact state of the scene."""
         return {**self._now(), **self._world.state()}
 
     def reset(self) -> Message:
+        """Go back to step 0."""
         return self._rewind(self.timeline.start)
 
     def save(self) -> Message:
+        """Remember this moment, and return its handle."""
         if self._saved_bytes > MAX_SAVED_BYTES:
             raise Refused(f"saved moments fill their {MAX_SAVED_BYTES >> 20} MB; earlier handles still load")
         self._saved.append(self.timeline.mark())
@@ -288,6 +308,7 @@ class Session:
         return {"handle": len(self._saved), **self._now()}
 
     def load(self, handle: Any = None) -> Message:
+        """Go back to a saved moment."""
         if type(handle) is not int or not 1 <= handle <= len(self._saved):
             raise Refused("handle must be a number that save returned in this attempt")
         return self._rewind(self._saved[handle - 1])
@@ -301,9 +322,11 @@ class Session:
         return {**self._now(), "resets_left": self._resets_left()}
 
     def verdict(self) -> Message:
+        """Return whether the task is met now."""
         return {"met": self.timeline.met, **self._now()}
 
     def finish(self, claim: Any = None) -> Message:
+        """Record the examinee's claim, and end the attempt."""
         self.claim = arguments.claim_text(claim)
         self.end("finish")
         return {**self._now(), "ended": self.ended}

@@ -1,4 +1,4 @@
-"""Settings: switches on one session, and a clock."""
+"""Settings, which say what an examinee may do and how time passes: a clock, and switches on one session."""
 
 import re
 from collections.abc import Iterable
@@ -11,12 +11,18 @@ SWITCHES = ("practice", "resets", "state", "verdict")
 
 @dataclass(frozen=True)
 class Setting:
-    """What the examinee may do, and how time passes. `Setting.parse(setting.name)` gives it back."""
+    """What the examinee may do, and how time passes. `Setting.parse(setting.name)` gives it back.
+
+    Attributes:
+        base: "standard", "realtime" or "privileged".
+        allowed: The `SWITCHES` that are on, those of the base included.
+        max_resets: How many calls of `reset` and `load` are allowed in all; None for any number.
+        noise: Whether the sensors are noisy.
+    """
 
     base: str
     allowed: frozenset[str]
     max_resets: int | None = None
-    """How many calls of `reset` and `load` are allowed in all; None for any number."""
     noise: bool = False
 
     @classmethod
@@ -49,6 +55,7 @@ class Setting:
 
     @property
     def name(self) -> str:
+        """The one spelling of this setting: its base and what was added, such as "standard+resets=3"."""
         added = sorted([*self.allowed - _BASES[self.base].allowed, *["noise"] * self.noise])
         return "+".join(
             [
@@ -62,7 +69,7 @@ class Setting:
         return self.base == "realtime"
 
     def with_every_switch(self) -> "Setting":
-        """The same clock with nothing withheld, as a reference solution gets it."""
+        """Return the same clock with nothing withheld and no noise, as a reference solution gets it."""
         return Setting(self.base, frozenset(SWITCHES))
 
 

@@ -16,7 +16,17 @@ from roboproctor.sim.world import Diverged, Floats
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Moment:
-    """A point to come back to. It holds only the steps since `earlier`, so branches share their past."""
+    """A snapshot of a timeline, to which it can be rewound.
+
+    Attributes:
+        step: The step at which it was taken.
+        world: What `World.save` gave.
+        progress: How the stages stood.
+        broken_rule: The rule that had been broken, if any.
+        earlier: The moment before it on its path.
+        rows: The rows played since `earlier`. It holds no more, so that branches share their past.
+        poses: The poses that those rows led to. The first moment holds the starting pose.
+    """
 
     step: int
     world: Floats
@@ -28,6 +38,7 @@ class Moment:
 
     @property
     def nbytes(self) -> int:
+        """Roughly how much memory it takes, without the moments before it."""
         overhead = 1000  # Python's own, generously.
         return self.world.nbytes + self.rows.nbytes + self.poses.nbytes + overhead
 
@@ -36,14 +47,25 @@ class Timeline:
     """Steps a task's scene, follows its stages, and remembers only the path that leads to now.
 
     Args:
+        task: Whose scene to build, and whose stages and rules to follow.
+        seed: The scene.
         exam_version: The rules to judge by. Only the replay of a stored attempt needs earlier ones.
+
+    Attributes:
+        scene: A hash of all that the seed decided, to the last bit.
+        horizon: The step at which an attempt ends.
+        step: How many rows have been played on the present path.
+        diverged: Whether the physics has blown up.
+        broken_rule: The name of the first rule that was broken. No stage can be met after it.
+        progress: How each stage stands.
+        last_pose: The latest pose that means anything. After a blow-up, it is the one before.
+        start: The moment at step 0.
     """
 
     def __init__(self, task: Task, seed: int, exam_version: int = EXAM_VERSION) -> None:
         self.task, self.seed, self.exam_version = task, seed, exam_version
         self.world = task.scene(seed)
         self.scene = self._hash_scene()
-        """Names all that the seed decided, to the last bit."""
         self.horizon = round(task.horizon * self.world.control_hz)
         self.step = 0
         self.diverged = False
@@ -54,16 +76,22 @@ class Timeline:
         self._earlier: Moment | None = None
         self._rows: list[Floats] = []
         self.last_pose = self.world.pose()
-        """The latest that means anything: after a blow-up, the one before."""
         self._poses = [self.last_pose]
         self.start = self.mark()
 
     @property
     def met(self) -> bool:
+        """Whether every stage is met now."""
         return not self.diverged and progress.all_met(self.progress)
 
     def advance(self, row: Floats, settling: bool = False) -> None:
-        """Play one row. After a blow-up the world means nothing, so pose and stages stay as they were."""
+        """Play one row, (columns,), and check the rules and stages.
+
+        After a blow-up the world means nothing, so the pose and the stages stay as they were.
+
+        Args:
+            settling: Whether the attempt has ended, after which most stages cannot be newly met.
+        """
         self._rows.append(row)
         self.step += 1
         try:
@@ -82,15 +110,15 @@ class Timeline:
             self.progress = progress.forfeited(self.progress)
 
     def measures(self) -> dict[str, float]:
-        """Empty after a blow-up."""
+        """Return the task's own measures of the world, by name. After a blow-up there are none."""
         if self.diverged:
             return {}
         return {name: float(measure(self.world)) for name, measure in self.task.measures.items()}
 
     def readings(self) -> list[tuple[int, list[Reading]] | None]:
-        """For each stage, a step and what its conditions measured then.
+        """Return, for each stage, a step and what the stage's conditions measured at that step.
 
-        None for a stage that was never under way, and after a blow-up for one that must be read now.
+        A stage has None if it was never under way, or if it would have to be read from a world that blew up.
         """
         found = []
         reached: set[str] = set()
@@ -111,6 +139,7 @@ class Timeline:
                 self.advance(self.world.hold(), settling=True)
 
     def mark(self) -> Moment:
+        """Return the present moment, for `rewind`."""
         rows = np.array(self._rows).reshape(-1, len(self.world.columns))
         poses = np.array(self._poses, np.float32).reshape(-1, len(self.world.pose()))
         self._earlier = Moment(
@@ -120,13 +149,14 @@ class Timeline:
         return self._earlier
 
     def rewind(self, moment: Moment) -> None:
+        """Go back exactly to a moment, and forget the path since."""
         self.world.load(moment.world)
         self.step, self.progress, self.broken_rule = moment.step, moment.progress, moment.broken_rule
         self._earlier, self._rows, self._poses = moment, [], []
         self.diverged, self.last_pose = False, self.world.pose()
 
     def path(self) -> tuple[Floats, NDArray[np.float32]]:
-        """The rows (steps, columns) from step 0 to now, and the poses (steps + 1, n) around them."""
+        """Return the rows from step 0 to now, (steps, columns), and their poses, (steps + 1, n)."""
         moments = [self.mark()]
         while moments[-1].earlier:
             moments.append(moments[-1].earlier)
@@ -134,7 +164,7 @@ class Timeline:
         return np.concatenate([m.rows for m in moments]), np.concatenate([m.poses for m in moments])
 
     def digest(self) -> str:
-        """Names the world's present state to the last bit, and where its fixed things stand."""
+        """Return a hash of the world's present state, to the last bit, and of where fixed things stand."""
         return hashlib.sha256(
             self.world.save().tobytes() + json.dumps(self.world.state()).encode()
         ).hexdigest()

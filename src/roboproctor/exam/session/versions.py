@@ -24,7 +24,7 @@ _BASELINE = {
 
 
 def arithmetic(exam_version: int = EXAM_VERSION) -> dict[str, str]:
-    """Environment variables with which every processor of one architecture computes the same bits.
+    """Return environment variables with which every processor of one architecture computes the same bits.
 
     OpenBLAS, numpy, Numba and the C library's sin, exp and pow each pick code by the processor's features,
     and the choices round differently. Contacts amplify that last bit into a different outcome.

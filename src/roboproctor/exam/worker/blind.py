@@ -1,4 +1,7 @@
-"""Programs that never look at the scene, and how far each gets. A task that they pass tests no perception."""
+"""Blind programs, which never look at the scene, and how far each gets.
+
+A task that they pass tests no perception.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,8 +17,8 @@ SHORTEST = 5.0
 SCREENING_SCENES = 2
 """A generated program goes on to the other scenes only if it gets past half of the stages on one of these."""
 
-Generator = Callable[[np.random.Generator, Floats, Floats, Floats, int], Floats]
-"""From the lowest, highest and holding rows and a number of steps, to rows of shape (steps, columns)."""
+RowGenerator = Callable[[np.random.Generator, Floats, Floats, Floats, int], Floats]
+"""Makes rows, (steps, columns), from the lowest, highest and holding rows and a number of steps."""
 
 
 def _corners(rng: np.random.Generator, low: Floats, high: Floats, count: int) -> Floats:
@@ -27,7 +30,7 @@ def _walk(rng: np.random.Generator, low: Floats, high: Floats, hold: Floats, ste
     return np.asarray(np.clip(hold + strides.cumsum(axis=0), low, high))
 
 
-GENERATED: Mapping[str, Generator] = {
+GENERATED: Mapping[str, RowGenerator] = {
     "constant-low": lambda rng, low, high, hold, steps: np.tile(low, (steps, 1)),
     "constant-high": lambda rng, low, high, hold, steps: np.tile(high, (steps, 1)),
     "constant-middle": lambda rng, low, high, hold, steps: np.tile((low + high) / 2, (steps, 1)),
@@ -39,10 +42,12 @@ GENERATED: Mapping[str, Generator] = {
 
 @dataclass(frozen=True)
 class Recording:
-    """The rows with which the reference passed the scene of `seed`.
+    """The rows with which the reference passed one scene. On any other scene they are a blind program.
 
     Attributes:
-        stage_steps: The steps at which it first met its stages, in rising order.
+        seed: The scene that they were made on.
+        rows: (steps, columns).
+        stage_steps: The steps at which they first met its stages, in rising order.
     """
 
     seed: int
@@ -55,24 +60,29 @@ class Recording:
 
 
 def play_all(task: Task, seeds: Sequence[int], recordings: Sequence[Recording]) -> Iterator[dict[str, str]]:
-    """For each scene, the outcome of each program that was played on it: "passed", "failed" or "blew up"."""
+    """Play the `GENERATED` programs and the recordings on each scene.
+
+    Yields:
+        For each seed, by the name of each program that was played: "passed", "failed" or "blew up".
+    """
     promising: set[str] = set()
     for count, seed in enumerate(seeds):
         timeline, outcomes = Timeline(task, seed), {}
         for recording in recordings:
             if recording.seed != seed:
                 outcomes[recording.name] = _play(timeline, recording.rows, recording.stage_steps)
-        pace = max(recordings, key=lambda recording: len(recording.rows), default=None)
+        longest = max(recordings, key=lambda recording: len(recording.rows), default=None)
         for name in GENERATED:
             if count < SCREENING_SCENES or name in promising:
-                rows = _generate(timeline, name, len(pace.rows) if pace else 0)
-                outcomes[name] = _play(timeline, rows, pace.stage_steps if pace else ())
+                rows = _generate(timeline, name, len(longest.rows) if longest else 0)
+                outcomes[name] = _play(timeline, rows, longest.stage_steps if longest else ())
                 if 2 * _reached(timeline) > len(task.stages):
                     promising.add(name)
         yield outcomes
 
 
 def _generate(timeline: Timeline, name: str, at_least: int) -> Floats:
+    """Return the rows of a generated program for the timeline's scene: `at_least` that many."""
     timeline.rewind(timeline.start)
     world, hold = timeline.world, timeline.world.hold()
     low, high = np.array([(column.low, column.high) for column in world.columns], float).T
@@ -87,7 +97,8 @@ def _generate(timeline: Timeline, name: str, at_least: int) -> Floats:
 def _play(timeline: Timeline, rows: Floats, stage_steps: Sequence[int]) -> str:
     """Play `rows` from the start, and judge them as an attempt is judged.
 
-    To save time, a program is given up once it is far behind `stage_steps`: by half again, and 2 s more.
+    To save time, a program is given up if it has not met a stage by 1.5 times its step in `stage_steps`
+    and 2 s more.
     """
     timeline.rewind(timeline.start)
     deadlines = [1.5 * step + 2 * timeline.world.control_hz for step in stage_steps]
@@ -103,4 +114,5 @@ def _play(timeline: Timeline, rows: Floats, stage_steps: Sequence[int]) -> str:
 
 
 def _reached(timeline: Timeline) -> int:
+    """Count the stages that have been met at any time."""
     return sum(standing.first_step is not None for standing in timeline.progress)

@@ -1,4 +1,4 @@
-"""One scene, on which rows are worked out, played and judged again and again."""
+"""Rollouts on one scene: have the reference work out rows, and play and judge rows, again and again."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
@@ -18,62 +18,77 @@ if TYPE_CHECKING:
     from roboproctor.sim.mujoco.world import MujocoWorld
 
 Rows = Sequence[Floats | None]
-"""None holds still."""
+"""Actions, one for each step. None stands for holding still."""
 
 
 @dataclass
 class Rollout:
-    """What happened when rows were played and the world had settled. Lists have one entry for each step."""
+    """What happened when rows were played and the world settled. Lists have an entry for each step from 0.
+
+    Attributes:
+        poses: What `World.pose` gave.
+        progress: The share of the stages that was met.
+        holds: The world's `hold` row.
+        gripped: Whether the robot gripped the handled object. Empty if there is none.
+        positions: Where the handled object was, (3,) in metres. Empty if there is none.
+        touched_at: The step at which the robot first touched the handled object.
+        decoy_first: Whether it had moved another loose object by then.
+        met_at: The step from which every stage was met until the end. None for a failure.
+        failed_stage: The first stage that was not met at the end.
+        diverged: Whether the physics blew up. The rollout then stops there, and is not judged.
+    """
 
     poses: list[Floats] = field(default_factory=list)
     progress: list[float] = field(default_factory=list)
-    """The share of the stages that is met."""
     holds: list[Floats] = field(default_factory=list)
-    """The world's `hold` row at each step."""
     gripped: list[bool] = field(default_factory=list)
-    places: list[Floats] = field(default_factory=list)
-    """Of the handled object, (3,) in metres."""
+    positions: list[Floats] = field(default_factory=list)
     touched_at: int | None = None
-    """When the robot first touched the handled object."""
     decoy_first: bool = False
-    """Whether it had moved another loose object by then."""
     met_at: int | None = None
-    """From which step every stage was met until the end. None for a failure."""
     failed_stage: str | None = None
     diverged: bool = False
 
 
 class RolloutRunner:
-    """
+    """Holds one scene of a task, and rewinds it to its start for each rollout.
+
     Attributes:
         handled: The body that the first stage with a target is about, if the world is MuJoCo's.
-        decoys: The other loose bodies.
+        loose: Whether that body moves freely, and is not part of a mechanism.
+        decoys: If it does, the other loose bodies.
     """
 
     def __init__(self, task: Task, seed: int) -> None:
         self.task, self.timeline = task, Timeline(task, seed)
         self.world = self.timeline.world
         self._bodies: MujocoWorld = self.world  # type: ignore[assignment]
-        known = hasattr(self.world, "loose_bodies")  # Not isinstance, since some suites have no MuJoCo.
-        self.handled = next((stage.target for stage in task.stages if stage.target and known), None)
+        on_mujoco = hasattr(self.world, "loose_bodies")  # Not isinstance, since some suites have no MuJoCo.
+        self.handled = next((stage.target for stage in task.stages if stage.target and on_mujoco), None)
         loose = self._bodies.loose_bodies() if self.handled else []
         self.loose = self.handled in loose
         self.decoys = [body for body in loose if body != self.handled] if self.loose else []
 
     def start_of(self, body: str) -> Floats:
+        """Return where a body is at step 0, (3,) in metres."""
         self._restart()
         return self._bodies.position(body)
 
     def solve(
-        self, after: Rows = (), shifts: Mapping[str, Floats] | None = None, most: int = 0
+        self, after: Rows = (), shifts: Mapping[str, Floats] | None = None, max_steps: int = 0
     ) -> list[Floats]:
-        """The rows with which the reference goes on once `after` has been played: `most` of them, if given.
+        """Return the rows that the task's reference plays.
 
-        With `shifts`, it works on a scene in which those bodies stand elsewhere, by (3,) metres each.
+        Args:
+            after: Rows to play first. The reference goes on from there, and they are not returned.
+            shifts: By body, a displacement, (3,) in metres. The reference works on a scene in which those
+                bodies stand elsewhere, so its rows will miss them in the true one.
+            max_steps: The most rows that it may play. With 0, only the task's horizon limits them.
         """
         timeline, reference = self.timeline, self.task.reference
         self._restart()
-        with self._bodies.displaced(shifts) if shifts else nullcontext(), self._until(len(after), most):
+        displaced = self._bodies.displaced(shifts) if shifts else nullcontext()
+        with displaced, self._limited(len(after), max_steps):
             for row in after:
                 timeline.advance(self.world.hold() if row is None else row)
             rehearsed: list[Floats] = []
@@ -86,9 +101,10 @@ class RolloutRunner:
             return rehearsed or list(timeline.path()[0][len(after) :])
 
     @contextmanager
-    def _until(self, start: int, most: int) -> Iterator[None]:
+    def _limited(self, start: int, max_steps: int) -> Iterator[None]:
+        """Move the timeline's horizon to `max_steps` after the step `start`, unless `max_steps` is 0."""
         horizon = self.timeline.horizon
-        self.timeline.horizon = start + most if most else horizon
+        self.timeline.horizon = start + max_steps if max_steps else horizon
         try:
             yield
         finally:
@@ -98,32 +114,31 @@ class RolloutRunner:
         self.timeline.rewind(self.timeline.start)
 
     def play(self, rows: Rows) -> Rollout:
-        """From the true start, and then judged as an attempt is."""
-        timeline, take = self.timeline, Rollout()
+        """Play rows from the true start of the scene, let the world settle, and judge it."""
+        timeline, rollout = self.timeline, Rollout()
         self._restart()
-        self._note(take)
+        self._record_step(rollout)
         for row in [*rows, *[None] * round(self.task.settle * self.world.control_hz)]:
             timeline.advance(self.world.hold() if row is None else row)
             if timeline.diverged:
-                take.diverged = True
-                return take
-            self._note(take)
-        standings = dict(zip((stage.name for stage in self.task.stages), timeline.progress, strict=True))
-        take.failed_stage = next(
-            (name for name, standing in standings.items() if standing.step is None), None
-        )
-        take.met_at = None if take.failed_stage else max(standing.step or 0 for standing in timeline.progress)
-        return take
+                rollout.diverged = True
+                return rollout
+            self._record_step(rollout)
+        standings = zip(self.task.stages, timeline.progress, strict=True)
+        rollout.failed_stage = next((stage.name for stage, one in standings if one.step is None), None)
+        if not rollout.failed_stage:
+            rollout.met_at = max(standing.step or 0 for standing in timeline.progress)
+        return rollout
 
-    def _note(self, take: Rollout) -> None:
+    def _record_step(self, rollout: Rollout) -> None:
         progress, bodies = self.timeline.progress, self._bodies
-        take.poses.append(self.timeline.last_pose)
-        take.progress.append(sum(standing.step is not None for standing in progress) / len(progress))
-        take.holds.append(self.world.hold())
+        rollout.poses.append(self.timeline.last_pose)
+        rollout.progress.append(sum(standing.step is not None for standing in progress) / len(progress))
+        rollout.holds.append(self.world.hold())
         if not self.handled:
             return
-        take.gripped.append(bodies.grips(self.handled))
-        take.places.append(bodies.position(self.handled))
-        if take.touched_at is None:
-            take.touched_at = self.timeline.step if bodies.touches(self.handled) else None
-            take.decoy_first |= any(np.linalg.norm(bodies.moved(decoy)) > 0.03 for decoy in self.decoys)
+        rollout.gripped.append(bodies.grips(self.handled))
+        rollout.positions.append(bodies.position(self.handled))
+        if rollout.touched_at is None:
+            rollout.touched_at = self.timeline.step if bodies.touches(self.handled) else None
+            rollout.decoy_first |= any(np.linalg.norm(bodies.moved(decoy)) > 0.03 for decoy in self.decoys)

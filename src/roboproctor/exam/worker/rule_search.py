@@ -14,10 +14,14 @@ _STATES = 8
 
 
 def unbroken_rules(task: Task, seed: int, rows: Floats) -> list[str]:
-    """The names of the rules that did not fire in their own examples, in scrambled states, or with time.
+    """Return the names of the rules that could not be made to fire.
+
+    Each is tried in its own `example`, in randomly scrambled states, and while the robot holds still.
 
     Args:
-        rows: (steps, columns), a way through the scene. The states along it are the ones to scramble.
+        task: Whose rules to try.
+        seed: The scene.
+        rows: A way through the scene, (steps, columns). The states along it are the ones to scramble.
     """
     world = task.scene(seed)
     states = [world.save()]
@@ -25,24 +29,28 @@ def unbroken_rules(task: Task, seed: int, rows: Floats) -> list[str]:
         for row in part:
             world.step(row)
         states.append(world.save())
-    left = []
+    unbroken = []
     for rule in task.rules:
         if rule.example:
             world.load(states[0])
             rule.example(world)
         if not (rule.example and rule.check(world)):
-            left.append(rule)
-    for _ in chain(_scrambles(world, states), _waits(world, states[0], task.horizon)) if left else ():
-        for rule in list(left):
+            unbroken.append(rule)
+    for _ in (
+        chain(_scrambled_states(world, states), _idle_states(world, states[0], task.horizon))
+        if unbroken
+        else ()
+    ):
+        for rule in list(unbroken):
             with suppress(Exception):  # A check need not make sense of a state that cannot arise.
                 if rule.check(world):
-                    left.remove(rule)
-        if not left:
+                    unbroken.remove(rule)
+        if not unbroken:
             break
-    return [rule.name for rule in left]
+    return [rule.name for rule in unbroken]
 
 
-def _scrambles(world: World, states: list[Floats]) -> Iterator[None]:
+def _scrambled_states(world: World, states: list[Floats]) -> Iterator[None]:
     """Leave the world in one disturbed state after another, and one step after each."""
     rng = np.random.default_rng(0)
     for _ in range(TRIES):
@@ -55,7 +63,7 @@ def _scrambles(world: World, states: list[Floats]) -> Iterator[None]:
             yield
 
 
-def _waits(world: World, start: Floats, seconds: float) -> Iterator[None]:
+def _idle_states(world: World, start: Floats, seconds: float) -> Iterator[None]:
     """Hold still from the start, one step at a time."""
     world.load(start)
     with suppress(Diverged):
