@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +56,24 @@ def test_a_harbor_task_gives_its_solution_1_and_doing_nothing_0(run, tmp_path):
     assert (solved, idle) == ("1\n", "0\n")
     reference = RunFolder(run).records()[1]
     assert (verdict["scene"], verdict["digest"]) == (reference.scene, reference.digest)
+
+
+@pytest.mark.parametrize(
+    ("header", "resolved", "alone"),
+    [
+        ([], [], []),
+        (['dependencies = ["msgspec"]'], ["msgspec"], []),
+        (['dependencies = ["msgspec"]', "[tool.roboproctor]", "no-deps = true"], [], ["msgspec"]),
+    ],
+)
+def test_a_harbor_task_installs_the_engine_and_what_its_task_file_names(tmp_path, header, resolved, alone):
+    comments = "".join(f"# {line}\n" for line in ["/// script", *header, "///"]) if header else ""
+    (task := tmp_path / "task.py").write_text(comments + PUCK_FILE.read_text())
+    (name,) = roboproctor.export_harbor(task, tmp_path / "tasks")
+    environment = tmp_path / "tasks" / name / "environment"
+    engine = [f"{package}=={metadata.version(package)}" for package in ("mujoco", "numpy")]
+    assert (environment / "resolved.txt").read_text().split() == [*engine, *resolved]
+    assert (environment / "simulator.txt").read_text().split() == alone
 
 
 def test_a_lerobot_dataset_holds_the_actions_the_outcome_and_a_frame_for_each_step(run, tmp_path):

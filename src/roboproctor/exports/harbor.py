@@ -7,9 +7,8 @@ import json
 import logging
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +33,8 @@ from roboproctor.exports.folder import drafted
 from roboproctor.host.paths import PathLike
 from roboproctor.host.scratch import scratch_folder
 from roboproctor.suites.catalogue import Entry, Selectors, select
+from roboproctor.suites.environments import engine_of
+from roboproctor.suites.suite import Suite
 
 log = logging.getLogger(__name__)
 
@@ -186,13 +187,24 @@ def _write_environment(scene: _HarborTask, setting: Setting, environment: Path) 
     task, suite = scene.entry.task, scene.entry.suite
     terms = {"seed": scene.seed, "setting": setting.name, "slowdown": scene.slowdown, "task": task.id}
     (environment / "scene.json").write_text(json.dumps({**terms, **_copy_code(scene, environment)}))
-    pins = suite.requirements or [f"{name}=={metadata.version(name)}" for name in ("mujoco", "numpy")]
-    (environment / "simulator.txt").write_text("".join(f"{pin}\n" for pin in pins))
-    examinee_pins = examinee_python(suite, "practice" in setting.allowed).pins
-    (environment / "examinee.txt").write_text("".join(f"{pin}\n" for pin in examinee_pins))
-    if not suite.pins:  # Then nobody has listed what MuJoCo itself needs.
-        script = environment / "install.sh"
-        script.write_text(script.read_text().replace("--no-deps -r simulator.txt", "-r simulator.txt"))
+    _write_simulator_requirements(suite, environment)
+    _write_lines(environment / "examinee.txt", examinee_python(suite, "practice" in setting.allowed).pins)
+
+
+def _write_simulator_requirements(suite: Suite, environment: Path) -> None:
+    """List the simulator's packages: in resolved.txt to get their dependencies, or else simulator.txt."""
+    if suite.folder and suite.requirements:  # A suite pins its indirect dependencies too.
+        resolved, alone = [], suite.requirements
+    elif suite.needs.with_dependencies:
+        resolved, alone = [*engine_of(suite), *suite.requirements], []
+    else:
+        resolved, alone = engine_of(suite), suite.requirements
+    _write_lines(environment / "resolved.txt", dict.fromkeys(resolved))
+    _write_lines(environment / "simulator.txt", alone)
+
+
+def _write_lines(file: Path, lines: Iterable[str]) -> None:
+    file.write_text("".join(f"{line}\n" for line in lines))
 
 
 def _fill_in_config(scene: _HarborTask, setting: Setting, config: Path) -> None:
