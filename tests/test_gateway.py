@@ -1,9 +1,12 @@
 """The gateway on its own: what reaches a provider, what comes back, and what is counted."""
 
+import asyncio
 import http.client
 import json
 import socket
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -13,14 +16,14 @@ from hypothesis import strategies as st
 
 from media import episode
 from providers import KEY, MODELS, Raw, Say
-from roboproctor.exam.gateway.listening import Listener
+from roboproctor.exam.gateway.listening import ReplyParser
 from roboproctor.exam.gateway.meter import Meter
-from roboproctor.exam.gateway.run_budget import RunBudget, spent_in
+from roboproctor.exam.gateway.run_budget import RunBudget, costs_in
 from roboproctor.exam.gateway.server import Gateway
 from roboproctor.exam.gateway.transcript import Transcript
 from roboproctor.exam.gateway.wires import Anthropic
 from roboproctor.llm.errors import read_error
-from roboproctor.llm.prices import stated_price
+from roboproctor.llm.prices import Usage, stated_price
 from roboproctor.llm.providers import Endpoint
 from scripted import AgentProvider, Call
 
@@ -106,10 +109,11 @@ class Line:
 
 
 @contextmanager
-def line(folder, wire, script=lambda heard: Say("Hi"), budget=None):
+def gateway_to(folder, wire, script=lambda heard: Say("Hi"), budget=None, run_budget=None):
+    folder.mkdir(exist_ok=True)
     with AgentProvider(script) as server:
         endpoint = Endpoint.find(f"{wire}:{MODELS[wire]}", server.url(wire))
-        meter = Meter(endpoint.model, stated_price("2,10,1"), budget, RunBudget(folder, None), 1000)
+        meter = Meter(endpoint.model, stated_price("2,10,1"), budget, RunBudget(folder, run_budget), 1000)
         gateway, listener = (
             Gateway(endpoint, meter, Transcript(folder, 0)),
             socket.create_server(("127.0.0.1", 0)),
@@ -127,14 +131,14 @@ def line(folder, wire, script=lambda heard: Say("Hi"), budget=None):
 @every_wire
 @pytest.mark.parametrize("stream", [False, True])
 def test_the_key_and_model_are_ours_and_every_format_is_metered_alike(tmp_path, wire, stream):
-    with line(tmp_path, wire, lambda heard: Call("look", {"at": "it"})) as to:
+    with gateway_to(tmp_path, wire, lambda heard: Call("look", {"at": "it"})) as to:
         assert to.send(stream=stream)[0] == 200
     (heard,) = to.server.heard
     assert (KEY in str(heard.headers), "dummy'" in str(heard.headers)) == (True, False)
     assert MODELS[wire] in heard.path + str(heard.body) and "other" not in heard.path + str(heard.body)
     cost = pytest.approx((600 * 2 + 400 * 1 + 50 * 10) / 1e6)
     assert list(to.meter.totals().values()) == [1000, 50, 400, 0, cost, 1, 0]
-    assert spent_in(tmp_path) == cost
+    assert sum(costs_in(tmp_path)) == cost
     asked, answered = json.loads((tmp_path / "transcript.json").read_text())["steps"]
     assert (asked["message"], answered["message"]) == ("Hello", "Going on.")
     assert [(call["function_name"], call["arguments"]) for call in answered["tool_calls"]] == [
@@ -144,7 +148,7 @@ def test_the_key_and_model_are_ours_and_every_format_is_metered_alike(tmp_path, 
 
 @every_wire
 def test_no_search_fetch_or_connector_reaches_the_provider(tmp_path, wire):
-    with line(tmp_path, wire) as to:
+    with gateway_to(tmp_path, wire) as to:
         assert to.send(**WEB[wire])[0] == 200
         assert to.send(**FETCHES[wire])[0] == 400
     (heard,) = to.server.heard
@@ -152,7 +156,7 @@ def test_no_search_fetch_or_connector_reaches_the_provider(tmp_path, wire):
 
 
 def test_only_this_providers_model_endpoints_are_forwarded(tmp_path):
-    with line(tmp_path, "openai") as to:
+    with gateway_to(tmp_path, "openai") as to:
         for path in ("/v1/files", "/v1/messages", "/v1/responses/../files", "/v1/responses/resp_1/cancel"):
             assert to.send(path)[0] == 404
         assert to.send(method="GET")[0] == to.send(prefix="")[0] == 404
@@ -162,11 +166,11 @@ def test_only_this_providers_model_endpoints_are_forwarded(tmp_path):
 
 
 def test_a_key_that_a_provider_echoes_goes_no_further_and_redirects_are_not_followed(tmp_path):
-    with line(tmp_path, "anthropic", lambda heard: Raw(401, f"Bad key {KEY}", {"X-Echo": KEY})) as to:
+    with gateway_to(tmp_path, "anthropic", lambda heard: Raw(401, f"Bad key {KEY}", {"X-Echo": KEY})) as to:
         with to.open() as reply:
             assert KEY not in str(reply.headers) + reply.read().decode()
         assert "[key]" in to.meter.halt.reason
-    with line(tmp_path, "anthropic", lambda heard: Raw(307, {}, {"Location": heard.path})) as to:
+    with gateway_to(tmp_path, "anthropic", lambda heard: Raw(307, {}, {"Location": heard.path})) as to:
         assert (to.send()[0], to.server.count) == (502, 1)
     assert not any(KEY in path.read_text() for path in tmp_path.iterdir())
 
@@ -184,7 +188,7 @@ def test_a_stream_is_not_held_back_and_is_metered_though_the_agent_hangs_up(tmp_
 
         return Raw(200, chunks())
 
-    with line(tmp_path, "anthropic", script) as to:
+    with gateway_to(tmp_path, "anthropic", script) as to:
         with to.open(stream=True) as reply:
             assert reply.readline() == b"event: message_start\n"
         first_was_read.set()
@@ -193,7 +197,9 @@ def test_a_stream_is_not_held_back_and_is_metered_though_the_agent_hangs_up(tmp_
 
 @every_wire
 def test_a_stream_that_breaks_off_is_the_providers_fault(tmp_path, wire):
-    with line(tmp_path, wire, lambda heard: Raw(200, to.server.word(heard, Call("a", {})).body[:1])) as to:
+    with gateway_to(
+        tmp_path, wire, lambda heard: Raw(200, to.server.word(heard, Call("a", {})).body[:1])
+    ) as to:
         to.send(stream=True)
     assert to.meter.ending.cause == "provider"
 
@@ -204,7 +210,7 @@ def test_a_line_that_breaks_after_the_last_word_is_the_providers_fault_too(tmp_p
         raise ConnectionError
 
     with (
-        line(tmp_path, "openai-chat", lambda heard: Raw(200, all_but_the_end(heard))) as to,
+        gateway_to(tmp_path, "openai-chat", lambda heard: Raw(200, all_but_the_end(heard))) as to,
         pytest.raises(http.client.IncompleteRead),
     ):
         to.send(stream=True)
@@ -224,7 +230,7 @@ def test_a_line_that_breaks_after_the_last_word_is_the_providers_fault_too(tmp_p
     ],
 )
 def test_who_is_to_blame(tmp_path, replies, ending, halts):
-    with line(tmp_path, "openai", lambda heard: replies[to.server.count - 1]) as to:
+    with gateway_to(tmp_path, "openai", lambda heard: replies[to.server.count - 1]) as to:
         for _ in replies:
             to.send()
     assert (to.meter.ending and to.meter.ending.cause, bool(to.meter.halt)) == (ending, halts)
@@ -258,7 +264,7 @@ DAILY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel-F
     ],
 )
 def test_the_exam_and_the_critic_read_an_error_alike(tmp_path, wire, reply, meaning):
-    with line(tmp_path, wire, lambda heard: reply) as to:
+    with gateway_to(tmp_path, wire, lambda heard: reply) as to:
         to.send()
         result = to.server.critic(wire, retries=1).score(episode(0))
         tries = to.server.count - 1
@@ -272,18 +278,36 @@ def test_any_error_can_be_read(status, body):
     assert len(found.message) <= 300 and not (found.fatal and found.blames_request)
 
 
-def test_a_budget_is_passed_by_at_most_the_requests_in_flight(tmp_path):
-    together = threading.Barrier(4, timeout=20)
-    with line(tmp_path, "openai-chat", lambda heard: (together.wait(), Say("Hi"))[1], budget=0.001) as to:
-        senders = [threading.Thread(target=to.send) for _ in range(4)]
-        [sender.start() for sender in senders], [sender.join() for sender in senders]
-        assert to.send()[0] == 402
-    assert (to.server.count, to.meter.halt.cause) == (4, "budget")
+def slowly(heard):
+    time.sleep(0.1)
+    return Say("Hi")
+
+
+@pytest.mark.parametrize("whose", ["budget", "run_budget"])
+def test_calls_in_flight_are_reserved_for_so_that_one_at_most_passes_a_budget(tmp_path, whose):
+    with gateway_to(tmp_path / "first", "openai-chat") as to:
+        to.send()
+    limit = 3.5 * to.meter.totals()["cost_usd"]
+    with gateway_to(tmp_path, "openai-chat", slowly, **{whose: limit}) as to, ThreadPoolExecutor(8) as pool:
+        to.send()
+        statuses = [status for status, _ in pool.map(lambda _: to.send(), range(8))]
+    assert sorted(statuses) == [200] * 3 + [402] * 5
+    assert (to.server.count, to.server.most_busy, to.meter.halt.cause) == (4, 3, whose)
+
+
+def test_a_long_wait_for_other_attempts_calls_gives_no_verdict(tmp_path):
+    async def meet():
+        run_budget, price, used = RunBudget(tmp_path, 1.0), stated_price("1e6,0"), Usage(1, 0)
+        first, second = (Meter("m", price, None, run_budget, 1.0) for _ in range(2))
+        async with first.admit(used) as none, second.admit(used) as halt:
+            return none, halt.cause
+
+    assert asyncio.run(meet()) == (None, "run_budget")
 
 
 def test_a_server_that_counts_no_tokens_gives_null_and_still_uses_up_a_budget(tmp_path):
     uncounted = Raw(200, {"choices": [{"message": {"content": "Hi"}}]})
-    with line(tmp_path, "openai-chat", lambda heard: uncounted, budget=1e-5) as to:
+    with gateway_to(tmp_path, "openai-chat", lambda heard: uncounted, budget=1e-5) as to:
         assert [to.send()[0], to.send()[0]] == [200, 402]
     totals = to.meter.totals()
     assert (totals["cost_usd"], totals["input_tokens"], totals["unmetered_calls"]) == (None, None, 1)
@@ -303,7 +327,7 @@ def test_a_stream_reads_the_same_wherever_it_is_cut(cuts):
         {"type": "message_stop"},
     ]
     stream = "".join(f"data: {json.dumps(event, ensure_ascii=False)}\r\n\r\n" for event in events).encode()
-    listener, bounds = Listener(Anthropic(), streamed=True), [0, *sorted(cuts), len(stream) + 400]
+    listener, bounds = ReplyParser(Anthropic(), streamed=True), [0, *sorted(cuts), len(stream) + 400]
     for at, end in pairwise(bounds):
         listener.feed(stream[at:end])
     said = listener.finish()

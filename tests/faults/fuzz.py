@@ -39,7 +39,7 @@ from roboproctor.critic.training import targets
 from roboproctor.critic.training.stored import read_about
 from roboproctor.exam.analysis import diagnoses, methods
 from roboproctor.exam.analysis.rows import encode
-from roboproctor.exam.gateway.run_budget import spent_in
+from roboproctor.exam.gateway.run_budget import costs_in
 from roboproctor.exam.session.server import Server
 from roboproctor.host.storage import write_json
 from support import PUCK, ROOT
@@ -146,7 +146,7 @@ def readers(root):
         *diagnoses.files_in(run),
     ):
         yield file, analyse
-    yield run / "spending.jsonl", lambda: spent_in(run)
+    yield run / "spending.jsonl", lambda: costs_in(run)
     for name in ("critic.json", "replies.jsonl", "verdicts.jsonl", "calibration.json"):
         yield judged / name, curate
     for kind in ("csv", "jsonl", "parquet"):

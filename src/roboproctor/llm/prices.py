@@ -9,6 +9,8 @@ from roboproctor.llm.providers import Endpoint
 
 
 class Usage(NamedTuple):
+    """The tokens of one call."""
+
     input_tokens: int
     """All of them, whether or not they were read from a cache or written to one."""
     output_tokens: int
@@ -22,7 +24,7 @@ Price = Callable[[Usage], float]
 
 
 def stated_price(given: str | Sequence[float]) -> Price:
-    """From dollars per million tokens: input, output, and optionally cached input and cache writes."""
+    """Make a price from dollars per million tokens: input, output, and optionally cache reads and writes."""
     try:
         rates = [float(rate) for rate in (given.split(",") if isinstance(given, str) else given)]
     except ValueError:
@@ -42,7 +44,7 @@ def stated_price(given: str | Sequence[float]) -> Price:
 
 
 def listed_price(endpoint: Endpoint) -> Price | None:
-    """From the table that ships with genai-prices."""
+    """Look up a model's price in the table that ships with genai-prices. None if it is not there."""
     import genai_prices
 
     def price(used: Usage) -> float:
@@ -62,6 +64,7 @@ def listed_price(endpoint: Endpoint) -> Price | None:
 
 
 def no_price(model: str) -> BadInput:
+    """Make the error for a budget that was asked of a model with no known price."""
     return BadInput(
         f"The price of {model} is not known, so a budget cannot be kept. "
         "Add --price INPUT,OUTPUT in dollars per million tokens."

@@ -11,6 +11,8 @@ EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class Provider(NamedTuple):
+    """A provider's API, and the environment variables that hold its key and address."""
+
     wire: str
     """The format of its requests, by pydantic-ai's name."""
     maker: str
@@ -20,6 +22,7 @@ class Provider(NamedTuple):
 
     @property
     def key(self) -> str | None:
+        """The first of its key variables that is set."""
         return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), None)
 
 
@@ -54,7 +57,11 @@ class Endpoint:
 
     @classmethod
     def find(cls, name: str, base_url: str | None = None, effort: str | None = None) -> "Endpoint":
-        """From PROVIDER:MODEL."""
+        """Make the endpoint for a model named as PROVIDER:MODEL.
+
+        Raises:
+            BadInput: If the provider, the effort or the address is not valid.
+        """
         prefix, _, model = name.partition(":")
         if prefix not in PROVIDERS or not model.strip() or not model.isprintable():
             raise BadInput(
@@ -83,7 +90,7 @@ class Endpoint:
         return self.provider.key
 
     def require_key(self) -> None:
-        """Only a server of the user's own may do without."""
+        """Raise `BadInput` unless a usable key is set. A server of the user's own may do without."""
         variables = " or ".join(self.provider.key_variables)
         if not (self.key or self.base_url):
             raise BadInput(f"{self.model} needs a key. Set {variables}.")
@@ -92,11 +99,12 @@ class Endpoint:
 
     @property
     def secrets(self) -> list[str]:
-        """To strike from what a server says. One too short to be a secret could be any word."""
+        """The key and any password. One of under 8 characters is left out, as it could be any word."""
         found = (self.key, self.base_url and urlsplit(self.base_url).password)
         return [secret for secret in found if secret and len(secret) >= 8]
 
     def redacted(self, text: str) -> str:
+        """Return `text` with the secrets struck out."""
         for secret in self.secrets:
             text = text.replace(secret, "[key]")
         return text.encode(errors="replace").decode()

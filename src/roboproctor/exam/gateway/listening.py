@@ -4,21 +4,24 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from roboproctor.exam.gateway.wires.wire import Said, Wire
+from roboproctor.exam.gateway.wires.wire import ParsedReply, Wire
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 """What reading JSON of an unexpected shape raises."""
 MAX_PENDING_BYTES = 64 * 2**20
 
 
-class Listener:
+class ReplyParser:
+    """Builds up a reply from its bytes, as they are passed on to the agent."""
+
     def __init__(self, wire: Wire, streamed: bool) -> None:
-        self.said = Said()
+        self.parsed = ParsedReply()
         self.size = 0
         self._wire, self._streamed = wire, streamed
         self._pending = bytearray()
 
     def feed(self, chunk: bytes) -> None:
+        """Take the next bytes of the reply."""
         self.size += len(chunk)
         if len(self._pending) < MAX_PENDING_BYTES:
             self._pending += chunk
@@ -27,16 +30,17 @@ class Listener:
             for line in lines:
                 self._line(line)
 
-    def finish(self) -> Said:
+    def finish(self) -> ParsedReply:
+        """Read what is left, and return the reply."""
         if self._streamed:
             self._line(self._pending)
         else:
             self._document(self._pending)
-        return self.said
+        return self.parsed
 
     def _line(self, line: bytearray) -> None:
         if line.startswith(b"data:"):
-            self.said.complete |= line[5:].strip() == b"[DONE]"
+            self.parsed.complete |= line[5:].strip() == b"[DONE]"
             self._document(line[5:])
 
     def _document(self, text: bytearray) -> None:
@@ -44,6 +48,7 @@ class Listener:
         with suppress(*MALFORMED):
             events = json.loads(text)
         for event in events if isinstance(events, list) else [events]:
-            for read in (self._wire.count, self._wire.hear):  # Apart, so that odd content cannot hide a cost.
+            # Apart, so that odd content cannot hide a cost.
+            for read in (self._wire.read_usage, self._wire.read_content):
                 with suppress(*MALFORMED):
-                    read(event, self.said)
+                    read(event, self.parsed)

@@ -1,10 +1,15 @@
 """One attempt's tokens, dollars and outages, and the decision that it must end."""
 
+import asyncio
+import math
 import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from roboproctor.exam.gateway.run_budget import Payment, RunBudget
+from roboproctor.llm.budget import Budget, BudgetExhausted
 from roboproctor.llm.prices import Price, Usage
 
 OUTAGE_SHARE = 0.1
@@ -12,6 +17,8 @@ OUTAGE_SHARE = 0.1
 
 
 class Halt(NamedTuple):
+    """Why an attempt must end."""
+
     cause: str
     """"budget", after which the world is judged; or "provider" or "run_budget", which give no verdict."""
     reason: str
@@ -19,6 +26,18 @@ class Halt(NamedTuple):
 
 @dataclass
 class Meter:
+    """Counts one attempt's model calls, and decides when a budget or a provider ends it.
+
+    Times are on the monotonic clock, and `began` is when a call went out.
+
+    Attributes:
+        model: The model's name, for the ledger.
+        price: What a call costs, if that is known.
+        budget: The attempt's own limit, in US dollars.
+        run_budget: The limit that all the run's attempts share.
+        time_limit: The attempt's, in seconds.
+    """
+
     model: str
     price: Price | None
     budget: float | None
@@ -31,37 +50,62 @@ class Meter:
         self.last_refusal: str | None = None
         """What the provider last said of a request that it would not take."""
         self._usage: list[Usage] = []
-        self._cost = self._guessed = self._lost_seconds = 0.0
+        self._cost = self._lost_seconds = 0.0
+        self._own_budget = Budget(math.inf if self.budget is None else self.budget, strict=False)
         self._outage: str | None = None
         self._outage_since = 0.0
 
-    def admit(self) -> Halt | None:
-        """Before each call. A budget ends an attempt only here, so the last reply paid for is acted on."""
+    @asynccontextmanager
+    async def admit(self, estimate: Usage) -> AsyncIterator[Halt | None]:
+        """Reserve money for one call until the block ends. Gives None if it may be made, or else why not.
+
+        A budget ends an attempt only here, so that the last reply that was paid for is acted on.
+        """
         self.run_budget.make_room()
-        if self.budget is not None and self._cost + self._guessed >= self.budget:
-            self.halt = self.halt or Halt("budget", f"the attempt's budget of ${self.budget:g} is used up")
-        elif shortfall := self.run_budget.shortfall:
-            self.halt = self.halt or Halt("run_budget", shortfall)
-        return self.halt
+        has_limit = self.budget is not None or self.run_budget.limit is not None
+        async with AsyncExitStack() as reservations:
+            if has_limit and self.price and not self.halt:
+                halt = await self._reserve(self.price(estimate), reservations)
+                self.halt = self.halt or halt
+            yield self.halt
+
+    async def _reserve(self, cost: float, reservations: AsyncExitStack) -> Halt | None:
+        try:
+            await reservations.enter_async_context(self._own_budget.room_for(cost))
+        except BudgetExhausted:
+            return Halt("budget", f"the attempt's budget of ${self.budget:g} is used up")
+        began = time.monotonic()
+        try:  # Waiting for other attempts' calls is not the agent's doing, so it is limited as an outage is.
+            async with asyncio.timeout(OUTAGE_SHARE * self.time_limit - self._lost_seconds):
+                await reservations.enter_async_context(self.run_budget.budget.room_for(cost))
+        except (BudgetExhausted, TimeoutError):
+            reserved = "the rest of the run's budget is reserved for other calls. Raise --budget to go on"
+            return Halt("run_budget", self.run_budget.shortfall or reserved)
+        self._lost_seconds += time.monotonic() - began
+        return None
 
     def charge(self, usage: Usage | None, guess: Usage) -> float | None:
-        """Where the provider gave no counts, `guess` goes against the budgets and into no record."""
+        """Count a call's tokens, and return its cost if that is known.
+
+        Where the provider gave no `usage`, `guess` goes against the budgets and into no record.
+        """
         cost = self.price(usage or guess) if self.price else None
+        self._own_budget.charge(cost or 0.0)
         self.run_budget.pay(Payment(self.model, usage or guess, cost, estimated=usage is None))
         if usage is None:
             self.unmetered += 1
-            self._guessed += cost or 0.0
             return None
         self._usage.append(usage)
         self._cost += cost or 0.0
         return cost
 
     def answered(self, began: float) -> None:
+        """Record that the model answered."""
         self.calls += 1
         self._recover(began)
 
     def refused(self, began: float, said: str) -> None:
-        """The provider is up, and found fault with the request."""
+        """Record that the provider works, and found fault with the request."""
         self.last_refusal = said
         self._recover(began)
 
@@ -85,7 +129,10 @@ class Meter:
         return self.halt or (Halt("provider", self._outage) if self._outage else None)
 
     def totals(self) -> dict[str, Any]:
-        """Fields of the record. They leave out `unmetered_calls`, and are None if all calls were such."""
+        """Return the record's fields for tokens, cost and calls.
+
+        Tokens and cost leave out unmetered calls, and are None if every call was unmetered.
+        """
         known = bool(self._usage) or not self.unmetered
         sums = {name: sum(getattr(used, name) for used in self._usage) for name in Usage._fields}
         return {

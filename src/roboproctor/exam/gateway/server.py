@@ -19,7 +19,7 @@ import msgspec
 from aiohttp import web
 from yarl import URL
 
-from roboproctor.exam.gateway.listening import MALFORMED, Listener
+from roboproctor.exam.gateway.listening import MALFORMED, ReplyParser
 from roboproctor.exam.gateway.meter import Meter
 from roboproctor.exam.gateway.transcript import Transcript
 from roboproctor.exam.gateway.wires import BY_MAKER
@@ -36,6 +36,7 @@ SILENCE = 600.0
 DRAIN = 30.0
 """Seconds for which replies are followed after the agent has gone, to learn what they cost."""
 
+_TYPICAL_REPLY_BYTES = 4000
 _SENT_ON = ("accept", "user-agent", "originator", "openai-beta", "x-goog-api-client", "x-client-request-id")
 _SENT_ON_PREFIXES = (
     "anthropic-version",
@@ -52,6 +53,8 @@ _QUIET = logging.Logger("gateway", logging.CRITICAL)
 
 @dataclass
 class _Exchange:
+    """One call on its way through the gateway."""
+
     wire: Wire
     route: Route
     body: Json
@@ -63,7 +66,13 @@ class _Exchange:
 
 
 class Gateway:
-    """Its addresses start with `prefix`, which is random: a host's loopback is open to all its users."""
+    """An HTTP server that forwards one attempt's model calls, with the real key, and meters them.
+
+    Attributes:
+        prefix: The start of all its paths. It is random, since a host's loopback is open to all its users.
+        meter: The attempt's tokens, cost and outages.
+        fault: An error of our own, such as a full disk, after which the attempt has no verdict.
+    """
 
     def __init__(self, endpoint: Endpoint, meter: Meter, transcript: Transcript) -> None:
         self.prefix = f"/{secrets.token_hex(8)}"
@@ -83,7 +92,10 @@ class Gateway:
         self._thread: threading.Thread | None = None
 
     def serve(self, listener: socket.socket, on_halt: Callable[[], None]) -> None:
-        """Take over `listener`. `on_halt` is called, perhaps more than once, when the attempt must end."""
+        """Start serving on `listener`, in a thread.
+
+        `on_halt` is called, perhaps more than once, when the attempt must end.
+        """
         self._on_halt = on_halt
         self._thread = threading.Thread(
             target=lambda: asyncio.run(self._run(listener)), name="gateway", daemon=True
@@ -91,13 +103,14 @@ class Gateway:
         self._thread.start()
 
     def close(self, *, patient: bool) -> None:
+        """Stop serving. If `patient`, first follow the replies in flight for up to `DRAIN` seconds."""
         self._closed_at = time.monotonic()
         self._closing.set_result(DRAIN if patient else 0)
         if self._thread:
             self._thread.join()
 
     def write_transcript(self, agent: Json) -> None:
-        """Once closed. `agent` has its `name` and `version`."""
+        """Write the transcript, after `close`. `agent` holds its `name` and `version`."""
         agent = agent | {"model_name": self._endpoint.model}
         self._transcript.write(agent, self.meter.totals(), self._endpoint.redacted)
 
@@ -158,12 +171,13 @@ class Gateway:
             try:
                 if self._closing.done():
                     return _refusal(402, "the attempt is over")
-                if halt := self.meter.admit():
-                    return _refusal(402, halt.reason)
-                now = time.monotonic()
-                return await self._forward(
-                    request, _Exchange(wire, route, body, len(content), removed, now, time.time(), now)
-                )
+                async with self.meter.admit(_guess(len(content), _TYPICAL_REPLY_BYTES)) as halt:
+                    if halt or self._closing.done():  # The attempt may have ended while the call waited.
+                        return _refusal(402, halt.reason if halt else "the attempt is over")
+                    now = time.monotonic()
+                    return await self._forward(
+                        request, _Exchange(wire, route, body, len(content), removed, now, time.time(), now)
+                    )
             except Exception as fault:  # Such as a full disk. It is ours, so the attempt has no verdict.
                 self.fault = fault
                 return _refusal(500, "the gateway failed")
@@ -219,7 +233,7 @@ class Gateway:
         upstream: aiohttp.ClientResponse,
         reply: web.StreamResponse,
     ) -> web.StreamResponse:
-        listener = Listener(exchange.wire, streamed=upstream.content_type == "text/event-stream")
+        parser = ReplyParser(exchange.wire, streamed=upstream.content_type == "text/event-stream")
         cut_by_us = broken = False
         try:
             with suppress(ConnectionError):
@@ -228,7 +242,7 @@ class Gateway:
                 exchange.last_heard = time.monotonic()
                 with suppress(ConnectionError):
                     await reply.write(self._redacted(chunk))
-                listener.feed(chunk)
+                parser.feed(chunk)
         except (aiohttp.ClientError, TimeoutError):
             broken = True
             if request.transport:
@@ -236,46 +250,52 @@ class Gateway:
         except asyncio.CancelledError:
             cut_by_us = True
         if exchange.route.generates:
-            self._account(exchange, listener, cut_by_us, broken)
+            self._account(exchange, parser, cut_by_us, broken)
         return reply
 
-    def _account(self, exchange: _Exchange, listener: Listener, cut_by_us: bool, broken: bool) -> None:
-        """A line that broke after the last word may be paid for, but the harness still met an error."""
-        said, cost = listener.finish(), None
-        if said.usage or said.complete or cut_by_us:
-            cost = self.meter.charge(said.usage, _guess(exchange.size, listener.size))
+    def _account(self, exchange: _Exchange, parser: ReplyParser, cut_by_us: bool, broken: bool) -> None:
+        """Charge for a reply and put it in the transcript.
+
+        If the connection broke after the last event, the reply is paid for, but the agent still met an error.
+        """
+        parsed, cost = parser.finish(), None
+        if parsed.usage or parsed.complete or cut_by_us:
+            cost = self.meter.charge(parsed.usage, _guess(exchange.size, parser.size))
         self._write_down(exchange)
         effort = None
         with suppress(*MALFORMED):
             effort = exchange.wire.effort(exchange.body)
         self._transcript.answered(
-            said,
+            parsed,
             exchange.asked_at,
             time.time(),
             effort,
             cost,
             removed=exchange.removed,
-            cut_short=not said.complete,
+            cut_short=not parsed.complete,
         )
-        if said.error:
-            reported = read_error(None, said.error, model_has_answered=True)
+        if parsed.error:
+            reported = read_error(None, parsed.error, model_has_answered=True)
             reason = self._endpoint.redacted(f"the provider's reply failed ({reported.message})")
             self._failed(exchange, reason, reported)
-        elif (said.complete and not broken) or (cut_by_us and not self._has_hung(exchange)):
+        elif (parsed.complete and not broken) or (cut_by_us and not self._has_hung(exchange)):
             self.meter.answered(exchange.began)
             self.efforts[effort and str(effort)[:20]] += 1
         else:
             self._failed(exchange, "the provider's reply broke off")
 
     def _abandon(self, exchange: _Exchange) -> None:
-        """The attempt ended before any reply began. The provider may bill it all the same."""
+        """Account for a call whose reply had not begun when the attempt ended. It may still be billed."""
         if exchange.route.generates:
             self.meter.charge(None, _guess(exchange.size, 0))
         if self._has_hung(exchange):
             self._failed(exchange, "the provider gave no answer")
 
     def _has_hung(self, exchange: _Exchange) -> bool:
-        """By when the agent was stopped: a model that was merely thinking then is the agent's own time."""
+        """Return whether the provider had been silent for half the time limit when the agent was stopped.
+
+        A shorter silence is the model thinking, which is the agent's own time.
+        """
         return self._closed_at - exchange.last_heard > self.meter.time_limit / 2
 
     def _failed(self, exchange: _Exchange, reason: str, error: ProviderError | None = None) -> None:
@@ -290,7 +310,7 @@ class Gateway:
             self.meter.failed(exchange.last_heard, reason, fatal=bool(error and error.fatal))
 
     def _write_down(self, exchange: _Exchange) -> None:
-        """After the reply, so that it delays nothing."""
+        """Put the request in the transcript. That is done after the reply, so that it delays nothing."""
         with suppress(*MALFORMED):
             self._transcript.asked(exchange.wire.items(exchange.body), exchange.asked_at)
 
@@ -308,12 +328,12 @@ async def _start_of(upstream: aiohttp.ClientResponse) -> bytes:
 
 
 def _guess(request_bytes: int, reply_bytes: int) -> Usage:
-    """Pictures and events take far more bytes than tokens, so both are capped."""
+    """Estimate tokens from sizes. Both are capped, since pictures and events take many bytes a token."""
     return Usage(min(request_bytes // 4, 200_000), min(reply_bytes // 4, 8000))
 
 
 def _refusal(status: int, message: str) -> web.Response:
-    """In a shape that the clients of all four formats can show."""
+    """Make an error reply, in a shape that the clients of all four formats can show."""
     error = {"type": "invalid_request_error", "code": status, "message": message}
     return web.json_response({"type": "error", "error": error}, status=status)
 

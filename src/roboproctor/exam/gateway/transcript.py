@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from roboproctor.exam.gateway.wires.wire import Image, Item, Json, Said, ToolCall
+from roboproctor.exam.gateway.wires.wire import InlineImage, Item, Json, ParsedReply, ToolCall
 
 FILE, IMAGES = "transcript.json", "images"
 MAX_BYTES = 256 * 2**20
@@ -22,7 +22,12 @@ _SUFFIXES = {"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image
 
 
 class Transcript:
-    """Times are Unix times. `epoch` is when the agent started, from which robot calls are timed too."""
+    """Collects an attempt's model calls, and writes them as `transcript.json`. Times are Unix times.
+
+    Args:
+        folder: The attempt's folder.
+        epoch: When the agent started. Robot calls are timed from then too.
+    """
 
     def __init__(self, folder: Path, epoch: float) -> None:
         self._folder, self._epoch = folder, epoch
@@ -32,7 +37,7 @@ class Transcript:
         self._size = 0
 
     def asked(self, items: Iterable[Item], at: float) -> None:
-        """A request repeats the conversation so far, so only what is new in it is kept."""
+        """Add what is new in a request, since each request repeats the conversation so far."""
         here: Counter[bytes] = Counter()
         for item in items:
             mark = hashlib.sha256(repr(item).encode(errors="replace")).digest()
@@ -51,23 +56,24 @@ class Transcript:
                 self._add("system" if item.role == "system" else "user", content, at)
 
     def answered(
-        self, said: Said, asked_at: float, at: float, effort: Any, cost: float | None, **extra: Any
+        self, parsed: ParsedReply, asked_at: float, at: float, effort: Any, cost: float | None, **extra: Any
     ) -> None:
+        """Add a model's reply, with its tool calls, tokens and cost."""
         keep = self._size <= MAX_BYTES
         step = self._add(
-            "agent", said.text if keep else "", at, asked_at=round(asked_at - self._epoch, 4), **extra
+            "agent", parsed.text if keep else "", at, asked_at=round(asked_at - self._epoch, 4), **extra
         )
         step |= {"llm_call_count": 1, "reasoning_effort": effort and str(effort)}
         if keep:
-            self._size += len(said.text) + len(said.reasoning)
-            step["reasoning_content"] = said.reasoning or None
-            for number, call in enumerate(said.calls.values()):
+            self._size += len(parsed.text) + len(parsed.reasoning)
+            step["reasoning_content"] = parsed.reasoning or None
+            for number, call in enumerate(parsed.calls.values()):
                 call.id = str(call.id or f"call-{step['step_id']}-{number}")
                 arguments = _as_object(call.arguments)
                 made = {"tool_call_id": call.id, "function_name": str(call.name), "arguments": arguments}
                 step.setdefault("tool_calls", []).append(made)
                 self._waiting.append((call, step))
-        if used := said.usage:
+        if used := parsed.usage:
             step["metrics"] = {
                 "prompt_tokens": used.input_tokens,
                 "completion_tokens": used.output_tokens,
@@ -77,12 +83,13 @@ class Transcript:
             }
 
     def note(self, text: str, at: float) -> None:
-        """Something that the gateway did or met."""
+        """Add a remark of the gateway's own, such as an error from the provider."""
         if self._size <= MAX_BYTES:
             self._size += len(text) + 200
             self._add("system", text, at, gateway=True)
 
     def write(self, agent: Json, totals: Json, redacted: Callable[[str], str]) -> None:
+        """Write the file. `totals` come from the meter, and `redacted` strikes secrets from the text."""
         if not self._steps:
             self.note("The agent made no model call.", self._epoch)
         trajectory = {
@@ -118,15 +125,18 @@ class Transcript:
         self._steps.append(step)
         return step
 
-    def _content(self, content: Sequence[str | Image]) -> str | list[Json]:
+    def _content(self, content: Sequence[str | InlineImage]) -> str | list[Json]:
         self._size += 200 + sum(
-            len(part.base64 if isinstance(part, Image) else str(part)) for part in content
+            len(part.base64 if isinstance(part, InlineImage) else str(part)) for part in content
         )
-        if not any(isinstance(part, Image) for part in content):
+        if not any(isinstance(part, InlineImage) for part in content):
             return "\n".join(map(str, content))
-        return [self._image(p) if isinstance(p, Image) else {"type": "text", "text": str(p)} for p in content]
+        return [
+            self._image(p) if isinstance(p, InlineImage) else {"type": "text", "text": str(p)}
+            for p in content
+        ]
 
-    def _image(self, image: Image) -> Json:
+    def _image(self, image: InlineImage) -> Json:
         with suppress(ValueError, KeyError, TypeError):
             content = base64.b64decode(image.base64)
             path = f"{IMAGES}/{hashlib.sha256(content).hexdigest()[:16]}.{_SUFFIXES[image.media_type]}"
@@ -137,7 +147,7 @@ class Transcript:
 
 
 def _as_object(arguments: Any) -> Json:
-    """ATIF wants an object, and a free-form tool takes text."""
+    """Return a tool's arguments as an object, which ATIF wants even of a tool that takes text."""
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             if isinstance(parsed := json.loads(arguments or "{}"), dict):

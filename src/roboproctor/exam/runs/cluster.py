@@ -144,11 +144,11 @@ class Cluster(Host):
         )
 
     def _keep_accounts(self, node: _NodeState) -> None:
-        """Write down a node's payments, and tell it when the budget is used up, until the run ends."""
+        """Write down a node's payments, and tell it what the run has spent, until the run ends."""
         try:
             while not self.closed:
                 self._run_budget.make_room()
-                if payment := node.call(Node.exchange, self._run_budget.shortfall).result():
+                if payment := node.call(Node.exchange, self._run_budget.budget.spent).result():
                     self._run_budget.pay(payment)
         except (RayError, OSError) as error:
             self._retire(node, error)

@@ -83,31 +83,29 @@ class AttemptReply(NamedTuple):
 
 
 class _RelayedBudget(RunBudget):
-    """A node's stand-in for the run's budget, which only the driver keeps.
+    """A node's stand-in for the run's budget, whose ledger only the driver keeps.
 
     A payment waits until the driver has written it down, so that a node's death loses none.
     """
 
     def __init__(self, limit: float | None) -> None:
-        self.limit = limit
-        self._shortfall: str | None = None
+        super().__init__(Path(), limit)
         self._owed: queue.SimpleQueue[tuple[Payment, threading.Event]] = queue.SimpleQueue()
         self._handed_over: threading.Event | None = None
 
-    @property
-    def shortfall(self) -> str | None:
-        return self._shortfall
-
     def make_room(self) -> None:
-        """The ledger is the driver's."""
+        """Do nothing, since the ledger is the driver's."""
 
-    def pay(self, payment: Payment) -> None:
+    def _earlier_costs(self) -> list[float]:
+        return []
+
+    def _record(self, payment: Payment) -> None:
         self._owed.put((payment, written := threading.Event()))
         if not written.wait(PAYMENT_TIMEOUT):
             raise HostError("the driver did not write down a payment")
 
-    def exchange(self, shortfall: str | None) -> Payment | None:
-        self._shortfall = shortfall
+    def exchange(self, spent: float) -> Payment | None:
+        self.budget.catch_up(spent)
         if self._handed_over:
             self._handed_over.set()
         with suppress(queue.Empty):
@@ -145,15 +143,15 @@ class Node:
         self._prepared: set[tuple[str, ...]] = set()
         self._preparing = threading.Lock()
 
-    def exchange(self, shortfall: str | None) -> Payment | None:
+    def exchange(self, spent: float) -> Payment | None:
         """Return the next payment for the driver to write down, if one comes within `HEARTBEAT`.
 
         Each call also tells the node that the payment before it has been written down.
 
         Args:
-            shortfall: Why the run may spend no more, if that is so.
+            spent: What the whole run has spent, in US dollars.
         """
-        return self._run_budget.exchange(shortfall)
+        return self._run_budget.exchange(spent)
 
     def sit(self, request: AttemptRequest) -> AttemptReply:
         """Carry out one attempt, first building what it needs."""

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from roboproctor.exam.gateway.wires.wire import (
-    Image,
+    InlineImage,
     Item,
     Json,
+    ParsedReply,
     Route,
-    Said,
     ToolCall,
     Wire,
     keep_tools,
-    whole,
+    sum_of,
 )
 from roboproctor.llm.prices import Usage
 
@@ -50,37 +50,37 @@ class Anthropic(Wire):
                 else:
                     yield Item("user" if message["role"] == "user" else "system", _content([block]))
 
-    def count(self, event: Json, said: Said) -> None:
+    def read_usage(self, event: Json, parsed: ParsedReply) -> None:
         """A stream gives the input's counts at its start, and the output's at its end."""
         if usage := (event.get("message") or event).get("usage"):
-            counts = said.counts = said.counts | {name: n for name, n in usage.items() if n is not None}
-            cache = whole(counts, "cache_read_input_tokens"), whole(counts, "cache_creation_input_tokens")
-            said.usage = Usage(
-                whole(counts, "input_tokens") + sum(cache), whole(counts, "output_tokens"), *cache
+            counts = parsed.counts = parsed.counts | {name: n for name, n in usage.items() if n is not None}
+            cache = sum_of(counts, "cache_read_input_tokens"), sum_of(counts, "cache_creation_input_tokens")
+            parsed.usage = Usage(
+                sum_of(counts, "input_tokens") + sum(cache), sum_of(counts, "output_tokens"), *cache
             )
-        said.complete |= event.get("type") in ("message_stop", "message")
-        said.error = said.error or event.get("error")
+        parsed.complete |= event.get("type") in ("message_stop", "message")
+        parsed.error = parsed.error or event.get("error")
 
-    def hear(self, event: Json, said: Said) -> None:
+    def read_content(self, event: Json, parsed: ParsedReply) -> None:
         piece = event.get("content_block") or event.get("delta") or {}
         for index, block in (
             enumerate(event["content"]) if "content" in event else [(event.get("index"), piece)]
         ):
-            said.text += block.get("text") or ""
-            said.reasoning += block.get("thinking") or ""
+            parsed.text += block.get("text") or ""
+            parsed.reasoning += block.get("thinking") or ""
             if block.get("type") == "tool_use":
-                said.calls[index] = ToolCall(block["id"], block["name"], block.get("input") or "")
-            elif "partial_json" in block and index in said.calls:
-                said.calls[index].arguments += block["partial_json"]
+                parsed.calls[index] = ToolCall(block["id"], block["name"], block.get("input") or "")
+            elif "partial_json" in block and index in parsed.calls:
+                parsed.calls[index].arguments += block["partial_json"]
 
 
-def _content(content: Any) -> tuple[str | Image, ...]:
-    found: list[str | Image] = []
+def _content(content: Any) -> tuple[str | InlineImage, ...]:
+    found: list[str | InlineImage] = []
     for block in content if isinstance(content, list) else [content]:
         if isinstance(block, str):
             found.append(block)
         elif block["type"] == "image":
-            found.append(Image(block["source"]["media_type"], block["source"]["data"]))
+            found.append(InlineImage(block["source"]["media_type"], block["source"]["data"]))
         else:
             found.append(block.get("text") or f"[{block['type']}]")
     return tuple(found)

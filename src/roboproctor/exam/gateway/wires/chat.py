@@ -6,13 +6,13 @@ from typing import Any
 from roboproctor.exam.gateway.wires.wire import (
     Item,
     Json,
+    ParsedReply,
     Route,
-    Said,
     ToolCall,
     Wire,
     keep_tools,
     openai_content,
-    whole,
+    sum_of,
 )
 from roboproctor.llm.prices import Usage
 
@@ -53,21 +53,21 @@ class Chat(Wire):
                     "user" if message["role"] == "user" else "system", openai_content(message["content"])
                 )
 
-    def count(self, event: Json, said: Said) -> None:
+    def read_usage(self, event: Json, parsed: ParsedReply) -> None:
         if usage := event.get("usage"):
             details = usage.get("prompt_tokens_details")
-            cache = whole(details, "cached_tokens"), whole(details, "cache_write_tokens")
-            said.usage = Usage(whole(usage, "prompt_tokens"), whole(usage, "completion_tokens"), *cache)
-        said.complete |= any(c.get("finish_reason") or "message" in c for c in event.get("choices") or [])
-        said.error = said.error or event.get("error")
+            cache = sum_of(details, "cached_tokens"), sum_of(details, "cache_write_tokens")
+            parsed.usage = Usage(sum_of(usage, "prompt_tokens"), sum_of(usage, "completion_tokens"), *cache)
+        parsed.complete |= any(c.get("finish_reason") or "message" in c for c in event.get("choices") or [])
+        parsed.error = parsed.error or event.get("error")
 
-    def hear(self, event: Json, said: Said) -> None:
+    def read_content(self, event: Json, parsed: ParsedReply) -> None:
         for choice in (event.get("choices") or [])[:1]:
             part = choice.get("delta") or choice.get("message") or {}
-            said.text += part.get("content") or part.get("refusal") or ""
-            said.reasoning += part.get("reasoning_content") or part.get("reasoning") or ""
+            parsed.text += part.get("content") or part.get("refusal") or ""
+            parsed.reasoning += part.get("reasoning_content") or part.get("reasoning") or ""
             for position, piece in enumerate(part.get("tool_calls") or []):
-                call = said.calls.setdefault(piece.get("index", position), ToolCall("", "", ""))
+                call = parsed.calls.setdefault(piece.get("index", position), ToolCall("", "", ""))
                 function = piece.get("function") or piece.get("custom") or {}
                 call.id, call.name = piece.get("id") or call.id, function.get("name") or call.name
                 call.arguments += function.get("arguments") or function.get("input") or ""

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from roboproctor.exam.gateway.wires.wire import Image, Item, Json, Route, Said, ToolCall, Wire, whole
+from roboproctor.exam.gateway.wires.wire import (
+    InlineImage,
+    Item,
+    Json,
+    ParsedReply,
+    Route,
+    ToolCall,
+    Wire,
+    sum_of,
+)
 from roboproctor.llm.prices import Usage
 
 _PATH = re.compile(r"/(v1|v1beta)/models/[^:]+:(generateContent|streamGenerateContent|countTokens)")
@@ -63,31 +72,31 @@ class Google(Wire):
                 else:
                     yield Item("user", _content(part))
 
-    def count(self, event: Json, said: Said) -> None:
+    def read_usage(self, event: Json, parsed: ParsedReply) -> None:
         if (usage := event.get("usageMetadata")) and "promptTokenCount" in usage:
-            said.usage = Usage(
-                whole(usage, "promptTokenCount", "toolUsePromptTokenCount"),
-                whole(usage, "candidatesTokenCount", "thoughtsTokenCount"),
-                whole(usage, "cachedContentTokenCount"),
+            parsed.usage = Usage(
+                sum_of(usage, "promptTokenCount", "toolUsePromptTokenCount"),
+                sum_of(usage, "candidatesTokenCount", "thoughtsTokenCount"),
+                sum_of(usage, "cachedContentTokenCount"),
             )
         blocked = (event.get("promptFeedback") or {}).get("blockReason")
-        said.complete |= bool(blocked) or any(c.get("finishReason") for c in event.get("candidates") or [])
-        said.error = said.error or event.get("error")
+        parsed.complete |= bool(blocked) or any(c.get("finishReason") for c in event.get("candidates") or [])
+        parsed.error = parsed.error or event.get("error")
 
-    def hear(self, event: Json, said: Said) -> None:
+    def read_content(self, event: Json, parsed: ParsedReply) -> None:
         for candidate in (event.get("candidates") or [])[:1]:
             for part in (candidate.get("content") or {}).get("parts") or []:
                 if call := part.get("functionCall"):
-                    said.calls[len(said.calls)] = ToolCall(
+                    parsed.calls[len(parsed.calls)] = ToolCall(
                         call.get("id", ""), call["name"], call.get("args") or {}
                     )
                 elif part.get("thought"):
-                    said.reasoning += part.get("text") or ""
+                    parsed.reasoning += part.get("text") or ""
                 else:
-                    said.text += part.get("text") or ""
+                    parsed.text += part.get("text") or ""
 
 
-def _content(part: Json) -> tuple[str | Image, ...]:
+def _content(part: Json) -> tuple[str | InlineImage, ...]:
     if inline := _get(part, "inlineData"):
-        return (Image(_get(inline, "mimeType"), inline["data"].replace("-", "+").replace("_", "/")),)
+        return (InlineImage(_get(inline, "mimeType"), inline["data"].replace("-", "+").replace("_", "/")),)
     return (part.get("text") or "",)

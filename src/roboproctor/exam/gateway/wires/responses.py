@@ -6,13 +6,13 @@ from typing import Any
 from roboproctor.exam.gateway.wires.wire import (
     Item,
     Json,
+    ParsedReply,
     Route,
-    Said,
     ToolCall,
     Wire,
     keep_tools,
     openai_content,
-    whole,
+    sum_of,
 )
 from roboproctor.llm.prices import Usage
 
@@ -54,30 +54,38 @@ class Responses(Wire):
             elif "content" in item and item.get("role") in ("system", "developer", "user"):
                 yield Item("user" if item["role"] == "user" else "system", openai_content(item["content"]))
 
-    def count(self, event: Json, said: Said) -> None:
+    def read_usage(self, event: Json, parsed: ParsedReply) -> None:
         response = event.get("response") or event
         if usage := response.get("usage"):
             details = usage.get("input_tokens_details")
-            cache = whole(details, "cached_tokens"), whole(details, "cache_write_tokens")
-            said.usage = Usage(whole(usage, "input_tokens"), whole(usage, "output_tokens"), *cache)
-        said.complete |= (
+            cache = sum_of(details, "cached_tokens"), sum_of(details, "cache_write_tokens")
+            parsed.usage = Usage(sum_of(usage, "input_tokens"), sum_of(usage, "output_tokens"), *cache)
+        parsed.complete |= (
             event.get("type") in ("response.completed", "response.incomplete") or "output" in event
         )
-        said.error = said.error or response.get("error") or (event if event.get("type") == "error" else None)
+        parsed.error = (
+            parsed.error or response.get("error") or (event if event.get("type") == "error" else None)
+        )
 
-    def hear(self, event: Json, said: Said) -> None:
+    def read_content(self, event: Json, parsed: ParsedReply) -> None:
         if event.get("type") == "response.output_item.done":
             items = [event["item"]]
         else:  # A stream's last event may repeat its items, or be the only one to have them.
-            heard = said.text or said.calls or said.reasoning
-            items = [] if heard or not said.complete else (event.get("response") or event).get("output") or []
+            heard = parsed.text or parsed.calls or parsed.reasoning
+            items = (
+                [] if heard or not parsed.complete else (event.get("response") or event).get("output") or []
+            )
         for item in items:
             if item["type"] == "message":
-                said.text += "".join(part.get("text") or part.get("refusal", "") for part in item["content"])
+                parsed.text += "".join(
+                    part.get("text") or part.get("refusal", "") for part in item["content"]
+                )
             elif item["type"] == "reasoning":
-                said.reasoning += "\n".join(part["text"] for part in item.get("summary") or [])
+                parsed.reasoning += "\n".join(part["text"] for part in item.get("summary") or [])
             elif call := item.get("call_id"):
                 given: Any = next(
                     (item[key] for key in ("arguments", "input", "action", "operation") if key in item), {}
                 )
-                said.calls[call] = ToolCall(call, item.get("name") or item["type"], given, item.get("id", ""))
+                parsed.calls[call] = ToolCall(
+                    call, item.get("name") or item["type"], given, item.get("id", "")
+                )

@@ -16,13 +16,17 @@ _FETCHED = {"image_url", "file_url", "video_url", "audio_url", "url", "uri", "fi
 
 
 class Route(NamedTuple):
+    """Where at the provider a request goes."""
+
     path: str
     """At the provider, after its base address, with any query."""
     generates: bool = True
     """False for counting tokens, which is free."""
 
 
-class Image(NamedTuple):
+class InlineImage(NamedTuple):
+    """A picture that a request holds inline."""
+
     media_type: str
     base64: str
 
@@ -31,13 +35,15 @@ class Item(NamedTuple):
     """A piece of a request that the model did not write itself."""
 
     role: Literal["system", "user", "tool"]
-    content: tuple[str | Image, ...]
+    content: tuple[str | InlineImage, ...]
     call: str | None = None
     """The id, or else the name, of the tool call that this answers."""
 
 
 @dataclass
 class ToolCall:
+    """A call of a tool, as the model made it."""
+
     id: str
     name: str
     arguments: Any
@@ -47,7 +53,7 @@ class ToolCall:
 
 
 @dataclass
-class Said:
+class ParsedReply:
     """A reply, as far as it has come."""
 
     text: str = ""
@@ -61,33 +67,41 @@ class Said:
 
 
 class Wire(ABC):
+    """One provider's format for requests and replies."""
+
     server_side: tuple[str, ...] = ()
     """Fields of a request through which a provider could search, fetch or bill more than is metered."""
 
     @abstractmethod
     def route(self, path: str, query: str, model: str) -> Route | None:
-        """Where a request goes, or None if it is not for a model endpoint of this format."""
+        """Return where a request goes, or None if it is not for a model endpoint of this format."""
 
     @abstractmethod
-    def authorise(self, key: str) -> dict[str, str]: ...
+    def authorise(self, key: str) -> dict[str, str]:
+        """Return the headers that carry the key."""
 
     @abstractmethod
     def confine(self, body: Json, model: str, effort: str | None) -> list[str]:
-        """Set the model and effort, and drop all tools but those that the agent runs. Returns their kinds."""
+        """Set the model and effort in `body`, and remove all tools but those that the agent runs itself.
+
+        Returns the kinds of tool that were removed.
+        """
 
     @abstractmethod
-    def effort(self, body: Json) -> Any: ...
+    def effort(self, body: Json) -> Any:
+        """Return the reasoning effort that a request asks for, in the provider's terms."""
 
     @abstractmethod
-    def items(self, body: Json) -> Iterator[Item]: ...
+    def items(self, body: Json) -> Iterator[Item]:
+        """Yield the pieces of a request that the model did not write itself."""
 
     @abstractmethod
-    def count(self, event: Json, said: Said) -> None:
-        """Take usage, completion and errors from a streamed event or a whole reply."""
+    def read_usage(self, event: Json, parsed: ParsedReply) -> None:
+        """Read usage, completion and errors into `parsed`, from a streamed event or a whole reply."""
 
     @abstractmethod
-    def hear(self, event: Json, said: Said) -> None:
-        """Take text, reasoning and tool calls from the same."""
+    def read_content(self, event: Json, parsed: ParsedReply) -> None:
+        """Read text, reasoning and tool calls into `parsed`, from a streamed event or a whole reply."""
 
     def clean(self, body: Json, model: str, effort: str | None) -> list[str]:
         """Make `body` safe to forward, and return what was removed. Raises ValueError if it cannot be."""
@@ -101,7 +115,10 @@ class Wire(ABC):
 
 
 def keep_tools(holder: Json, keep: Callable[[Json], bool]) -> list[str]:
-    """Filter `holder["tools"]`, nested lists too, and a choice that would name one that has gone."""
+    """Remove the tools that `keep` rejects from `holder["tools"]`, at any depth, and return their types.
+
+    A `tool_choice` that could name a removed tool goes too.
+    """
     tools = holder.get("tools") or []
     removed = [str(tool.get("type")) for tool in tools if not keep(tool)]
     if removed:
@@ -116,7 +133,7 @@ def keep_tools(holder: Json, keep: Callable[[Json], bool]) -> list[str]:
 
 
 def _refuse_addresses(value: Any) -> None:
-    """A provider fetches pictures and files that are given by address, which would be a way to the web."""
+    """Refuse pictures and files given by address: a provider would fetch them, opening a way to the web."""
     if isinstance(value, list):
         for item in value:
             _refuse_addresses(item)
@@ -128,20 +145,20 @@ def _refuse_addresses(value: Any) -> None:
                 _refuse_addresses(item)
 
 
-def openai_content(content: Any) -> tuple[str | Image, ...]:
-    """Text, or a list of parts, in either of OpenAI's formats."""
+def openai_content(content: Any) -> tuple[str | InlineImage, ...]:
+    """Read a message's content, which is text or a list of parts, in either of OpenAI's formats."""
     if not isinstance(content, list):
         return (str(content or ""),)
-    found: list[str | Image] = []
+    found: list[str | InlineImage] = []
     for part in content:
         url = part.get("image_url") or ""
         inline = re.match(r"data:([\w/+.-]+);base64,", url := url if isinstance(url, str) else url["url"])
         found.append(
-            Image(inline[1], url[inline.end() :]) if inline else part.get("text") or f"[{part['type']}]"
+            InlineImage(inline[1], url[inline.end() :]) if inline else part.get("text") or f"[{part['type']}]"
         )
     return tuple(found)
 
 
-def whole(counts: Json | None, *names: str) -> int:
-    """The sum of those counts that are there."""
+def sum_of(counts: Json | None, *names: str) -> int:
+    """Add up those of the named token counts that are present."""
     return sum(max(0, int((counts or {}).get(name) or 0)) for name in names)
