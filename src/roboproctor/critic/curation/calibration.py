@@ -83,7 +83,7 @@ def calibrate(
         raise BadInput(
             f"Calibration needs verdicts on good and on bad episodes, and there are {good.sum()} and "
             f"{(~good).sum()}. Add a `label` column to the manifest, give --labels FILE, or label them in "
-            "`roboproctor view`."
+            f"`roboproctor view {folder.path}`."
         )
     binary = isinstance(verdicts[0], Diagnosis)
     if binary and max_miss_rate is not None:
