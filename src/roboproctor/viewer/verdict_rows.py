@@ -39,7 +39,9 @@ def verdict_row(number: int, verdict: Verdict, labels: Mapping[str, Label]) -> V
         if verdict.a in labels and verdict.b in labels:
             lead = LABELS.index(labels[verdict.a]) - LABELS.index(labels[verdict.b])
             better = "a" if lead > 0 else "b" if lead < 0 else None
-        if verdict.winner:
+        if verdict.tied:
+            answer = "tie"
+        elif verdict.winner:
             answer = f"{verdict.winner} wins"
             flag = (
                 "inverted"
