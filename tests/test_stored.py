@@ -31,6 +31,13 @@ def test_replies_that_were_paid_for_are_found_again(tmp_path):
     assert all(forecast["calls"] == 0 < forecast["reused"] for forecast in forecasts), forecasts
 
 
+def test_options_that_a_local_model_once_took_are_still_taken(caplog):
+    fitted = roboproctor.Critic(f"fit:{STORED / 'fit-1'}", max_tokens=9, timeout=9, price="0,0", budget=1)
+    assert (fitted.tariff is not None, fitted.judge.name) == (True, fitted.model)
+    roboproctor.Critic("hf:some/model", timeout=9)
+    assert "no effect on hf:some/model: --timeout" in caplog.text
+
+
 def test_a_critics_output_of_format_1(tmp_path):
     """Its answers were scripted."""
     stored = CriticFolder(STORED / "critic-1")

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import aclosing, nullcontext
 from dataclasses import KW_ONLY, asdict, dataclass, field
@@ -30,6 +31,8 @@ from roboproctor.errors import BadInput, require
 from roboproctor.host.paths import PathLike
 from roboproctor.host.storage import write_json
 from roboproctor.llm.prices import Price, no_price, stated_price
+
+log = logging.getLogger(__name__)
 
 SEED = 44
 
@@ -99,10 +102,14 @@ class Critic:
             "--budget": self.budget is not None,
             "--layout": self.view.layout != View.layout,
         }
-        if ignored := [flag for flag, is_set in given.items() if is_set and flag not in self.backend.options]:
+        backend = self.backend
+        ignored = [flag for flag, is_set in given.items() if is_set and flag not in backend.options]
+        if refused := [flag for flag in ignored if flag not in backend.tolerated]:
             raise BadInput(
-                f"Leave out the options that do not apply to {self.backend.name}: {', '.join(ignored)}."
+                f"Leave out the options that do not apply to {backend.name}: {', '.join(refused)}."
             )
+        if ignored:
+            log.warning("These options have no effect on %s: %s.", backend.name, ", ".join(ignored))
 
     def __getstate__(self) -> dict[str, Any]:
         # A back end holds locks, so a copy, as for a vector environment's worker, opens its own.

@@ -80,6 +80,7 @@ class AsyncBackend(ABC, Generic[R]):
         max_tokens: The most tokens in a reply, or None if it does not count tokens.
         reads_text: Whether prompts, examples and rubrics mean anything to it.
         options: The flags that it heeds, of those that only some models do. `Critic` refuses the others.
+        tolerated: Flags that it ignores, and that get only a warning, since released programs may pass them.
     """
 
     name: str
@@ -89,6 +90,7 @@ class AsyncBackend(ABC, Generic[R]):
     max_tokens: int | None = None
     reads_text: ClassVar[bool] = False
     options: ClassVar[frozenset[str]] = frozenset()
+    tolerated: ClassVar[frozenset[str]] = frozenset()
 
     @abstractmethod
     async def answer(self, query: Query, fetch: Fetch[R]) -> Answer[Any]:

@@ -96,6 +96,8 @@ class FittedModel(Backend):
 class FittedAdapter(BlockingAdapter):
     """Serves `fit:PATH`. It declines what the model was not fitted for without loading it."""
 
+    tolerated = frozenset({"--max-tokens", "--timeout", "--price", "--budget"})
+
     def __init__(self, name: str, options: BackendOptions) -> None:
         model = FittedModel(user_path(name.partition(":")[2]).resolve())
         self._about = model.about

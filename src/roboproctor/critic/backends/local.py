@@ -38,6 +38,7 @@ class LocalModel(ChatBackend):
 
     max_jobs = 1
     options = frozenset(["--max-tokens", "--price", "--budget", "--layout"])
+    tolerated = frozenset({"--timeout"})
 
     def __init__(self, name: str, options: BackendOptions) -> None:
         self._repository, _, self._revision = (name.partition(":")[2] or DEFAULT).partition("@")
