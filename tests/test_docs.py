@@ -23,7 +23,6 @@ COMMAND_LINE = typer.main.get_command(app)
 
 # Messages that name a command, and do not advise typing it.
 ONLY_NAMED = {("client/robot.py", "run")}
-ADVISED_WITHOUT_ARGUMENT = {"view"}
 
 
 def parse(arguments):
@@ -144,8 +143,7 @@ def test_what_the_manual_imports_exists(page):
 def advice():
     found = {(file, arguments) for file, text in messages() for arguments in advised(text)}
     for file, arguments in sorted(found - ONLY_NAMED):
-        marks = [pytest.mark.xfail(reason="lacks an argument")] * (arguments in ADVISED_WITHOUT_ARGUMENT)
-        yield pytest.param(arguments, id=f"{file}: {arguments}", marks=marks)
+        yield pytest.param(arguments, id=f"{file}: {arguments}")
 
 
 @pytest.mark.parametrize("arguments", list(advice()))
