@@ -16,7 +16,7 @@ from roboproctor import BadInput
 from roboproctor.critic import read_episodes
 from roboproctor.gym import CriticReward, NoReward, RewardDrift, TaskEnv
 from roboproctor.suites.catalogue import select
-from support import METAWORLD, PUCK_FILE
+from support import METAWORLD, PUCK_FILE, variant
 
 pytestmark = pytest.mark.probe
 
@@ -67,6 +67,20 @@ def lamp(provider):
 def rewards(env, actions):
     env.reset()
     return [env.step(action)[1] for action in actions]
+
+
+def test_a_sensor_that_is_not_finite_stays_within_the_observation_space(tmp_path):
+    change = """
+        def faulty(seed):
+            world = scene(seed)
+            world.proprio = lambda: {"odd": [np.nan, np.inf, -1e300, 0.5]}
+            return world
+        TASK = dataclasses.replace(TASK, scene=faulty)
+    """
+    with TaskEnv(variant(tmp_path, change)) as env:
+        observation, _ = env.reset(seed=0)
+        assert observation in env.observation_space
+    assert observation["odd"].tolist() == [0, 1e6, -1e6, 0.5]
 
 
 def test_every_task_is_registered():

@@ -145,12 +145,7 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
             raise BadInput(
                 f"{changed[0]} has another size in scene {self._scene}. Give `scenes` that are alike."
             )
-        return {
-            name: value
-            if value.dtype == np.uint8
-            else np.nan_to_num(value).clip(-MAX_COORDINATE, MAX_COORDINATE).astype(np.float32)
-            for name, value in observation.items()
-        }
+        return {name: _within_space(value) for name, value in observation.items()}
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -206,6 +201,15 @@ class TaskEnv(gymnasium.Env[Observation, NDArray[np.float32]]):
         if self._worker:
             self._worker.close()
         self._finalizer()
+
+
+def _within_space(value: NDArray[Any]) -> NDArray[Any]:
+    """Return a picture as it is, and other values as bounded float32, with 0 for NaN."""
+    if value.dtype == np.uint8:
+        return value
+    bounded = value.clip(-MAX_COORDINATE, MAX_COORDINATE).astype(np.float32)
+    bounded[np.isnan(bounded)] = 0  # np.nan_to_num takes several times as long.
+    return bounded
 
 
 def _space_of(value: NDArray[Any]) -> spaces.Box:

@@ -93,14 +93,18 @@ class Channel:
 
 
 def _pack(message: WorkerMessage) -> bytes:
-    return pack(_to_fields(message) | {_KIND: type(message).__name__})
+    values = _to_fields(message)
+    values[_KIND] = type(message).__name__
+    return pack(values)
 
 
 def _to_fields(instance: object) -> dict[str, Any]:
     """Return the fields of a dataclass as `pack` takes them. Arrays are not copied."""
     kind: type = type(instance)
-    values = vars(instance)
-    return values | {name: _to_plain(values[name]) for name in _decoders(kind)}
+    values = vars(instance).copy()
+    for name in _decoders(kind):
+        values[name] = _to_plain(values[name])
+    return values
 
 
 def _to_plain(value: object) -> object:
