@@ -91,7 +91,7 @@ class TrotController:
             heading: Which way to face, in radians. By default it faces the place until it is within 35 cm.
             speed: The most that it walks at, in m/s.
         """
-        offset, now = (np.asarray(place) - self.world.position("trunk"))[:2], self.world.heading("trunk")
+        offset, now = np.asarray(place)[:2] - self.world.position("trunk")[:2], self.world.heading("trunk")
         if heading is None:
             heading = bearing(offset) if math.hypot(*offset) > 0.35 else now
         ahead, left = (
