@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from roboproctor.errors import BadInput
 from roboproctor.sim.conditions import Predicate
+from roboproctor.sim.mujoco import cloth
 from roboproctor.sim.mujoco.scene_world import Hook, SceneWorld
 from roboproctor.sim.mujoco.scenery import Camera, add_cameras, set_backdrop, tile_floor
 from roboproctor.sim.mujoco.shapes import ShapeBuilder
@@ -102,6 +103,8 @@ class Scene(ShapeBuilder, ABC):
         )
         world.tallies = self._tallies
         world.sensors, world.senses = self._sensors, {**world.senses, **self._senses}
+        if cloth.vertex_bodies(model):
+            world.state_notes += f" {cloth.LAYOUT}"
         if self._noise:
             world.noise = {**world.noise, **self._noise}
         world.data.userdata, world.unsaved = self._initial_tallies, self._unsaved

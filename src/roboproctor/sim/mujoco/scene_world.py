@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from roboproctor.sim import rotations
-from roboproctor.sim.mujoco import state
+from roboproctor.sim.mujoco import cloth, state
 from roboproctor.sim.mujoco.world import MujocoWorld
 from roboproctor.sim.world import Floats
 
@@ -90,7 +90,18 @@ class SceneWorld(MujocoWorld):
         listed = set(range(self.model.nbody)) - self._robot | {
             self.model.body(b).id for b in self.mobile_bodies
         }
-        return state.describe(self.model, self.data, sorted(listed))
+        cloths = cloth.vertex_bodies(self.model)
+        listed -= {body for bodies in cloths.values() for body in bodies if not self.model.body_geomnum[body]}
+        described = state.describe(self.model, self.data, sorted(listed))
+        if cloths:
+            described["cloths"] = {
+                name: cloth.describe(self.model, self.data, name, bodies) for name, bodies in cloths.items()
+            }
+        return described
+
+    def vertices(self, name: str) -> Floats:
+        """Return the positions of a cloth's vertices, (n, 3) in metres in the world frame."""
+        return cloth.vertices(self.model, self.data, name)
 
     def velocity(self, body: str) -> Floats:
         """Return the velocity of a body's origin, (3,) in m/s in the world frame."""
