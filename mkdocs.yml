@@ -87,6 +87,7 @@ nav:
           - Gymnasium: reward.md
       - Extending:
           - Writing a task: tasks.md
+          - Robots, scenes and controllers: robots.md
           - Back ends and readers: backends.md
           - Plug-ins: plug-ins.md
           - Development: development.md
