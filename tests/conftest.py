@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 from providers import KEY, Provider
-from roboproctor.exam.agents.registry import SANDBOXES
+from roboproctor.exam.sandbox.choice import SANDBOXES
 from roboproctor.host import graphics
 
 # Before anything imports mujoco, for the tests that render in their own process.

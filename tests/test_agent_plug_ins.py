@@ -233,7 +233,7 @@ def test_a_plug_in_that_cannot_make_its_agent_is_bad_input(site, tmp_path, sourc
         ("mine = lambda r: Program(r, ['pyhton'])", "its sandbox has no program pyhton"),
         ("OnTheHost.start = lambda *_: sys.exit(4)", "SystemExit: 4"),
         ("OnTheHost.start = lambda *_: None", "must return a RunningAgent"),
-        ("OnTheHost.obstacle = lambda _: 1 / 0", "not attempted: the plug-in mine failed"),
+        ("OnTheHost.stop_reason = lambda _: 1 / 0", "not attempted: the plug-in mine failed"),
         ("Running.fileno = lambda _: None", "TypeError"),
         ("Running.fileno = lambda _: os.open(__file__, os.O_RDONLY)", "descriptor that can be waited on"),
         ("Running.stop = lambda _: 1 / 0", "ZeroDivisionError"),

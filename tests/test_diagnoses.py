@@ -11,8 +11,8 @@ from roboproctor import BadInput
 from roboproctor.critic import read_episodes
 from roboproctor.critic.backends import forms
 from roboproctor.exam.runs.folder import place_of
+from roboproctor.viewer.attempt_page import describe_attempt
 from roboproctor.viewer.rendering import render
-from roboproctor.viewer.story import story
 from support import cli
 
 pytestmark = pytest.mark.probe
@@ -38,7 +38,7 @@ def test_a_run_gets_its_failures_explained_in_its_report_and_its_pages(provider,
     assert "A CRITIC'S DIAGNOSES" in cli("report", tmp_path).stdout
 
     pushed = next(r for r in records if (r.task, r.agent) == ("metaworld/push", "noop"))
-    told = story(pushed, tmp_path / place_of(pushed), str(place_of(pushed)))
+    told = describe_attempt(pushed, tmp_path / place_of(pushed), str(place_of(pushed)))
     page = render(
         "attempt.html",
         stories=[told],

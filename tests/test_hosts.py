@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import roboproctor
 from local import LocalRobot
 from roboproctor.client import robot
-from roboproctor.exam.runs.host import seats
+from roboproctor.exam.runs.host import capacity
 from roboproctor.exam.session.server import Server
 from roboproctor.host.paths import cache_folder
 from support import PUCK, PUCK_FILE, eventually, living, sit
@@ -21,8 +21,10 @@ from support import PUCK, PUCK_FILE, eventually, living, sit
 
 @given(st.integers(1, 256), st.none() | st.integers(1, 1024), st.floats(1, 8))
 def test_real_time_never_gets_more_seats_than_its_cores_hold_or_than_were_asked_for(cores, jobs, slowdown):
-    assert 1 <= seats(cores, jobs, slowdown) <= min(seats(cores, jobs, None), max(1, cores * slowdown / 2))
-    assert seats(cores, jobs, None) == (jobs or max(1, cores // 2))
+    assert (
+        1 <= capacity(cores, jobs, slowdown) <= min(capacity(cores, jobs, None), max(1, cores * slowdown / 2))
+    )
+    assert capacity(cores, jobs, None) == (jobs or max(1, cores // 2))
 
 
 def test_attempts_in_real_time_go_last_and_alone_on_two_cores(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from roboproctor.host.environments import cache_folder
+from roboproctor.host.paths import cache_folder
 from roboproctor.sim.mujoco import cameras as mujoco_cameras
 from roboproctor.sim.mujoco import drawing as mujoco_drawing
 from roboproctor.sim.mujoco.cameras import Cameras

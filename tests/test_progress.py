@@ -23,7 +23,7 @@ def follow(kinds, history, **options):
         )
         for i, kind in enumerate(kinds)
     ]
-    standing = (progress.Standing(),) * len(stages)
+    standing = (progress.StageProgress(),) * len(stages)
     for step, row in enumerate(history):
         standing = progress.advance(stages, standing, SimpleNamespace(row=row, control_hz=10), step)
     return [(one.first_step, one.step) for one in standing]

@@ -17,7 +17,7 @@ from support import PUCK
 
 def follow(stage, values, ends_at=None):
     """The stage's standing and readings, after the world has taken each of `values` in turn."""
-    standings = (progress.Standing(),)
+    standings = (progress.StageProgress(),)
     for step, value in enumerate(values):
         world = SimpleNamespace(value=value, control_hz=10)
         settling = ends_at is not None and step > ends_at

@@ -86,7 +86,7 @@ class Unseen(RunningAgent):
 def test_waits_are_the_agents_own_while_it_swamps_the_cores_or_once_it_gave_way(monkeypatch):
     monitor = StallMonitor(os.getpid(), Unseen(), 100, False)
     monkeypatch.setattr(monitor, "_waits", [Stall(at, at + 1, 1) for at in (10, 20, 30)])
-    assert monitor.stalls(Exit(crowded_at=[10.5], gave_way_at=25), []).waits == [Stall(20, 21, 1)]
+    assert monitor.stalls(Exit(crowded_at=[10.5], reprioritised_at=25), []).waits == [Stall(20, 21, 1)]
 
 
 def test_the_filters_calls_have_their_numbers():

@@ -25,7 +25,7 @@ SAME = {
 def read(tmp_path, name, content):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     return [
-        (row.needed("task"), row.number("score")) for row in read_table(tmp_path / name, ["task", "score"])
+        (row.required("task"), row.number("score")) for row in read_table(tmp_path / name, ["task", "score"])
     ]
 
 

@@ -26,6 +26,7 @@ RENAMED = {
     "exam.agents.harnesses": {"Kit": "HarnessInstall"},
     "exam.agents.harnesses.installs": {"Kit": "HarnessInstall"},
     "exam.sandbox.isolation": {"Room": "SandboxPaths"},
+    "sim.mujoco.scenery": {"add_ghost": "add_marker", "put": "set_pose"},
     "sim.rotations": {"from_turn": "from_rotvec", "turn_between": "rotvec_between"},
     "sim.world": {"View": "CameraImage"},
 }

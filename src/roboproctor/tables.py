@@ -57,7 +57,7 @@ class Row:
         """Raise a `BadInput` that gives this row's file and place, and then `complaint`."""
         raise BadInput(f"{self.file}, {self.place}: {complaint}")
 
-    def but(self, **cells: Any) -> "Row":
+    def with_cells(self, **cells: Any) -> "Row":
         """Return a copy of the row with the given cells added or replaced."""
         return replace(self, cells={**self.cells, **cells})
 
@@ -81,7 +81,7 @@ class Row:
         """Return a cell as stripped text, for a column in which "NA" or "null" means empty."""
         return None if self._value(column) is None else (self.text(column) or "").strip()
 
-    def needed(self, column: str) -> str:
+    def required(self, column: str) -> str:
         """Return a cell as text, and refuse the row if it is empty."""
         return self.text(column) or self.refuse(f"{column} is empty. Fill it in, or delete the row.")
 

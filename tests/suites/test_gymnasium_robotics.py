@@ -128,7 +128,7 @@ def test_rough_handling_does_not_blow_the_simulation_up(suite, name):
 
 @pytest.mark.parametrize("name", ["spin-block", "turn-block", "turn-egg", "spin-pen"])
 def test_an_object_starts_in_the_hand_and_well_away_from_its_goal(suite, name):
-    error = in_hand.axis_left if "pen" in name else in_hand.turn_left
+    error = in_hand.axis_error if "pen" in name else in_hand.orientation_error
     for seed in range(5):
         world = suite.tasks[f"gymnasium-robotics/shadow-{name}"].scene(seed)
         assert world.touches("obj") and error(world) > 0.7

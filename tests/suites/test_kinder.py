@@ -8,14 +8,14 @@ import pytest
 from local import LocalRobot, blown_up_by_extreme_rows
 from roboproctor.sim import rotations
 from roboproctor.sim.control.handling import Handler
-from roboproctor.sim.mujoco.scenery import put
+from roboproctor.sim.mujoco.scenery import set_pose
 from roboproctor.suites.kinder import common, reasoning
 
 
 def set_down(r, poses, seconds=0.5):
     """Put bodies where a shortcut would leave them, and let them rest."""
     for body, pose in poses.items():
-        put(r.timeline.world.data, body, *pose)
+        set_pose(r.timeline.world.data, body, *pose)
     Handler(r, height=0.25).wait(seconds)
 
 

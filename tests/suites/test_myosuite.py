@@ -13,7 +13,7 @@ from roboproctor.suites.myosuite import handling
 
 def judge(task, world, steps=1, standings=None):
     """The standings after the world has stayed as it is for some steps."""
-    standings = standings or (progress.Standing(),) * len(task.stages)
+    standings = standings or (progress.StageProgress(),) * len(task.stages)
     for step in range(steps):
         standings = progress.advance(task.stages, standings, world, step)
     return standings

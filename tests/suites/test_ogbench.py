@@ -5,7 +5,7 @@ import pytest
 
 from local import LocalRobot, blown_up_by_extreme_rows
 from roboproctor.sim.control.handling import Handler
-from roboproctor.sim.mujoco.scenery import put
+from roboproctor.sim.mujoco.scenery import set_pose
 from roboproctor.suites.ogbench import common, maze_world, puzzles, scene
 
 
@@ -50,7 +50,7 @@ def test_a_cube_that_is_dropped_and_then_shoved_to_its_goal_is_not_carried(suite
     arm = Handler(r, height=0.12)
     arm.pick(arm.body("cube0")[0], 0)
     arm.grip(1)
-    put(r.timeline.world.data, "cube0", arm.body("goal0")[0])
+    set_pose(r.timeline.world.data, "cube0", arm.body("goal0")[0])
     arm.wait(0.3)
     assert common.at_goal(0)(r.timeline.world)
     assert r.failed_stage() == "carry"
@@ -91,7 +91,7 @@ def test_building_one_scene_does_not_move_anothers_furniture(suite):
 )
 def test_no_way_leads_over_the_walls(suite, place, broken):
     r = LocalRobot(suite.tasks["ogbench/ant-maze-medium"])
-    put(r.timeline.world.data, "torso", place)
+    set_pose(r.timeline.world.data, "torso", place)
     r.act([r.spec()["action"]["hold"]])
     assert r.timeline.broken_rule == broken
 

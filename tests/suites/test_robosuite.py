@@ -7,7 +7,7 @@ from local import LocalRobot
 from roboproctor.sim import rotations
 from roboproctor.sim.control.handling import Handler
 from roboproctor.sim.control.mover import Mover
-from roboproctor.sim.mujoco.scenery import put
+from roboproctor.sim.mujoco.scenery import set_pose
 from roboproctor.suites.robosuite import cubes, door, hammer, pot
 from roboproctor.suites.robosuite.two_armed import SIDES, from_above, grip
 
@@ -59,7 +59,7 @@ def test_a_handle_that_turns_without_the_robots_touch_unlatches_nothing(suite):
 def test_a_pot_that_is_gripped_by_its_rim_is_not_held_by_its_handles(suite):
     r = LocalRobot(suite.tasks["robosuite/lift-pot-panda"])
     world, arms = r.timeline.world, Mover(r)
-    put(world.data, "pot", (-0.1, 0, 0.87), rotations.from_rotvec((0, 0, np.pi / 2)))
+    set_pose(world.data, "pot", (-0.1, 0, 0.87), rotations.from_rotvec((0, 0, np.pi / 2)))
     for height in (1.02, 0.925):
         goals = {}
         for side, sign in zip(SIDES, (-1, 1), strict=True):
@@ -78,7 +78,7 @@ def test_a_hammer_that_was_put_down_after_both_held_it_was_not_handed_over(suite
     r = LocalRobot.solved(suite.tasks["robosuite/pass-hammer-panda"])
     world, arms, handle = r.timeline.world, Mover(r), r.save()
     held = world.data.qpos.copy()
-    put(world.data, "hammer", (0.2, -0.45, 0.818), rotations.from_rotvec((np.pi / 2, 0, 0)))
+    set_pose(world.data, "hammer", (0.2, -0.45, 0.818), rotations.from_rotvec((np.pi / 2, 0, 0)))
     arms.wait(0.05)
     world.data.qpos, world.data.qvel = held, 0  # As if the left arm had picked it up again.
     arms.wait(1.2)
@@ -159,7 +159,7 @@ def test_a_probe_has_the_robot_stack_the_wrong_cube():
 
     runner = RolloutRunner(Suite("robosuite").tasks["robosuite/stack-sawyer"], 1)
     wrong = next(one for one in Perturber(runner, 0).episodes() if one.disturbance == "wrong object")
-    assert (wrong.kind, wrong.label, wrong.take.failed_stage) == ("wrong object", "failure", "grasp")
+    assert (wrong.kind, wrong.label, wrong.rollout.failed_stage) == ("wrong object", "failure", "grasp")
     assert runner.world.position("green")[2] > runner.world.position("red")[2] + 0.02
 
 

@@ -82,7 +82,7 @@ async def alabel_methods(critic: Critic, run: PathLike) -> dict[str, Any]:
         )
     root, prompt = RunFolder(run).path, read_prompt(PROMPT)
     attempts = (attempt for attempt in judged(read_attempts(root)[0]) if not attempt.ceiling)
-    due = [a for a in attempts if methods.derived(root / (a.place or "")) == methods.UNKNOWN]
+    due = [a for a in attempts if methods.method_from_files(root / (a.place or "")) == methods.UNKNOWN]
     folder, stored, problems = CriticFolder(root / methods.LABELS.parent), methods.stored_labels(root), []
     terms = Terms(
         command="label", source=None, source_kind="run", model=backend.identity, view={}, options={}

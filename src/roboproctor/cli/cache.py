@@ -17,7 +17,7 @@ def cache(context: typer.Context, json: options.Json = False) -> None:
     """List the cached environments and their sizes, unless a subcommand was given."""
     if context.invoked_subcommand:
         return None
-    from roboproctor.host.environments import cache_folder
+    from roboproctor.host.paths import cache_folder
     from roboproctor.suites.cache import cached
 
     found = cached()

@@ -306,7 +306,7 @@ class Critic:
             own=folder.calls() if folder else (),
             borrowed=chain.from_iterable(CriticFolder(path).calls() for path in _as_list(self.cache)),
             store=store or (lambda call: None),
-            make_room=folder.make_room if folder and store else lambda: None,
+            reserve_space=folder.reserve_space if folder and store else lambda: None,
             gives_up=gives_up,
         )
 

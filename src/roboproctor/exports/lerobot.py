@@ -26,6 +26,7 @@ from roboproctor.exam.worker.jobs.video import RenderedFrame
 from roboproctor.exam.worker.pool import Worker, WorkerPool
 from roboproctor.exports.folder import drafted
 from roboproctor.host.paths import PathLike
+from roboproctor.json_types import Json
 from roboproctor.suites.catalogue import Entry
 
 CHUNK, KEYFRAME_EVERY = 1000, 8
@@ -36,7 +37,6 @@ _OWN_COLUMNS = (
     *("family", "task_version", "exam_version"),
 )
 _ONE_ROBOT = "A dataset has one robot and one control rate. Pick tasks that share them with --task GLOB."
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)

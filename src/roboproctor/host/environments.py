@@ -19,7 +19,7 @@ from pathlib import Path
 import uv
 
 from roboproctor.errors import HostError
-from roboproctor.host.paths import cache_folder as cache_folder
+from roboproctor.host.paths import cache_folder
 
 log = logging.getLogger(__name__)
 

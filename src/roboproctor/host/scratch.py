@@ -22,7 +22,7 @@ def _root() -> str:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """Make a private folder, and remove it on exit. A lock keeps `sweep` away from it until then."""
+    """Make a private folder, and remove it on exit. Until then, a lock marks it as in use."""
     folder = Path(tempfile.mkdtemp(prefix=PREFIX, dir=_root()))
     lock = os.open(folder, os.O_RDONLY)
     try:
@@ -33,7 +33,7 @@ def scratch_folder() -> Iterator[Path]:
         os.close(lock)
 
 
-def sweep() -> None:
+def remove_abandoned() -> None:
     """Remove our scratch folders whose owner has died."""
     for folder in Path(_root()).glob(f"{PREFIX}*"):
         with suppress(OSError):

@@ -27,7 +27,7 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
-def write_whole(path: Path, chunks: Iterable[bytes], draft: str = DRAFT) -> None:
+def write_atomically(path: Path, chunks: Iterable[bytes], draft: str = DRAFT) -> None:
     """Replace `path` atomically, so that readers find either the old content or the new.
 
     The content is first written to a file named `draft` in the same folder.
@@ -41,7 +41,7 @@ def write_whole(path: Path, chunks: Iterable[bytes], draft: str = DRAFT) -> None
 
 def write_json(path: Path, content: Any, draft: str = DRAFT) -> None:
     """Replace `path` atomically with `content` as indented JSON."""
-    write_whole(path, [msgspec.json.format(msgspec.json.encode(content)), b"\n"], draft)
+    write_atomically(path, [msgspec.json.format(msgspec.json.encode(content)), b"\n"], draft)
 
 
 def append_line(path: Path, line: str) -> None:
@@ -51,7 +51,7 @@ def append_line(path: Path, line: str) -> None:
         file.write(b"\n" * (file.read(1) not in (b"", b"\n")) + line.encode() + b"\n")
 
 
-def make_room(path: Path, size: int) -> None:
+def reserve_space(path: Path, size: int) -> None:
     """Reserve `size` bytes of disk past the end of `path`, so that what is about to be paid for can be kept.
 
     Nothing is reserved on a file system that cannot do so.

@@ -35,7 +35,7 @@ class Budget:
         self._lock = threading.Lock()
 
     @asynccontextmanager
-    async def room_for(self, estimate: float) -> AsyncIterator[None]:
+    async def reserve(self, estimate: float) -> AsyncIterator[None]:
         """Wait until a call may start, and keep its reservation until the block ends. `charge` it inside.
 
         Args:

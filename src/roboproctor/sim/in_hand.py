@@ -24,12 +24,12 @@ KEEP = 1.0
 """Seconds for which a pose must last to count as held."""
 
 
-def turn_left(world: "MujocoWorld") -> float:
+def orientation_error(world: "MujocoWorld") -> float:
     """Return the angle between the object's orientation and the copy's, in radians."""
     return rotations.angle_between(world.orientation("obj"), world.orientation("goal"))
 
 
-def axis_left(world: "MujocoWorld") -> float:
+def axis_error(world: "MujocoWorld") -> float:
     """Return the angle between the two z axes, in radians. It suits a pen, whose roll does not count."""
     one, other = (world.data.body(body).xmat[2::3] for body in ("obj", "goal"))
     return math.acos(min(1, max(-1, one @ other)))
@@ -44,7 +44,7 @@ def stages(noun: str, error: Error, nearer: float, within: float) -> list[Stage]
         nearer: The angle that meets "turn".
         within: The angle that meets "match", which must be kept for `KEEP` seconds.
     """
-    what = "long axis" if error is axis_left else "orientation"
+    what = "long axis" if error is axis_error else "orientation"
 
     def stage(name: str, angle: float, kind: Kind) -> Stage:
         @Measured

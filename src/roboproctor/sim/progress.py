@@ -21,7 +21,7 @@ class Approach(NamedTuple):
     readings: tuple[Reading, ...]
 
 
-class Standing(NamedTuple):
+class StageProgress(NamedTuple):
     """The progress of one stage. It is immutable, so that a saved state can simply keep it."""
 
     first_step: int | None = None
@@ -36,7 +36,7 @@ class Standing(NamedTuple):
     """Whether it would have been met for the first time while the world settled, which does not count."""
 
 
-Progress = tuple[Standing, ...]
+Progress = tuple[StageProgress, ...]
 
 
 def advance(
@@ -64,7 +64,7 @@ def advance(
                 since = now
                 first = now if first is None else first
         touched = touched or (stage.target is not None and world.touches(stage.target))
-        updated.append(Standing(first, since, touched, run, closest, too_late))
+        updated.append(StageProgress(first, since, touched, run, closest, too_late))
         if follows_reached := first is not None:
             reached.add(stage.name)
     return tuple(updated)
@@ -89,7 +89,7 @@ def _approach(
     return run + 1, closest
 
 
-def readings_of(stage: Stage, standing: Standing, world: World, now: int) -> tuple[int, list[Reading]]:
+def readings_of(stage: Stage, standing: StageProgress, world: World, now: int) -> tuple[int, list[Reading]]:
     """Return the step at which a stage was read, and what its conditions measured then.
 
     An event is read where it came closest to happening, and a state at step `now`.

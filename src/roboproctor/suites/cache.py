@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from roboproctor.errors import BadInput
-from roboproctor.host.environments import RECIPE, cache_folder
+from roboproctor.host.environments import RECIPE
+from roboproctor.host.paths import cache_folder
 from roboproctor.sim.mujoco.mesh_cache import mesh_cache
 
 

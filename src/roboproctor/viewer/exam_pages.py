@@ -18,9 +18,9 @@ from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.reports import charts, sections
 from roboproctor.reports.names import setting_label
 from roboproctor.suites.suite import Suite
+from roboproctor.viewer.attempt_page import describe_attempt
 from roboproctor.viewer.index import RunIndex
 from roboproctor.viewer.site import PageRequest
-from roboproctor.viewer.story import story
 
 MARKS_PER_CELL, MAX_OTHERS = 12, 200
 
@@ -130,7 +130,7 @@ class ExamPages:
             for name in ("at", "beside")
             if name == "at" or request.query.get(name)
         ]
-        stories = [story(record, folder, str(place_of(record))) for record, folder in shown]
+        stories = [describe_attempt(record, folder, str(place_of(record))) for record, folder in shown]
         first = shown[0][0]
         at_task = {
             a.place: a for a in self.index(request).snapshot().attempts if a.place and a.task == first.task

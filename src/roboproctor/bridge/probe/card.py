@@ -13,10 +13,10 @@ import numpy as np
 from roboproctor.critic.metrics import as_rows, find_metric
 from roboproctor.critic.store.verdicts import Diagnosis, Preference, ProgressCurve, Score, Verdict
 from roboproctor.exam.analysis.inference import clustered, commonest_share, paired
+from roboproctor.json_types import Json
 
 Truth = Mapping[str, Mapping[str, Any]]
 """The manifest's rows, by episode."""
-Json = dict[str, Any]
 Predictions = Mapping[str, bool]
 """By episode, whether it was called a success."""
 

@@ -17,7 +17,7 @@ from roboproctor.exam.runs.plan import MAX_SEED
 from roboproctor.exam.worker.jobs.probe import ChooseCameras, FilmedEpisode, FilmPerturbations
 from roboproctor.exam.worker.jobs.video import CameraNames
 from roboproctor.exam.worker.pool import WorkerPool
-from roboproctor.host.storage import read_json, sole_writer, write_json, write_whole
+from roboproctor.host.storage import read_json, sole_writer, write_atomically, write_json
 from roboproctor.suites.catalogue import Entry
 
 log = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ def make_episodes(
         if not found[MANIFEST]:
             raise BadInput("The reference passed none of those scenes. Select proven tasks, or more seeds.")
         for name, rows in found.items():
-            write_whole(folder / name, [msgspec.json.Encoder().encode_lines(rows)])
+            write_atomically(folder / name, [msgspec.json.Encoder().encode_lines(rows)])
     return found
 
 

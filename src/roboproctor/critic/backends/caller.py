@@ -32,7 +32,7 @@ class Caller:
         own: Calls that the output folder holds already.
         borrowed: Calls from other folders. Those that are used are stored again, at no cost.
         store: Called with each call to keep.
-        make_room: Called before each call. It raises OSError if the reply could not be stored.
+        reserve_space: Called before each call. It raises OSError if the reply could not be stored.
         gives_up: Whether many failures in a row stop it. A training run must outlast an outage.
 
     Attributes:
@@ -53,14 +53,14 @@ class Caller:
         own: Iterable[ModelCall],
         borrowed: Iterable[ModelCall],
         store: Callable[[ModelCall], None],
-        make_room: Callable[[], None],
+        reserve_space: Callable[[], None],
         gives_up: bool = True,
     ) -> None:
         self.backend, self.jobs, self.price, self._gives_up = backend, jobs, price, gives_up
         self.made: list[ModelCall] = []
         self.reused = 0
         self.stopped: str | None = None
-        self._retries, self._store, self._make_room = retries, store, make_room
+        self._retries, self._store, self._reserve_space = retries, store, reserve_space
         self._borrowed = {call.request: call for call in borrowed if not call.problem}
         self._answered: dict[str, ModelCall] = {}
         self._known_bad: set[str] = set()
@@ -171,11 +171,11 @@ class Caller:
         async with self._connecting:
             self._send = self._send or await self._connection.enter_async_context(self.backend.connect())
         estimate = self.price(self.backend.estimate(request)) if self._budget and self.price else 0.0
-        async with self._budget.room_for(estimate) if self._budget else nullcontext():
+        async with self._budget.reserve(estimate) if self._budget else nullcontext():
             if self.stopped:
                 raise NoVerdict(f"not asked: {self.stopped}")
             try:
-                self._make_room()
+                self._reserve_space()
             except OSError as error:
                 raise FatalModelError(f"a reply could not be stored ({error})") from None
             began = time.time()

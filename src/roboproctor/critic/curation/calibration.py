@@ -111,7 +111,7 @@ def calibrate(
 def _read_labels(path: PathLike, verdicts: Sequence[Verdict]) -> dict[str, Label]:
     episodes, known = {verdict.episode for verdict in verdicts}, dict[str, Label]()
     for row in read_table(path, ["label"]):
-        name = (row.text("id") or row.text("video") or row.needed("episode")).strip().replace("\\", "/")
+        name = (row.text("id") or row.text("video") or row.required("episode")).strip().replace("\\", "/")
         name = (
             f"episode_{int(name):06d}"
             if name not in episodes and name.isdecimal() and len(name) < 10

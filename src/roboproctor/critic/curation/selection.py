@@ -10,7 +10,7 @@ from roboproctor.critic.curation.calibration import episode_verdicts, quality
 from roboproctor.critic.store.folder import CALIBRATION, FORMAT, SELECTION, CriticFolder
 from roboproctor.errors import BadInput, require
 from roboproctor.host.paths import PathLike, user_path
-from roboproctor.host.storage import read_json, write_whole
+from roboproctor.host.storage import read_json, write_atomically
 
 THRESHOLD, MARGIN = 0.5, 0.1
 
@@ -85,5 +85,5 @@ def select(
 
 def _write(path: Path, content: bytes) -> str:
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, [content])
+    write_atomically(path, [content])
     return str(path)

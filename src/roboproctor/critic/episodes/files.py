@@ -119,11 +119,11 @@ def read_manifest(path: Path, task: str | None) -> list[Episode]:
     for row in read_table(path, ["video"] if task else ["video", "task"]):
         if row.flag("is_robot") is False:  # RBM's tables also list human demonstrations.
             continue
-        name = _file_name(row.needed("video"))
+        name = _file_name(row.required("video"))
         episodes.append(
             Episode(
                 id=row.text("id") or name,
-                task=task or row.needed("task"),
+                task=task or row.required("task"),
                 open=_cameras(path.parent, name, row),
                 label=row.choice("label", SPELLINGS),
                 source=row.text("source") or DEFAULT_SOURCE,
@@ -159,9 +159,12 @@ def _stages(row: Row) -> dict[str, str]:
     match row.cells.get("stages"):
         case dict(described):
             return {
-                row.but(stages=name).needed("stages"): row.but(stages=described[name]).text("stages") or ""
+                row.with_cells(stages=name).required("stages"): row.with_cells(stages=described[name]).text(
+                    "stages"
+                )
+                or ""
                 for name in described
             }
         case list(names):
-            return {row.but(stages=name).needed("stages"): "" for name in names}
+            return {row.with_cells(stages=name).required("stages"): "" for name in names}
     return {name.strip(): "" for name in (row.word("stages") or "").split(">") if name.strip()}

@@ -95,7 +95,7 @@ class LeRobotDataset:
     def _tasks(self) -> dict[int, str]:
         if not self._packed:
             rows = read_table(require_content(self.root / "meta/tasks.jsonl"), ["task_index", "task"])
-            return {row.cells["task_index"]: row.needed("task") for row in rows}
+            return {row.cells["task_index"]: row.required("task") for row in rows}
         table = pq.ParquetFile(require_content(self.root / "meta/tasks.parquet")).read().to_pydict()
         return dict(zip(table["task_index"], table.get("task") or table["__index_level_0__"], strict=True))
 

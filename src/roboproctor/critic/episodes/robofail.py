@@ -18,12 +18,12 @@ def read_robofail(folder: Path, rows: Sequence[Row]) -> list[Episode]:
     for row in rows:
         turns = {turn["from"]: " ".join(turn["value"].split()) for turn in row.cells["conversations"]}
         sub_task = _SUB_TASK.search(turns["human"])
-        image = Path(row.needed("image"))
+        image = Path(row.required("image"))
         places = [folder / image, folder / "images" / image]
         answer = turns.get("gpt")
         episodes.append(
             Episode(
-                id=row.needed("id"),
+                id=row.required("id"),
                 task=sub_task[1] if sub_task else turns["human"].replace("<image>", "").strip(),
                 open=one_camera(open_montage, next(filter(Path.exists, places), places[0])),
                 label=("successful" if answer.lower().startswith("yes") else "failure") if answer else None,

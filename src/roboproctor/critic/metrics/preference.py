@@ -25,7 +25,7 @@ def _extras(rows: Sequence[Row]) -> dict[str, Any]:
     baselines: dict[str, dict[str, float | None]] = {"coin": {"accuracy": 0.5}}
     if rows and all("shown_first" in row.cells for row in rows):
         baselines["always the first slot"] = _aggregate(
-            [r.but(winner=r.cells["shown_first"]) for r in rows]
+            [r.with_cells(winner=r.cells["shown_first"]) for r in rows]
         ).means()
     return {"unlabelled": sum(row.choice("better", _SIDES) is None for row in rows), "baselines": baselines}
 

@@ -43,7 +43,7 @@ def _aggregate(rows: Sequence[Row]) -> GroupedMean:
 def _extras(rows: Sequence[Row]) -> dict[str, Any]:
     def blind(guess: Callable[[int], list[float]]) -> dict[str, float | None]:
         return _aggregate(
-            [row.but(progress=guess(len(row.numbers("progress") or []))) for row in rows]
+            [row.with_cells(progress=guess(len(row.numbers("progress") or []))) for row in rows]
         ).means()
 
     return {

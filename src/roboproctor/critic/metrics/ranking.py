@@ -30,7 +30,7 @@ def _aggregate(rows: Sequence[Row]) -> GroupedMean:
     tasks: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         if label := row.choice("label", SPELLINGS):
-            tasks[source_of(row), row.needed("task")][label].append(row.number("score") or 0.0)
+            tasks[source_of(row), row.required("task")][label].append(row.number("score") or 0.0)
     totals = GroupedMean("kendall_tau_a", "correct", "tied", "inverted")
     for (source, task), scores in tasks.items():
         ranked = [scores[label] for label in LABELS if label in scores]
@@ -43,7 +43,7 @@ def _aggregate(rows: Sequence[Row]) -> GroupedMean:
 
 
 def _extras(rows: Sequence[Row]) -> dict[str, Any]:
-    constant = _aggregate([row.but(score=0.5) for row in rows]).means()
+    constant = _aggregate([row.with_cells(score=0.5) for row in rows]).means()
     unlabelled = sum(row.choice("label", SPELLINGS) is None for row in rows)
     return {"unlabelled": unlabelled, "baselines": {"constant score": constant}}
 

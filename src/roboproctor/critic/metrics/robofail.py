@@ -77,7 +77,10 @@ def _aggregate(parser: str, rows: Sequence[Row]) -> GroupedMean:
 
 def _extras(parser: str, rows: Sequence[Row]) -> dict[str, Any]:
     def always(answer: str) -> dict[str, Any]:
-        return {**_aggregate(parser, [row.but(answer=answer) for row in rows]).means(), "answer": answer}
+        return {
+            **_aggregate(parser, [row.with_cells(answer=answer) for row in rows]).means(),
+            "answer": answer,
+        }
 
     parsed = _parse_rows(parser, rows)
     cells = Counter((truth[0], said is not None and said[0] == truth[0]) for _, truth, said in parsed)

@@ -38,7 +38,7 @@ def read_rubric(path: PathLike) -> list[Criterion]:
         log.warning("The column %r of %s is not used. Those that are: %s.", column, path, ", ".join(COLUMNS))
     criteria = []
     for row in rows:
-        text, required, weight = row.needed("criterion"), bool(row.flag("required")), row.number("weight")
+        text, required, weight = row.required("criterion"), bool(row.flag("required")), row.number("weight")
         weight = float(not required) if weight is None else weight
         if len(text) > MAX_LENGTH:
             row.refuse(f"the criterion is over the limit of {MAX_LENGTH} characters.")

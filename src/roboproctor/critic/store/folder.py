@@ -15,7 +15,14 @@ from roboproctor.critic.episodes.episode import SPELLINGS, Label
 from roboproctor.critic.store.verdicts import AnyVerdict, Verdict
 from roboproctor.errors import BadInput
 from roboproctor.host.paths import PathLike, user_path
-from roboproctor.host.storage import append_line, make_room, read_json, sole_writer, write_json, write_whole
+from roboproctor.host.storage import (
+    append_line,
+    read_json,
+    reserve_space,
+    sole_writer,
+    write_atomically,
+    write_json,
+)
 from roboproctor.tables import read_table
 
 log = logging.getLogger(__name__)
@@ -108,7 +115,7 @@ class CriticFolder:
         if not (self.path / LABELS_FILE).exists():
             return {}
         rows = read_table(self.path / LABELS_FILE, ["episode", "label"])
-        return {row.needed("episode"): label for row in rows if (label := row.choice("label", SPELLINGS))}
+        return {row.required("episode"): label for row in rows if (label := row.choice("label", SPELLINGS))}
 
     def store_label(self, episode: str, label: Label) -> None:
         """Add or replace the label of one episode."""
@@ -116,7 +123,7 @@ class CriticFolder:
             {"episode": name, "label": given} for name, given in (self.labels() | {episode: label}).items()
         )
         # It has a draft of its own, since a command may be writing verdicts meanwhile.
-        write_whole(
+        write_atomically(
             self.path / LABELS_FILE, [msgspec.json.Encoder().encode_lines(rows)], draft=".labels-draft"
         )
 
@@ -148,9 +155,9 @@ class CriticFolder:
             finally:
                 os.truncate(self.path / REPLIES, (self.path / REPLIES).stat().st_size)  # Frees the reserve.
 
-    def make_room(self) -> None:
+    def reserve_space(self) -> None:
         """Reserve disk space for the replies in flight, so that none is lost, or raise OSError."""
-        make_room(self.path / REPLIES, RESERVED_BYTES)
+        reserve_space(self.path / REPLIES, RESERVED_BYTES)
 
     def _archive_verdicts(self) -> None:
         """Move the verdicts, and what was derived from them, to a new folder under earlier/."""
@@ -186,4 +193,4 @@ class CriticFolder:
         ):
             self._archive_verdicts()
         write_json(self.path / TERMS, terms)
-        write_whole(self.path / VERDICTS, (msgspec.json.encode(verdict) + b"\n" for verdict in verdicts))
+        write_atomically(self.path / VERDICTS, (msgspec.json.encode(verdict) + b"\n" for verdict in verdicts))

@@ -18,7 +18,7 @@ from roboproctor.critic.training.stored import ABOUT, ENCODER, LAYERS, ModelInfo
 from roboproctor.critic.training.targets import Dataset, Targets, from_labels, from_preferences, from_verdicts
 from roboproctor.errors import BadInput, require
 from roboproctor.host.paths import PathLike, user_path
-from roboproctor.host.storage import sole_writer, write_json, write_whole
+from roboproctor.host.storage import sole_writer, write_atomically, write_json
 from roboproctor.stats import share
 
 MIN_EPISODES, MAX_FRAMES = 10, 100_000
@@ -105,7 +105,7 @@ def fit(
                 unseen, *(logits.sigmoid().numpy() for logits in held_out.final_logits(head))
             ),
         )
-        write_whole(folder / about.weights, [weights])
+        write_atomically(folder / about.weights, [weights])
         write_json(folder / ABOUT, about)  # Last, so that a kill leaves the earlier model whole.
         for name in set(leftovers) - {about.weights}:
             (folder / name).unlink()

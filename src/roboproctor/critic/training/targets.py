@@ -87,7 +87,7 @@ def from_preferences(episodes: Sequence[Episode], path: PathLike) -> Dataset:
     """Take pairs from a table with rows of `a`, `b` and `winner`."""
     dataset = Dataset({episode.id: Targets(episode) for episode in episodes})
     for row in read_table(path, ["a", "b", "winner"]):
-        a, b = (row.needed(side).strip().replace("\\", "/") for side in "ab")
+        a, b = (row.required(side).strip().replace("\\", "/") for side in "ab")
         for name in (a, b):
             if name not in dataset.targets:
                 row.refuse(f"there is no episode {name!r}. Episodes have names such as {episodes[0].id!r}.")

@@ -153,7 +153,7 @@ class ModelConnection:
     run_budget: RunBudget
 
     @property
-    def facts(self) -> dict[str, Any]:
+    def record_fields(self) -> dict[str, Any]:
         """The fields of the record that describe the model."""
         endpoint = self.endpoint
         where = {"provider": endpoint.provider.maker, "base_url": endpoint.public_url}

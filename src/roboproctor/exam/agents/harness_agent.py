@@ -27,7 +27,7 @@ PROMPT = (
 class HarnessAgent(Program):
     """`-a HARNESS[:MODEL]`: a coding agent's command line, which reaches its model through the gateway."""
 
-    grace = 10.0  # For its last call to the model.
+    grace_seconds = 10.0  # For its last call to the model.
 
     def __init__(self, request: AgentRequest, harness: Harness) -> None:
         self._harness, self._model = harness, _connect_harness(harness, request)
@@ -36,7 +36,7 @@ class HarnessAgent(Program):
         name = f"{harness.name}:{endpoint.model}{f'@{endpoint.effort}' if endpoint.effort else ''}"
         super().__init__(request, self._install.command, name=name)
         identity = {"program_hash": None, "harness": harness.name, "harness_version": self.fingerprint}
-        self.facts = {**self.facts, **identity}
+        self.record_fields = {**self.record_fields, **identity}
 
     def _connect(self, conditions: Conditions) -> ModelConnection:
         return self._model
@@ -60,7 +60,9 @@ class HarnessAgent(Program):
             return exit_
         cause = meter.last_refusal or last_line(context.output.read_bytes())
         return replace(
-            exit_, broke="harness", fault=f"{self._harness.name} never got an answer from its model: {cause}"
+            exit_,
+            ended_by="harness",
+            fault=f"{self._harness.name} never got an answer from its model: {cause}",
         )
 
 

@@ -24,7 +24,7 @@ class Noop(Program):
     """`-a noop`: a program that exits at once, and so must fail every task."""
 
     shipped = True
-    looks = False
+    uses_cameras = False
 
     def __init__(self, request: AgentRequest) -> None:
         _refuse_argument(request)

@@ -84,26 +84,26 @@ class PlugInAgent(Agent):
             raise ValueError(f"its name must be printable text, and is {self.name!r}")
         if not isinstance(agent.fingerprint, str):
             raise TypeError(f"its fingerprint must be text, and is {agent.fingerprint!r}")
-        self.looks, self.grace = bool(agent.looks), float(agent.grace)
+        self.uses_cameras, self.grace_seconds = bool(agent.uses_cameras), float(agent.grace_seconds)
         self.connection = agent.connection if isinstance(agent, Program) else None
         if isinstance(agent, Program):
-            if unknown := agent.facts.keys() - set(Record.__struct_fields__):
+            if unknown := agent.record_fields.keys() - set(Record.__struct_fields__):
                 raise ValueError(f"a record has no field {min(unknown)!r}")
             self.isolation, self.limits_note = agent.sandbox.name, agent.limits_note
-            self.fingerprint, self.facts = agent.fingerprint, agent.facts
+            self.fingerprint, self.record_fields = agent.fingerprint, agent.record_fields
         else:
             self.fingerprint = _fingerprint_with_source(request.spec, agent)
-        if not self.facts.get("harness"):
-            self.facts = {**self.facts, "program_hash": self.fingerprint or None}
+        if not self.record_fields.get("harness"):
+            self.record_fields = {**self.record_fields, "program_hash": self.fingerprint or None}
 
     def prepare(self, entry: Entry, setting: Setting) -> None:
         with before_attempts(self._plug_in):
             self._agent.prepare(entry, setting)
 
-    def obstacle(self) -> str | None:
+    def stop_reason(self) -> str | None:
         try:
             with _during_attempt(self._plug_in):
-                return str(self._agent.obstacle() or "") or None
+                return str(self._agent.stop_reason() or "") or None
         except HostError as error:
             return str(error)
 
@@ -145,7 +145,7 @@ class _RunningPlugIn(RunningAgent):
             exit_ = self._running.stop()
             if not (isinstance(exit_, Exit) and (exit_.code is None or type(exit_.code) is int)):
                 raise TypeError(f"`stop` returned {exit_!r}, and must return an Exit with an int or None")
-        if fault := exit_.fault or exit_.broke:
+        if fault := exit_.fault or exit_.ended_by:
             raise HostError(f"the plug-in {self._plug_in} gave up: {fault}")
         return Exit(exit_.code)
 

@@ -104,12 +104,12 @@ class Program(Agent):
         )
         self.fingerprint = self._fingerprint()
         self.limits_note = self._describe_limits()
-        self.facts = {
+        self.record_fields = {
             "program_hash": self.fingerprint or None,
             "gpu": gpu.describe() if conditions.gpu else None,
             "memory_limit": conditions.limits.memory_mb,
             "process_limit": conditions.limits.processes,
-            **(self.connection.facts if self.connection else {}),
+            **(self.connection.record_fields if self.connection else {}),
         }
 
     def prepare(self, entry: Entry, setting: Setting) -> None:
@@ -117,7 +117,7 @@ class Program(Agent):
         if self.connection:
             self.connection.endpoint.require_key()
 
-    def obstacle(self) -> str | None:
+    def stop_reason(self) -> str | None:
         return self.connection.run_budget.shortfall if self.connection else None
 
     def start(self, context: AttemptContext) -> RunningAgent:
@@ -150,10 +150,13 @@ class Program(Agent):
             on_failure.pop_all()
         if gateway and (listener := listener or supervisor.listener):
             gateway.serve(listener, supervisor.interrupt)
-        facts = {}
+        record_fields = {}
         if conditions.packages:  # These fields are those of --with. Its own packages are in its fingerprint.
-            facts = {"packages": added_packages(environment), "package_hashes": package_hashes(needs.python)}
-        return RunningProgram(self, supervisor, gateway, context, facts)
+            record_fields = {
+                "packages": added_packages(environment),
+                "package_hashes": package_hashes(needs.python),
+            }
+        return RunningProgram(self, supervisor, gateway, context, record_fields)
 
     def _python(self, entry: Entry, practice: bool) -> Environment:
         wanted = self._all_packages
@@ -203,11 +206,18 @@ class Program(Agent):
         """Add to `exit_` what the gateway saw: the tokens, the cost, and whether it ended the attempt."""
         meter = gateway.meter
         efforts = gateway.efforts.most_common(1)
-        facts = {**exit_.facts, **meter.totals(), **({"effort": efforts[0][0]} if efforts else {})}
-        if exit_.broke or not (ending := meter.ending):
-            return replace(exit_, facts=facts)
+        record_fields = {
+            **exit_.record_fields,
+            **meter.totals(),
+            **({"effort": efforts[0][0]} if efforts else {}),
+        }
+        if exit_.ended_by or not (ending := meter.ending):
+            return replace(exit_, record_fields=record_fields)
         return replace(
-            exit_, facts=facts, broke=ending.cause, fault=None if ending.cause == "budget" else ending.reason
+            exit_,
+            record_fields=record_fields,
+            ended_by=ending.cause,
+            fault=None if ending.cause == "budget" else ending.reason,
         )
 
 
@@ -220,11 +230,15 @@ class RunningProgram(RunningAgent):
         supervisor: Supervisor,
         gateway: "Gateway | None",
         context: AttemptContext,
-        facts: dict[str, Any],
+        record_fields: dict[str, Any],
     ) -> None:
-        self.workspace, self.pid, self.guards = supervisor.workspace, supervisor.pid, supervisor.guards
+        self.workspace, self.pid, self.wrapper_depth = (
+            supervisor.workspace,
+            supervisor.pid,
+            supervisor.wrapper_depth,
+        )
         self._program, self._supervisor, self._gateway = program, supervisor, gateway
-        self._context, self._facts = context, facts
+        self._context, self._record_fields = context, record_fields
 
     def fileno(self) -> int:
         return self._supervisor.fileno()
@@ -232,7 +246,7 @@ class RunningProgram(RunningAgent):
     def stop(self) -> Exit:
         program, gateway = self._program, self._gateway
         try:
-            exit_ = replace(self._supervisor.stop(), facts=self._facts)
+            exit_ = replace(self._supervisor.stop(), record_fields=self._record_fields)
         finally:
             if gateway:
                 gateway.close(patient=not self._context.workers.closed)
@@ -240,7 +254,7 @@ class RunningProgram(RunningAgent):
             return exit_
         if gateway.fault:
             raise HostError(f"the gateway failed: {gateway.fault!r}")
-        name, version = program.facts.get("harness"), program.facts.get("harness_version")
+        name, version = program.record_fields.get("harness"), program.record_fields.get("harness_version")
         gateway.write_transcript({"name": name or program.name, "version": version or "unknown"})
         return program._conclude(exit_, gateway, self._context)
 

@@ -20,7 +20,7 @@ class Reference(Agent):
     name = "reference"
     shipped = True
     ceiling = True
-    looks = False
+    uses_cameras = False
 
     def prepare(self, entry: Entry, setting: Setting) -> None:
         if entry.task.reference is None:

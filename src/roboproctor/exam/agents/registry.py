@@ -16,7 +16,6 @@ from roboproctor.exam.agents.kinds import PythonFile
 from roboproctor.exam.agents.plug_ins import PlugInAgent
 from roboproctor.exam.agents.request import AgentFactory, AgentRequest
 from roboproctor.exam.attempt.agent import Agent
-from roboproctor.exam.sandbox.choice import SANDBOXES as SANDBOXES
 from roboproctor.exam.sandbox.choice import choose_isolation
 from roboproctor.host.paths import PathLike
 from roboproctor.registry import Registry
@@ -61,7 +60,9 @@ def find_agents(specs: Iterable[PathLike], conditions: Conditions) -> list[Agent
             log.warning("%s runs outside the sandbox, with your own rights and no limits.", agent.name)
     if not agents:
         raise BadInput("No agent was named. Try -a example.")
-    conditions.refuse_unused([agent.facts["model"] for agent in agents.values() if "model" in agent.facts])
+    conditions.refuse_unused(
+        [agent.record_fields["model"] for agent in agents.values() if "model" in agent.record_fields]
+    )
     return list(agents.values())
 
 

@@ -126,7 +126,7 @@ def _used_practice_scene(folder: str | Path) -> bool:
     return False
 
 
-def derived(folder: str | Path) -> str:
+def method_from_files(folder: str | Path) -> str:
     """Return the method that the files of the attempt in `folder` show, or `UNKNOWN` if they cannot tell."""
     calls = read_calls(f"{folder}/{CALLS}")
     method = UNKNOWN if calls is None else classify_calls(calls)
@@ -201,7 +201,7 @@ def method_of(
 
     The label is used only if the files cannot tell, and it is of the attempt that began at `started_at`.
     """
-    method = derived(folder)
+    method = method_from_files(folder)
     return (
         (label.method, label)
         if method == UNKNOWN and label and label.started_at == started_at

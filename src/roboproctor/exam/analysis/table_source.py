@@ -147,11 +147,11 @@ def _agent_fields(row: Row) -> dict[str, Any]:
     if effort := next((column for column in ("asked_effort", "effort") if column in row.cells), None):
         stated["effort"] = _name_keeping_none(row, effort)
     stated["time_limit"] = stated.get("time_limit") or UNKNOWN
-    name, ceiling = _name(row, "agent", literal=True) or row.needed("agent"), bool(row.flag("ceiling"))
+    name, ceiling = _name(row, "agent", literal=True) or row.required("agent"), bool(row.flag("ceiling"))
     return {
         "name": name,
         "agent": name,
-        "setting": row.needed("setting").strip().lower(),
+        "setting": row.required("setting").strip().lower(),
         "ceiling": ceiling,
         "identity": Identity(**stated, fingerprint=_name(row, "agent_fingerprint") or UNKNOWN),
         "sent_effort": _name_keeping_none(row, "effort"),
@@ -162,8 +162,8 @@ def _agent_fields(row: Row) -> dict[str, Any]:
 
 def _task_fields(row: Row) -> dict[str, Any]:
     """Read the fields of `AttemptFacts` that say which task was sat, and how far the attempt came."""
-    row.needed("outcome")
-    task, outcome = row.needed("task").strip(), row.choice("outcome", _OUTCOMES) or "no_verdict"
+    row.required("outcome")
+    task, outcome = row.required("task").strip(), row.choice("outcome", _OUTCOMES) or "no_verdict"
     stages = intern_stages(_json(row, "stage_kinds", tuple[tuple[str, str, bool], ...]) or ())
     failed = _name(row, "failed_stage", literal=bool(stages)) if outcome == "failed" else None
     total, met, ever, at = (

@@ -51,24 +51,24 @@ class Exit:
 
     Attributes:
         code: Its exit status, or None if it had to be stopped.
-        broke: What ended it, if it did not end by itself: "memory_limit", "process_limit", "time_limit",
+        ended_by: What ended it, if it did not end by itself: "memory_limit", "process_limit", "time_limit",
             "budget", or one of `FAULTS`.
         fault: For one of `FAULTS`, the reason in words.
-        facts: Fields of the record, such as its tokens.
+        record_fields: Fields of the record, such as its tokens.
         crowded_at: Each time at which it had more threads ready to run than the host has cores. This and
             the next two are on the monotonic clock.
         may_stop_from: The time from which it may have paused its own processes. By default that can
             never be ruled out.
-        gave_way_at: The time at which it first changed the priority or the cores of its own processes.
+        reprioritised_at: The time at which it first changed the priority or the cores of its own processes.
     """
 
     code: int | None = None
-    broke: str | None = None
+    ended_by: str | None = None
     fault: str | None = None
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    record_fields: Mapping[str, Any] = field(default_factory=dict)
     crowded_at: Sequence[float] = ()
     may_stop_from: float = -math.inf
-    gave_way_at: float = math.inf
+    reprioritised_at: float = math.inf
 
 
 class RunningAgent(ABC):
@@ -80,12 +80,12 @@ class RunningAgent(ABC):
         workspace: An open descriptor of the workspace, if the agent works in a copy of the one that it was
             given. The attempt closes it.
         pid: The process below which all of the agent's are, if it runs on this machine.
-        guards: How many levels of that tree, from the top, are roboproctor's and not the agent's.
+        wrapper_depth: How many levels of that tree, from the top, are roboproctor's and not the agent's.
     """
 
     workspace: int | None = None
     pid: int | None = None
-    guards: int = 1
+    wrapper_depth: int = 1
 
     @abstractmethod
     def fileno(self) -> int:
@@ -104,15 +104,16 @@ class Agent(ABC):
     """An examinee. To run a command in the sandbox, use `Program` and implement nothing.
 
     Any other subclass runs with the user's own rights, and its records say `isolation: none`. It must
-    implement `start`. It may implement `prepare` and `obstacle`, and set the first four attributes. Threads
-    share one instance for all its attempts, so an attempt's state belongs in its `RunningAgent`.
+    implement `start`. It may implement `prepare` and `stop_reason`, and set the first four attributes.
+    Threads share one instance for all its attempts, so an attempt's state belongs in its `RunningAgent`.
 
     Attributes:
         name: Its name in records. A plug-in's is by default all that followed `-a`.
         fingerprint: Text that changes whenever the same name would stand for another agent, such as a hash
             of its weights. A run does not resume with another one.
-        looks: Whether it may use the cameras, which are then made ready before it starts.
-        grace: The seconds that it gets, once the robot has stopped for good, to finish writing and exit.
+        uses_cameras: Whether it may use the cameras, which are then made ready before it starts.
+        grace_seconds: The seconds that it gets, once the robot has stopped for good, to finish writing and
+            exit.
 
     The other attributes are for roboproctor's own agents. A plug-in's are filled in for it:
 
@@ -120,19 +121,19 @@ class Agent(ABC):
     - `shipped`: whether it is part of roboproctor, and so may run where no sandbox works.
     - `ceiling`: whether it gets every switch, to show what can be reached, and is no contestant.
     - `limits_note`: what the brief says of the resources that it may use.
-    - `facts`: fields of the record, such as its harness and model.
+    - `record_fields`: fields of the record, such as its harness and model.
     """
 
     name: str
     fingerprint: str = ""
-    looks: bool = True
-    grace: float = 2.0
+    uses_cameras: bool = True
+    grace_seconds: float = 2.0
 
     isolation: str = "none"
     shipped: bool = False
     ceiling: bool = False
     limits_note: str = ""
-    facts: Mapping[str, Any] = {}
+    record_fields: Mapping[str, Any] = {}
 
     @abstractmethod
     def start(self, context: AttemptContext) -> RunningAgent:
@@ -149,6 +150,6 @@ class Agent(ABC):
             BadInput: If it cannot sit this task. The command then ends with that message.
         """
 
-    def obstacle(self) -> str | None:
+    def stop_reason(self) -> str | None:
         """Return why it can make no more attempts, which stops the run, or None. It is asked before each."""
         return None

@@ -97,7 +97,7 @@ def unjudged(attempt: Attempt, reason: str) -> Record:
         passes_blind=proofs.passes_blind(suite, task.id),
         versions={"roboproctor": __version__},
         started_at=time.time(),
-        **agent.facts,
+        **agent.record_fields,
     )
 
 
@@ -170,7 +170,7 @@ def _host_scene(attempt: Attempt, context: AttemptContext, folder: Path) -> Work
         socket=context.socket,
         folder=folder,
         practice=context.practice,
-        warm_cameras=attempt.agent.looks,
+        warm_cameras=attempt.agent.uses_cameras,
         packages=attempt.entry.suite.recorded_packages,
     )
     return context.workers.start(attempt.entry, job, folder / WORKER_LOG)
@@ -202,7 +202,7 @@ def _run_agent(
         cause = worker.receive(AttemptEnded).cause
         simulator_hung = cause == "time_limit" and time.monotonic() - ended > STALL
         if cause != "time_limit":
-            first_ready([running], attempt.agent.grace)
+            first_ready([running], attempt.agent.grace_seconds)
     finally:
         exit_ = running.stop()
     outcome = AgentOutcome(

@@ -108,15 +108,15 @@ def _with_agent_outcome(record: Record, agent: AgentOutcome, stalls: Stalls) -> 
         ended_by=_ended_by(agent, realtime=record.slowdown is not None),
         exit_code=agent.exit.code,
     )
-    return replace(record, **agent.exit.facts)
+    return replace(record, **agent.exit.record_fields)
 
 
 def _ended_by(agent: AgentOutcome, realtime: bool) -> str:
     """Return the session's cause, or else the limit or fault that was behind it."""
     # An agent that waits on a failing provider may well be stopped by a clock, and not exit.
     stopped_by_a_clock = agent.cause == "time_limit" or (agent.cause == "horizon" and realtime)
-    if agent.exit.broke and (agent.cause == "exit" or (stopped_by_a_clock and agent.exit.fault)):
-        return agent.exit.broke
+    if agent.exit.ended_by and (agent.cause == "exit" or (stopped_by_a_clock and agent.exit.fault)):
+        return agent.exit.ended_by
     return agent.cause
 
 

@@ -95,7 +95,7 @@ class StallMonitor:
             blocked: The worker's `Clock.blocked`.
         """
         stops = self._stops + [stall for stall in self._agent_stops if stall.end < exit_.may_stop_from]
-        waits = [stall for stall in self._waits if stall.end < exit_.gave_way_at]
+        waits = [stall for stall in self._waits if stall.end < exit_.reprioritised_at]
         idle = [Stall(*span) for span in blocked]
         waits, idle = (
             [stall for stall in stalls if not was_crowded(stall.start, stall.end, exit_.crowded_at)]
@@ -109,7 +109,7 @@ class StallMonitor:
     def _read_threads(self) -> tuple[dict[int, ThreadTimes], set[int]]:
         """Return all the attempt's threads by id, and the ids of those that the agent can signal."""
         agent_tree = dict(islice(threads_below(self._agent.pid), MAX_THREADS)) if self._agent.pid else {}
-        in_reach = {tid for tid, thread in agent_tree.items() if thread.depth >= self._agent.guards}
+        in_reach = {tid for tid, thread in agent_tree.items() if thread.depth >= self._agent.wrapper_depth}
         return dict(threads_below(self._simulator)) | agent_tree, in_reach
 
     def _sample(self) -> None:

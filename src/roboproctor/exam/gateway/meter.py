@@ -61,7 +61,7 @@ class Meter:
 
         A budget ends an attempt only here, so that the last reply that was paid for is acted on.
         """
-        self.run_budget.make_room()
+        self.run_budget.reserve_space()
         has_limit = self.budget is not None or self.run_budget.limit is not None
         async with AsyncExitStack() as reservations:
             if has_limit and self.price and not self.halt:
@@ -71,13 +71,13 @@ class Meter:
 
     async def _reserve(self, cost: float, reservations: AsyncExitStack) -> Halt | None:
         try:
-            await reservations.enter_async_context(self._own_budget.room_for(cost))
+            await reservations.enter_async_context(self._own_budget.reserve(cost))
         except BudgetExhausted:
             return Halt("budget", f"the attempt's budget of ${self.budget:g} is used up")
         began = time.monotonic()
         try:  # Waiting for other attempts' calls is not the agent's doing, so it is limited as an outage is.
             async with asyncio.timeout(OUTAGE_SHARE * self.time_limit - self._lost_seconds):
-                await reservations.enter_async_context(self.run_budget.budget.room_for(cost))
+                await reservations.enter_async_context(self.run_budget.budget.reserve(cost))
         except (BudgetExhausted, TimeoutError):
             reserved = "the rest of the run's budget is reserved for other calls. Raise --budget to go on"
             return Halt("run_budget", self.run_budget.shortfall or reserved)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roboproctor.exam.gateway.listening import MALFORMED
-from roboproctor.host.storage import append_line, make_room
+from roboproctor.host.storage import append_line, reserve_space
 from roboproctor.llm.budget import Budget
 from roboproctor.llm.prices import Usage
 
@@ -55,9 +55,9 @@ class RunBudget:
             return None
         return f"the run's budget of ${self.limit:g} is used up. Raise --budget to go on"
 
-    def make_room(self) -> None:
+    def reserve_space(self) -> None:
         """Set disk space aside before a call, so that a full disk stops it and cannot hide its cost."""
-        make_room(self._run / LEDGER, _SPARE_BYTES)
+        reserve_space(self._run / LEDGER, _SPARE_BYTES)
 
     def pay(self, payment: Payment) -> None:
         """Count a call against the budget, and write it in the ledger."""

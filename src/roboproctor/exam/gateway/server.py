@@ -23,7 +23,8 @@ from roboproctor.exam.gateway.listening import MALFORMED, ReplyParser
 from roboproctor.exam.gateway.meter import Meter
 from roboproctor.exam.gateway.transcript import Transcript
 from roboproctor.exam.gateway.wires import BY_MAKER
-from roboproctor.exam.gateway.wires.wire import Json, Route, Wire
+from roboproctor.exam.gateway.wires.wire import Route, Wire
+from roboproctor.json_types import Json
 from roboproctor.llm.errors import ProviderError, read_error
 from roboproctor.llm.prices import Usage
 from roboproctor.llm.providers import Endpoint

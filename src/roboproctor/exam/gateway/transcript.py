@@ -14,7 +14,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from roboproctor.exam.gateway.wires.wire import InlineImage, Item, Json, ParsedReply, ToolCall
+from roboproctor.exam.gateway.wires.wire import InlineImage, Item, ParsedReply, ToolCall
+from roboproctor.json_types import Json
 
 FILE, IMAGES = "transcript.json", "images"
 MAX_BYTES = 256 * 2**20

@@ -44,7 +44,7 @@ class McpPlayer(Player):
 
     def __init__(self, name: str, setting: Setting) -> None:
         super().__init__(name)
-        self.facts = {"harness": "mcp"}
+        self.record_fields = {"harness": "mcp"}
         self._setting = setting
         self._started: Future[_StartedAttempt] = Future()
         self._record: Future[Record] | None = None

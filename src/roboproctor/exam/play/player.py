@@ -42,7 +42,7 @@ class RunningPlayer(RunningAgent):
 class Player(Agent):
     """An agent that roboproctor does not start or sandbox, and that connects to the robot by itself."""
 
-    grace = 0.2  # For the reply to `finish` to arrive.
+    grace_seconds = 0.2  # For the reply to `finish` to arrive.
 
     def __init__(self, name: str) -> None:
         if not name.strip() or not name.isprintable():

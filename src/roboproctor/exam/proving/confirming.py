@@ -14,7 +14,7 @@ from roboproctor.exam.runs.executor import for_each
 from roboproctor.exam.worker.jobs.checks import DigestBehaviour, ReferenceDigest, WorldDigest
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.host.cores import usable_cores
-from roboproctor.host.environments import cache_folder
+from roboproctor.host.paths import cache_folder
 from roboproctor.host.storage import write_json
 from roboproctor.suites import proofs
 from roboproctor.suites.catalogue import Entry

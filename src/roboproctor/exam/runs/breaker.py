@@ -26,8 +26,8 @@ class CircuitBreaker:
     def check(self, agent: Agent) -> str | None:
         """Return why the run has stopped, or None if `agent` may make its next attempt."""
         with self._lock:
-            if obstacle := agent.obstacle():
-                self._stop(obstacle)
+            if stop_reason := agent.stop_reason():
+                self._stop(stop_reason)
             return self._cause
 
     def count(self, record: Record) -> None:

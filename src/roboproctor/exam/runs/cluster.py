@@ -23,7 +23,7 @@ from roboproctor.exam.agents.plug_ins import PlugInAgent
 from roboproctor.exam.agents.program import Program
 from roboproctor.exam.attempt.attempt import Attempt, unjudged
 from roboproctor.exam.attempt.record import Record
-from roboproctor.exam.runs.host import Host, need_cameras, seats
+from roboproctor.exam.runs.host import Host, capacity, need_cameras
 from roboproctor.exam.runs.node import AttemptRequest, Node, NodeSetup
 from roboproctor.suites.suite import Suite
 
@@ -105,7 +105,7 @@ class Cluster(Host):
             if found["Alive"] and (cores := found["Resources"].get("CPU")):
                 actor = ray.remote(Node).options(
                     num_cpus=0,
-                    max_concurrency=seats(cores, self._jobs, None) + 2,
+                    max_concurrency=capacity(cores, self._jobs, None) + 2,
                     scheduling_strategy=NodeAffinitySchedulingStrategy(found["NodeID"], soft=False),
                 )
                 name = f"{found['NodeManagerHostname']} {found['NodeID'][:6]}"
@@ -147,7 +147,7 @@ class Cluster(Host):
         """Write down a node's payments, and tell it what the run has spent, until the run ends."""
         try:
             while not self.closed:
-                self._run_budget.make_room()
+                self._run_budget.reserve_space()
                 if payment := node.call(Node.exchange, self._run_budget.budget.spent).result():
                     self._run_budget.pay(payment)
         except (RayError, OSError) as error:
@@ -162,8 +162,10 @@ class Cluster(Host):
                 ray.kill(node.actor)
             self._changed.notify_all()
 
-    def seats(self, slowdown: float | None) -> int:
-        return max(1, sum(seats(node.cores, self._jobs, slowdown) for node in self._nodes if not node.fault))
+    def capacity(self, slowdown: float | None) -> int:
+        return max(
+            1, sum(capacity(node.cores, self._jobs, slowdown) for node in self._nodes if not node.fault)
+        )
 
     def _reserve_node(self, attempt: Attempt) -> _NodeState | None:
         """Wait for a free place, and take it on the least busy node. Return None if no node can sit this."""
@@ -174,8 +176,8 @@ class Cluster(Host):
                     node for node in self._nodes if not (node.fault or attempt.entry.suite in node.unable)
                 ]
             ):
-                node = min(usable, key=lambda node: node.busy / seats(node.cores, self._jobs, slowdown))
-                if node.busy < seats(node.cores, self._jobs, slowdown):
+                node = min(usable, key=lambda node: node.busy / capacity(node.cores, self._jobs, slowdown))
+                if node.busy < capacity(node.cores, self._jobs, slowdown):
                     node.busy += 1
                     return node
                 self._changed.wait()

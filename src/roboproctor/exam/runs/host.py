@@ -13,7 +13,7 @@ from roboproctor.host.cores import usable_cores
 from roboproctor.suites.suite import Suite
 
 
-def seats(cores: float, jobs: int | None, slowdown: float | None) -> int:
+def capacity(cores: float, jobs: int | None, slowdown: float | None) -> int:
     """Return how many attempts a machine sits at once.
 
     An attempt is a simulator and an agent, so in real time it needs two cores, whatever `jobs` asks for.
@@ -30,7 +30,7 @@ def seats(cores: float, jobs: int | None, slowdown: float | None) -> int:
 
 def need_cameras(attempts: Sequence[Attempt]) -> bool:
     """Return whether any of the attempts may render. A user's own reference may, unlike a shipped one."""
-    return any(a.agent.looks or (a.agent.ceiling and not a.entry.suite.shipped) for a in attempts)
+    return any(a.agent.uses_cameras or (a.agent.ceiling and not a.entry.suite.shipped) for a in attempts)
 
 
 class Host(ABC):
@@ -43,7 +43,7 @@ class Host(ABC):
         """Build what the attempts need, or raise an error that says why none of them can be sat."""
 
     @abstractmethod
-    def seats(self, slowdown: float | None) -> int:
+    def capacity(self, slowdown: float | None) -> int:
         """Return how many attempts to sit at once: in real time at `slowdown`, or paused for None."""
 
     @abstractmethod
@@ -67,7 +67,7 @@ class ThisMachine(Host):
         self._jobs, self._workers = jobs, WorkerPool(cameras=cameras)
 
     def prepare(self, attempts: Sequence[Attempt]) -> None:
-        scratch.sweep()
+        scratch.remove_abandoned()
         distinct = {(a.agent, a.entry.task.id, a.setting): a for a in attempts}.values()
 
         def prepare(suite: Suite) -> None:
@@ -78,8 +78,8 @@ class ThisMachine(Host):
 
         self._workers.unusable |= prepare_each((attempt.entry.suite for attempt in distinct), prepare)
 
-    def seats(self, slowdown: float | None) -> int:
-        return seats(usable_cores(), self._jobs, slowdown)
+    def capacity(self, slowdown: float | None) -> int:
+        return capacity(usable_cores(), self._jobs, slowdown)
 
     def sit(self, attempt: Attempt, draft: Path) -> Record:
         if fault := self._workers.unusable.get(attempt.entry.suite):

@@ -93,7 +93,7 @@ class _RelayedBudget(RunBudget):
         self._owed: queue.SimpleQueue[tuple[Payment, threading.Event]] = queue.SimpleQueue()
         self._handed_over: threading.Event | None = None
 
-    def make_room(self) -> None:
+    def reserve_space(self) -> None:
         """Do nothing, since the ledger is the driver's."""
 
     def _earlier_costs(self) -> list[float]:

@@ -119,8 +119,8 @@ class Plan:
                 a.name: AgentTerms(
                     a.fingerprint,
                     None if a.shipped else a.isolation,
-                    a.facts.get("model"),
-                    a.facts.get("effort"),
+                    a.record_fields.get("model"),
+                    a.record_fields.get("effort"),
                 )
                 for a in self.agents
             },

@@ -8,7 +8,7 @@ from pathlib import Path
 from roboproctor.errors import BadInput, HostError
 from roboproctor.exam.attempt.judging import stage_records
 from roboproctor.exam.attempt.record import Record, StageRecord
-from roboproctor.exam.runs.audit import compare, differs
+from roboproctor.exam.runs.audit import check_fields, check_value
 from roboproctor.exam.runs.executor import OnProgress, for_each
 from roboproctor.exam.runs.folder import RunFolder, place_of
 from roboproctor.exam.session.versions import EXAM_VERSION
@@ -154,18 +154,22 @@ def _check_description(record: Record, entry: Entry) -> Iterator[str]:
     """Yield faults in what the record copies from its task, if today's task is still the same one."""
     task, where = entry.task, "the task"
     if entry.suite.fingerprint == record.fingerprint:
-        yield from compare(record, where, task_version=task.version)
+        yield from check_fields(record, where, task_version=task.version)
         if record.exam_version > 1:
-            yield from compare(record, where, family=task.family_id, level=task.level)
+            yield from check_fields(record, where, family=task.family_id, level=task.level)
         for name in entry.suite.recorded_packages:
             if pinned := entry.suite.pins.get(name):
-                yield from differs(f"the version of {name}", record.versions.get(name), pinned, "its suite")
+                yield from check_value(
+                    f"the version of {name}", record.versions.get(name), pinned, "its suite"
+                )
     if record.task_version == task.version:
-        yield from compare(record, where, robot=task.robot, embodiment=task.embodiment)
+        yield from check_fields(record, where, robot=task.robot, embodiment=task.embodiment)
         for stored, stage in zip(record.stages, task.stages, strict=False):
             for field in ("name", "category", "kind", "precise"):
                 now = bool(stage.precise) if field == "precise" else getattr(stage, field)
-                yield from differs(f"the {field} of stage {stage.name}", getattr(stored, field), now, where)
+                yield from check_value(
+                    f"the {field} of stage {stage.name}", getattr(stored, field), now, where
+                )
 
 
 def _difference(record: Record, entry: Entry, folder: RunFolder, workers: WorkerPool) -> str | None:

@@ -69,7 +69,7 @@ def _batches(due: list[Attempt], host: Host) -> list[tuple[str, list[Attempt], i
     If the cores cannot keep as many real-time clocks as `-j` asks for, those attempts go last, fewer at once.
     """
     realtime = [attempt for attempt in due if attempt.setting.realtime]
-    usual, fewer = host.seats(None), host.seats(due[0].slowdown)
+    usual, fewer = host.capacity(None), host.capacity(due[0].slowdown)
     if not realtime or fewer >= usual:
         return [("Attempts", due, usual)]
     log.info("Attempts in real time go %d at a time, so that the cores can keep their clocks.", fewer)

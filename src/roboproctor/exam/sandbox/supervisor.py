@@ -77,7 +77,7 @@ class Supervisor(RunningAgent):
                     pass_fds=[launchers_end.fileno()],
                     start_new_session=True,  # It must outlive a signal to the runner's group, to clean up.
                 )
-            self.pid, self.guards = self._process.pid, 2 if self._in_namespace else 1
+            self.pid, self.wrapper_depth = self._process.pid, 2 if self._in_namespace else 1
             self._send(json.dumps(order))
             self._wait_for_launcher(our_end)
         if self.workspace is None:
@@ -122,10 +122,10 @@ class Supervisor(RunningAgent):
             raise HostError("the host ran out of memory, and killed the agent within its limit. Lower -j")
         return Exit(
             code=code,
-            broke=report["exceeded"],
+            ended_by=report["exceeded"],
             crowded_at=report["crowded_at"],
             may_stop_from=syscalls.may_stop_from if syscalls else Exit.may_stop_from,
-            gave_way_at=syscalls.gave_way_at if syscalls else Exit.gave_way_at,
+            reprioritised_at=syscalls.reprioritised_at if syscalls else Exit.reprioritised_at,
         )
 
 

@@ -98,7 +98,7 @@ class SyscallWatch:
     """
 
     def __init__(self, listener: int) -> None:
-        self.may_stop_from = self.gave_way_at = math.inf
+        self.may_stop_from = self.reprioritised_at = math.inf
         self._closed = False
         threading.Thread(target=self._answer, args=[listener], name="syscalls", daemon=True).start()
 
@@ -119,7 +119,7 @@ class SyscallWatch:
                 fcntl.ioctl(listener, _RECEIVE, request := bytearray(80))
                 notification, _, _, number, architecture = struct.unpack_from("QIIiI", request)
                 if (number, architecture) in slowing:
-                    self.gave_way_at = min(self.gave_way_at, time.monotonic())
+                    self.reprioritised_at = min(self.reprioritised_at, time.monotonic())
                 else:
                     self.may_stop_from = min(self.may_stop_from, time.monotonic())
                 fcntl.ioctl(listener, _ANSWER, struct.pack("QqiI", notification, 0, 0, _GO_AHEAD))

@@ -71,7 +71,7 @@ class Timeline:
         self.diverged = False
         self.broken_rule: str | None = None
         self.progress = progress.advance(
-            task.stages, (progress.Standing(),) * len(task.stages), self.world, 0
+            task.stages, (progress.StageProgress(),) * len(task.stages), self.world, 0
         )
         self._earlier: Moment | None = None
         self._rows: list[Floats] = []

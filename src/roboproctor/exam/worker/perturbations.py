@@ -35,7 +35,7 @@ class PerturbedRollout(NamedTuple):
     disturbance: str
     kind: str
     label: str
-    take: Rollout
+    rollout: Rollout
 
 
 class Perturber:

@@ -49,7 +49,7 @@ def wrist_camera(spec: mujoco.MjSpec, tip: str) -> Camera:
     )
 
 
-def add_ghost(
+def add_marker(
     spec: mujoco.MjSpec, name: str, shape: str, size: Point, colour: Point = GREEN
 ) -> mujoco.MjsBody:
     """Add a marker: a mocap body that is drawn and collides with nothing. Each scene can place it.
@@ -106,7 +106,9 @@ def tile_floor(spec: mujoco.MjSpec, geom: str) -> None:
     spec.geom(geom).material, spec.geom(geom).rgba = "tiles", (0.5, 0.5, 0.5, 1)
 
 
-def put(data: mujoco.MjData, body: str, position: ArrayLike, quaternion: ArrayLike = (1, 0, 0, 0)) -> None:
+def set_pose(
+    data: mujoco.MjData, body: str, position: ArrayLike, quaternion: ArrayLike = (1, 0, 0, 0)
+) -> None:
     """Set the pose of a free or a mocap body: a position (3,) in metres, and a quaternion with w first."""
     found = data.model.body(body)
     if found.mocapid[0] >= 0:

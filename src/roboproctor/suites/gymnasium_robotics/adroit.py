@@ -136,7 +136,7 @@ HAMMER_STAGES = [
         target="obj",
     ),
 ]
-PEN_STAGES = in_hand.stages("pen", in_hand.axis_left, nearer=0.6, within=0.3)
+PEN_STAGES = in_hand.stages("pen", in_hand.axis_error, nearer=0.6, within=0.3)
 
 
 def finger_angles(*angles: float) -> dict[str, float]:

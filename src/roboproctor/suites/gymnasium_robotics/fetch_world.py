@@ -8,9 +8,9 @@ from roboproctor.sim.mujoco.arms import Arm, ArmWorld
 from roboproctor.sim.mujoco.scenery import (
     Camera,
     add_cameras,
-    add_ghost,
-    put,
+    add_marker,
     set_backdrop,
+    set_pose,
     upstream_spec,
     wrist_camera,
 )
@@ -64,7 +64,7 @@ def compile_model(kind: str) -> tuple[mujoco.MjModel, dict[str, str]]:
     spec.body("table0").name, spec.body("object0").name = "table", "obj"
     if kind == "reach":
         spec.delete(spec.body("obj"))
-    add_ghost(
+    add_marker(
         spec, "goal", *(("cylinder", (0.03, 0.001)) if kind in ("push", "slide") else ("sphere", (0.015,)))
     )
     spec.material("table_mat").rgba = (0.6, 0.58, 0.54, 1)
@@ -101,8 +101,8 @@ class FetchWorld(ArmWorld):
         model, cameras = compile_model(kind)
         data = mujoco.MjData(model)
         if kind != "reach":
-            put(data, "obj", start)
-        put(data, "goal", goal)
+            set_pose(data, "obj", start)
+        set_pose(data, "goal", goal)
         grip = {f"{finger}_joint": (0.0, 0.05) for finger in FINGERS if kind == "pick-place"}
         home = {f"robot0:{joint}_joint": angle for joint, (angle, _) in JOINTS.items()}
         x, y, _ = model.body("robot0:base_link").pos

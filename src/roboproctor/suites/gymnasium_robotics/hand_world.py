@@ -13,7 +13,7 @@ import numpy as np
 from roboproctor.sim.mujoco.scenery import (
     Camera,
     add_cameras,
-    add_ghost,
+    add_marker,
     add_shape,
     set_backdrop,
     upstream_spec,
@@ -85,7 +85,7 @@ def compile_shadow(shape: str, version: int) -> tuple[mujoco.MjModel, dict[str, 
     )
     spec.body("robot0:hand mount").name = "hand"
     if shape == "reach":
-        add_ghost(spec, "goal", "sphere", (0.008,))
+        add_marker(spec, "goal", "sphere", (0.008,))
     else:
         spec.delete(spec.joint("target:joint"))
         spec.joint("object:joint").armature = 2e-5
@@ -123,7 +123,7 @@ def compile_adroit(kind: str) -> tuple[mujoco.MjModel, dict[str, str]]:
     if held := spec.body("Object"):
         held.name = "obj"
     if kind == "relocate":
-        add_ghost(spec, "goal", "sphere", (0.02,))
+        add_marker(spec, "goal", "sphere", (0.02,))
     else:
         placed = spec.body({"door": "frame", "hammer": "nail_board", "pen": "target"}[kind])
         placed.mocap = True

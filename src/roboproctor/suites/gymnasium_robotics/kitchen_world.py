@@ -8,7 +8,14 @@ import mujoco
 import numpy as np
 
 from roboproctor.sim.mujoco.arms import Arm, ArmWorld
-from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_ghost, put, upstream_spec, wrist_camera
+from roboproctor.sim.mujoco.scenery import (
+    Camera,
+    add_cameras,
+    add_marker,
+    set_pose,
+    upstream_spec,
+    wrist_camera,
+)
 from roboproctor.sim.mujoco.servos import add_servo
 from roboproctor.sim.rotations import from_rotvec
 from roboproctor.sim.world import Floats
@@ -68,7 +75,7 @@ def compile_model() -> tuple[mujoco.MjModel, dict[str, str]]:
     spec.body("panda0_link7").add_site(
         name="tip", pos=(0, 0, 0.245), quat=from_rotvec((0, 0, np.pi / 4)), group=5
     )
-    add_ghost(spec, "burner", "sphere", (0.001,), (0, 0, 0, 0)).pos = V1_BURNER
+    add_marker(spec, "burner", "sphere", (0.001,), (0, 0, 0, 0)).pos = V1_BURNER
     cameras = {
         "front": Camera(
             "Fixed, behind the robot on its left: +x is right.", (-1.0, -1.15, 2.55), (-0.4, 0.6, 2.12), 50
@@ -107,7 +114,7 @@ class KitchenWorld(ArmWorld):
             first_joint = next(iter(arm.home))
             arm = replace(arm, home={**arm.home, first_joint: arm.home[first_joint] - turn})
         data = mujoco.MjData(model)
-        put(data, "kettle", place, quaternion)
+        set_pose(data, "kettle", place, quaternion)
         super().__init__(model, data, {"arm": arm}, robot="panda0_link0", cameras=cameras, notes=NOTES)
 
     def grips_handle(self, door: str, min_gap: float) -> bool:

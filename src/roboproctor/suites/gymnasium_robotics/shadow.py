@@ -100,7 +100,7 @@ def sample_goal_rotation(kind: str, generator: np.random.Generator) -> Floats:
 
 def build_world(shape: str, kind: str, seed: int, version: int = VERSION) -> World:
     """Build the world of one seed. `shape` is for `compile_shadow`, and `kind` picks the goal's axis."""
-    from roboproctor.sim.mujoco.scenery import put  # Only a worker has the simulator.
+    from roboproctor.sim.mujoco.scenery import set_pose  # Only a worker has the simulator.
     from roboproctor.suites.gymnasium_robotics.hand_world import DexterousHandWorld, compile_shadow
 
     generator = np.random.default_rng(seed)
@@ -108,15 +108,17 @@ def build_world(shape: str, kind: str, seed: int, version: int = VERSION) -> Wor
     def randomise(data: Any) -> None:
         if shape == "reach":
             point = PINCH_POINT + generator.uniform(-0.012, 0.012, 3)
-            put(data, "goal", with_wrist_bent(point, generator, data) if version > 1 else point)
+            set_pose(data, "goal", with_wrist_bent(point, generator, data) if version > 1 else point)
         else:
             lying = rotations.from_rotvec((0, math.pi / 2 * (shape != "block"), 0))
             heading = generator.uniform(-0.3, 0.3) if shape == "pen" else generator.uniform(0, math.tau)
-            put(data, "obj", OBJECT_START, rotations.compose(rotations.from_rotvec((0, 0, heading)), lying))
+            set_pose(
+                data, "obj", OBJECT_START, rotations.compose(rotations.from_rotvec((0, 0, heading)), lying)
+            )
 
     world = DexterousHandWorld(compile_shadow(shape, version), randomise, NOTES)
     if shape != "reach":
-        put(
+        set_pose(
             world.data,
             "goal",
             COPY_POSITION,
@@ -154,7 +156,7 @@ def make_task(
 
 def reorient_task(shape: str, kind: str) -> Task:
     """Build the task of turning an object about the vertical, if `kind` is "upright", or about "any" axis."""
-    error = in_hand.axis_left if shape == "pen" else in_hand.turn_left
+    error = in_hand.axis_error if shape == "pen" else in_hand.orientation_error
     stages = in_hand.stages(shape, error, nearer=0.5, within=0.2)
     about = "the vertical" if kind == "upright" else "some axis"
     return make_task(

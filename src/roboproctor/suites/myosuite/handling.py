@@ -158,7 +158,7 @@ TASKS = [
         hand_model("hand_pen", 0.48),
         "Turn the pen in the hand until it points like the copy that floats beside it, cap to cap, and "
         "keep it so.",
-        in_hand.stages("pen", in_hand.axis_left, nearer=0.6, within=0.3),
+        in_hand.stages("pen", in_hand.axis_error, nearer=0.6, within=0.3),
         randomise_pen,
         None,
     ),

@@ -10,7 +10,7 @@ from myosuite.core.model_builder import build_from_recipe
 from myosuite.envs.myo.assets import _resolve
 from myosuite.utils.asset_path_resolver import resolve_model_xml_path
 
-from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_ghost, add_shape, set_backdrop
+from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_marker, add_shape, set_backdrop
 from roboproctor.sim.mujoco.state import describe
 from roboproctor.sim.mujoco.world import IMU, MujocoWorld
 from roboproctor.sim.world import Column, Floats
@@ -44,7 +44,7 @@ def _add_goal_balls(spec: mujoco.MjSpec, limb: MuscleModel) -> None:
         sites[NEEDLE] = key.add_site(name=NEEDLE, pos=NEEDLE_END)
         add_shape(key, "box", (0.001, length / 2, 0.001), (1, 1, 1, 1), (along, length / 2, 0))
     for index, (tip, colour) in enumerate(zip(limb.marked, COLOURS, strict=False)):
-        add_ghost(spec, f"goal{index}", "sphere", (ball,), colour)
+        add_marker(spec, f"goal{index}", "sphere", (ball,), colour)
         if limb.marked.index(tip) == index:
             site = sites[tip]
             site.rgba, site.size, site.group = (*colour[:3], 1), [dot] * 3, 0
@@ -75,7 +75,7 @@ def compile_model(limb: MuscleModel) -> tuple[mujoco.MjModel, dict[str, str]]:
         if target := spec.body("target"):
             target.name, target.mocap = "goal", True
         else:
-            add_ghost(spec, "goal", "sphere", (0.008,))
+            add_marker(spec, "goal", "sphere", (0.008,))
 
     def camera(shows: str, *direction: float) -> Camera:
         position = np.add(limb.view_centre, np.multiply(direction, limb.view_width))

@@ -15,10 +15,10 @@ from roboproctor.sim.mujoco.arms import Arm, ArmWorld
 from roboproctor.sim.mujoco.scenery import (
     Camera,
     add_cameras,
-    add_ghost,
+    add_marker,
     add_shape,
-    put,
     set_backdrop,
+    set_pose,
     upstream_spec,
     wrist_camera,
 )
@@ -100,7 +100,7 @@ def compile_model(
     for index, colour in enumerate(COLOURS[:cubes]):
         cube = _attach(spec, _upstream_part("cube").body("object_0"), f"cube{index}_", f"cube{index}")
         cube.geoms[0].rgba = (*colour, 1)
-        goal = add_ghost(spec, f"goal{index}", "box", (0.018,) * 3, (*colour, 0.3))
+        goal = add_marker(spec, f"goal{index}", "box", (0.018,) * 3, (*colour, 0.3))
         add_shape(goal, "cylinder", (0.038, 0.0005), (*colour, 0.55), (0, 0, -0.019))  # Shows round a cube.
     for index, place in enumerate(buttons):
         _add_button(spec, index, place)
@@ -126,7 +126,7 @@ def _add_button(spec: mujoco.MjSpec, index: int, place: tuple[float, float]) -> 
     box.pos[:2] = place
     spec.joint(f"button{index}_buttonbox_joint_1").name = f"button{index}"
     spec.geom(f"button{index}_btngeom_1").rgba = (0.3, 0.3, 0.33, 1)
-    lamp = add_ghost(spec, f"lamp{index}", "box", (0.04, 0.04, 0.001), LAMP_COLOURS[1])
+    lamp = add_marker(spec, f"lamp{index}", "box", (0.04, 0.04, 0.001), LAMP_COLOURS[1])
     lamp.pos = (*place, 0.084)
     lamp.geoms[0].pos = (0, 0, 0.001)
     add_shape(lamp, "box", (0.04, 0.04, 0.001), LAMP_COLOURS[0], (0, 0, -0.001))
@@ -213,8 +213,10 @@ class Ur5eWorld(ArmWorld):
         self._lamp_turns = swing, rotations.compose(swing, _FLIPPED)
         data = mujoco.MjData(model)
         for index, (start, goal) in enumerate(zip(starts, goals, strict=True)):
-            put(data, f"cube{index}", start, rotations.from_rotvec((0, 0, generator.uniform(0, math.tau))))
-            put(data, f"goal{index}", goal)
+            set_pose(
+                data, f"cube{index}", start, rotations.from_rotvec((0, 0, generator.uniform(0, math.tau)))
+            )
+            set_pose(data, f"goal{index}", goal)
         self._locked = SLIDES[: len(slides)]
         for name, travel in zip(self._locked, slides, strict=True):
             data.joint(name).qpos = travel
@@ -247,4 +249,4 @@ class Ur5eWorld(ArmWorld):
         self.data.mocap_quat[self._lamps] = np.where(white[:, None], *self._lamp_turns)
         for name, free in zip(self._locked, white, strict=False):
             self.data.eq_active[self.data.model.equality(name).id] = not free
-            put(self.data, f"{name}_lock", self.position(name))
+            set_pose(self.data, f"{name}_lock", self.position(name))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roboproctor.sim import rotations
-from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_ghost, put, upstream_spec
+from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_marker, set_pose, upstream_spec
 from roboproctor.sim.mujoco.state import describe
 from roboproctor.sim.mujoco.world import IMU, MujocoWorld
 from roboproctor.sim.world import Column, Floats
@@ -62,7 +62,7 @@ def compile_model(walker: str, maze: str, ball: bool) -> tuple[mujoco.MjModel, d
             contype=1,
             conaffinity=1,
         )
-    add_ghost(spec, "goal", "cylinder", (GOAL_RADIUS, 0.02))
+    add_marker(spec, "goal", "cylinder", (GOAL_RADIUS, 0.02))
     if ball:
         body = spec.worldbody.add_body(name="ball")
         body.add_freejoint()
@@ -120,15 +120,15 @@ class MazeWorld(MujocoWorld):
         def near(cell: Cell, height: float) -> Floats:
             return np.array([*(np.multiply(cell, CELL) + generator.uniform(-0.8, 0.8, 2)), height])
 
-        put(data, "goal", near((i, j), 0))
-        put(
+        set_pose(data, "goal", near((i, j), 0))
+        set_pose(
             data,
             "torso",
             near(start, data.qpos[2]),
             rotations.from_rotvec((0, 0, generator.uniform(0, math.tau))),
         )
         if ball:
-            put(data, "ball", near(self.next_cell(start), 0.25))
+            set_pose(data, "ball", near(self.next_cell(start), 0.25))
         joints = [model.joint(joint) for joint in model.actuator_trnid[:, 0]]
         for joint in joints:
             data.qpos[joint.qposadr] = np.clip(0, *joint.range)
@@ -173,7 +173,7 @@ class MazeWorld(MujocoWorld):
 
     def put_on_a_wall(self) -> None:
         """Move the robot on to a wall, as an example of breaking the rule against that."""
-        put(self.data, "torso", (0, 0, WALL_HEIGHT + self.data.qpos[2]))
+        set_pose(self.data, "torso", (0, 0, WALL_HEIGHT + self.data.qpos[2]))
         self._refresh()
 
     def distance_to_wall_corner(self) -> float:

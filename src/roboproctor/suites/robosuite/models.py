@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from roboproctor.sim.mujoco.arms import Arm
-from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_ghost, wrist_camera
+from roboproctor.sim.mujoco.scenery import Camera, add_cameras, add_marker, wrist_camera
 from roboproctor.sim.mujoco.servos import add_servo
 from roboproctor.suites.robosuite.specs import RobosuiteRobot, RobosuiteScene
 
@@ -193,9 +193,9 @@ def _edit_objects(spec: mujoco.MjSpec, scene: RobosuiteScene, upstream: Any) -> 
         for marker in upstream.model.mujoco_arena.markers:
             spec.delete(spec.body(marker.root_body))
         for index in range(SPOTS):
-            add_ghost(spec, f"spot{index}", "cylinder", (SPOT_RADIUS, 0.001), (0.3, 0.17, 0.06, 1))
+            add_marker(spec, f"spot{index}", "cylinder", (SPOT_RADIUS, 0.001), (0.3, 0.17, 0.06, 1))
         for index in range(scene.marks):
-            add_ghost(spec, f"mark{index}", "cylinder", (SPOT_RADIUS, 0.001), (0.05, 0.2, 0.95, 1))
+            add_marker(spec, f"mark{index}", "cylinder", (SPOT_RADIUS, 0.001), (0.05, 0.2, 0.95, 1))
 
 
 def _fixed_cameras(scene: RobosuiteScene, robot: RobosuiteRobot) -> dict[str, Camera]:

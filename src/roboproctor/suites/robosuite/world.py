@@ -9,7 +9,7 @@ import numpy as np
 
 from roboproctor.sim import rotations
 from roboproctor.sim.mujoco.arms import Arm, ArmWorld
-from roboproctor.sim.mujoco.scenery import put
+from roboproctor.sim.mujoco.scenery import set_pose
 from roboproctor.sim.mujoco.state import describe
 from roboproctor.sim.world import Floats
 from roboproctor.suites.robosuite.models import BASE_JOINTS, SPOTS, compile_scene
@@ -98,7 +98,7 @@ class RobosuiteWorld(ArmWorld):
         names = dict(scene.objects)
         for name, (position, quaternion, _) in upstream.placement_initializer.sample().items():
             if name in names:
-                put(data, names[name], position, quaternion)
+                set_pose(data, names[name], position, quaternion)
 
     def state(self) -> dict[str, Any]:
         """Describe the scene, including a peg or a plate that is fixed to a wrist."""

@@ -6,7 +6,6 @@ from typing import Any
 from roboproctor.exam.gateway.wires.wire import (
     InlineImage,
     Item,
-    Json,
     ParsedReply,
     Route,
     ToolCall,
@@ -14,6 +13,7 @@ from roboproctor.exam.gateway.wires.wire import (
     keep_tools,
     sum_of,
 )
+from roboproctor.json_types import Json
 from roboproctor.llm.prices import Usage
 
 # The last only looks among the agent's own tools.

@@ -5,7 +5,6 @@ from typing import Any
 
 from roboproctor.exam.gateway.wires.wire import (
     Item,
-    Json,
     ParsedReply,
     Route,
     ToolCall,
@@ -14,6 +13,7 @@ from roboproctor.exam.gateway.wires.wire import (
     openai_content,
     sum_of,
 )
+from roboproctor.json_types import Json
 from roboproctor.llm.prices import Usage
 
 

@@ -6,16 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from roboproctor.exam.gateway.wires.wire import (
-    InlineImage,
-    Item,
-    Json,
-    ParsedReply,
-    Route,
-    ToolCall,
-    Wire,
-    sum_of,
-)
+from roboproctor.exam.gateway.wires.wire import InlineImage, Item, ParsedReply, Route, ToolCall, Wire, sum_of
+from roboproctor.json_types import Json
 from roboproctor.llm.prices import Usage
 
 _PATH = re.compile(r"/(v1|v1beta)/models/[^:]+:(generateContent|streamGenerateContent|countTokens)")

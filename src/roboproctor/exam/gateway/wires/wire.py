@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from roboproctor.json_types import Json
 from roboproctor.llm.prices import Usage
-
-Json = dict[str, Any]
 
 # Free-form data of the agent's own, in which a "url" means nothing to the provider.
 _OPAQUE = {"args", "parameters", "input_schema", "schema", "parametersjsonschema", "responsejsonschema"}

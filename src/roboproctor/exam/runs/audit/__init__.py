@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from roboproctor.exam.attempt.record import Record
 
 
-def differs(field: str, stored: object, found: object, where: str) -> Iterator[str]:
+def check_value(field: str, stored: object, found: object, where: str) -> Iterator[str]:
     """Yield a fault if a value in a record is not the one that other evidence gives.
 
     Floats need agree only to about six digits, since a brief states no more.
@@ -28,10 +28,10 @@ def differs(field: str, stored: object, found: object, where: str) -> Iterator[s
         yield f"{field} is {_format_value(stored)} in the record, and {_format_value(found)} by {where}"
 
 
-def compare(record: Record, where: str, **found: object) -> Iterator[str]:
+def check_fields(record: Record, where: str, **found: object) -> Iterator[str]:
     """Yield a fault for each keyword whose value differs from the record's field of that name."""
     for field, value in found.items():
-        yield from differs(field, getattr(record, field), value, where)
+        yield from check_value(field, getattr(record, field), value, where)
 
 
 def _format_value(value: object) -> str:

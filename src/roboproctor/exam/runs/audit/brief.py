@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from roboproctor.exam.agents.registry import SANDBOXES
 from roboproctor.exam.attempt.attempt import BRIEF
 from roboproctor.exam.attempt.record import Record
-from roboproctor.exam.runs.audit import compare, differs
+from roboproctor.exam.runs.audit import check_fields, check_value
+from roboproctor.exam.sandbox.choice import SANDBOXES
 from roboproctor.exam.session.settings import Setting
 from roboproctor.sim.task import Task
 
@@ -80,17 +80,19 @@ def check_brief(record: Record, granted: Setting, brief: ParsedBrief) -> Iterato
     `granted` is the setting that the agent really had, which for a ceiling has every switch.
     """
     task = brief.text.partition("\n")[0].removeprefix("# Task: ")
-    yield from compare(record, BRIEF, task=task, time_limit=brief.time_limit, control_hz=brief.control_hz)
+    yield from check_fields(
+        record, BRIEF, task=task, time_limit=brief.time_limit, control_hz=brief.control_hz
+    )
     checked = brief.section("What is checked")
     stages = [(name, "state" if "hold" in kind else "event") for name, kind, _ in _STAGE.findall(checked)]
-    yield from differs("the list of stages", [(s.name, s.kind) for s in record.stages], stages, BRIEF)
+    yield from check_value("the list of stages", [(s.name, s.kind) for s in record.stages], stages, BRIEF)
     if record.broken_rule and f"- **{record.broken_rule}**: " not in checked:
         yield f"{BRIEF} has no rule {record.broken_rule}"
     if not record.blew_up:
         measures = re.search(r"^These are recorded too: (.*)\.$", checked, re.MULTILINE)
         named = sorted(measures[1].split(", ")) if measures else []
         stored = sorted(part for name in record.measures for part in name.split(", "))
-        yield from differs("the list of measures", stored, named, BRIEF)
+        yield from check_value("the list of measures", stored, named, BRIEF)
     if wrong := list(_wrong_switches(record, granted, brief)):
         yield f"{BRIEF} is not that of the setting {record.setting}: they differ in {', '.join(wrong)}"
     yield from _check_limits(record, brief.section("Calling the robot"))
@@ -122,9 +124,9 @@ def _check_limits(record: Record, text: str) -> Iterator[str]:
     limits = re.search(r"You may use (\d{1,9}) MB of memory and (\d{1,9}) processes", text)
     sandbox = [sandbox for sandbox in SANDBOXES if limits and sandbox.note in text]
     isolation = max(sandbox, key=lambda sandbox: len(sandbox.note)).name if sandbox else "none"
-    yield from compare(record, BRIEF, isolation=isolation)
+    yield from check_fields(record, BRIEF, isolation=isolation)
     if record.exam_version > 1:
         memory, processes = map(int, limits.groups()) if limits else (None, None)
-        yield from compare(record, BRIEF, memory_limit=memory, process_limit=processes)
+        yield from check_fields(record, BRIEF, memory_limit=memory, process_limit=processes)
     if not limits and record.ended_by in ("memory_limit", "process_limit"):
         yield f"ended_by is {record.ended_by!r}, and {BRIEF} states no such limit"

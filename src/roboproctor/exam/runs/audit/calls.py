@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from roboproctor.exam.attempt.record import Record
-from roboproctor.exam.runs.audit import compare
+from roboproctor.exam.runs.audit import check_fields
 from roboproctor.exam.session.server import MAX_LOGGED_CALLS
 from roboproctor.exam.session.session import VERBS
 from roboproctor.exam.session.settings import Setting
@@ -71,7 +71,7 @@ def check_calls(record: Record, granted: Setting, calls: list[LoggedCall], rows:
     if len(calls) == MAX_LOGGED_CALLS < (record.calls or 0):
         return  # The rest were counted, and not written down.
     acts = [call for call in answered if call.verb == "act"]
-    yield from compare(
+    yield from check_fields(
         record,
         CALLS,
         calls=len(calls),
@@ -99,16 +99,16 @@ def _check_switches(record: Record, granted: Setting, calls: list[LoggedCall]) -
 def _check_ending(record: Record, answered: list[LoggedCall]) -> Iterator[str]:
     finish = next((call for call in answered if call.verb == "finish"), None)
     if finish is None:
-        yield from compare(record, CALLS, claim=None)
+        yield from check_fields(record, CALLS, claim=None)
         if record.ended_by == "finish":
             yield f"ended_by is 'finish', and {CALLS} has no such call"
         return
     if finish.ended or record.ended_by != "time_limit" or (record.seconds or 0) < record.time_limit:
-        yield from compare(record, CALLS, ended_by=finish.ended or "finish")
+        yield from check_fields(record, CALLS, ended_by=finish.ended or "finish")
     if record.exam_version > 1:
-        yield from compare(record, CALLS, claim=finish.claim)
+        yield from check_fields(record, CALLS, claim=finish.claim)
     elif record.ceiling and record.source in SHIPPED:  # The first exam's logs leave claims out.
-        yield from compare(record, "what every shipped reference claims", claim="done")
+        yield from check_fields(record, "what every shipped reference claims", claim="done")
 
 
 def _check_seconds(record: Record, answered: list[LoggedCall]) -> Iterator[str]:
@@ -152,7 +152,7 @@ def _check_paused(record: Record, answered: list[LoggedCall], rows: Floats) -> I
             saved[call.handle] = history
         elif call.verb != "finish":
             history = saved[call.handle] if call.verb == "load" else _ActHistory(0)
-    yield from compare(record, CALLS, steps=history.step, simulated_steps=simulated)
+    yield from check_fields(record, CALLS, steps=history.step, simulated_steps=simulated)
     acts, at = [], history
     while at.act and at.earlier:
         acts.append(at.act)
@@ -164,9 +164,9 @@ def _check_in_real_time(record: Record, answered: list[LoggedCall], rows: Floats
     """Check the steps and rows in real time, where a later call can replace the rest of an act."""
     steps, simulated = record.steps or 0, record.simulated_steps or 0
     if record.timing and not simulated <= record.timing.ticks <= simulated + 1:
-        yield from compare(record, "its timing", simulated_steps=record.timing.ticks)
+        yield from check_fields(record, "its timing", simulated_steps=record.timing.ticks)
     if simulated < steps or (simulated > steps and not record.resets):
-        yield from compare(record, "its steps", simulated_steps=steps)
+        yield from check_fields(record, "its steps", simulated_steps=steps)
     if simulated and not any(call.verb == "act" for call in answered):
         yield f"steps were played, and {CALLS} has no act to start the clock"
     if not record.resets and (latest := max((call.step for call in answered), default=0)) > steps:

@@ -8,7 +8,7 @@ from roboproctor.exam.agents.reference import Reference
 from roboproctor.exam.attempt.agent import FAULTS
 from roboproctor.exam.attempt.reasons import ENDINGS, reason_for
 from roboproctor.exam.attempt.record import Record, StageRecord
-from roboproctor.exam.runs.audit import compare, differs
+from roboproctor.exam.runs.audit import check_fields, check_value
 from roboproctor.exam.runs.manifest import Manifest
 from roboproctor.exam.session.clocks import Timing
 from roboproctor.exam.session.settings import Setting
@@ -38,11 +38,11 @@ def check_complete(record: Record) -> Iterator[str]:
 
 def check_verdict(record: Record, setting: Setting) -> Iterator[str]:
     """Yield the ways in which the fields of a record with a verdict contradict each other."""
-    yield from compare(record, "its stages", outcome=_outcome(record))
+    yield from check_fields(record, "its stages", outcome=_outcome(record))
     if record.ended_by == "diverged" and not record.blew_up:
         yield "ended_by is 'diverged', and nothing else says that the simulation blew up"
     else:
-        yield from compare(
+        yield from check_fields(
             record, "its other fields", reason=reason_for(replace(record, outcome=_outcome(record)))
         )
     if record.broken_rule and record.outcome == "passed":
@@ -104,38 +104,38 @@ def check_conditions(record: Record, manifest: Manifest) -> Iterator[str]:
         yield f"{where} does not list the agent {record.agent}"
         return
     shipped = agent.isolation is None
-    yield from compare(record, where, model=agent.model)
+    yield from check_fields(record, where, model=agent.model)
     if (record.ceiling and not shipped) or (
         shipped and record.agent == Reference.name and not record.ceiling
     ):
-        yield from compare(record, where, ceiling=not record.ceiling)
+        yield from check_fields(record, where, ceiling=not record.ceiling)
     if not shipped or record.ceiling:
-        yield from compare(record, where, isolation=agent.isolation or "none")
+        yield from check_fields(record, where, isolation=agent.isolation or "none")
     if record.model and record.harness:
-        yield from compare(record, where, harness_version=agent.fingerprint)
+        yield from check_fields(record, where, harness_version=agent.fingerprint)
     elif record.exam_version > 1:
-        yield from compare(record, where, program_hash=agent.fingerprint or None)
+        yield from check_fields(record, where, program_hash=agent.fingerprint or None)
     if record.exam_version > 1:
-        yield from compare(record, where, asked_effort=agent.effort)
+        yield from check_fields(record, where, asked_effort=agent.effort)
     options = manifest.options
     for field in ("time_limit", "slowdown", "memory_limit", "process_limit"):
         if (value := getattr(record, field)) is not None:
-            yield from differs(field, value, options.get(field.replace("_", "-")), where)
+            yield from check_value(field, value, options.get(field.replace("_", "-")), where)
     if record.model and (budget := options.get("attempt-budget")):
-        yield from compare(record, where, attempt_budget=None if budget == "none" else budget)
+        yield from check_fields(record, where, attempt_budget=None if budget == "none" else budget)
     if options.get("gpu", "off") == "off":
-        yield from compare(record, where, gpu=None)
+        yield from check_fields(record, where, gpu=None)
     if options.get("with", "none") == "none":
-        yield from compare(record, where, packages={}, package_hashes={})
+        yield from check_fields(record, where, packages={}, package_hashes={})
 
 
 def _check_task(record: Record, manifest: Manifest) -> Iterator[str]:
     where = "run.json"
     if terms := manifest.terms.get(record.task):
-        yield from compare(record, where, task_version=terms.version, exam_version=terms.exam_version)
+        yield from check_fields(record, where, task_version=terms.version, exam_version=terms.exam_version)
         if record.fingerprint not in terms.fingerprints:
-            yield from compare(record, where, fingerprint=manifest.tasks.get(record.task))
+            yield from check_fields(record, where, fingerprint=manifest.tasks.get(record.task))
         return
-    yield from compare(record, where, fingerprint=manifest.tasks.get(record.task))
+    yield from check_fields(record, where, fingerprint=manifest.tasks.get(record.task))
     if record.exam_version <= EXAM_VERSION:  # Only runs of the first exam store no terms.
-        yield from compare(record, where, task_version=1, exam_version=1, family=None, level=None)
+        yield from check_fields(record, where, task_version=1, exam_version=1, family=None, level=None)

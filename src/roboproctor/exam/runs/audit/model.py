@@ -11,7 +11,7 @@ from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.gateway.run_budget import LEDGER
 from roboproctor.exam.gateway.server import MAX_IN_FLIGHT
 from roboproctor.exam.gateway.transcript import FILE
-from roboproctor.exam.runs.audit import compare, differs
+from roboproctor.exam.runs.audit import check_fields, check_value
 
 _UNANSWERED = ("the provider's reply failed", "the provider's reply broke off")
 """How the gateway's note begins after a reply that does not count as a call."""
@@ -74,9 +74,9 @@ def check_transcript(record: Record, transcript: StoredTranscript) -> Iterator[s
     """Yield the ways in which a record's model, calls, tokens and cost contradict its transcript."""
     agent = transcript.agent
     if "[key]" not in agent.model_name + agent.name:  # Anything that looks like the key is struck out.
-        yield from compare(record, FILE, model=agent.model_name)
-        yield from differs("harness", record.harness or record.agent, agent.name, FILE)
-    yield from differs("harness_version", record.harness_version or "unknown", agent.version, FILE)
+        yield from check_fields(record, FILE, model=agent.model_name)
+        yield from check_value("harness", record.harness or record.agent, agent.name, FILE)
+    yield from check_value("harness_version", record.harness_version or "unknown", agent.version, FILE)
     if transcript.final_metrics.total_steps != len(transcript.steps):
         yield f"{FILE} has lost or gained steps"
     replies = [step for step in transcript.steps if step.source == "agent"]
@@ -88,23 +88,23 @@ def check_transcript(record: Record, transcript: StoredTranscript) -> Iterator[s
         "cached_tokens": sum(used.cached_tokens for used in metered),
         "cache_write_tokens": sum(used.extra.cache_creation_input_tokens for used in metered),
     }
-    yield from compare(record, FILE, **{name: total if known else None for name, total in sums.items()})
+    yield from check_fields(record, FILE, **{name: total if known else None for name, total in sums.items()})
     costs = [used.cost_usd for used in metered if used.cost_usd is not None]
     priced = bool(costs) or transcript.final_metrics.total_cost_usd is not None
-    yield from compare(record, FILE, cost_usd=float(sum(costs)) if priced else None)
+    yield from check_fields(record, FILE, cost_usd=float(sum(costs)) if priced else None)
 
     # Calls that the end cut off before any reply are counted, and leave no step.
     least = sum(not (step.metrics or step.extra.cut_short) for step in replies)
     most = len(replies) - len(metered) + MAX_IN_FLIGHT
     if record.unmetered_calls is None or not least <= record.unmetered_calls <= most:
-        yield from compare(record, FILE, unmetered_calls=least)
+        yield from check_fields(record, FILE, unmetered_calls=least)
     if not transcript.notes:  # A transcript that is full takes no more notes.
         notes = (str(step.message) for step in transcript.steps if step.extra.gateway)
         failed = sum(note.startswith(_UNANSWERED) for note in notes)
-        yield from compare(record, FILE, model_calls=len(replies) - failed)
+        yield from check_fields(record, FILE, model_calls=len(replies) - failed)
     efforts = [step.reasoning_effort and step.reasoning_effort[:20] for step in replies]
     if record.model_calls and efforts and record.effort not in efforts:
-        yield from compare(record, FILE, effort=efforts[0])
+        yield from check_fields(record, FILE, effort=efforts[0])
 
 
 def check_spending(run: Path, records: Sequence[Record]) -> Iterator[str]:

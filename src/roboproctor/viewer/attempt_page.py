@@ -26,7 +26,7 @@ def _readings(record: Record) -> list[Json]:
     ]
 
 
-def story(record: Record, folder: Path, place: str) -> Json:
+def describe_attempt(record: Record, folder: Path, place: str) -> Json:
     """Return the variables with which attempt.html shows one attempt.
 
     Args:
