@@ -31,13 +31,15 @@ class Reference(griffe.Extension):
                 f"The async form of [`{attr.name}`][{function.path}].", parent=wrapped
             )
 
-    def on_class_members(self, *, cls: griffe.Class, **_) -> None:
-        """Hide undocumented special methods, and attributes that only the class's docstring describes."""
-        sections = cls.docstring.parse("google", warnings=False) if cls.docstring else []
+    def on_class(self, *, cls: griffe.Class, **_) -> None:
+        """Drop undocumented special methods, and attributes that only the class's docstring describes."""
+        sections = []
+        if cls.docstring:  # Parsed before any attribute goes, since their types are read from them.
+            sections = cls.docstring.parsed = cls.docstring.parse(warnings=False)
         kinds = (griffe.DocstringSectionKind.attributes, griffe.DocstringSectionKind.parameters)
         described = {item.name for section in sections if section.kind in kinds for item in section.value}
-        for name, member in cls.members.items():
-            if member.is_alias or member.docstring:
+        for name, member in list(cls.members.items()):
+            if member.is_alias or member.docstring or name == "__init__":
                 continue
             if member.is_special or (member.is_attribute and name in described):
-                member.public = False
+                cls.del_member(name)
