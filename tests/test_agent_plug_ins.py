@@ -171,7 +171,7 @@ def test_a_cluster_node_makes_the_same_plug_ins_from_what_the_driver_sends(site,
 def test_an_agent_outside_the_sandbox_is_recorded_as_such_whatever_it_claims(site, tmp_path):
     source = """
     class mine(OnTheHost):
-        isolation, shipped, ceiling, facts = "bwrap", True, True, {"memory_limit": 1}
+        isolation, shipped, ceiling, record_fields = "bwrap", True, True, {"memory_limit": 1}
     """
     publish(site, source)
     command = [
@@ -191,7 +191,7 @@ def test_an_agent_outside_the_sandbox_is_recorded_as_such_whatever_it_claims(sit
     assert (tmp_path / "r" / row["workspace"] / "note").read_text() == "here\n"
     assert_verified(tmp_path / "r")
     assert "already stored" in cli(*command).stderr
-    publish(site, f"{source}    grace = 1")
+    publish(site, f"{source}    grace_seconds = 1")
     assert "has changed" in cli(*command, status=2).stderr
 
 

@@ -1,3 +1,5 @@
+"""Run the command line as `python -m roboproctor`."""
+
 from roboproctor.cli import main
 
 main()

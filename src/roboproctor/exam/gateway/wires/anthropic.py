@@ -21,6 +21,8 @@ _RUN_BY_THE_AGENT = ("custom", "bash_2", "text_editor_", "computer_", "memory_",
 
 
 class Anthropic(Wire):
+    """Reads and confines calls to `/v1/messages`."""
+
     server_side = ("mcp_servers", "container", "service_tier", "speed", "fallbacks")
 
     def route(self, path: str, query: str, model: str) -> Route | None:

@@ -18,6 +18,8 @@ from roboproctor.llm.prices import Usage
 
 
 class Chat(Wire):
+    """Reads and confines calls to `/v1/chat/completions`."""
+
     server_side = (
         "web_search_options",
         "search_parameters",

@@ -19,6 +19,8 @@ def _get(holder: Json, camel: str) -> Any:
 
 
 class Google(Wire):
+    """Reads and confines calls to `generateContent`."""
+
     server_side = ("cachedcontent", "cached_content", "servicetier", "service_tier", "model")
 
     def route(self, path: str, query: str, model: str) -> Route | None:

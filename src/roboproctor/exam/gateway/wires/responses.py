@@ -25,6 +25,8 @@ def _runs_locally(tool: Json) -> bool:
 
 
 class Responses(Wire):
+    """Reads and confines calls to `/v1/responses`."""
+
     server_side = ("prompt", "conversation", "background", "service_tier", "plugins", "models")
 
     def route(self, path: str, query: str, model: str) -> Route | None:
