@@ -9,15 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from roboproctor.host.paths import cache_folder
+from roboproctor.host.cache import remove_meshes
+from roboproctor.host.paths import cache_folder, mesh_cache
 from roboproctor.sim.mujoco import cameras as mujoco_cameras
 from roboproctor.sim.mujoco import drawing as mujoco_drawing
 from roboproctor.sim.mujoco.cameras import Cameras
 from roboproctor.sim.mujoco.decimation import decimate
 from roboproctor.sim.mujoco.drawing import for_drawing
-from roboproctor.sim.mujoco.mesh_cache import mesh_cache
 from roboproctor.sim.mujoco.meshes import coarsen
-from roboproctor.suites.cache import remove_meshes
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import typer
 from roboproctor.cli import options, output
 
 if TYPE_CHECKING:
-    from roboproctor.suites.cache import Cached
+    from roboproctor.host.cache import Cached
 
 app = typer.Typer(help="List or clear the environments built for suites and agents.")
 
@@ -17,8 +17,8 @@ def cache(context: typer.Context, json: options.Json = False) -> None:
     """List the cached environments and their sizes, unless a subcommand was given."""
     if context.invoked_subcommand:
         return None
+    from roboproctor.host.cache import cached
     from roboproctor.host.paths import cache_folder
-    from roboproctor.suites.cache import cached
 
     found = cached()
     if json:
@@ -49,7 +49,7 @@ def clear(
     With no NAME, delete all of them, and the simplified meshes too. They are made again when they are next
     needed. An environment that a run is using is kept, and the exit status is then 1.
     """
-    from roboproctor.suites.cache import cached, remove, remove_meshes
+    from roboproctor.host.cache import cached, remove, remove_meshes
 
     if not names:
         remove_meshes()

@@ -25,3 +25,8 @@ def cache_folder() -> Path:
     if not caches.is_absolute():  # The XDG specification says to ignore a relative one.
         caches = user_path("~/.cache")
     return (caches / "roboproctor").resolve()
+
+
+def mesh_cache() -> Path:
+    """Return the folder of decimated meshes, which lies beside the environments."""
+    return cache_folder() / "meshes"

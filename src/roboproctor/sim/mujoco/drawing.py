@@ -14,10 +14,10 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from roboproctor.host.paths import mesh_cache
 from roboproctor.sim import rotations
 from roboproctor.sim.mujoco import decimation
 from roboproctor.sim.mujoco.decimation import Indices
-from roboproctor.sim.mujoco.mesh_cache import mesh_cache
 from roboproctor.sim.mujoco.meshes import whole_mesh
 from roboproctor.sim.world import Floats
 

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from roboproctor.errors import BadInput
 from roboproctor.host.environments import RECIPE
-from roboproctor.host.paths import cache_folder
-from roboproctor.sim.mujoco.mesh_cache import mesh_cache
+from roboproctor.host.paths import cache_folder, mesh_cache
 
 
 @dataclass(frozen=True)
