@@ -52,7 +52,7 @@ def solve(world):
     hanging = world.vertices("cloth")
     middle = (hanging.min(axis=0) + hanging.max(axis=0)) / 2
     yield from arm.shift((world.position("basket") - middle) * (1, 1, 0))
-    yield from arm.shift((0, 0, -0.26))
+    yield from arm.shift((0, 0, -0.26), speed=0.25)
     yield from arm.grip(1)
     yield from arm.shift((0, 0, 0.15))
 
@@ -70,5 +70,5 @@ TASK = UR5E.task(
         state("stow", "material", STOWED, stowed, target="cloth", while_settling=True),
     ],
     rules=[never_touches("bump", "The robot touches the basket.", "arm_base", "basket")],
-    horizon=30,
+    horizon=20,
 )

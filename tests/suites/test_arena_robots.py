@@ -8,6 +8,7 @@ import pytest
 
 from roboproctor import BadInput
 from roboproctor.exam.session.timeline import Timeline
+from roboproctor.sim.control.arm import ArmController
 from roboproctor.sim.robots import G1, UR5E
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -84,3 +85,15 @@ def test_a_pinched_cloth_hangs_calmly_and_hardly_stretches():
         world.step(world.hold())
     assert world.grips("cloth") and np.abs(world.state()["cloths"]["cloth"]["velocities"]).max() < 0.3
     assert np.median(world.data.flexedge_length / world.model.flexedge_length0) == pytest.approx(1, abs=0.05)
+
+
+def test_ramming_and_dragging_a_cloth_does_not_blow_up_the_physics():
+    world, random = example("stow_cloth").scene(0), np.random.default_rng(0)
+    arm, touched = ArmController(world), 0
+    for _ in range(10):
+        point = random.choice(world.vertices("cloth")) + random.uniform(-0.04, 0.02, 3)
+        row = np.append(arm.aim(point, arm.pose()[1])[:-1], random.integers(2))
+        for _ in range(15):
+            world.step(row)
+            touched += world.touches("cloth")
+    assert touched > 30

@@ -257,7 +257,8 @@ class BipedController:
         import mujoco
 
         model, data = self.world.model, self.world.data
-        mujoco.mj_fullM(model, self._mass, data.qM)
+        # Not `mj_fullM`, whose arguments differ between versions of MuJoCo.
+        mujoco.mju_sym2dense(self._mass, data.M, model.M_rownnz, model.M_rowadr, model.M_colind)
         mass, bias = self._mass[self._dofs, self._dofs], data.qfrc_bias[self._dofs]
         angles, speeds, count = data.qpos[self._angles], data.qvel[self._dofs], len(bias)
         size = count + 6 * len(loads)

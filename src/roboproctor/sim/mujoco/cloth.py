@@ -18,8 +18,6 @@ LAYOUT = """\
 `cloths[name]` has `vertices` and `velocities`, each (n, 3); `triangles`, which index them; and \
 `thickness`."""
 """What the brief says of `describe`."""
-_DRAG = 2.0
-"""The air's, in newtons per m/s for each kilogram. Without it, a hanging cloth would swing for ever."""
 _CONTACT = {
     # The cloth's settings must win over any geom's. With a sparse Jacobian, MuJoCo 3.8 gives NaN for a flex's
     # contact that has torsional friction, as a finger's pad asks for.
@@ -27,7 +25,6 @@ _CONTACT = {
     "solref": (0.01, 1),
     # A contact is as soft as its bodies are light, so with the usual impedance a finger sinks through.
     "solimp": (0.99, 0.999, 0.001, 0.5, 2),
-    "internal": False,
 }
 
 
@@ -71,7 +68,7 @@ def add_cloth(
         body.explicitinertial, body.mass = True, mass / (grid[0] * grid[1])
         body.ipos, body.inertia = (0, 0, 0), (1e-7,) * 3  # It never turns, but MuJoCo wants an inertia.
         for axis, letter in zip(np.eye(3), "xyz", strict=True):
-            scene.joint(body, "slide", axis, f"{body.name}_{letter}", damping=_DRAG * body.mass)
+            scene.joint(body, "slide", axis, f"{body.name}_{letter}")
         bodies.append(body.name)
     scene.spec.add_flex(
         name=name,

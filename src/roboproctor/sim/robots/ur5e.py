@@ -164,13 +164,13 @@ class ArmScene(Scene):
             servo.set_to_position(kp=3000)
             servo.forcerange, grip[servo.name] = (-_GRIP_FORCE, _GRIP_FORCE), (0.0, side * 0.04)
             spec.joint(f"{name}_finger_joint{index}").frictionloss = 0
-        spec.add_equality(
+        mirror = spec.add_equality(
             type=mujoco.mjtEq.mjEQ_JOINT,
             name1=f"{name}_finger_joint1",
             name2=f"{name}_finger_joint2",
-            data=[0, -1, *[0] * 9],
             solref=(0.01, 1),
         )
+        mirror.data[:], mirror.data[1] = 0, -1  # Its length depends on MuJoCo's version.
         facing = downward(math.pi / 2) if facing is None else facing
         self._register_arm(name, flange, start, facing, fingers=fingers, grip=grip)
         self.cameras["wrist" if name == "arm" else f"{name}_wrist"] = wrist_camera(spec, f"{name}_tip")
