@@ -6,6 +6,7 @@ What is new must be listed too. To write the file again: python tests/test_publi
 import dataclasses
 import importlib
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -14,11 +15,15 @@ import typer
 import roboproctor
 import roboproctor.critic
 import roboproctor.gym
+from roboproctor import _aliases
 from roboproctor.cli import app
 
 PINNED = Path(__file__).with_name("public_api.txt")
 MODULES = Path(__file__).with_name("released_modules.txt")
 """What release 0.1.0 had in the modules that its manual sent users to. It is never edited."""
+REFERENCE = "".join(page.read_text() for page in Path(__file__).parents[1].glob("docs/api/*.md"))
+EXTENSIONS = re.findall(r"^::: (roboproctor\.(?:sim|exam\.agents)\S*)$", REFERENCE, re.MULTILINE)
+"""The modules for writing tasks and agents. The API reference documents them, which makes them a promise."""
 
 
 def of_function(name, function):
@@ -47,6 +52,12 @@ def of_class(name, kind):
             )
 
 
+def of_anything(name, thing):
+    if inspect.isclass(thing):
+        return of_class(name, thing)
+    return of_function(name, thing) if inspect.isfunction(inspect.unwrap(thing)) else [name]
+
+
 def of_command(name, command):
     yield name
     yield from (
@@ -61,12 +72,17 @@ def of_command(name, command):
 
 def present():
     found = set(of_command("roboproctor", typer.main.get_command(app)))
-    for module in (roboproctor, roboproctor.critic, roboproctor.gym):
-        for name in module.__all__:
-            thing = getattr(module, name)
-            found.update(
-                (of_class if inspect.isclass(thing) else of_function)(f"{module.__name__}.{name}", thing)
-            )
+    for module in (
+        roboproctor,
+        roboproctor.critic,
+        roboproctor.gym,
+        *map(importlib.import_module, EXTENSIONS),
+    ):
+        own = (
+            name for name, thing in vars(module).items() if getattr(thing, "__module__", 0) == module.__name__
+        )
+        for name in getattr(module, "__all__", None) or [name for name in own if name[0] != "_"]:
+            found.update(of_anything(f"{module.__name__}.{name}", getattr(module, name)))
     return found
 
 
@@ -83,12 +99,19 @@ def test_a_module_that_the_first_manual_named_keeps_its_names(name):
     module, found = importlib.import_module(name := f"roboproctor.{name}"), set()
     pinned = {line for line in MODULES.read_text().splitlines() if line.startswith(f"{name}.")}
     for member in {line.removeprefix(f"{name}.") for line in pinned} & vars(module).keys():
-        thing, full = getattr(module, member), f"{name}.{member}"
-        if inspect.isclass(thing):
-            found.update(of_class(full, thing))
-        else:
-            found.update(of_function(full, thing) if inspect.isfunction(thing) else [full])
+        found.update(of_anything(f"{name}.{member}", getattr(module, member)))
     assert pinned and not pinned - found
+
+
+def test_an_earlier_name_gives_the_very_same_thing():
+    for earlier, today in _aliases.MOVED.items():
+        modules = [importlib.import_module(f"roboproctor.{name}") for name in (earlier, today)]
+        assert modules[0] is modules[1]
+    for name, renamed in _aliases.RENAMED.items():
+        module = importlib.import_module(f"roboproctor.{name}")
+        assert all(getattr(module, earlier) is getattr(module, today) for earlier, today in renamed.items())
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("roboproctor.agents.missing")
 
 
 if __name__ == "__main__":
