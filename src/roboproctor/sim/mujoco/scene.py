@@ -1,5 +1,6 @@
 """The scene builder: a robot, its surroundings, and what happens in them of its own accord."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -47,6 +48,8 @@ class Scene(ShapeBuilder, ABC):
     version = 1
 
     def __init__(self, seed: int, floor: float = 0.0) -> None:
+        if mujoco.get_mju_user_warning() is None:  # Or a warning while building leaves a log file.
+            mujoco.set_mju_user_warning(logging.getLogger("mujoco").warning)
         super().__init__(floor)
         self.random = np.random.default_rng(seed)
         self.cameras: dict[str, Camera] = {}
