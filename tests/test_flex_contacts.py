@@ -1,9 +1,11 @@
 """A contact with a flex has geom -1, and must count for the flex and for no geom."""
 
 import mujoco
+import numpy as np
 import pytest
 
-from roboproctor import Column, MujocoWorld
+from roboproctor import Column, MujocoWorld, Stage, Task
+from roboproctor.exam.worker.rollouts import RolloutRunner
 
 SCENE = """
 <mujoco><option timestep="0.002" solver="CG"/><worldbody>
@@ -43,6 +45,13 @@ def test_the_scenes_last_geom_is_not_blamed():
     assert not world.touches("last") and not world.in_contact("table", "last")
     pairs = {frozenset(map(world.part_name, pair)) for pair in world.contact_pairs()}
     assert pairs == {frozenset({"robot", "cloth"}), frozenset({"table", "cloth"})}
+
+
+def test_the_probe_plays_a_task_whose_target_is_a_cloth():
+    stage = Stage("press", "It touches.", lambda w: w.touches("cloth"), category="material", target="cloth")
+    about = {"id": "test/press", "robot": "ball", "embodiment": "arm", "instruction": "Press the cloth."}
+    runner = RolloutRunner(Task(**about, stages=[stage], scene=lambda seed: world_after(0.0)), 0)
+    assert runner.play([np.array([0.06])] * 10).failed_stage is None
 
 
 def test_a_misspelt_name_is_still_an_error():

@@ -54,7 +54,7 @@ class RolloutRunner:
     """Holds one scene of a task, and rewinds it to its start for each rollout.
 
     Attributes:
-        handled: The body that the first stage with a target is about, if the world is MuJoCo's.
+        handled: The first stage target that is a MuJoCo body, if any is. A cloth has no one position.
         loose: Whether that body moves freely, and is not part of a mechanism.
         decoys: If it does, the other loose bodies.
     """
@@ -64,7 +64,9 @@ class RolloutRunner:
         self.world = self.timeline.world
         self._bodies: MujocoWorld = self.world  # type: ignore[assignment]
         on_mujoco = hasattr(self.world, "loose_bodies")  # Not isinstance, since some suites have no MuJoCo.
-        self.handled = next((stage.target for stage in task.stages if stage.target and on_mujoco), None)
+        model = self._bodies.model if on_mujoco else None
+        bodies = {model.body(body).name for body in range(model.nbody)} - {""} if model else set()
+        self.handled = next((stage.target for stage in task.stages if stage.target in bodies), None)
         loose = self._bodies.loose_bodies() if self.handled else []
         self.loose = self.handled in loose
         self.decoys = [body for body in loose if body != self.handled] if self.loose else []

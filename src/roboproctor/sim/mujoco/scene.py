@@ -1,6 +1,5 @@
 """The scene builder: a robot, its surroundings, and what happens in them of its own accord."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +14,7 @@ from roboproctor.sim.mujoco import cloth
 from roboproctor.sim.mujoco.scene_world import Hook, SceneWorld
 from roboproctor.sim.mujoco.scenery import Camera, add_cameras, set_backdrop, tile_floor
 from roboproctor.sim.mujoco.shapes import ShapeBuilder
+from roboproctor.sim.mujoco.world import log_warnings
 from roboproctor.sim.world import Floats
 
 CONTROL_HZ = 50
@@ -48,8 +48,7 @@ class Scene(ShapeBuilder, ABC):
     version = 1
 
     def __init__(self, seed: int, floor: float = 0.0) -> None:
-        if mujoco.get_mju_user_warning() is None:  # Or a warning while building leaves a log file.
-            mujoco.set_mju_user_warning(logging.getLogger("mujoco").warning)
+        log_warnings()
         super().__init__(floor)
         self.random = np.random.default_rng(seed)
         self.cameras: dict[str, Camera] = {}

@@ -29,6 +29,12 @@ _BLOW_UPS = [
 ]
 
 
+def log_warnings() -> None:
+    """Send MuJoCo's warnings to `logging`. By default it drops a log file in the user's folder."""
+    if mujoco.get_mju_user_warning() is None:
+        mujoco.set_mju_user_warning(logging.getLogger("mujoco").warning)
+
+
 class MujocoWorld(World):
     """A `World` on MuJoCo. By default an action row holds the actuators' controls, in their order.
 
@@ -69,8 +75,7 @@ class MujocoWorld(World):
         notes: str,
         grippers: Sequence[Sequence[str]] = (),
     ) -> None:
-        if mujoco.get_mju_user_warning() is None:  # Or MuJoCo drops a log file in the user's folder.
-            mujoco.set_mju_user_warning(logging.getLogger("mujoco").warning)
+        log_warnings()
         self.model, self.data = model, data
         self.control_hz, self.columns, self.cameras, self.notes = control_hz, columns, cameras, notes
         self.substeps = round(1 / (control_hz * model.opt.timestep))
