@@ -299,10 +299,44 @@ def test_a_long_wait_for_other_attempts_calls_gives_no_verdict(tmp_path):
     async def meet():
         run_budget, price, used = RunBudget(tmp_path, 1.0), stated_price("1e6,0"), Usage(1, 0)
         first, second = (Meter("m", price, None, run_budget, 1.0) for _ in range(2))
-        async with first.admit(used) as none, second.admit(used) as halt:
+        async with first.admit(used, bool) as none, second.admit(used, bool) as halt:
             return none, halt.cause
 
     assert asyncio.run(meet()) == (None, "run_budget")
+
+
+@pytest.mark.parametrize("quits", [False, True])
+def test_an_agent_earns_no_retry_by_waiting_for_its_own_calls(tmp_path, quits):
+    meter, over = Meter("m", stated_price("1e6,0"), None, RunBudget(tmp_path, 1.0), 0.1), threading.Event()
+
+    async def call():
+        async with meter.admit(Usage(1, 0), over.is_set) as halt:
+            await asyncio.sleep(0.1)
+            if quits:
+                over.set()
+            return halt and halt.cause
+
+    async def calls():
+        return await asyncio.gather(call(), call(), call())
+
+    assert asyncio.run(calls()) == [None, *["over" if quits else None] * 2]
+    assert meter.ending is None
+
+
+@pytest.mark.parametrize(
+    ("status", "fields", "cause"),
+    [
+        (None, {"code": 499, "status": "CANCELLED"}, "outage"),
+        (None, {"code": 403, "status": "PERMISSION_DENIED"}, "outage"),
+        (None, {"code": 400, "message": "Provider returned error"}, "outage"),
+        (None, {"code": 402, "message": "Insufficient credits"}, "quota"),
+        (None, {"code": 403, "message": "m requires moderation on X."}, "moderation"),
+        (404, {"code": "model_not_found"}, "request"),
+        (400, {"status": "FAILED_PRECONDITION", "message": "The file billing.txt is not ready."}, "request"),
+    ],
+)
+def test_once_the_model_has_answered_an_unclear_error_is_neither_a_score_nor_a_retry(status, fields, cause):
+    assert read_error(status, fields, model_has_answered=True).cause == cause
 
 
 def test_a_server_that_counts_no_tokens_gives_null_and_still_uses_up_a_budget(tmp_path):

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from roboproctor.llm.errors import FatalModelError
 
-_POLL = 0.02
+POLL = 0.02
 """Seconds between a waiting call's tries. Callers on several event loops cannot share an event."""
 
 
@@ -44,13 +44,12 @@ class Budget:
         Raises:
             BudgetExhausted: If waiting would not help.
         """
-        while not self._reserve(estimate):
-            await asyncio.sleep(_POLL)
+        while not self.try_reserve(estimate):
+            await asyncio.sleep(POLL)
         try:
             yield
         finally:
-            with self._lock:
-                self._estimates.remove(estimate)
+            self.release(estimate)
 
     def charge(self, cost: float) -> None:
         """Count what a call has cost."""
@@ -63,7 +62,13 @@ class Budget:
         with self._lock:
             self.spent = max(self.spent, spent)
 
-    def _reserve(self, estimate: float) -> bool:
+    def release(self, estimate: float) -> None:
+        """End a reservation that `try_reserve` made."""
+        with self._lock:
+            self._estimates.remove(estimate)
+
+    def try_reserve(self, estimate: float) -> bool:
+        """Reserve as `reserve` does, but return False where that would wait."""
         with self._lock:
             known, in_flight = self._highest_cost, len(self._estimates)
             committed = self.spent + (sum(self._estimates) if known is None else in_flight * known)

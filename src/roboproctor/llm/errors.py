@@ -4,7 +4,6 @@ A provider's fault must never become a score, and a request's own fault must nev
 """
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -85,22 +84,22 @@ def read_error(status: int | None, body: Any, *, model_has_answered: bool = Fals
     error = _unwrapped(body)
     fields = error if isinstance(error, dict) else {}
     message = " ".join(str(fields.get("message") or error).split())[:300]
-    if status is None and re.fullmatch("[45][0-9][0-9]", code := str(fields.get("code"))):
-        status = int(code)
     return ProviderError(_cause(status, fields, message, model_has_answered), message)
 
 
 def _cause(status: int | None, fields: dict[str, Any], message: str, model_has_answered: bool) -> Cause:
     codes = _codes(fields)
-    if status == 401 or codes & _KEY_CODES or message.startswith(_KEY_MESSAGES):
+    number = status or fields.get("code")  # Inside a reply, some servers give the status as the code.
+    if number == 401 or codes & _KEY_CODES or message.startswith(_KEY_MESSAGES):
         return "key"
-    if status == 402 or codes & _QUOTA_CODES or message.startswith(_QUOTA_MESSAGES):
+    if number == 402 or codes & _QUOTA_CODES or message.startswith(_QUOTA_MESSAGES):
         return "quota"
-    if _has_daily_quota(fields) or ("failed_precondition" in codes and "billing" in message.lower()):
+    unbilled = "failed_precondition" in codes and "billing" in message.lower()
+    if _has_daily_quota(fields) or (unbilled and not model_has_answered):
         return "quota"
-    if status == 403 and "requires moderation" in message:
+    if number == 403 and "requires moderation" in message:
         return "moderation"
-    if "model_not_found" in codes:
+    if "model_not_found" in codes and not model_has_answered:
         return "model"
     if status is None:
         return "request" if any(word in code for code in codes for word in _REQUEST_WORDS) else "outage"

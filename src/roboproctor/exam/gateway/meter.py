@@ -3,13 +3,13 @@
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from roboproctor.exam.gateway.run_budget import Payment, RunBudget
-from roboproctor.llm.budget import Budget, BudgetExhausted
+from roboproctor.llm.budget import POLL, Budget, BudgetExhausted
 from roboproctor.llm.prices import Price, Usage
 
 OUTAGE_SHARE = 0.1
@@ -20,7 +20,10 @@ class Halt(NamedTuple):
     """Why an attempt must end."""
 
     cause: str
-    """"budget", after which the world is judged; or "provider" or "run_budget", which give no verdict."""
+    """"budget", after which the world is judged; or "provider" or "run_budget", which give no verdict.
+
+    A call that comes after the attempt's end is refused with "over".
+    """
     reason: str
 
 
@@ -52,37 +55,67 @@ class Meter:
         self._usage: list[Usage] = []
         self._cost = self._lost_seconds = 0.0
         self._own_budget = Budget(math.inf if self.budget is None else self.budget, strict=False)
+        self._admitting, self._in_flight = asyncio.Lock(), 0
         self._outage: str | None = None
         self._outage_since = 0.0
 
     @asynccontextmanager
-    async def admit(self, estimate: Usage) -> AsyncIterator[Halt | None]:
+    async def admit(self, estimate: Usage, is_over: Callable[[], bool]) -> AsyncIterator[Halt | None]:
         """Reserve money for one call until the block ends. Gives None if it may be made, or else why not.
 
         A budget ends an attempt only here, so that the last reply that was paid for is acted on.
+
+        Args:
+            estimate: The call's likely tokens.
+            is_over: Whether the attempt has ended. A call that is still waiting then is dropped, and has no
+                bearing on the verdict.
         """
         self.run_budget.reserve_space()
         has_limit = self.budget is not None or self.run_budget.limit is not None
         async with AsyncExitStack() as reservations:
-            if has_limit and self.price and not self.halt:
-                halt = await self._reserve(self.price(estimate), reservations)
-                self.halt = self.halt or halt
-            yield self.halt
+            if has_limit and self.price:
+                async with self._admitting:  # One at a time, so that no wait is counted twice.
+                    await self._reserve(self.price(estimate), reservations, is_over)
+            if refusal := Halt("over", "the attempt is over") if is_over() else self.halt:
+                yield refusal
+                return
+            self._in_flight += 1
+            try:
+                yield None
+            finally:
+                self._in_flight -= 1
 
-    async def _reserve(self, cost: float, reservations: AsyncExitStack) -> Halt | None:
-        try:
-            await reservations.enter_async_context(self._own_budget.reserve(cost))
-        except BudgetExhausted:
-            return Halt("budget", f"the attempt's budget of ${self.budget:g} is used up")
-        began = time.monotonic()
-        try:  # Waiting for other attempts' calls is not the agent's doing, so it is limited as an outage is.
-            async with asyncio.timeout(OUTAGE_SHARE * self.time_limit - self._lost_seconds):
-                await reservations.enter_async_context(self.run_budget.budget.reserve(cost))
-        except (BudgetExhausted, TimeoutError):
-            reserved = "the rest of the run's budget is reserved for other calls. Raise --budget to go on"
-            return Halt("run_budget", self.run_budget.shortfall or reserved)
-        self._lost_seconds += time.monotonic() - began
-        return None
+    async def _reserve(self, cost: float, reservations: AsyncExitStack, is_over: Callable[[], bool]) -> None:
+        """Wait until both budgets have reserved `cost`, or the attempt has halted or ended."""
+        due = [self._own_budget, self.run_budget.budget]
+        while due and not (self.halt or is_over()):
+            try:
+                reserved = due[0].try_reserve(cost)
+            except BudgetExhausted:
+                if due[0] is self._own_budget:
+                    self.halt = Halt("budget", f"the attempt's budget of ${self.budget:g} is used up")
+                else:
+                    self.halt = Halt("run_budget", self.run_budget.shortfall or "")
+                return
+            if reserved:
+                reservations.callback(due.pop(0).release, cost)
+            else:
+                await self._wait()
+
+    async def _wait(self) -> None:
+        """Wait a moment for calls in flight to end.
+
+        Waiting for its own calls is the agent's doing. Waiting only for other attempts' is not, so that is
+        limited as an outage is.
+        """
+        began, for_others = time.monotonic(), not self._in_flight
+        if for_others and self._lost_seconds > OUTAGE_SHARE * self.time_limit:
+            reason = "the rest of the run's budget is reserved for other attempts. Raise --budget to go on"
+            self.halt = Halt("run_budget", reason)
+            return
+        await asyncio.sleep(POLL)
+        if for_others:
+            self._lost_seconds += time.monotonic() - began
 
     def charge(self, usage: Usage | None, guess: Usage) -> float | None:
         """Count a call's tokens, and return its cost if that is known.

@@ -170,11 +170,10 @@ class Gateway:
             ) as error:
                 return _refusal(400, f"the gateway cannot forward this request: {error}")
             try:
-                if self._closing.done():
-                    return _refusal(402, "the attempt is over")
-                async with self.meter.admit(_guess(len(content), _TYPICAL_REPLY_BYTES)) as halt:
-                    if halt or self._closing.done():  # The attempt may have ended while the call waited.
-                        return _refusal(402, halt.reason if halt else "the attempt is over")
+                estimate = _guess(len(content), _TYPICAL_REPLY_BYTES)
+                async with self.meter.admit(estimate, self._closing.done) as halt:
+                    if halt:
+                        return _refusal(402, halt.reason)
                     now = time.monotonic()
                     return await self._forward(
                         request, _Exchange(wire, route, body, len(content), removed, now, time.time(), now)
