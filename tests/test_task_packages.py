@@ -50,6 +50,15 @@ def test_what_the_running_python_has_needs_no_environment(tmp_path, newline):
     assert suite.recorded_packages == ["mujoco", "numpy", "scipy", "rich"]
 
 
+def test_a_header_written_for_uv_keeps_working(tmp_path):
+    met = ["scipy (>=1.0)", "rich @ git+https://example.invalid/rich", "absent; python_version < '3'"]
+    suite = Suite(str(task_file(tmp_path, f"dependencies = {met}")))
+    assert (environment_of(suite), suite.recorded_packages[2:]) == (None, ["scipy", "rich"])
+    pins = environment_of(Suite(str(task_file(tmp_path, 'dependencies = ["roboproctor", "absent"]')))).pins
+    assert "absent" in pins and any(pin.startswith("pillow") for pin in pins)
+    assert not any(pin.startswith(("roboproctor", "torch")) for pin in pins)
+
+
 def test_its_own_version_of_the_engine_wins(tmp_path):
     suite = Suite(str(task_file(tmp_path, 'dependencies = ["mujoco == 3.3.0"]')))
     assert environment_of(suite).pins == ["mujoco == 3.3.0", f"numpy=={metadata.version('numpy')}"]

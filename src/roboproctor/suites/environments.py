@@ -31,7 +31,7 @@ def environment_of(suite: Suite) -> Environment | None:
         return None if installed_here(suite.requirements) else Environment(suite.source, suite.requirements)
     if all(map(_is_met_here, suite.requirements)):
         return None
-    engine = engine_of(suite)
+    engine = engine_of(suite) + (_our_dependencies() if suite.needs.names_roboproctor else [])
     pins = list(dict.fromkeys([*engine, *suite.requirements]))
     if suite.needs.with_dependencies:
         return Environment(TASK_FILES, pins, resolve=True)
@@ -50,11 +50,19 @@ def python_for(suite: Suite) -> list[str]:
     return [sys.executable, "-P"]
 
 
+def _our_dependencies() -> list[str]:
+    """List what roboproctor itself requires, apart from the engine and its extras."""
+    required = metadata.requires("roboproctor") or []
+    return [one for one in required if "extra ==" not in one and not one.startswith(ENGINE)]
+
+
 def _is_met_here(text: str) -> bool:
     from packaging.requirements import InvalidRequirement, Requirement
 
     try:
         wanted = Requirement(text)
+        if wanted.marker and not wanted.marker.evaluate():
+            return True
         return not wanted.extras and wanted.specifier.contains(metadata.version(wanted.name), True)
     except (InvalidRequirement, metadata.PackageNotFoundError):  # uv then says what is wrong with it.
         return False

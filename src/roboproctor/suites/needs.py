@@ -13,7 +13,7 @@ ENGINE = ("mujoco", "numpy")
 MAX_PACKAGES = 500
 
 _PIN = re.compile(r"(\w[\w.-]*) *== *([\w.+!]+)")
-_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*) *(\[[\w, .-]*\])? *([<>=!~][\w.*+!<>=~, ]*)?")
+_REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*) *([\[(<>=!~@;][ -~]*)?")
 _HEADER = re.compile(r"^# /// script *\n((?:#(?: .*)?\n)*?)# /// *$", re.MULTILINE)
 _EXAMPLE = '# dependencies = ["scipy==1.16.2"]'
 
@@ -25,10 +25,13 @@ class Needs:
     Attributes:
         requirements: By each package's normalised name, its requirement as pip takes it.
         with_dependencies: Whether the packages that they depend on are installed too.
+        names_roboproctor: Whether roboproctor is named too, as `uv run` needs it. That stands for its
+            dependencies, and is not in `requirements`, since workers load the running copy.
     """
 
     requirements: Mapping[str, str] = field(default_factory=dict)
     with_dependencies: bool = False
+    names_roboproctor: bool = False
 
     @property
     def pins(self) -> dict[str, str]:
@@ -48,10 +51,7 @@ def needs_of_pins(file: Path) -> Needs:
 
 
 def needs_of_script(file: Path) -> Needs:
-    """Read a task file's `# /// script` header, whose format is that of PEP 723.
-
-    roboproctor itself may be named, as `uv run` needs it, and is left out: workers load the running copy.
-    """
+    """Read a task file's `# /// script` header, whose format is that of PEP 723."""
     text = file.read_text("utf-8-sig", errors="replace")
     if not (header := _HEADER.search(text)):
         if re.search(r"^# /// script *$", text, re.MULTILINE):
@@ -69,12 +69,11 @@ def needs_of_script(file: Path) -> Needs:
         raise BadInput(f"{file}: [tool.roboproctor] takes only no-deps, which is true or false.")
     requirements = {}
     for one in (str(one).strip() for one in named):
-        if re.match(r"roboproctor(?![\w.-])", one, re.IGNORECASE):
-            continue
         if not (requirement := _REQUIREMENT.fullmatch(one)):
             raise BadInput(f"{file}: {one[:80]!r} must be a package's name and version, as in: {_EXAMPLE}")
         requirements[_normalised(requirement[1])] = one
-    return Needs(requirements, with_dependencies=not no_deps)
+    names_roboproctor = requirements.pop("roboproctor", None) is not None
+    return Needs(requirements, not no_deps, names_roboproctor)
 
 
 def _normalised(name: str) -> str:

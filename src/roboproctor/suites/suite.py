@@ -144,7 +144,9 @@ class Suite:
         """
         upstream = self.origin.packages if self.origin else ()
         if not self.folder:
-            return list(dict.fromkeys([*ENGINE, *self.needs.requirements, *upstream]))
+            # A requirement with a marker may not apply here.
+            named = [name for name, text in self.needs.requirements.items() if ";" not in text]
+            return list(dict.fromkeys([*ENGINE, *named, *upstream]))
         engines = [name for name in ("mujoco", "pybullet", "numpy") if name in self.pins]
         return [*(engines or ENGINE), *upstream]
 
