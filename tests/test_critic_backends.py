@@ -299,7 +299,9 @@ def test_as_many_calls_run_at_once_as_it_allows(max_jobs):
     ids=lambda options: next(iter(options)),
 )
 def test_options_that_would_do_nothing_are_refused(options):
-    for model in (Counter(), f"fit:{Path(__file__).with_name('stored') / 'fit-1'}"):
+    fitted = f"fit:{Path(__file__).with_name('stored') / 'fit-1'}"
+    only_warned_of = options.keys() & {"max_tokens", "timeout", "price", "budget"}  # See test_stored.py.
+    for model in [Counter()] if only_warned_of else [Counter(), fitted]:
         with pytest.raises(BadInput, match="do not apply to"):
             Critic(model, **options)
 

@@ -7,6 +7,7 @@ import dataclasses
 import importlib
 import inspect
 import re
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,10 @@ import typer
 import roboproctor
 import roboproctor.critic
 import roboproctor.gym
+from media import episode
 from roboproctor import _aliases
 from roboproctor.cli import app
+from roboproctor.exam.sandbox.isolation import SandboxPaths
 
 PINNED = Path(__file__).with_name("public_api.txt")
 MODULES = Path(__file__).with_name("released_modules.txt")
@@ -109,9 +112,26 @@ def test_an_earlier_name_gives_the_very_same_thing():
         assert modules[0] is modules[1]
     for name, renamed in _aliases.RENAMED.items():
         module = importlib.import_module(f"roboproctor.{name}")
-        assert all(getattr(module, earlier) is getattr(module, today) for earlier, today in renamed.items())
+        assert all(
+            getattr(module, earlier) is attrgetter(today)(module) for earlier, today in renamed.items()
+        )
     with pytest.raises(ModuleNotFoundError):
         importlib.import_module("roboproctor.agents.missing")
+
+
+def test_a_subclass_may_override_a_member_under_its_earlier_name(provider):
+    callers = []
+
+    class Mine(roboproctor.Critic):
+        tariff = property(lambda self: lambda used: 1.0)
+
+        def caller(self, *arguments, **options):
+            callers.append(super().caller(*arguments, **options))
+            return callers[-1]
+
+    (verdict,) = Mine("openai-chat:mine", base_url=provider.url()).score(episode(0))
+    assert (verdict.cost_usd, len(callers)) == (1.0, 1)
+    assert SandboxPaths(*[Path()] * 5, command_prefix=("a",)).entrance == ("a",)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from operator import attrgetter
 from types import ModuleType
 
 _PREFIX = "roboproctor."
@@ -23,7 +24,15 @@ MOVED = {
 """Today's module by its earlier name. A package takes its submodules along."""
 
 RENAMED = {
-    "exam.agents.harnesses": {"Kit": "HarnessInstall"},
+    "exam.agents.harnesses": {
+        "Kit": "HarnessInstall",
+        "Basic": "basic.Basic",
+        "ClaudeCode": "claude_code.ClaudeCode",
+        "Codex": "codex.Codex",
+        "Gemini": "gemini.Gemini",
+        "MiniSweAgent": "mini_swe_agent.MiniSweAgent",
+        "Opencode": "opencode.Opencode",
+    },
     "exam.agents.harnesses.installs": {"Kit": "HarnessInstall"},
     "exam.sandbox.isolation": {"Room": "SandboxPaths"},
     "sim.mujoco.scenery": {"add_ghost": "add_marker", "put": "set_pose"},
@@ -31,6 +40,14 @@ RENAMED = {
     "sim.world": {"View": "CameraImage"},
 }
 """For each of today's modules, today's names by the earlier ones."""
+
+RENAMED_MEMBERS = {
+    "critic.critic": {
+        "Critic": {"caller": "make_caller", "judge": "backend", "put": "ask_all", "tariff": "pricing"}
+    },
+    "exam.sandbox.isolation": {"SandboxPaths": {"entrance": "command_prefix"}},
+}
+"""The same for the members of classes. A subclass may override one under its earlier name."""
 
 
 class _Moved:
@@ -51,18 +68,34 @@ class _Renamed(SourceFileLoader):
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        for earlier, today in RENAMED[module.__name__.removeprefix(_PREFIX)].items():
-            setattr(module, earlier, getattr(module, today))
+        inside = module.__name__.removeprefix(_PREFIX)
+        for earlier, today in RENAMED.get(inside, {}).items():
+            setattr(module, earlier, attrgetter(today)(module))
+        for name, members in RENAMED_MEMBERS.get(inside, {}).items():
+            _alias_members(getattr(module, name), members)
+
+
+def _alias_members(kind: type, members: dict[str, str]) -> None:
+    for earlier, today in members.items():
+        # A method or a cached property is shared, so that `super()` reaches it. A field is forwarded.
+        member = vars(kind)[today]
+        setattr(kind, earlier, member if hasattr(member, "__get__") else property(attrgetter(today)))
+
+    def use_overrides(subclass: type) -> None:
+        for earlier in members.keys() & vars(subclass).keys():
+            setattr(subclass, members[earlier], property(attrgetter(earlier)))
+
+    kind.__init_subclass__ = classmethod(use_overrides)  # type: ignore[assignment,method-assign]
 
 
 class AliasFinder:
-    """An import hook for `MOVED` and `RENAMED`. It leaves every other import alone."""
+    """An import hook for the aliases above. It leaves every other import alone."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if not name.startswith(_PREFIX):
             return None
         inside = name.removeprefix(_PREFIX)
-        if inside in RENAMED and (spec := PathFinder.find_spec(name, path)) and spec.origin:
+        if inside in RENAMED | RENAMED_MEMBERS and (spec := PathFinder.find_spec(name, path)) and spec.origin:
             spec.loader = _Renamed(name, spec.origin)
             return spec
         if earlier := max((one for one in MOVED if f"{inside}.".startswith(f"{one}.")), key=len, default=""):

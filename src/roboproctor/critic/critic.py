@@ -357,11 +357,6 @@ class Critic:
                 write_json(output.path / SUMMARY, summary)
         return Result(verdicts, summary)
 
-    # The names that release 0.1.0 gave these.
-    judge = property(lambda self: self.backend, doc="Another name for `backend`.")
-    tariff = property(lambda self: self.pricing, doc="Another name for `pricing`.")
-    caller, put = make_caller, ask_all
-
 
 def with_progress(critic: Critic, on_progress: OnProgress) -> Critic:
     """Return a copy that reports to `on_progress`. Unlike `replace`, this constructs no second model."""

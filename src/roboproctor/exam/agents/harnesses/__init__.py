@@ -47,7 +47,9 @@ def find_harness(name: str) -> Harness:
         return SHIPPED[name]
     with plug_ins.loading(name):
         harness = HARNESSES.load(name)()
-        if not (isinstance(harness, Harness) and isinstance(getattr(harness, "package", None), Package)):
+        finds_itself = getattr(type(harness), "require", None) is not Harness.require
+        has_package = isinstance(getattr(harness, "package", None), Package)
+        if not (isinstance(harness, Harness) and (has_package or finds_itself)):
             raise TypeError("its entry point must be a subclass of Harness that has a `package`")
         harness.name = name
     return harness
