@@ -189,3 +189,21 @@ def test_proofs_of_format_1_stand_until_the_file_changes(tmp_path):
     assert roboproctor.tasks(stored / "slide.py")[0]["proven"]
     (stored / "slide.py").write_text(PUCK_FILE.read_text())
     assert not proofs.stored(Suite(str(stored / "slide.py")))
+
+
+def test_a_task_that_crashes_shows_what_it_printed_and_no_result_that_was_not_measured(tmp_path):
+    crashes = "TASK = dataclasses.replace(TASK, scene=lambda seed: (print('so far'), 1 / 0))"
+    done = cli("check", variant(tmp_path, crashes), "--seeds", 1, "-o", tmp_path / "run", status=1)
+    assert "exact" not in done.stdout and "worker.log" in done.stdout
+    assert "so far" in next((tmp_path / "run").rglob("worker.log")).read_text()
+
+
+def test_a_check_that_yields_a_generator_is_named(tmp_path):
+    slip = """
+    from roboproctor import Measured
+    from roboproctor.sim.stages import released
+    last = dataclasses.replace(TASK.stages[-1], check=Measured(lambda world: [released(world, "puck")]))
+    TASK = dataclasses.replace(TASK, stages=[last])
+    """
+    (record,) = roboproctor.run(variant(tmp_path, slip), "noop", tmp_path / "run")
+    assert record.outcome == "no_verdict" and "gave a generator in place of a reading" in record.reason

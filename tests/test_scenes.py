@@ -74,7 +74,8 @@ def test_a_sensor_s_noise_applies_only_in_a_setting_with_noise():
         (lambda scene: scene.marker("disc", (1, 0, 0), 0.1, colour="mauve"), "no colour 'mauve'.*red"),
         (lambda scene: scene.cameras.clear(), "no camera"),
         (lambda scene: add_site_sensor(scene, "a", "", "smell", "drone"), "Choose one of.*touch"),
-        (lambda scene: add_site_sensor(scene, "a", "", "touch", "nose"), "no such body"),
+        (lambda scene: add_site_sensor(scene, "a", "", "touch", "nose"), "no such body. So far: .*drone"),
+        (lambda scene: scene.marker("disc", (1, 2), 0.1), r"'disc' must be \(x, y, z\)"),
         (lambda scene: add_cloth(scene, "a", (1, 0, 0), (0.1, 0.1), "red", grid=(1, 5)), "2 by 2"),
     ],
 )

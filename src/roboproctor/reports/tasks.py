@@ -43,10 +43,11 @@ def check_table(checks: Sequence["TaskCheck"]) -> Table:
             "reference": f"{check.reference_passed}/{check.seeds}",
             "noop": f"{check.noop_passed}/{check.seeds}",
             "blind": f"{check.blind_scenes}/{check.seeds}",
-            "idling": "passes" if check.idle_passed else "fails",
+            "idling": "PASSES" if check.idle_passed else "no pass",
             "replay": "exact" if check.replay_exact else "differs",
             "result": "sound" if check.sound else "NO VERDICT" if check.no_verdict else "NOT SOUND",
         }
+        | _unmeasured(check)
         for check in checks
     ]
     results = (
@@ -55,11 +56,25 @@ def check_table(checks: Sequence["TaskCheck"]) -> Table:
     return Table("checks", "Checks", "", [TableColumn("task", "task"), *results], rows)
 
 
+def _unmeasured(check: "TaskCheck") -> dict[str, str]:
+    """Return dashes for the cells whose good result may only mean that their trial never ran."""
+    if not check.no_verdict:
+        return {}
+    looks_good = {
+        "blind": not check.blind_scenes,
+        "idling": not check.idle_passed,
+        "replay": check.replay_exact,
+    }
+    return {column: "-" for column, good in looks_good.items() if good}
+
+
 def check_notes(checks: Sequence["TaskCheck"]) -> Iterator[str]:
     """Yield a paragraph for each checked task that has notes, and then one with the totals."""
     for check in checks:
         if check.notes:
             yield "\n  ".join([check.task, *check.notes])
+    if any(check.no_verdict for check in checks):
+        yield "With -o RUN, each attempt's worker.log keeps what the task printed, and any traceback."
     scenes = sum(check.seeds for check in checks)
     yield (
         f"The reference passed {sum(check.reference_passed for check in checks)} of {scenes} scenes, "

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from roboproctor.errors import BadInput
 from roboproctor.sim.readings import Measured, Reading, at_least, holds
 from roboproctor.sim.task import Stage
 from roboproctor.sim.world import World
@@ -101,6 +102,11 @@ def readings_of(stage: Stage, standing: StageProgress, world: World, now: int) -
         run, readings = standing.run, list(stage.check.read(world))
     else:
         run, readings = standing.run, [holds(stage.condition, standing.run or standing.step is not None)]
+    if wrong := [type(one).__name__ for one in readings if not isinstance(one, Reading)]:
+        raise BadInput(
+            f"The check of stage {stage.name!r} gave a {wrong[0]} in place of a reading. Use `yield from` "
+            "for a helper that gives several, such as `released`, and `holds` for yes or no."
+        )
     if stage.dwell:
         needed = round(stage.dwell * world.control_hz) / world.control_hz
         readings.append(at_least("time without a break", max(run - 1, 0) / world.control_hz, needed, "s"))

@@ -15,6 +15,8 @@ from roboproctor.suites.suite import Suite, named_suites
 
 log = logging.getLogger(__name__)
 
+_OWN_TASKS = "For a task of your own, give the path of its file."
+
 Selector = str | os.PathLike[str]
 Selectors = Selector | Iterable[Selector]
 
@@ -66,7 +68,7 @@ def _matches(selector: str) -> list[Entry]:
     names = {e.task.id: e.task.id for e in known} | {e.task.suite: e.task.suite for e in known}
     names |= {e.task.id.partition("/")[2]: e.task.id for e in known}
     guess = "".join(f" Did you mean {names[name]}?" for name in difflib.get_close_matches(pattern, names, 1))
-    raise BadInput(f"No task matches {selector!r}.{guess} `roboproctor tasks` lists them.")
+    raise BadInput(f"No task matches {selector!r}.{guess} `roboproctor tasks` lists them. {_OWN_TASKS}")
 
 
 def _loads(suite: Suite) -> bool:

@@ -164,7 +164,7 @@ def _winner(verdict: "Verdict") -> str | None:
         return f"tie{'; flips' if verdict.flipped else ''}"
     side = "first" if verdict.winner == "a" else "second"
     slot = "A" if verdict.winner == verdict.shown_first else "B"
-    return f"{side}, shown as {slot}{'; flips' if verdict.flipped else ''}"
+    return f"the {side} wins, shown as video {slot}{'; flips' if verdict.flipped else ''}"
 
 
 def _stages(verdict: "Verdict") -> str:

@@ -159,7 +159,7 @@ class CriticFolder:
         """Reserve disk space for the replies in flight, so that none is lost, or raise OSError."""
         reserve_space(self.path / REPLIES, RESERVED_BYTES)
 
-    def _archive_verdicts(self) -> None:
+    def _archive_verdicts(self, why: str) -> None:
         """Move the verdicts, and what was derived from them, to a new folder under earlier/."""
         places = (self.path / EARLIER / str(number) for number in itertools.count(1))
         (place := next(place for place in places if not place.exists())).mkdir(parents=True)
@@ -167,7 +167,7 @@ class CriticFolder:
         for name in (CALIBRATION, SELECTION, SUMMARY, VERDICTS):
             if (self.path / name).exists():
                 (self.path / name).rename(place / name)
-        log.info("The options or episodes have changed, so the earlier verdicts were moved to %s.", place)
+        log.info("%s, so the earlier verdicts were moved to %s.", why, place)
 
     @property
     def has_verdicts(self) -> bool:
@@ -188,9 +188,10 @@ class CriticFolder:
         the new ones do not. So verdicts are never mixed, and never lost.
         """
         stored = msgspec.structs.replace(self.terms(), format=terms.format, version=terms.version)
-        if self.has_verdicts and (
-            msgspec.json.encode(stored) != msgspec.json.encode(terms) or self._would_lose(verdicts)
-        ):
-            self._archive_verdicts()
+        if self.has_verdicts:
+            if msgspec.json.encode(stored.model) != msgspec.json.encode(terms.model):
+                self._archive_verdicts("The model, its settings or its file have changed")
+            elif msgspec.json.encode(stored) != msgspec.json.encode(terms) or self._would_lose(verdicts):
+                self._archive_verdicts("The options or episodes have changed")
         write_json(self.path / TERMS, terms)
         write_atomically(self.path / VERDICTS, (msgspec.json.encode(verdict) + b"\n" for verdict in verdicts))

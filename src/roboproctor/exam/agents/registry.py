@@ -100,7 +100,8 @@ def _make_agent(request: AgentRequest) -> Agent:
     others = "".join(f"{name}, " for name in AGENTS.names() if name != "cmd")
     raise BadInput(
         f"There is no agent {spec!r}. Use {others}FILE.py, cmd:COMMAND, "
-        f"or HARNESS:MODEL with one of: {', '.join(HARNESSES.names())}."
+        f"or HARNESS:MODEL with one of: {', '.join(HARNESSES.names())}. "
+        "A plug-in must be installed first, and `roboproctor agents` then lists it."
     )
 
 

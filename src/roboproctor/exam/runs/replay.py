@@ -77,7 +77,10 @@ def entries_of(records: Iterable[Record], folder: RunFolder | None = None) -> di
             raise BadInput(f"{suite.source} has no task {task}. Use the release that made the run.")
         entries[task] = Entry(suite.tasks[task], suite)
     for task in lost.keys() - entries.keys():
-        raise BadInput(f"{task} came from {lost[task]}, which has gone or changed. Put it back.")
+        raise BadInput(
+            f"{task} came from {lost[task]}, which has gone or changed. Put it back. Or repeat the run's "
+            "command with the file as it is now, which is accepted if the stored attempts still replay."
+        )
     return entries
 
 

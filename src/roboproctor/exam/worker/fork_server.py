@@ -12,6 +12,7 @@ import signal
 import socket
 import sys
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -115,6 +116,8 @@ def _work(suite: Suite, order: ForkWorker, channel: Channel, output: int, fork_s
             sys.stdout.flush()
             channel.send(reply)
     except BaseException as error:
+        with suppress(OSError, ValueError):  # What the task printed may show why it failed.
+            sys.stdout.flush()
         traceback.print_exc()
         where = suite.where(traceback.format_exc())
         channel.send(JobError(f"{where}{type(error).__name__}: {error}"))

@@ -50,7 +50,8 @@ def _mount(scene: Scene, name: str, kind: SiteSensor, body: str, **site: Any) ->
     if kind not in get_args(SiteSensor):
         raise BadInput(f"The sensor {name} is a {kind!r}. Choose one of: {', '.join(get_args(SiteSensor))}.")
     if (carrier := scene.spec.body(body)) is None:
-        raise BadInput(f"The sensor {name} is on {body!r}, but the scene has no such body yet.")
+        known = ", ".join(one.name for one in scene.spec.bodies if one.name)
+        raise BadInput(f"The sensor {name} is on {body!r}, but the scene has no such body. So far: {known}.")
     carrier.add_site(name=name, group=5, **site)
     sensor = scene.spec.add_sensor(
         name=name,

@@ -61,6 +61,8 @@ class ShapeBuilder:
         self, name: str, at: ArrayLike = (0, 0, 0), yaw: float = 0.0, on: Body = None, **rest: Any
     ) -> Body:
         """Add a body that is fixed to the body `on`, or to the world, until it is given a `joint`."""
+        if np.shape(at) != (3,):
+            raise BadInput(f"The position of {name!r} must be (x, y, z), and is {at!r}.")
         rest.setdefault("quat", rotations.from_rotvec((0, 0, yaw)))
         return (on or self.spec.worldbody).add_body(name=name, pos=at, **rest)
 

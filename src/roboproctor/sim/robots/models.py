@@ -59,5 +59,6 @@ def _require(package: str, path: str) -> None:
         f'# dependencies = ["{pin}"]\n'
         "# [tool.roboproctor]\n"
         "# no-deps = true\n"
-        "# ///"
+        "# ///\n"
+        f"To build its scenes in your own Python as well: pip install --no-deps {pin}"
     )
