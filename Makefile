@@ -5,14 +5,14 @@ READY := .venv/ready
 SUITES ?= $(subst _,-,$(notdir $(patsubst %/requirements.txt,%,$(wildcard src/roboproctor/suites/*/requirements.txt))))
 
 .PHONY: demo test test-viewer test-suites test-agents test-hf test-faults test-ecosystem
-.PHONY: test-critic test-docs docs bytecode faults lint sweep confirm catalogue bench bench-learning pins
+.PHONY: test-critic test-docs test-extensions docs bytecode faults lint sweep confirm catalogue bench bench-learning pins
 
 demo: $(READY)
 	$(BIN)/roboproctor demo
 
 # Tests of the real-time clock need the cores to themselves.
 test: bytecode
-	$(BIN)/pytest -q -n 2 -m "not (clock or arena or browser or cluster or docs or environments or hf or cli or probe)"
+	$(BIN)/pytest -q -n 2 -m "not (clock or arena or browser or cluster or docs or environments or extensions or hf or cli or probe)"
 	$(BIN)/pytest -q -m clock
 
 # Tests start hundreds of Pythons, which may have been told to keep none.
@@ -30,6 +30,10 @@ test-docs: bytecode
 # The manual as a static site, in site/. A broken link or anchor fails it.
 docs: $(READY)
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+
+# Apart, since it starts a sandbox for nearly every test.
+test-extensions: bytecode
+	$(BIN)/pytest -q -n 2 -m extensions
 
 # Apart, since it needs Chromium.
 test-viewer: $(READY)

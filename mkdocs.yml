@@ -75,6 +75,7 @@ nav:
       - The exam:
           - Running an exam: exam.md
           - Agents: agents.md
+          - Sitting tasks from your own agent: play.md
           - Harnesses: harnesses.md
           - The viewer: viewer.md
           - Clusters: cluster.md

@@ -31,7 +31,7 @@ from roboproctor.suites.catalogue import select
 from scripted import AgentProvider
 from support import PUCK, PUCK_FILE, ROOT, cli
 
-pytestmark = pytest.mark.usefixtures("sandbox")
+pytestmark = [pytest.mark.usefixtures("sandbox"), pytest.mark.extensions]
 
 EXAMPLE = ROOT / "examples" / "playback_agent"
 IMPORTS = """

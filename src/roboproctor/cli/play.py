@@ -1,4 +1,4 @@
-"""`roboproctor play`: sit one task from your own shell or agent."""
+"""`roboproctor play`: sit tasks from your own shell or agent."""
 
 import shlex
 from functools import partial
@@ -12,7 +12,7 @@ from roboproctor.errors import BadInput
 
 
 def play(
-    task: Annotated[str, typer.Argument(metavar="TASK", help="A task id, or the path of a task file.")],
+    selectors: options.Selectors,
     out: options.Out,
     seed: Annotated[int, typer.Option(metavar="K", help="The seed of the scene.")] = 0,
     setting: Annotated[
@@ -27,11 +27,14 @@ def play(
     mcp: Annotated[
         bool, typer.Option("--mcp", help="Serve the robot as MCP tools, on standard input and output.")
     ] = False,
+    sandbox: Annotated[
+        bool, typer.Option("--sandbox", help="Sit the tasks in turn, with your commands run in the sandbox.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
-    """Sit one task from your own shell or agent.
+    """Sit one task from your own shell or agent, or several with --sandbox.
 
-    It starts the robot, says how to connect to it, and stores the attempt in RUN when it ends.
+    It says how to connect to the robot, and stores each attempt in RUN when it ends.
     """
     from roboproctor.exam.analysis.rows import flatten
     from roboproctor.exam.play.player import ShellPlayer
@@ -47,16 +50,22 @@ def play(
 
     conditions: dict[str, Any] = {"setting": setting, "allow": allow or (), "seed": seed}
     conditions |= {"time_limit": time_limit, "slowdown": slowdown}
+    if sandbox:
+        if mcp:
+            raise BadInput("--mcp runs no commands, so it has no use for --sandbox. Leave out one of them.")
+        raise typer.Exit(_play_in_turn(selectors, out, name, conditions, json))
     if mcp:
         from roboproctor.exam.play.mcp_player import McpPlayer
 
         if json:
             raise BadInput("--mcp needs standard output for itself. Leave out --json.")
         player = McpPlayer(name, find_settings(setting, allow or ())[0])
-        if served := player.serve(partial(playing.play, playing.plan_play(task, out, player, **conditions))):
+        if served := player.serve(
+            partial(playing.play, playing.plan_play(selectors, out, player, **conditions))
+        ):
             output.note(f"{served.outcome}: {served.reason}.")
         raise typer.Exit(1 if served and served.outcome == "no_verdict" else 0)
-    record = playing.play(playing.plan_play(task, out, ShellPlayer(name, announce), **conditions))
+    record = playing.play(playing.plan_play(selectors, out, ShellPlayer(name, announce), **conditions))
     if json:
         output.print_json(flatten(record))
     else:
@@ -64,3 +73,38 @@ def play(
 
         output.print_lines(describe_attempt(record))
     raise typer.Exit(1 if record.outcome == "no_verdict" else 0)
+
+
+def _play_in_turn(selectors: list[str], out: Path, name: str, conditions: dict[str, Any], json: bool) -> int:
+    """Carry out `play --sandbox`, and return the exit status."""
+    from roboproctor.exam.agents.conditions import Conditions
+    from roboproctor.exam.analysis.rows import flatten
+    from roboproctor.exam.play.sandboxed import SandboxedPlayer
+    from roboproctor.exam.runs import playing
+
+    def announce(script: Path, instructions: Path) -> None:
+        output.note(
+            f"Tell your coding agent:\n\n    Read {instructions} and follow it.\n\n"
+            f"Or, in another shell:\n\n    source {shlex.quote(str(script))}\n    next-task\n\n"
+            "Ctrl-C here ends the sitting, and an open attempt is judged as it stands."
+        )
+
+    player = SandboxedPlayer(name, Conditions())
+    plan = playing.plan_play(selectors, out, player, **conditions)
+    records = playing.play_in_turn(
+        plan,
+        player,
+        announce,
+        lambda record: output.note(f"{record.task} {record.outcome}: {record.reason}."),
+    )
+    judged = [record for record in records if record.outcome != "no_verdict"]
+    if json:
+        output.print_json([flatten(record) for record in records])
+    else:
+        passed = sum(record.outcome == "passed" for record in judged)
+        output.print_lines(
+            [f"Passed {passed} of {len(judged)}. See: roboproctor report {shlex.quote(str(out))}"]
+        )
+    if len(judged) < len(plan):
+        output.note(f"Tasks with no verdict: {len(plan) - len(judged)}. Repeat the command to sit them.")
+    return int(len(judged) < len(plan))

@@ -33,6 +33,18 @@ def scratch_folder() -> Iterator[Path]:
         os.close(lock)
 
 
+def lasting_folder(prefix: str) -> Path:
+    """Make a private folder beside the scratch folders, which is left for the system to clear."""
+    return Path(tempfile.mkdtemp(prefix=prefix, dir=_root())).resolve()
+
+
+def empty(folder: Path) -> None:
+    """Remove all that is in a folder, and keep the folder itself."""
+    folder.chmod(0o700)
+    subprocess.run(["chmod", "-R", "u+rwX", folder], stderr=subprocess.DEVNULL, check=False)
+    subprocess.run(["find", folder, "-mindepth", "1", "-delete"], stderr=subprocess.DEVNULL, check=False)
+
+
 def remove_abandoned() -> None:
     """Remove our scratch folders whose owner has died."""
     for folder in Path(_root()).glob(f"{PREFIX}*"):

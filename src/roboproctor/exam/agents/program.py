@@ -121,6 +121,9 @@ class Program(Agent):
         return self.connection.run_budget.shortfall if self.connection else None
 
     def start(self, context: AttemptContext) -> RunningAgent:
+        return self._start(context)
+
+    def _start(self, context: AttemptContext, shared_workspace: Path | None = None) -> "RunningProgram":
         conditions, sandbox = self._conditions, self.sandbox
         _write_files(context.workspace, self._files)
         environment = self._python(context.entry, context.practice is not None)
@@ -138,6 +141,7 @@ class Program(Agent):
                 programs=self._host_paths(),
                 devices=self._devices,
                 port=port,
+                shared_workspace=shared_workspace,
             )
             paths = sandbox.set_up(context, needs)
             launch = self._launch(paths, f"http://127.0.0.1:{port}{gateway.prefix}" if gateway else None)
@@ -146,7 +150,9 @@ class Program(Agent):
             if context.practice:
                 variables["MUJOCO_GL"] = context.workers.backend(context.entry.suite)
             listen_on = None if listener else port
-            supervisor = Supervisor(launch.command, variables, context, conditions.limits, paths, listen_on)
+            supervisor = Supervisor(
+                launch.command, variables, context, conditions.limits, paths, listen_on, shared_workspace
+            )
             on_failure.pop_all()
         if gateway and (listener := listener or supervisor.listener):
             gateway.serve(listener, supervisor.interrupt)
@@ -239,6 +245,7 @@ class RunningProgram(RunningAgent):
         )
         self._program, self._supervisor, self._gateway = program, supervisor, gateway
         self._context, self._record_fields = context, record_fields
+        self.input = supervisor.input
 
     def fileno(self) -> int:
         return self._supervisor.fileno()

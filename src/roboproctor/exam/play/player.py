@@ -1,14 +1,15 @@
 """Let a person, or an agent of their own, sit a task from a shell."""
 
 import os
-import shlex
 import signal
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from roboproctor.errors import BadInput
 from roboproctor.exam.attempt.agent import Agent, AttemptContext, Exit, RunningAgent
+from roboproctor.exam.attempt.attempt import BRIEF
+from roboproctor.exam.play.folder import PlayerFolder
 from roboproctor.exam.sandbox.examinee_python import examinee_python
 from roboproctor.exam.session.settings import Setting
 from roboproctor.suites.catalogue import Entry
@@ -45,9 +46,7 @@ class Player(Agent):
     grace_seconds = 0.2  # For the reply to `finish` to arrive.
 
     def __init__(self, name: str) -> None:
-        if not name.strip() or not name.isprintable():
-            raise BadInput("--name must be printable text.")
-        self.name = name
+        self.name = require_name(name)
 
 
 class ShellPlayer(Player):
@@ -69,16 +68,29 @@ class ShellPlayer(Player):
 
     def start(self, context: AttemptContext) -> RunningAgent:
         python = examinee_python(context.entry.suite, context.practice is not None).build()
+        folder = PlayerFolder()
+        folder.reset((context.workspace / BRIEF).read_text(encoding="utf-8"))
         variables = {"ROBOT_SOCKET": context.socket, "ROBOT_PRACTICE": context.practice}
-        script = context.run / "activate"
-        script.write_text(
-            f'export PATH={shlex.quote(str(python / "bin"))}:"$PATH"\n'
-            + "".join(f"export {name}={shlex.quote(str(path))}\n" for name, path in variables.items() if path)
-            + f"cd {shlex.quote(str(context.workspace))}\n"
-        )
+        script = folder.write_activate(context.run, python / "bin", variables)
         player = RunningPlayer()
         player.cleanup.callback(script.unlink, missing_ok=True)
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            player.cleanup.callback(signal.signal, number, signal.signal(number, lambda *_: player.leave()))
-        self._on_ready(script, context.workspace)
+        player.workspace = os.open(folder.workspace, os.O_RDONLY)
+        player.cleanup.enter_context(on_interrupt(player.leave))
+        self._on_ready(script, folder.workspace)
         return player
+
+
+def require_name(name: str) -> str:
+    """Return a player's name, or raise `BadInput` if it is empty or not printable."""
+    if not name.strip() or not name.isprintable():
+        raise BadInput("--name must be printable text.")
+    return name
+
+
+@contextmanager
+def on_interrupt(call: Callable[[], None]) -> Iterator[None]:
+    """Make Ctrl-C, SIGTERM and SIGHUP do nothing but `call`, inside a block in the main thread."""
+    with ExitStack() as restore:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            restore.callback(signal.signal, number, signal.signal(number, lambda *_: call()))
+        yield

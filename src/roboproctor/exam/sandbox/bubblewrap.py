@@ -94,7 +94,10 @@ class Bubblewrap(Isolation):
             read_only[file] = Path("/etc", name)
         for outside, inside in read_only.items():
             command += ["--ro-bind", str(outside), str(inside)]
-        command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/workspace"]
+        workspace = str(needs.shared_workspace or "/workspace")
+        if needs.shared_workspace:
+            command += ["--bind", workspace, workspace]
+        command += ["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", workspace]
         return replace(paths, command_prefix=tuple(command), in_memory=in_memory, own_user=True)
 
 

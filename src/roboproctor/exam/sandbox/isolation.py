@@ -8,6 +8,11 @@ from pathlib import Path
 from roboproctor.exam.attempt.agent import AttemptContext
 from roboproctor.host.cores import usable_cores
 
+COMMANDS_ONLY = "-commands"
+"""Follows a sandbox's name in the record of a player, whose commands ran there, but who did not."""
+COMMANDS_ONLY_NOTE = "Run every command through `sandbox`, and open no file outside the workspace."
+"""What the brief says in that case. `verify` looks for this text."""
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -36,6 +41,7 @@ class SandboxNeeds:
         programs: Files and folders that it must be able to read, under the same paths.
         devices: The GPUs' device files.
         port: The gateway's port on loopback, if it has a model.
+        shared_workspace: A folder to work in, under the same path, in place of the attempt's own workspace.
     """
 
     python: Path
@@ -44,6 +50,7 @@ class SandboxNeeds:
     programs: Sequence[Path] = ()
     devices: Sequence[Path] = ()
     port: int | None = None
+    shared_workspace: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -54,10 +54,11 @@ class Landlock(Isolation):
             for path in map(Path, [*_SYSTEM_FILES, *(["/sys"] if needs.devices else [])])
             if path.exists()
         ]
+        workspace = needs.shared_workspace or context.workspace
         command_prefix = _gate_command(
             read=[*_excluding(visible, hidden), *system, needs.python, *filter(None, [context.practice])],
             list_only=visible,
-            write=[context.workspace, needs.home, temporary, *map(Path, _DEVICES), *needs.devices],
+            write=[workspace, needs.home, temporary, *map(Path, _DEVICES), *needs.devices],
             sockets=[context.socket],
             port=needs.port,
         )

@@ -29,12 +29,14 @@ if TYPE_CHECKING:
             rlimits: Resource limits, by their names in the `resource` module.
             port: The port on which to listen for the gateway, if the sandbox has a loopback of its own.
             syscall_filter: What `syscalls.syscall_filter` returns.
+            keep_input: Whether the command gets the socket as its standard input, and not /dev/null.
         """
 
         copies: list[tuple[str, str]]
         rlimits: dict[str, int]
         port: int | None
         syscall_filter: tuple[int, str] | None
+        keep_input: bool
 
 
 READY, READY_WITH_FILTER = b"!", b"w"
@@ -81,7 +83,8 @@ def main() -> None:
     descriptors = [os.open(".", os.O_RDONLY), *(one.fileno() for one in listeners), *watch]
     socket.send_fds(runner, [READY_WITH_FILTER if watch else READY], descriptors)
     runner.detach()
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    if not order["keep_input"]:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.execvp(sys.argv[2], sys.argv[2:])
 
 

@@ -33,8 +33,10 @@ class Supervisor(RunningAgent):
         variables: Its whole environment.
         paths: The sandbox, as `Isolation.set_up` returned it.
         listen_on: A port to listen on inside the sandbox, for the gateway.
+        shared_workspace: For a player, the host's folder in which the command starts. It then has an `input`.
 
     Attributes:
+        input: The other end of the command's standard input, if that is a socket.
         listener: The socket that listens on that port, if one was given.
 
     Raises:
@@ -42,6 +44,7 @@ class Supervisor(RunningAgent):
     """
 
     listener: socket.socket | None = None
+    input: socket.socket | None = None
 
     def __init__(
         self,
@@ -51,16 +54,18 @@ class Supervisor(RunningAgent):
         limits: Limits,
         paths: SandboxPaths,
         listen_on: int | None,
+        shared_workspace: Path | None = None,
     ) -> None:
         self._in_namespace, self._oom_kills = paths.own_user, _oom_kills()
         self._syscalls: SyscallWatch | None = None
+        launch = _launcher_command(paths, limits, listen_on, keep_input=bool(shared_workspace))
         our_end, launchers_end = socket.socketpair()
         with our_end:
             with launchers_end:
                 order = SupervisorOrder(
-                    command=[*paths.command_prefix, *_launcher_command(paths, limits, listen_on), *command],
+                    command=[*paths.command_prefix, *launch, *command],
                     variables=variables,
-                    folder=str(context.workspace),
+                    folder=str(shared_workspace or context.workspace),
                     output=str(context.output),
                     launcher_socket=launchers_end.fileno(),
                     time_limit=context.time_limit,
@@ -80,6 +85,7 @@ class Supervisor(RunningAgent):
             self.pid, self.wrapper_depth = self._process.pid, 2 if self._in_namespace else 1
             self._send(json.dumps(order))
             self._wait_for_launcher(our_end)
+            self.input = our_end.dup() if shared_workspace else None
         if self.workspace is None:
             self.stop()
             raise HostError(f"the agent could not be started: {last_line(context.output.read_bytes())}")
@@ -108,6 +114,8 @@ class Supervisor(RunningAgent):
 
     def stop(self) -> Exit:
         printed = self._process.communicate()[0]
+        if self.input:
+            self.input.close()
         if syscalls := self._syscalls:
             syscalls.close()
         try:
@@ -129,7 +137,9 @@ class Supervisor(RunningAgent):
         )
 
 
-def _launcher_command(paths: SandboxPaths, limits: Limits, listen_on: int | None) -> list[str]:
+def _launcher_command(
+    paths: SandboxPaths, limits: Limits, listen_on: int | None, keep_input: bool
+) -> list[str]:
     """Return the words that start the launcher. They hold its source, since the sandbox hides our files."""
     rlimits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": limits.disk_mb << 20}
     if paths.own_user:  # A backstop between two of the supervisor's checks, so it lies above the real limit.
@@ -139,6 +149,7 @@ def _launcher_command(paths: SandboxPaths, limits: Limits, listen_on: int | None
         "rlimits": rlimits,
         "port": listen_on,
         "syscall_filter": syscall_filter(),
+        "keep_input": keep_input,
     }
     source = Path(launcher.__file__).read_text()
     return [str(paths.python / "bin" / "python"), "-I", "-S", "-c", source, json.dumps(order)]

@@ -11,6 +11,7 @@ from roboproctor.exam.attempt.attempt import BRIEF
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.audit import check_fields, check_value
 from roboproctor.exam.sandbox.choice import SANDBOXES
+from roboproctor.exam.sandbox.isolation import COMMANDS_ONLY, COMMANDS_ONLY_NOTE
 from roboproctor.exam.session.settings import Setting
 from roboproctor.sim.task import Task
 
@@ -124,6 +125,8 @@ def _check_limits(record: Record, text: str) -> Iterator[str]:
     limits = re.search(r"You may use (\d{1,9}) MB of memory and (\d{1,9}) processes", text)
     sandbox = [sandbox for sandbox in SANDBOXES if limits and sandbox.note in text]
     isolation = max(sandbox, key=lambda sandbox: len(sandbox.note)).name if sandbox else "none"
+    if sandbox and COMMANDS_ONLY_NOTE in text:
+        isolation += COMMANDS_ONLY
     yield from check_fields(record, BRIEF, isolation=isolation)
     if record.exam_version > 1:
         memory, processes = map(int, limits.groups()) if limits else (None, None)
