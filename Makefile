@@ -31,7 +31,7 @@ test-docs: bytecode
 docs: $(READY)
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
-# Apart, since it starts a sandbox for nearly every test.
+# Apart, since most of it starts workers and sandboxes.
 test-extensions: bytecode
 	$(BIN)/pytest -q -n 2 -m extensions
 

@@ -21,6 +21,8 @@ from roboproctor.suites.catalogue import select
 from roboproctor.suites.suite import Suite
 from support import PUCK, PUCK_FILE, ROOT, cli, follow_advice, variant
 
+pytestmark = pytest.mark.extensions
+
 
 def recording(task, seed):
     r = LocalRobot.solved(task, seed)

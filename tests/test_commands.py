@@ -20,6 +20,7 @@ def test_the_public_api():
     assert all(getattr(roboproctor, name).__name__ == name for name in names.split())
 
 
+@pytest.mark.docs
 def test_demo_prints_the_table_and_leaves_a_video_of_the_success(tmp_path):
     printed = cli("demo", cwd=tmp_path).stdout
     rates = {row["agent"]: row["passed"] for row in roboproctor.report(tmp_path / "runs/demo")["rates"]}

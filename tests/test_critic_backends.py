@@ -32,6 +32,8 @@ from roboproctor.critic.store.folder import CriticFolder
 from roboproctor.gym import CriticReward, NoReward
 from support import ROOT, cli
 
+pytestmark = pytest.mark.extensions
+
 STAGES = {"reach": "It is near", "lift": "It is up"}
 SOURCE = """
 from roboproctor.critic import Backend

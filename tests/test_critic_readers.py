@@ -13,6 +13,8 @@ from roboproctor.critic import read_episodes
 from roboproctor.critic.store.folder import CriticFolder
 from support import cli
 
+pytestmark = pytest.mark.extensions
+
 SIDECARS = """
 from roboproctor.critic import ArrayClip, Clip, Episode, Reader, open_clip
 

@@ -20,6 +20,8 @@ from roboproctor.suites.needs import needs_of_script
 from roboproctor.suites.suite import Suite
 from support import ROOT
 
+pytestmark = pytest.mark.extensions
+
 NEVER = [state("never", "pose", "It cannot be met.", lambda world: False)]
 
 
