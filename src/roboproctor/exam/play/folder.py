@@ -24,8 +24,8 @@ You are to control a simulated robot in one task after another. You have one att
    `python` and `robot` are as TASK.md describes. Standard input is passed on.
 4. You may read and write files in `{workspace}` with your own tools too, as to edit a program or to look at a
    picture. Their paths are the same inside the sandbox.
-5. When you have finished, or give up, run `{bin}/sandbox robot finish`. Then go back to 1, until no task is
-left.
+5. When you have finished, or give up, run `{bin}/sandbox robot finish`. Then go back to 1,
+   until no task is left.
 
 Open nothing else on this machine, run nothing outside the sandbox, and use no network.
 """
