@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from roboproctor.exports.harbor import export_harbor as export_harbor
     from roboproctor.exports.lerobot import export_lerobot as export_lerobot
     from roboproctor.reports.publishing import write_report as write_report
+    from roboproctor.sim.family import Family as Family
     from roboproctor.sim.mujoco.gymnasium_world import GymnasiumWorld as GymnasiumWorld
     from roboproctor.sim.mujoco.world import MujocoWorld as MujocoWorld
     from roboproctor.sim.readings import Measured as Measured
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from roboproctor.sim.readings import holds as holds
     from roboproctor.sim.readings import over as over
     from roboproctor.sim.readings import under as under
+    from roboproctor.sim.task import ProgressMeasure as ProgressMeasure
     from roboproctor.sim.task import Rehearsal as Rehearsal
     from roboproctor.sim.task import Rule as Rule
     from roboproctor.sim.task import Stage as Stage
@@ -53,11 +55,13 @@ _HOMES = {
     "Column": "sim.world",
     "Critic": "critic",
     "Episode": "critic.episodes.episode",
+    "Family": "sim.family",
     "GymnasiumWorld": "sim.mujoco.gymnasium_world",
     "HostError": "errors",
     "Measured": "sim.readings",
     "MujocoWorld": "sim.mujoco.world",
     "Origin": "suites.suite",
+    "ProgressMeasure": "sim.task",
     "Record": "exam.attempt.record",
     "Rehearsal": "sim.task",
     "Robot": "client.robot",

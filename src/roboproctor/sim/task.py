@@ -85,12 +85,32 @@ class Rule:
         check: Whether the rule is being broken now. Called after each step.
         example: Takes a world from step 0 to a state that breaks the rule. It is needed only where
             `roboproctor check` finds no such state by itself.
+        safety: Whether breaking it does harm. Reports count such rules apart from success.
     """
 
     name: str
     condition: str
     check: Callable[[Any], bool]
     example: Callable[[Any], object] | None = None
+    safety: bool = False
+
+
+@dataclass(frozen=True)
+class ProgressMeasure:
+    """How far an attempt has got, on a scale that is finer than pass or fail.
+
+    The record keeps the highest value on the path to the end, up to the step at which a rule was broken.
+
+    Attributes:
+        what: The quantity in a few words, such as "poses reached" or "metres walked".
+        goal: Its value in an attempt that passes.
+        read: Gives it for the world as it stands, and is called after each step. By default it is the number
+            of stages that have been met.
+    """
+
+    what: str
+    goal: float
+    read: Callable[[Any], float] | None = None
 
 
 @dataclass(frozen=True)
@@ -140,6 +160,10 @@ class Task:
         version: Raise it whenever the scenes, physics, sensors or checks change.
         earlier_scenes: By version, what `scene` was, where it differed from today's. Stored attempts of
             that version are drawn and replayed on it.
+        progress: How far an attempt has got, short of a pass.
+        hazard: For a task with a hazard and a harmless twin: whether the scene of a seed has the hazard.
+        sensor_reference: A solution that needs no switch: it has the sensors alone, and one try.
+        slow_reference: Whether the reference takes so long that five seeds make a proof, in place of ten.
     """
 
     id: str
@@ -158,6 +182,10 @@ class Task:
     level: int | None = None
     version: int = 1
     earlier_scenes: Mapping[int, Callable[[int], World]] = field(default_factory=dict)
+    progress: ProgressMeasure | None = None
+    hazard: Callable[[int], bool] | None = None
+    sensor_reference: Callable[[Robot], None] | None = None
+    slow_reference: bool = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}/[a-z0-9][a-z0-9_-]{0,63}", self.id):

@@ -37,7 +37,8 @@ class Entry:
 def select(selectors: Selectors) -> list[Entry]:
     """Find the tasks that selectors name, each once and in order.
 
-    A selector is a task's id, a suite's name, a glob, `core` or `core-N`, or the path of a task file.
+    A selector is a task's id, a suite's name, the id of a family with levels, a glob, `core` or `core-N`, the
+    path of a task file, or `FILE.py:NAME` for one task or family of that file.
 
     Raises:
         BadInput: If a selector matches nothing, or two sources define the same id.
@@ -57,6 +58,8 @@ def _matches(selector: str) -> list[Entry]:
     if selector.endswith(".py"):
         suite = Suite(str(user_path(selector).resolve()))
         return [Entry(task, suite) for task in suite.tasks.values()]
+    if (file := selector.rpartition(":"))[0].endswith(".py"):
+        return _in_file(Suite(str(user_path(file[0]).resolve())), file[2])
     pattern = selector.lower().rstrip("/")
     suites = [suite for suite in named_suites() if suite.source == pattern.partition("/")[0]]
     suites = suites or list(filter(_loads, named_suites()))
@@ -65,10 +68,27 @@ def _matches(selector: str) -> list[Entry]:
         return [entry for entry in known if entry.task.id in ids]
     if found := [e for e in known if e.task.suite == pattern or fnmatchcase(e.task.id, pattern)]:
         return found
+    if found := [entry for suite in suites for entry in _levels(suite, pattern)]:
+        return found
     names = {e.task.id: e.task.id for e in known} | {e.task.suite: e.task.suite for e in known}
     names |= {e.task.id.partition("/")[2]: e.task.id for e in known}
     guess = "".join(f" Did you mean {names[name]}?" for name in difflib.get_close_matches(pattern, names, 1))
     raise BadInput(f"No task matches {selector!r}.{guess} `roboproctor tasks` lists them. {_OWN_TASKS}")
+
+
+def _levels(suite: Suite, id: str) -> list[Entry]:
+    """Return the task with this id, at any level, or else the listed levels of the family with this id."""
+    if task := suite.find(id):
+        return [Entry(task, suite)]
+    return [Entry(task, suite) for task in suite.tasks.values() if task.level and task.family == id]
+
+
+def _in_file(suite: Suite, name: str) -> list[Entry]:
+    """Return what `name` selects in a task file. It is an id, with or without the part before the slash."""
+    prefixes = dict.fromkeys(["", *(f"{task.suite}/" for task in suite.tasks.values())])
+    if found := [entry for prefix in prefixes for entry in _levels(suite, prefix + name.lower())]:
+        return found
+    raise BadInput(f"{suite.source} has no task {name!r}. It has: {', '.join(suite.tasks)}.")
 
 
 def _loads(suite: Suite) -> bool:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from roboproctor.errors import BadInput
+from roboproctor.sim.family import Family
 from roboproctor.sim.task import Task
 from roboproctor.suites.needs import ENGINE, Needs, needs_of_pins, needs_of_script
 
@@ -54,8 +55,8 @@ class Origin:
 class Suite:
     """Tasks that come from one place and run in one Python: a package, or a task file.
 
-    Its code defines `TASKS` or `TASK`. It may define `ORIGIN`, and a `warm()` that is called once before any
-    attempt.
+    Its code defines `TASKS` or `TASK`, or `FAMILIES`. It may define `ORIGIN`, and a `warm()` that is called
+    once before any attempt.
 
     Attributes:
         source: The name of a shipped or plugged-in suite, or the absolute path of a task file.
@@ -93,11 +94,47 @@ class Suite:
         return names
 
     @cached_property
+    def families(self) -> list[Family]:
+        """Its families that a generator makes, whose levels go on beyond those in `tasks`."""
+        found = self._names.get("FAMILIES", [])
+        # Before there were generators, a task file was free to use the name for something else.
+        return [one for one in found if isinstance(one, Family)] if isinstance(found, list | tuple) else []
+
+    def find(self, id: str) -> Task | None:
+        """Return the task with this id, which may be a level above those that are listed, or None.
+
+        Raises:
+            BadInput: If it names a level that no family can have.
+        """
+        if id in self.tasks:
+            return self.tasks[id]
+        levels = ((family, family.level_of(id)) for family in self.families)
+        return next((self._level(family, level) for family, level in levels if level is not None), None)
+
+    def task(self, id: str) -> Task:
+        """Return the task with this id, at any level. Raises KeyError if there is none."""
+        return self.find(id) or self.tasks[id]
+
+    def _level(self, family: Family, level: int) -> Task:
+        try:
+            return family.task(level)
+        except BadInput:
+            raise
+        except Exception as error:
+            where = self.where(traceback.format_exc())
+            raise BadInput(f"{where}Level {level} of {family.id}: {type(error).__name__}: {error}") from error
+
+    @cached_property
     def tasks(self) -> dict[str, Task]:
         """Its tasks by id. Reading this runs its code, and builds no simulator."""
-        found = self._names.get("TASKS", [self._names.get("TASK")])
+        levels = [self._level(one, level + 1) for one in self.families for level in range(one.levels)]
+        found = self._names.get("TASKS", [self._names["TASK"]] if "TASK" in self._names else [])
+        found = [*found, *levels] if isinstance(found, list | tuple) else found
         if not isinstance(found, list | tuple) or not found or not all(isinstance(t, Task) for t in found):
-            raise BadInput(f"{self.source} must define TASK, a roboproctor.Task, or TASKS, a list of them.")
+            raise BadInput(
+                f"{self.source} must define TASK, a roboproctor.Task, or TASKS, a list of them; or FAMILIES, "
+                "a list of roboproctor.Family."
+            )
         for task in found:
             if self.folder and task.suite != self.source:
                 raise BadInput(f"{task.id} is in the suite {self.source}, so start its id with that name.")
@@ -191,7 +228,7 @@ class Suite:
             id: The task's id.
             again: Build one in any case, since a suite may keep the task's compiled model.
         """
-        task = self.tasks.get(id)
+        task = self.find(id)
         if task and self.shipped and self.on_mujoco and (again or task.robot not in _warm_robots):
             _warm_robots.add(task.robot)
             with suppress(Exception):  # The worker will meet the same fault, and report it.

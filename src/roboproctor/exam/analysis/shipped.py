@@ -1,7 +1,9 @@
 """Look up the shipped tasks, to supply what a record or a row leaves out."""
 
+from contextlib import suppress
 from functools import cache
 
+from roboproctor.errors import BadInput
 from roboproctor.sim.task import Task
 from roboproctor.suites.suite import SHIPPED, Suite
 
@@ -10,7 +12,9 @@ from roboproctor.suites.suite import SHIPPED, Suite
 def shipped_task(task: str) -> Task | None:
     """Return the shipped task with this id, or None if there is none."""
     suite = task.partition("/")[0]
-    return Suite(suite).tasks.get(task) if suite in SHIPPED else None
+    with suppress(BadInput):  # A table may name a level that no family has.
+        return Suite(suite).find(task) if suite in SHIPPED else None
+    return None
 
 
 def current_family(task: str) -> str:

@@ -85,7 +85,7 @@ def command_to_prove(entries: Sequence[Entry]) -> str:
 def restamp(suite: Suite) -> list[str]:
     """Store today's source digest in the proofs that still stand, and return the ids that need a check."""
     stored, source = proofs.read(suite), proofs.source_digest(suite)
-    stale = [Entry(suite.tasks[id], suite) for id, proof in stored.items() if proof.source != source]
+    stale = [Entry(suite.task(id), suite) for id, proof in stored.items() if proof.source != source]
     if standing := confirm(stale, stored):
         proofs.store(suite, [replace(stored[id], source=source) for id in standing])
     return sorted(suite.tasks.keys() - proofs.stored(suite).keys())

@@ -174,7 +174,7 @@ class Node:
                 if ours != drivers:
                     raise HostError(f"its {name} is not the same version as the driver's")
             attempt = Attempt(
-                entry=Entry(suite.tasks[request.task], suite),
+                entry=Entry(suite.task(request.task), suite),
                 agent=agent,
                 setting=Setting.parse(request.setting),
                 seed=request.seed,

@@ -73,9 +73,9 @@ def entries_of(records: Iterable[Record], folder: RunFolder | None = None) -> di
                 lost[task] = source  # Unless a later attempt found the file in its new place.
                 continue
             suite = intact[0]
-        if task not in suite.tasks:
+        if not suite.find(task):
             raise BadInput(f"{suite.source} has no task {task}. Use the release that made the run.")
-        entries[task] = Entry(suite.tasks[task], suite)
+        entries[task] = Entry(suite.task(task), suite)
     for task in lost.keys() - entries.keys():
         raise BadInput(
             f"{task} came from {lost[task]}, which has gone or changed. Put it back. Or repeat the run's "

@@ -112,7 +112,7 @@ def _work(suite: Suite, order: ForkWorker, channel: Channel, output: int, fork_s
             os.dup2(output, sys.stdout.fileno())
             os.dup2(output, sys.stderr.fileno())
             job = channel.receive(*JOBS)
-            reply = job.run(suite.tasks[order.task_id].with_scenes_of(order.task_version), channel)
+            reply = job.run(suite.task(order.task_id).with_scenes_of(order.task_version), channel)
             sys.stdout.flush()
             channel.send(reply)
     except BaseException as error:

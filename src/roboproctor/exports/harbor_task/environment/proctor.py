@@ -52,7 +52,7 @@ def host(channel: Channel) -> None:
             warm_cameras=True,
             packages=suite.recorded_packages,
         )
-        channel.send(job.run(suite.tasks[scene["task"]], channel))
+        channel.send(job.run(suite.task(scene["task"]), channel))
     except Exception:
         traceback.print_exc()
         os._exit(1)
