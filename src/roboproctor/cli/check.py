@@ -11,7 +11,14 @@ from roboproctor.cli import options, output
 
 def check(
     selectors: options.Selectors,
-    seeds: options.Seeds = 10,
+    seeds: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="How many scenes of each task to try. By default, as many as its proof takes: 10, or 5 if "
+            "its reference is slow.",
+        ),
+    ] = None,
     first_seed: options.FirstSeed = 0,
     out: Annotated[
         Path | None, typer.Option("-o", "--out", metavar="RUN", help="Keep the attempts in this run folder.")

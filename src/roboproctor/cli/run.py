@@ -15,8 +15,8 @@ def run(
             "-a",
             "--agent",
             metavar="AGENT",
-            help="HARNESS:MODEL, FILE.py, cmd:COMMAND, example, reference, noop, or a plug-in's "
-            "NAME[:ARGUMENT]. `roboproctor agents` lists harnesses and plug-ins. Repeatable.",
+            help="HARNESS:MODEL, FILE.py, cmd:COMMAND, example, reference, sensor-reference, noop, or a "
+            "plug-in's NAME[:ARGUMENT]. `roboproctor agents` lists harnesses and plug-ins. Repeatable.",
         ),
     ],
     out: options.Out,

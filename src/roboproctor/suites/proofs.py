@@ -21,6 +21,7 @@ from roboproctor.suites.suite import Suite
 
 FORMAT = 2
 SEEDS_FOR_PROOF = 10
+SEEDS_FOR_SLOW_PROOF = 5
 
 _SHARED_CODE = (
     "sim/**/*.py",
@@ -63,6 +64,10 @@ class TaskCheck:
     """The rules that could not be made to fire."""
     notes: list[str] = field(default_factory=list, compare=False)
     """For the task's author: each thing that went wrong, in a sentence. They are not stored."""
+    seeds_needed: int = SEEDS_FOR_PROOF
+    """How many seeds a proof of this task takes."""
+    reference_time: float | None = field(default=None, compare=False)
+    """The median of the simulated seconds that the reference's passes took."""
 
     @property
     def sound(self) -> bool:
@@ -78,7 +83,7 @@ class TaskCheck:
     @property
     def proves(self) -> bool:
         """Whether the task is sound, on enough seeds for a proof."""
-        return self.sound and self.seeds >= SEEDS_FOR_PROOF
+        return self.sound and self.seeds >= self.seeds_needed
 
     @property
     def passes_blind(self) -> bool:
@@ -114,6 +119,11 @@ class Proof:
     behaviour: Behaviour | None
 
 
+def seeds_needed(task: Task) -> int:
+    """Return how many seeds a proof of the task takes."""
+    return SEEDS_FOR_SLOW_PROOF if task.slow_reference else SEEDS_FOR_PROOF
+
+
 def source_digest(suite: Suite) -> str:
     """Digest the suite's files, and the shared code that steps and judges its scenes."""
     return hashlib.sha256(suite.fingerprint.encode() + _shared_digest()).hexdigest()[:16]
@@ -134,8 +144,8 @@ def read(suite: Suite) -> dict[str, Proof]:
         content = json.loads(suite.proofs_file.read_bytes())
         if content["format"] > FORMAT:
             raise BadInput(f"{suite.proofs_file} was written by a later release. Upgrade roboproctor.")
-        found = (_from_row(suite, row) for row in content["checks"] if row["task"] in suite.tasks)
-        return {p.check.task: p for p in found if p and p.version == suite.tasks[p.check.task].version}
+        found = (_from_row(suite, row) for row in content["checks"] if suite.find(row["task"]))
+        return {p.check.task: p for p in found if p and p.version == suite.task(p.check.task).version}
     except BadInput:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -174,8 +184,12 @@ def store(suite: Suite, new: Iterable[Proof]) -> None:
 
 def _to_row(suite: Suite, proof: Proof) -> dict[str, Any]:
     row = {name: value for name, value in asdict(proof.check).items() if name != "notes"}
+    if row["seeds_needed"] == SEEDS_FOR_PROOF:
+        del row["seeds_needed"]
+    if row["reference_time"] is None:
+        del row["reference_time"]
     if proof.behaviour is None:
-        return row | {"fingerprint": _format_1_fingerprint(suite, suite.tasks[proof.check.task])}
+        return row | {"fingerprint": _format_1_fingerprint(suite, suite.task(proof.check.task))}
     return row | {"version": proof.version, "source": proof.source, "behaviour": asdict(proof.behaviour)}
 
 
@@ -183,7 +197,7 @@ def _from_row(suite: Suite, row: dict[str, Any]) -> Proof | None:
     check = TaskCheck(**{one.name: row[one.name] for one in fields(TaskCheck) if one.name in row})
     if "behaviour" in row:
         return Proof(check, row["version"], row["source"], Behaviour(**row["behaviour"]))
-    stands = row["fingerprint"] == _format_1_fingerprint(suite, suite.tasks[check.task])
+    stands = row["fingerprint"] == _format_1_fingerprint(suite, suite.task(check.task))
     return Proof(check, 1, source_digest(suite), None) if stands else None
 
 
@@ -200,9 +214,11 @@ def module_name(file: Path) -> str:
 
 
 def families(suite: Suite) -> dict[str, Path | None]:
-    """Return, by task id, the file of a shipped suite whose own `TASKS` lists it, or None."""
+    """Return, by task id, the file of a shipped suite whose `TASKS` or `FAMILY` has it, or None."""
     homes: dict[str, Path | None] = dict.fromkeys(suite.tasks)
     for file in suite.files if suite.shipped else ():
         module = sys.modules.get(module_name(file))
         homes |= {task.id: file for task in getattr(module, "TASKS", ()) if task.id in homes}
+        if family := getattr(module, "FAMILY", None):
+            homes |= {id: file for id in homes if family.level_of(id)}
     return homes

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from roboproctor.errors import BadInput
 from roboproctor.exam.agents.program import Program
-from roboproctor.exam.agents.reference import Reference
+from roboproctor.exam.agents.reference import Reference, SensorReference
 from roboproctor.exam.agents.request import AgentRequest
 
 MAX_COMMAND_BYTES = 100_000
@@ -18,6 +18,12 @@ def reference(request: AgentRequest) -> Reference:
     """Make the agent of `-a reference`, which plays each task's own solution."""
     _refuse_argument(request)
     return Reference()
+
+
+def sensor_reference(request: AgentRequest) -> SensorReference:
+    """Make the agent of `-a sensor-reference`, which plays each task's solution from sensors alone."""
+    _refuse_argument(request)
+    return SensorReference()
 
 
 class Noop(Program):

@@ -1,4 +1,4 @@
-"""The task's own solution, as an agent."""
+"""The task's own solutions, as agents."""
 
 from contextlib import ExitStack
 
@@ -28,12 +28,27 @@ class Reference(Agent):
             raise BadInput(f"{entry.task.id} has no reference solution. {fix} or leave that agent out.")
 
     def start(self, context: AttemptContext) -> RunningAgent:
-        job = PlayReference(seed=context.seed, socket=context.socket)
+        job = PlayReference(seed=context.seed, socket=context.socket, from_sensors=not self.ceiling)
         with ExitStack() as on_failure:
             worker = on_failure.enter_context(context.workers.start(context.entry, job, context.output))
             running = _RunningReference(worker, worker.receive(ReferenceStarted).pid)
             on_failure.pop_all()
         return running
+
+
+class SensorReference(Reference):
+    """The agent that plays a task's `sensor_reference`. It gets no more than the setting allows."""
+
+    name = "sensor-reference"
+    ceiling = False
+    uses_cameras = True
+
+    def prepare(self, entry: Entry, setting: Setting) -> None:
+        if entry.task.sensor_reference is None:
+            raise BadInput(
+                f"{entry.task.id} has no solution from sensors alone. Select tasks that "
+                "`roboproctor tasks --json` lists with `sensor_reference`, or leave that agent out."
+            )
 
 
 class _RunningReference(RunningAgent):

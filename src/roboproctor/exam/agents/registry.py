@@ -27,6 +27,7 @@ AGENTS = Registry[AgentFactory](
     "roboproctor.agents",
     {
         "reference": "roboproctor.exam.agents.kinds:reference",
+        "sensor-reference": "roboproctor.exam.agents.kinds:sensor_reference",
         "noop": "roboproctor.exam.agents.kinds:Noop",
         "example": "roboproctor.exam.agents.kinds:Example",
         "cmd": "roboproctor.exam.agents.kinds:ShellCommand",

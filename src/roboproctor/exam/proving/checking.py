@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from roboproctor.errors import BadInput, HostError
@@ -22,13 +22,13 @@ from roboproctor.exam.session.settings import Setting
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.suites import proofs
 from roboproctor.suites.catalogue import Entry, Selectors, select
-from roboproctor.suites.proofs import SEEDS_FOR_PROOF, Proof, TaskCheck
+from roboproctor.suites.proofs import Proof, TaskCheck, seeds_needed
 
 
 def check(
     selectors: Selectors,
     *,
-    seeds: int = SEEDS_FOR_PROOF,
+    seeds: int | None = None,
     first_seed: int = 0,
     out: str | os.PathLike[str] | None = None,
     save: bool = False,
@@ -42,7 +42,8 @@ def check(
 
     Args:
         selectors: Task ids, suite names, globs, `core`, or paths of task files.
-        seeds: How many scenes of each task to try. A proof takes at least 10.
+        seeds: How many scenes of each task to try. By default, as many as its proof takes: 10, or 5 if its
+            reference is slow.
         first_seed: The seed of the first of them.
         out: A run folder in which to keep the attempts. By default they are thrown away.
         save: Whether to store the results beside the tasks, which is what makes a task proven.
@@ -56,9 +57,11 @@ def check(
         BadInput: A selector matches nothing, or `save` was asked for with too few seeds.
         HostError: No suite's simulator could be started.
     """
-    if save and seeds < SEEDS_FOR_PROOF:
-        raise BadInput(f"A proof takes at least {SEEDS_FOR_PROOF} seeds. Raise --seeds, or leave out --save.")
     entries, jobs = select(selectors), job_count(jobs)
+    needed = {entry.task.id: seeds_needed(entry.task) for entry in entries}
+    if save and seeds is not None and seeds < (most := max(needed.values())):
+        raise BadInput(f"A proof takes at least {most} seeds. Raise --seeds, or leave out --save.")
+    counts = needed if seeds is None else dict.fromkeys(needed, seeds)
     suites = dict.fromkeys(entry.suite for entry in entries)
     # Both are read now: a file may be edited while the check runs, and a damaged one should stop it early.
     sources = {suite: proofs.source_digest(suite) for suite in suites}
@@ -79,9 +82,7 @@ def check(
         return found, proof
 
     with tempfile.TemporaryDirectory(prefix="roboproctor-check-") as temporary:
-        sat = _sit_and_replay(
-            entries, RunFolder(out or temporary), range(first_seed, first_seed + seeds), jobs, progress
-        )
+        sat = _sit_and_replay(entries, RunFolder(out or temporary), first_seed, counts, jobs, progress)
         tried = for_each(
             sat, run_trials, suites=suites, cameras=False, jobs=jobs, label="Trials", progress=progress
         )
@@ -101,27 +102,37 @@ class _TaskByTaskPlan(Plan):
 
 
 def _sit_and_replay(
-    entries: Sequence[Entry], folder: RunFolder, seeds: range, jobs: int, progress: OnProgress | None
+    entries: Sequence[Entry],
+    folder: RunFolder,
+    first_seed: int,
+    seeds: Mapping[str, int],
+    jobs: int,
+    progress: OnProgress | None,
 ) -> list[Trials]:
-    """Have the references and `noop` sit every scene, and replay one attempt of each scene."""
+    """Have the references and `noop` sit every scene, and replay one attempt of each scene.
+
+    Args:
+        seeds: By task id, how many scenes it has.
+    """
     noop, reference = find_agents(["noop", "reference"], Conditions())
-    plan = _TaskByTaskPlan(
-        folder=folder,
-        entries=entries,
-        agents=[noop, reference],
-        settings=[Setting.parse("standard")],
-        seeds=seeds.stop - seeds.start,
-        first_seed=seeds.start,
-        repeats=1,
-        time_limit=TIME_LIMIT,
-        slowdown=1.0,
-        conditions=Conditions(),
-    )
-    solved = replace(plan, entries=[entry for entry in entries if entry.task.reference])
-    unsolved = replace(plan, entries=[entry for entry in entries if not entry.task.reference], agents=[noop])
+    alike: dict[tuple[int, bool], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        alike[seeds[entry.task.id], bool(entry.task.reference)].append(entry)
     records: dict[tuple[str, str], list[Record]] = defaultdict(list)
-    for part in filter(None, (solved, unsolved)):
-        for record in execute(part, jobs, progress):
+    for (count, solved), part in alike.items():
+        plan = _TaskByTaskPlan(
+            folder=folder,
+            entries=part,
+            agents=[noop, reference] if solved else [noop],
+            settings=[Setting.parse("standard")],
+            seeds=count,
+            first_seed=first_seed,
+            repeats=1,
+            time_limit=TIME_LIMIT,
+            slowdown=1.0,
+            conditions=Conditions(),
+        )
+        for record in execute(plan, jobs, progress):
             records[record.task, record.agent].append(record)
 
     ids = [entry.task.id for entry in entries]

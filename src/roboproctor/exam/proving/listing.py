@@ -22,7 +22,8 @@ def tasks(selectors: Selectors = "*") -> list[dict[str, Any]]:
     Returns:
         A dict for each task, with its `id`, `suite`, `family`, `level`, `version`, `robot`, `embodiment`,
         `instruction`, `stages` and `rules`; whether it is `proven`; and, from its stored check or else None,
-        `passes_blind` and the names of the programs in `blind_passed`.
+        `passes_blind` and the names of the programs in `blind_passed`. `sensor_reference` says whether it has
+        a solution from sensors alone.
 
     Raises:
         BadInput: A selector matches nothing.
@@ -69,6 +70,7 @@ def _describe(task: Task, check: TaskCheck | None) -> dict[str, Any]:
         "proven": bool(check and check.proves),
         "passes_blind": check and check.passes_blind,
         "blind_passed": check and check.blind_passed,
+        "sensor_reference": task.sensor_reference is not None,
         "instruction": task.instruction,
         "stages": [{field: getattr(stage, field) for field in _STAGE_FIELDS} for stage in task.stages],
         "rules": [{"name": rule.name, "condition": rule.condition} for rule in task.rules],

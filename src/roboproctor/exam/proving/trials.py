@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 
 from roboproctor.errors import HostError
 from roboproctor.exam.attempt.attempt import OUTPUT
@@ -23,7 +24,7 @@ from roboproctor.exam.worker.jobs.checks import (
 )
 from roboproctor.exam.worker.pool import WorkerPool
 from roboproctor.suites.catalogue import Entry
-from roboproctor.suites.proofs import TaskCheck
+from roboproctor.suites.proofs import TaskCheck, seeds_needed
 
 RECORDINGS = 2
 """How many of the reference's passes are played on the other scenes."""
@@ -60,6 +61,8 @@ class Trials:
             idle_passed=False,
             replay_exact=not self.replay_problems,
             no_verdict=len(faults),
+            seeds_needed=seeds_needed(self.entry.task),
+            reference_time=self._reference_time(),
         )
         trials = self._hold_still, self._compare_scenes, self._play_blind, self._break_rules
         for trial in trials if not faults else ():
@@ -75,6 +78,10 @@ class Trials:
     @property
     def _passes(self) -> list[Record]:
         return [record for record in self.references if record.outcome == "passed"]
+
+    def _reference_time(self) -> float | None:
+        seconds = [one.steps / one.control_hz for one in self._passes if one.steps and one.control_hz]
+        return round(median(seconds), 2) if seconds else None
 
     def _stored_pass(self, record: Record) -> StoredPass:
         return StoredPass(

@@ -31,16 +31,24 @@ class PlayReference(Job):
     """Solve the scene of `seed` through the session at `socket`.
 
     The worker replies `ReferenceStarted`, and then `ReferenceExited`.
+
+    Attributes:
+        from_sensors: Whether to play the task's `sensor_reference`, which is not told the seed.
     """
 
     seed: int
     socket: Path
+    from_sensors: bool = False
 
     def run(self, task: Task, channel: Channel) -> ReferenceExited:
         channel.send(ReferenceStarted(os.getpid()))
         try:
             with suppress(robot.Ended), robot.connect(self.socket) as examinee:
-                task.solve(examinee, self.seed)
+                if self.from_sensors:
+                    assert task.sensor_reference
+                    task.sensor_reference(examinee)
+                else:
+                    task.solve(examinee, self.seed)
                 examinee.finish(claim="done")
         except Exception:  # Like any agent's crash, it is shown, and the world is judged as it stands.
             traceback.print_exc()
