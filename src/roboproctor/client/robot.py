@@ -81,7 +81,8 @@ class Robot:
         Returns:
             A dict with those keys, and `steps_left`. By camera name, `images` holds upright (H, W, 3) uint8
             RGB; `depth` (H, W) float32 metres along the optical axis; and `calibration` the 3x3 `K` and the
-            4x4 `world_from_camera`, in OpenCV's convention.
+            4x4 `world_from_camera`, in OpenCV's convention. Where TASK.md says so, a camera on the robot has
+            `body_from_camera` instead, and the name of that `body`.
         """
         return self._call("observe", cameras=cameras, depth=depth, size=size)
 
@@ -219,7 +220,9 @@ def connect(path: str | os.PathLike[str] | None = None) -> Robot:
 
 
 def points(seen: Message, camera: str) -> NDArray[np.float64]:
-    """Return the world position of each pixel, (H, W, 3) in metres.
+    """Return the position of each pixel, (H, W, 3) in metres. It is NaN where the depth is 0.
+
+    The frame is the world's, or that of the camera's `body` if its calibration has `body_from_camera`.
 
     Args:
         seen: The reply of `observe(depth=True)`.
@@ -228,7 +231,8 @@ def points(seen: Message, camera: str) -> NDArray[np.float64]:
     depth, calibration = seen["depth"][camera], seen["calibration"][camera]
     v, u = np.indices(depth.shape)
     rays = np.stack([u, v, np.ones_like(u)], axis=-1) @ np.linalg.inv(calibration["K"]).T
-    pose = calibration["world_from_camera"]
+    pose = calibration["body_from_camera" if "body" in calibration else "world_from_camera"]
+    depth = np.where(depth > 0, depth, np.nan)
     return np.asarray((rays * depth[..., None]) @ pose[:3, :3].T + pose[:3, 3])
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from roboproctor.sim.chains import Chain
 from roboproctor.sim.rotations import Floats as Floats
+from roboproctor.sim.sensor_model import SensorModel
 
 
 class Diverged(Exception):
@@ -69,7 +70,9 @@ class World(ABC):
     senses: Mapping[str, str]
     """What each key of `proprio` holds, with its unit and frame."""
     cameras: Mapping[str, str]
-    """What each camera shows. Videos use the first."""
+    """What each camera shows. Videos use the first, unless there are `video_cameras`."""
+    video_cameras: Sequence[str] = ()
+    """Further cameras, which videos can use and an examinee cannot."""
     still_cameras: Collection[str] = ()
     """The cameras that never move. Where a setting asks for noise, the poses of the others get some."""
     notes: str
@@ -103,6 +106,9 @@ class World(ABC):
 
     A key that is not here is read exactly, and the brief says so.
     """
+
+    sensor_model: SensorModel | None = None
+    """The errors that its sensors have in every setting. With None they are exact, but for `noise`."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -163,6 +169,10 @@ class World(ABC):
     @abstractmethod
     def pose(self) -> Floats:
         """Return everything that decides how the scene looks, as one vector. Videos are made from these."""
+
+    def pictured_pose(self) -> Floats:
+        """Return the vector from `pose` that the cameras show now. With latency, it is an earlier step's."""
+        return self.pose()
 
     @abstractmethod
     def render(self, pose: Floats, camera: str, width: int, height: int, depth: bool) -> CameraImage:

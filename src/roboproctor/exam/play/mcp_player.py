@@ -127,11 +127,15 @@ class McpPlayer(Player):
         return content
 
     def locate(self, camera: str, pixels: list[tuple[int, int]], size: int = 480) -> Any:
-        """Where pixels [u, v] (column, row) of a camera's present picture are in the world, by its depth."""
+        """Where pixels [u, v] (column, row) of a camera's present picture are, by depth; null in a hole."""
         if not all(0 <= coordinate < size for pixel in pixels for coordinate in pixel):
             raise robot.Refused(f"pixels must be from 0 to {size - 1}")
-        points = robot.points(self._robot.observe([camera], depth=True, size=size), camera)
-        return {"points": [points[v, u] for u, v in pixels]}
+        seen = self._robot.observe([camera], depth=True, size=size)
+        points = robot.points(seen, camera)
+        return {
+            "points": [points[v, u] if seen["depth"][camera][v, u] else None for u, v in pixels],
+            "frame": seen["calibration"][camera].get("body", "world"),
+        }
 
     def act(self, rows: list[list[float]], repeat: int = 1, at: int | None = None, wait: bool = False) -> Any:
         """Play action rows, one per control step, `repeat` times over. `at` and `wait` are for real time."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from roboproctor.exam.session import noise
+from roboproctor.exam.session import noise, sensors
 from roboproctor.exam.session.session import Session
 
 
@@ -17,6 +17,7 @@ class SceneDescription:
         notes: On the robot.
         hold_notes: On what the `hold` row does to this robot.
         cameras: What each camera shows, by its name.
+        sensor_notes: On the errors that the sensors have in every setting.
         noise_notes: On the sensors' noise, for a setting that has it.
         state_notes: On what the `state` call gives.
         practice_notes: On the examinee's own copy of the scene, or None if it has none.
@@ -26,6 +27,7 @@ class SceneDescription:
     notes: str
     hold_notes: str
     cameras: dict[str, str]
+    sensor_notes: str = ""
     noise_notes: str
     state_notes: str
     practice_notes: str | None
@@ -39,6 +41,7 @@ class SceneDescription:
             notes=world.notes,
             hold_notes=world.hold_notes,
             cameras=dict(world.cameras),
+            sensor_notes=sensors.notes(world),
             noise_notes=noise.notes(world),
             state_notes=world.state_notes,
             practice_notes=world.export(practice) if practice else None,

@@ -32,15 +32,16 @@ class Noise:
     def __init__(self, world: World, scene: str, step: int) -> None:
         self._world, self._key = world, (scene, step)
 
-    def _generator(self, *sensor: str) -> np.random.Generator:
+    def generator(self, *sensor: str) -> np.random.Generator:
+        """Return the random numbers of one sensor at this step. The same names give the same numbers."""
         digest = hashlib.sha256(repr((*self._key, *sensor)).encode()).digest()
         return np.random.default_rng(int.from_bytes(digest, "little"))
 
-    def proprio(self) -> dict[str, Any]:
-        """Return the world's proprioception with noise added."""
-        values = self._world.proprio()
+    def proprio(self, values: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Add noise to `values`, which by default are the world's exact proprioception."""
+        values = self._world.proprio() if values is None else values
         for name, deviation in _deviations(self._world).items():
-            values[name] = self._generator("proprio", name).normal(values[name], deviation)
+            values[name] = self.generator("proprio", name).normal(values[name], deviation)
             if name == "orientation":
                 values[name] /= np.linalg.norm(values[name])
         return values
@@ -49,24 +50,24 @@ class Noise:
         """Return a chain's starting joints, with the errors that `joint_pos` has for those columns."""
         names = [column.name for column in self._world.columns]
         deviation = self._world.noise.get("joint_pos", 0.0)
-        errors = self._generator("proprio", "joint_pos").normal(0, deviation, len(names))
+        errors = self.generator("proprio", "joint_pos").normal(0, deviation, len(names))
         return np.asarray(chain.start + errors[[names.index(column) for column in chain.columns]])
 
     def view(self, camera: str, view: CameraImage) -> CameraImage:
         """Return a camera's image with noise on its colour and depth, and on its pose if it moves."""
-        colours = view.rgb + COLOUR_LEVELS * self._field(view, 3, "colour", camera)
+        colours = view.rgb + COLOUR_LEVELS * self.field(view, 3, "colour", camera)
         depth = view.depth
         if depth is not None:
-            error = DEPTH_AT_ONE_METRE * depth**2 * self._field(view, 1, "depth", camera)[..., 0]
+            error = DEPTH_AT_ONE_METRE * depth**2 * self.field(view, 1, "depth", camera)[..., 0]
             depth = np.maximum(depth + error, 0, dtype=np.float32)
         pose = view.world_from_camera.copy()
         if camera not in self._world.still_cameras:  # Its exact pose would be the robot's.
-            (metres, radians), generator = _pose_deviations(self._world), self._generator("pose", camera)
+            (metres, radians), generator = _pose_deviations(self._world), self.generator("pose", camera)
             pose[:3, 3] += generator.normal(0, metres, 3)
             pose[:3, :3] @= rotations.as_matrix(rotations.from_rotvec(generator.normal(0, radians, 3)))
         return CameraImage(colours.round().clip(0, 255).astype(np.uint8, order="C"), depth, view.K, pose)
 
-    def _field(self, view: CameraImage, channels: int, *sensor: str) -> NDArray[np.float32]:
+    def field(self, view: CameraImage, channels: int, *sensor: str) -> NDArray[np.float32]:
         """Return (H, W, channels) noise of unit variance. A ray gets one value at any picture size."""
         height, width = view.rgb.shape[:2]
         (fx, _, cx), (_, fy, cy), _ = view.K
@@ -88,7 +89,7 @@ class Noise:
         """
         places = (np.arange(channels)[:, None, None] << 56) + (rows.astype(np.int64)[:, None] << 28)
         bits = (places + columns.astype(np.int64)).view(np.uint64)
-        for key, factor in self._generator(*sensor).integers(2**64, size=(4, 2), dtype=np.uint64):
+        for key, factor in self.generator(*sensor).integers(2**64, size=(4, 2), dtype=np.uint64):
             bits ^= key
             bits *= factor | np.uint64(1)
             bits ^= bits >> np.uint64(32)

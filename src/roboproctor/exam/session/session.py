@@ -17,6 +17,7 @@ from roboproctor.client.robot import Ended, Message, Refused
 from roboproctor.exam.session import arguments
 from roboproctor.exam.session.clocks import Clock, PausedClock, RealtimeClock
 from roboproctor.exam.session.noise import Noise
+from roboproctor.exam.session.sensors import Sensors
 from roboproctor.exam.session.settings import Setting
 from roboproctor.exam.session.timeline import Moment, Timeline
 from roboproctor.sim.world import Floats
@@ -96,6 +97,7 @@ class Session:
         self.checksum = 0
         self.counts = SessionCounts()
         self._world = timeline.world
+        self._sensors = Sensors(timeline.world, timeline.scene, setting.noise)
         self._on_end = on_end
         self._lock = threading.RLock()
         self._ending = threading.Lock()
@@ -223,18 +225,15 @@ class Session:
         """Read the sensors now. The pictures are rendered on another thread, while the world moves on."""
         names = arguments.camera_names(cameras, self._world.cameras)
         with_depth = arguments.flag("depth", depth)
-        width, height = arguments.image_size(size)
-        noise = Noise(self._world, self.timeline.scene, self.timeline.step) if self.setting.noise else None
-        proprio = noise.proprio() if noise else self._world.proprio()
+        pixels, step = arguments.image_size(size), self.timeline.step
+        proprio = self._sensors.proprio(step)
         seen = {**self._now(), "proprio": proprio, "images": {}, "depth": {}, "calibration": {}}
-        pose = self._world.pose()
+        pose = self._world.pictured_pose()
 
         def render() -> Message:
             for name in names:
-                view = self._world.render(pose, name, width, height, with_depth)
-                view = noise.view(name, view) if noise else view
+                view, seen["calibration"][name] = self._sensors.picture(pose, step, name, pixels, with_depth)
                 seen["images"][name] = view.rgb
-                seen["calibration"][name] = {"K": view.K, "world_from_camera": view.world_from_camera}
                 if with_depth:
                     seen["depth"][name] = view.depth
             return seen

@@ -46,6 +46,16 @@ class _Tracer:
                 self.read(world)
 
         world.step = traced  # type: ignore[method-assign]
+        if rollouts := getattr(world, "rollouts", None):
+
+            def traced_rollouts(rows: Floats) -> object:
+                if self._steps >= self._max_steps:
+                    raise _StepLimitReached
+                self._steps += rows.shape[0] * rows.shape[1]
+                self.hash.update(rows.tobytes())
+                return rollouts(rows)
+
+            world.rollouts = traced_rollouts  # type: ignore[attr-defined]
         self.read(world)
         return world
 

@@ -56,9 +56,10 @@ class RenderTrack(Job):
 
     def run(self, task: Task, channel: Channel) -> Done | CameraNames:
         world = task.scene(self.seed)
-        camera = self.camera or next(iter(world.cameras), "")
-        if camera not in world.cameras:
-            return CameraNames(list(world.cameras))
+        cameras = [*world.video_cameras, *world.cameras]
+        camera = self.camera or next(iter(cameras), "")
+        if camera not in cameras:
+            return CameraNames(cameras)
         poses = np.load(self.folder / TRACK)["poses"].astype(np.float64)
         count = max(2, round(len(poses) / world.control_hz * self.fps))
         for step in self.steps or np.linspace(0, len(poses) - 1, count).round().astype(int):
