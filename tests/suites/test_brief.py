@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from local import LocalRobot
+from local import LocalRobot, with_exact_sensors
 from roboproctor.exam.session import noise
 from roboproctor.sim import rotations
 from roboproctor.suites.suite import Suite
@@ -20,7 +20,7 @@ SET_POINTS = {"tip_target"}
 
 @pytest.fixture(scope="module", params=sorted(FIRST_TASKS))
 def built(request):
-    return LocalRobot(FIRST_TASKS[request.param])
+    return LocalRobot(with_exact_sensors(FIRST_TASKS[request.param]))
 
 
 @pytest.fixture
@@ -202,6 +202,8 @@ def test_a_servo_goes_to_its_target_in_the_unit_of_its_column(r, world):
         pytest.skip("its rows are no targets")
     start, before = world.hold(), felt(r)["joint_pos"]
     asked = stir(r) - start
+    if drivetrain := getattr(world, "drivetrain", None):
+        asked -= np.sign(asked) * drivetrain.backlash / 2
     hold(r, 0.5)
     short = 0.3 if "soft" in world.notes else 0.15
     assert np.median((felt(r)["joint_pos"] - before) / asked) == pytest.approx(1, abs=short)

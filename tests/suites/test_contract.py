@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from local import LocalRobot
+from local import LocalRobot, with_exact_sensors
 from roboproctor.client import robot
 from roboproctor.sim import rotations
 from roboproctor.suites import proofs
@@ -15,7 +15,7 @@ SEED = 0
 
 @pytest.fixture(scope="module")
 def built(task):
-    return LocalRobot(task, SEED)
+    return LocalRobot(with_exact_sensors(task), SEED)
 
 
 @pytest.fixture
@@ -36,7 +36,9 @@ def test_every_task_has_a_current_check_in_which_noop_fails_and_replays_are_exac
     for check in checks.values():
         assert (check.noop_passed, check.idle_passed, check.replay_exact) == (0, False, True), check
         assert check.scene_varies and not check.unbroken_rules, check
-        assert (check.no_verdict, check.seeds >= proofs.SEEDS_FOR_PROOF) == (0, True), check
+        assert (check.no_verdict, check.seeds >= proofs.seeds_needed(suite.tasks[check.task])) == (0, True), (
+            check
+        )
     assert proofs.proven(suite)
 
 
@@ -50,7 +52,7 @@ def test_the_spec_describes_what_the_robot_does_and_senses(r, task):
     )
     assert felt.keys() == spec["proprio"].keys()
     robot.pack({"spec": spec, "proprio": felt})
-    assert spec["cameras"] and task.horizon >= 60
+    assert task.level or (spec["cameras"] and task.horizon >= 60)  # A level may be short, or by touch alone.
     bodies = json.loads(json.dumps(r.state(), allow_nan=False))["bodies"]
     assert {stage.target for stage in task.stages} <= {None, *bodies}
 
@@ -60,7 +62,7 @@ def test_holding_still_meets_no_stage_and_keeps_an_arm_where_it_is(r, task):
         return r.observe(cameras=[])["proprio"]["joint_pos"]
 
     before = joints() if r.spec()["chains"] else None
-    for _ in range(round(2 * r.spec()["control_hz"])):
+    for _ in range(min(round(2 * r.spec()["control_hz"]), r.spec()["horizon"] - 1)):
         r.act([r.spec()["action"]["hold"]])
     assert [standing.first_step for standing in r.timeline.progress] == [None] * len(task.stages)
     assert before is None or joints() == pytest.approx(before, abs=0.025)

@@ -52,6 +52,8 @@ class ShadowHandScene(Scene):
     cameras are "front", "side" and "top".
     """
 
+    world_type: type[ShadowHandWorld] = ShadowHandWorld
+
     def __init__(self, seed: int) -> None:
         super().__init__(seed, floor=-0.7)
         self.room((0, 0), (3, 3), 3)
@@ -106,6 +108,6 @@ class ShadowHandScene(Scene):
             f"The robot is a Shadow Hand, fixed palm {self._palm} with its fingers along +y. The table top "
             "is at z = 0. A row holds targets for soft position servos, so to press, aim past the surface."
         )
-        world = ShadowHandWorld(model, data, drives, robot="hand", notes=notes, **common)
+        world = self.world_type(model, data, drives, robot="hand", notes=notes, **common)
         world.come_to_rest(50)
         return world

@@ -161,6 +161,7 @@ class UnitreeScene(Scene):
     """
 
     robot_model: UnitreeModel
+    world_type: type[UnitreeWorld] = UnitreeWorld
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
@@ -196,7 +197,7 @@ class UnitreeScene(Scene):
             "do not make up for gravity, and there is no gait or balance controller. A joint stops 0.5 rad "
             "short of each end of its column's range."
         )
-        world = UnitreeWorld(model, data, drives, robot=robot_model.root, notes=notes, **common)
+        world = self.world_type(model, data, drives, robot=robot_model.root, notes=notes, **common)
         world.come_to_rest(_STEPS_TO_REST)
         world.stance = np.array([_by_pattern(robot_model.stance, joint) for joint in joints], float)
         world.practice_notes = f"An action row is `data.ctrl[:{len(joints)}]`."

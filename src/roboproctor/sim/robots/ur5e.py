@@ -80,6 +80,7 @@ class ArmScene(Scene):
     robot_notes = "The robot is a UR5e arm, whose base is at the origin. The table top is at z = 0."
     base_joints: tuple[str, ...] = ()
     mount: Body = None
+    world_type: type[UR5eWorld] = UR5eWorld
 
     def __init__(self, seed: int, floor: float = -0.7) -> None:
         super().__init__(seed, floor)
@@ -254,7 +255,7 @@ class ArmScene(Scene):
                 data.joint(model.actuator(actuator).trnid[0]).qpos = opened
         fingers = " A gripper is a Franka Hand, which opens 8 cm." * (not self._tip_notes)
         roots = [self.mount.name] if self.mount else self._roots
-        return UR5eWorld(
+        return self.world_type(
             model,
             data,
             arms,

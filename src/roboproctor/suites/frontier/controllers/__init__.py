@@ -1,0 +1,1 @@
+"""The planner, and the controllers that references are made of."""
