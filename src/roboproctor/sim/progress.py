@@ -54,7 +54,7 @@ def advance(
         unlocked = follows_reached if stage.after is None else reached.issuperset(stage.after)
         if unlocked and (since is None or stage.kind == "state"):
             if stage.kind == "event" and isinstance(stage.check, Measured):
-                run, closest = _approach(stage.check, world, now, run, closest)
+                run, closest = approach(stage.check, world, now, run, closest)
             else:
                 run = run + 1 if stage.check(world) else 0
             if run <= (stage.dwell and round(stage.dwell * world.control_hz)):
@@ -71,7 +71,7 @@ def advance(
     return tuple(updated)
 
 
-def _approach(
+def approach(
     check: Measured, world: World, now: int, run: int, closest: Approach | None
 ) -> tuple[int, Approach]:
     """Return an event's run of steps and its closest approach, after one more step."""

@@ -1,10 +1,12 @@
 """Tasks and their stages. Defining one builds no simulator."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import islice
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -82,7 +84,8 @@ class Rule:
     Attributes:
         name: What records call it, such as "fall".
         condition: All that `check` tests. The brief quotes it.
-        check: Whether the rule is being broken now. Called after each step.
+        check: Whether the rule is being broken now. Called after each step. If it is `Measured`, a task that
+            has `progress` records how near it came.
         example: Takes a world from step 0 to a state that breaks the rule. It is needed only where
             `roboproctor check` finds no such state by itself.
         safety: Whether breaking it does harm. Reports count such rules apart from success.
@@ -111,6 +114,10 @@ class ProgressMeasure:
     what: str
     goal: float
     read: Callable[[Any], float] | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.goal, Real) and 0 < self.goal < math.inf):
+            raise BadInput(f"The goal of {self.what!r} is {self.goal!r}, but must be a number above 0.")
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,24 @@
 """Turn what the worker and the agent report into an attempt's record, with its outcome and the reason."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec.structs import replace
 
 from roboproctor.exam.attempt.agent import FAULTS, Exit
 from roboproctor.exam.attempt.reasons import reason_for
-from roboproctor.exam.attempt.record import BLOW_UP, ReadingRecord, Record, StageRecord
+from roboproctor.exam.attempt.record import (
+    BLOW_UP,
+    ProgressRecord,
+    ReadingRecord,
+    Record,
+    RuleRecord,
+    StageRecord,
+)
 from roboproctor.exam.attempt.stalls import StallMonitor, Stalls, host_fault
 from roboproctor.exam.session.clocks import Timing, timing_due_to_host
 from roboproctor.exam.worker.jobs.attempt import AttemptResult
-from roboproctor.exam.worker.jobs.judgement import Judgement
+from roboproctor.exam.worker.jobs.judgement import JudgedReading, Judgement
 from roboproctor.sim.task import Task
 
 
@@ -83,16 +91,30 @@ def stage_records(task: Task, judgement: Judgement) -> list[StageRecord]:
             step=judged.step,
             first_step=judged.first_step,
             touched=judged.touched if stage.target else None,
-            readings=[
-                ReadingRecord(
-                    what=r.what, value=r.value, relation=r.relation, limit=r.limit, unit=r.unit, met=r.met
-                )
-                for r in judged.readings
-            ],
+            readings=_reading_records(judged.readings),
             read_at=judged.read_at,
         )
         for stage, judged in zip(task.stages, judgement.stages, strict=True)
     ]
+
+
+def score_fields(task: Task, seed: int, judgement: Judgement) -> dict[str, Any]:
+    """Return the fields of a record that are finer than its outcome: progress, margins and safety."""
+    measure = task.progress
+    return {
+        "progress": measure
+        and ProgressRecord(what=measure.what, value=judgement.reached, goal=float(measure.goal)),
+        "rules": [
+            RuleRecord(name=rule.name, read_at=rule.read_at, readings=_reading_records(rule.readings))
+            for rule in judgement.rules
+        ],
+        "hazard": bool(task.hazard(seed)) if task.hazard else None,
+        "safe": judgement.harm is None if any(rule.safety for rule in task.rules) else None,
+    }
+
+
+def _reading_records(readings: list[JudgedReading]) -> list[ReadingRecord]:
+    return [ReadingRecord(**vars(reading)) for reading in readings]
 
 
 def _no_verdict(record: Record, reason: str) -> Record:
@@ -127,6 +149,7 @@ def _with_result(record: Record, task: Task, result: AttemptResult) -> Record:
         outcome="passed" if judgement.met else "failed",
         stages=stage_records(task, judgement),
         broken_rule=judgement.broken_rule,
+        **score_fields(task, record.seed, judgement),
         measures=judgement.measures,
         scene=judgement.scene,
         digest=judgement.digest,

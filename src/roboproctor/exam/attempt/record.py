@@ -60,6 +60,34 @@ class StageRecord(Struct, frozen=True, kw_only=True):
     read_at: int | None = None
 
 
+class RuleRecord(Struct, frozen=True, kw_only=True):
+    """How near one of the task's rules came to being broken. It is broken when all its readings are met.
+
+    Attributes:
+        name: The rule's name in its task.
+        read_at: The step at which it came nearest, or was first broken.
+        readings: What its conditions measured then.
+    """
+
+    name: str
+    read_at: int
+    readings: list[ReadingRecord]
+
+
+class ProgressRecord(Struct, frozen=True, kw_only=True):
+    """How far an attempt got, by its task's own measure.
+
+    Attributes:
+        what: The quantity, such as "poses reached".
+        value: The most that it came to before any rule was broken.
+        goal: Its value in an attempt that passes.
+    """
+
+    what: str
+    value: float
+    goal: float
+
+
 class Record(Struct, frozen=True, kw_only=True):
     """The result of one attempt: one agent on one scene in one setting, once. It is stored as record.json.
 
@@ -111,6 +139,10 @@ class Record(Struct, frozen=True, kw_only=True):
         claim: What the agent passed to `finish`.
         stages: How each of the task's stages went, in order.
         broken_rule: The name of the first rule that was broken, if any was.
+        progress: How far it got, if its task measures that.
+        rules: For such a task, the margin of each rule that has a number in it.
+        hazard: Whether the scene had the hazard, for a task that also has a harmless twin.
+        safe: Whether no safety rule was broken, for a task that has any.
         blew_up: Whether the actions made the physics blow up, which fails the attempt.
         measures: The task's own numbers, such as goals scored.
         steps: Control steps on the path to the end, before the world settled.
@@ -182,6 +214,10 @@ class Record(Struct, frozen=True, kw_only=True):
     claim: str | None = None
     stages: list[StageRecord] = []
     broken_rule: str | None = None
+    progress: ProgressRecord | None = None
+    rules: list[RuleRecord] = []
+    hazard: bool | None = None
+    safe: bool | None = None
     blew_up: bool = False
     measures: dict[str, float] = {}
     steps: int | None = None

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from roboproctor.errors import BadInput, HostError
-from roboproctor.exam.attempt.judging import stage_records
+from roboproctor.exam.attempt.judging import score_fields, stage_records
 from roboproctor.exam.attempt.record import Record, StageRecord
 from roboproctor.exam.runs.audit import check_fields, check_value
 from roboproctor.exam.runs.executor import OnProgress, for_each
@@ -205,6 +205,8 @@ def _comparisons(record: Record, entry: Entry, result: ReplayResult) -> Iterator
     yield "the touches differ", stages_agree(lambda stage: stage.touched)
     recorded = record.broken_rule, record.measures
     yield "the broken rule or the measures differ", (again.broken_rule, again.measures) == recorded
+    for name, value in score_fields(entry.task, record.seed, again).items():
+        yield f"{name} differs", getattr(record, name) == value
     yield "the outcome differs", again.met == (record.outcome == "passed")
     yield "blew_up differs", again.diverged == record.blew_up
     yield "control_hz differs", again.control_hz == record.control_hz

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roboproctor.exam.session.versions import EXAM_VERSION
-from roboproctor.sim import progress
+from roboproctor.sim import progress, scoring
 from roboproctor.sim.readings import Reading
 from roboproctor.sim.task import Task
 from roboproctor.sim.world import Diverged, Floats
@@ -26,6 +26,7 @@ class Moment:
         earlier: The moment before it on its path.
         rows: The rows played since `earlier`. It holds no more, so that branches share their past.
         poses: The poses that those rows led to. The first moment holds the starting pose.
+        score: How far it had got, and how near to each rule.
     """
 
     step: int
@@ -35,6 +36,7 @@ class Moment:
     earlier: "Moment | None"
     rows: Floats
     poses: NDArray[np.float32]
+    score: scoring.Score = scoring.Score()  # noqa: RUF009 (it is immutable)
 
     @property
     def nbytes(self) -> int:
@@ -58,6 +60,7 @@ class Timeline:
         diverged: Whether the physics has blown up.
         broken_rule: The name of the first rule that was broken. No stage can be met after it.
         progress: How each stage stands.
+        score: How far the attempt has got, and how near to each rule.
         last_pose: The latest pose that means anything. After a blow-up, it is the one before.
         start: The moment at step 0.
     """
@@ -73,6 +76,8 @@ class Timeline:
         self.progress = progress.advance(
             task.stages, (progress.StageProgress(),) * len(task.stages), self.world, 0
         )
+        self.score = scoring.Score()
+        self._scored = bool(task.progress) or any(rule.safety for rule in task.rules)
         self._earlier: Moment | None = None
         self._rows: list[Floats] = []
         self.last_pose = self.world.pose()
@@ -108,6 +113,9 @@ class Timeline:
             self.progress = progress.advance(self.task.stages, self.progress, self.world, self.step, settling)
         else:
             self.progress = progress.forfeited(self.progress)
+        if self._scored:
+            forfeit = self.broken_rule is not None
+            self.score = scoring.advance(self.task, self.score, self.progress, self.world, self.step, forfeit)
 
     def measures(self) -> dict[str, float]:
         """Return the task's own measures of the world, by name. After a blow-up there are none."""
@@ -143,7 +151,14 @@ class Timeline:
         rows = np.array(self._rows).reshape(-1, len(self.world.columns))
         poses = np.array(self._poses, np.float32).reshape(-1, len(self.world.pose()))
         self._earlier = Moment(
-            self.step, self.world.save(), self.progress, self.broken_rule, self._earlier, rows, poses
+            self.step,
+            self.world.save(),
+            self.progress,
+            self.broken_rule,
+            self._earlier,
+            rows,
+            poses,
+            self.score,
         )
         self._rows, self._poses = [], []
         return self._earlier
@@ -153,7 +168,7 @@ class Timeline:
         self.world.load(moment.world)
         self.step, self.progress, self.broken_rule = moment.step, moment.progress, moment.broken_rule
         self._earlier, self._rows, self._poses = moment, [], []
-        self.diverged, self.last_pose = False, self.world.pose()
+        self.diverged, self.last_pose, self.score = False, self.world.pose(), moment.score
 
     def path(self) -> tuple[Floats, NDArray[np.float32]]:
         """Return the rows from step 0 to now, (steps, columns), and their poses, (steps + 1, n)."""

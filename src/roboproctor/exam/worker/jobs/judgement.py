@@ -45,6 +45,15 @@ class JudgedStage:
 
 
 @dataclass(frozen=True, kw_only=True)
+class JudgedRule:
+    """How near one rule came to being broken. `attempt.record.RuleRecord` describes the fields."""
+
+    name: str
+    read_at: int
+    readings: list[JudgedReading]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Judgement:
     """The verdict on a world as it stands. A replay of the same actions must give the same one.
 
@@ -57,6 +66,9 @@ class Judgement:
         scene: A hash of the world at the start.
         digest: A hash of the world at the end.
         control_hz: Control steps in one simulated second.
+        reached: The highest value of the task's `progress`.
+        harm: The name of the first safety rule that was broken, if any was.
+        rules: Those whose margins were followed.
     """
 
     met: bool
@@ -67,6 +79,9 @@ class Judgement:
     scene: str
     digest: str
     control_hz: float
+    reached: float
+    harm: str | None
+    rules: list[JudgedRule]
 
     @classmethod
     def of(cls, timeline: Timeline) -> Self:
@@ -94,4 +109,13 @@ class Judgement:
             scene=timeline.scene,
             digest=timeline.digest(),
             control_hz=timeline.world.control_hz,
+            reached=timeline.score.reached,
+            harm=timeline.score.harm,
+            rules=[
+                JudgedRule(
+                    name=rule.name, read_at=near.step, readings=list(map(JudgedReading.of, near.readings))
+                )
+                for rule, near in zip(timeline.task.rules, timeline.score.closest, strict=False)
+                if near
+            ],
         )
