@@ -90,6 +90,11 @@ def charts(report: Json) -> Iterator[Chart]:
     """Yield every chart that a report has the data for."""
     yield leaderboard(report)
     if rows := [
+        (f"{agent_label(r)}, {r['suite']}, {setting_label(r)}", f"level {r['level']}", r)
+        for r in report.get("by_level", [])
+    ]:
+        yield Chart("by-level", "by-level", interval_chart("Success rate, with 95% interval", rows))
+    if rows := [
         (setting_label(r | {"setting": agent_label(r)}), r["rung"], r["success"]) for r in report["ladder"]
     ]:
         yield Chart("ladder", "ladder", interval_chart("Success rate on shared scenes", rows))

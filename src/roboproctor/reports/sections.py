@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from roboproctor.json_types import Json
+from roboproctor.reports import level_sections
 from roboproctor.reports.names import agent_label, setting_label
 from roboproctor.reports.table import Table, TableColumn
 
@@ -108,6 +109,7 @@ def tables(report: Json) -> list[Table]:
     """Return the tables of a report in order, leaving out those with no rows."""
     parts = (
         *_missing_and_blow_ups(report),
+        *level_sections.tables(report),
         *_breakdowns(report),
         *_repeats_and_ladder(report),
         *_failures(report),

@@ -14,8 +14,10 @@ from roboproctor.json_types import Json
 from roboproctor.reports.figures import dollars, percent
 from roboproctor.tables import escape_formula
 
-CellKind = Literal["text", "count", "share", "estimate", "dollars", "number"]
+CellKind = Literal["text", "count", "share", "estimate", "mean", "dollars", "number"]
 """How a value is formatted. A "share" is from 0 to 1, and an "estimate" has `rate`, `low` and `high`.
+
+A "mean" is an estimate that is written as a number, and not in percent.
 
 "text" is aligned left, and all others right. A "count" is written as it is, and a "number" is rounded.
 """
@@ -54,6 +56,8 @@ def format_cell(value: Any, kind: CellKind) -> str:
         return "-"
     if kind == "estimate":
         return f"{percent(value['rate'])} ({100 * value['low']:.1f}–{100 * value['high']:.1f})"
+    if kind == "mean":
+        return f"{value['rate']:.2f} ({value['low']:.2f}–{value['high']:.2f})"
     if kind == "number":
         return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
     return percent(value) if kind == "share" else " ".join(str(value).split())
@@ -124,7 +128,7 @@ class Table:
     def csv(self) -> str:
         """Return the table as CSV. Numbers are unrounded, and an estimate takes three columns."""
         text = io.StringIO()
-        writer, estimates = csv.writer(text), [column.kind == "estimate" for column in self.columns]
+        writer, estimates = csv.writer(text), [column.kind in ("estimate", "mean") for column in self.columns]
         headings = (
             (header, f"{header} low", f"{header} high")[: 3 if is_estimate else 1]
             for header, is_estimate in zip(self.headers, estimates, strict=True)

@@ -26,6 +26,19 @@ def _readings(record: Record) -> list[Json]:
     ]
 
 
+def _margins(record: Record) -> list[Json]:
+    """Return the numbers behind each stage that was met and each rule, for a task that records them."""
+    stages = [("stage", stage) for stage in record.stages if stage.step is not None and record.progress]
+    return [
+        {"of": f"{kind} {check.name}", "what": reading.what, "measured": measured}
+        | {"limit": f"{'broken if' if kind == 'rule' else 'needs'} {needed}"}
+        for kind, check in [*stages, *(("rule", rule) for rule in record.rules)]
+        for reading in check.readings
+        if reading.relation != "is"
+        for measured, needed in [measured_and_needed(reading)]
+    ]
+
+
 def describe_attempt(record: Record, folder: Path, place: str) -> Json:
     """Return the variables with which attempt.html shows one attempt.
 
@@ -51,6 +64,7 @@ def describe_attempt(record: Record, folder: Path, place: str) -> Json:
         "events": events,
         "diagnoses": diagnoses.of_attempt(diagnoses.stored(run), place, record.started_at),
         "readings": _readings(record),
+        "margins": _margins(record),
         "spans": list(stage_spans(record, steps)),
         "lanes": lane_ticks(events, steps),
         "files": texts_in(folder / WORKSPACE) | {f"({name})": text for name, text in texts.items() if text},
@@ -60,9 +74,13 @@ def describe_attempt(record: Record, folder: Path, place: str) -> Json:
 
 def _facts(record: Record, method: str) -> Json:
     """Return the terms listed under the video. The page leaves out those that are None."""
+    progress = record.progress
     return {
         "task version": record.task_version,
         "family, level": record.level and f"{record.family}, {record.level}",
+        **({progress.what: f"{progress.value:.3g} of {progress.goal:.3g}"} if progress else {}),
+        "scene": None if record.hazard is None else "hazard" if record.hazard else "harmless twin",
+        "safe": None if record.safe is None else "yes" if record.safe else "no",
         "isolation": None if record.ceiling else record.isolation,
         "program": record.program_hash and record.program_hash[:6],
         "model": record.model,

@@ -6,16 +6,17 @@ from itertools import groupby
 from pathlib import Path
 
 from roboproctor.errors import BadInput
-from roboproctor.exam.analysis import diagnoses, methods, rates
+from roboproctor.exam.analysis import diagnoses, levels, methods, rates
 from roboproctor.exam.analysis.attempts import MISSING, AttemptFacts, grouped
 from roboproctor.exam.analysis.reporting import analyse, rate_warnings
+from roboproctor.exam.analysis.safety import safety
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.gateway.transcript import IMAGES
 from roboproctor.exam.runs import videos
 from roboproctor.exam.runs.folder import RunFolder, place_of
 from roboproctor.exam.runs.replay import entries_of
 from roboproctor.exam.worker.pool import WorkerPool
-from roboproctor.reports import charts, sections
+from roboproctor.reports import charts, level_sections, sections
 from roboproctor.reports.names import setting_label
 from roboproctor.suites.suite import Suite
 from roboproctor.viewer.attempt_page import describe_attempt
@@ -65,6 +66,7 @@ class ExamPages:
             version,
             boards=boards,
             note=table.note,
+            level_tables=level_sections.tables(levels.levels(attempts) | {"safety": safety(attempts)}),
             notes=[*notes, *rate_warnings(attempts)],
             extra=sections.optional_columns(table.records),
             count=sum(attempt.outcome != MISSING for attempt in attempts),

@@ -80,6 +80,7 @@ class AttemptFacts(Struct, kw_only=True, gc=False):
     """The end of `limits` that names the versions."""
     suite: str
     family: str | None = None
+    level: int | None = None
     passes_blind: bool = False
     embodiment: str | None = None
     reason: str | None = None
@@ -95,6 +96,10 @@ class AttemptFacts(Struct, kw_only=True, gc=False):
     """Whether any stage was ever met."""
     touched_target: bool | None = None
     broken_rule: str | None = None
+    progress: float | None = None
+    """The share of the way that it got by its task's own measure, from 0 to 1."""
+    hazard: bool | None = None
+    safe: bool | None = None
     claim: str | None = None
     exit_code: int | None = None
     cost_usd: float | None = None
@@ -137,6 +142,11 @@ def intern_stages(stages: tuple[tuple[str, str, bool], ...]) -> tuple[StageKind,
     return tuple(StageKind(*stage) for stage in stages)
 
 
+def progress_share(value: float | None, goal: float | None) -> float | None:
+    """Return progress as a share of its goal, from 0 to 1, or None if either is unknown."""
+    return min(1.0, max(0.0, value / goal)) if value is not None and goal else None
+
+
 def facts_from_record(
     record: Record, run: str | None = None, place: str | None = None, manifest: Manifest | None = None
 ) -> AttemptFacts:
@@ -167,6 +177,7 @@ def facts_from_record(
         exam_version=r.exam_version,
         suite=sys.intern(r.task.partition("/")[0]),
         family=r.family and sys.intern(r.family),
+        level=r.level,
         passes_blind=r.passes_blind,
         embodiment=sys.intern(r.embodiment),
         reason=sys.intern(r.reason.strip()),
@@ -179,6 +190,9 @@ def facts_from_record(
         progressed=any(stage.first_step is not None for stage in r.stages),
         touched_target=failed.touched if failed else None,
         broken_rule=r.broken_rule,
+        progress=progress_share(r.progress.value, r.progress.goal) if r.progress else None,
+        hazard=r.hazard,
+        safe=r.safe,
         claim=r.claim,
         exit_code=r.exit_code,
         cost_usd=r.cost_usd,

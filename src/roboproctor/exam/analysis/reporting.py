@@ -2,8 +2,19 @@
 
 from collections.abc import Sequence
 
-from roboproctor.exam.analysis import costs, diagnoses, failures, ladder, methods, overlap, rates, repeats
+from roboproctor.exam.analysis import (
+    costs,
+    diagnoses,
+    failures,
+    ladder,
+    levels,
+    methods,
+    overlap,
+    rates,
+    repeats,
+)
 from roboproctor.exam.analysis.attempts import MISSING, AttemptFacts, judged, sort_by_privilege
+from roboproctor.exam.analysis.safety import safety
 from roboproctor.exam.analysis.sources import Sources, read_attempts
 from roboproctor.json_types import Json
 
@@ -44,6 +55,8 @@ def report(run: Sources) -> Json:
         - `attempts`, `tasks`, `families`: how many there are.
         - `rates`: the leaderboard, with a row for each agent and setting.
         - `by_task`, `by_suite`, `by_embodiment`: the same, broken down.
+        - `mean_level`, `by_level`, `level_reached`: for tasks that have levels, how far up each agent got.
+        - `safety`: for tasks with hazards, how often it did no harm, beside how often it passed.
         - `no_verdict`, `missing`, `crashes`, `blow_ups`, `passes_blind`: what limits those rates.
         - `repeats`, `ladder`: what further attempts and further privileges gain.
         - `concentration`, `stage_agreement`, `stage_failures`, `failure_habits`: where attempts fail.
@@ -75,6 +88,8 @@ def analyse(attempts: Sequence[AttemptFacts], notes: Sequence[str] = ()) -> Json
         **rates.overview(attempts),
         "by_suite": rates.leaderboards_by(attempts, "suite"),
         "by_embodiment": rates.leaderboards_by(attempts, "embodiment"),
+        **levels.levels(attempts),
+        "safety": safety(attempts),
         "repeats": repeats.repeats(attempts),
         "ladder": list(ladder.ladder(contestants)),
         "concentration": failures.concentration(contestants),

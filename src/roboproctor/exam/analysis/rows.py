@@ -101,6 +101,12 @@ class ExportRow(msgspec.Struct, kw_only=True):
     method_shares_maker: bool | None
     critic_diagnoses: str | None
     missing_attempts: str | None
+    progress: float | None
+    progress_goal: float | None
+    progress_measure: str | None
+    margins: str | None
+    hazard: bool | None
+    safe: bool | None
 
 
 _RUN_COLUMNS = (
@@ -123,6 +129,7 @@ def flatten(record: Record, manifest: Manifest | None = None) -> Json:
     record = fill_from_manifest(record, manifest) if manifest else record
     identity, kinds = identity_of(record, manifest), [(s.name, s.category, s.precise) for s in record.stages]
     judged, failed = record.outcome != "no_verdict", record.failed_stage
+    progress = record.progress if judged else None
     derived = {
         "suite": record.task.partition("/")[0],
         "stages_total": len(record.stages) or None,
@@ -146,12 +153,24 @@ def flatten(record: Record, manifest: Manifest | None = None) -> Json:
         "stages_ever_met": sum(stage.first_step is not None for stage in record.stages) if judged else None,
         "readings": failed and _as_json(failed.readings),
         "read_at": failed and failed.read_at,
+        "progress": progress and progress.value,
+        "progress_goal": progress and progress.goal,
+        "progress_measure": progress and progress.what,
+        "margins": progress and _margins(record),
+        "safe": record.safe if judged else None,
         **dict.fromkeys(_RUN_COLUMNS),
     }
     return {
         name: derived[name] if name in derived else getattr(record, name)
         for name in ExportRow.__struct_fields__
     }
+
+
+def _margins(record: Record) -> str:
+    """Return, as JSON text, the readings of each stage that was under way and of each measured rule."""
+    stages = {stage.name: stage.readings for stage in record.stages if stage.readings}
+    rules = {rule.name: rule.readings for rule in record.rules}
+    return msgspec.json.encode({"stages": stages, "rules": rules}).decode()
 
 
 def _as_json(values: Sequence[Any]) -> str | None:

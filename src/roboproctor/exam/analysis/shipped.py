@@ -7,13 +7,15 @@ from roboproctor.errors import BadInput
 from roboproctor.sim.task import Task
 from roboproctor.suites.suite import SHIPPED, Suite
 
+_suite = cache(Suite)
+
 
 @cache
 def shipped_task(task: str) -> Task | None:
     """Return the shipped task with this id, or None if there is none."""
     suite = task.partition("/")[0]
     with suppress(BadInput):  # A table may name a level that no family has.
-        return Suite(suite).find(task) if suite in SHIPPED else None
+        return _suite(suite).find(task) if suite in SHIPPED else None
     return None
 
 

@@ -16,6 +16,7 @@ from roboproctor.exam.analysis.attempts import (
     StageKind,
     grouped,
     intern_stages,
+    progress_share,
 )
 from roboproctor.exam.analysis.identity import UNKNOWN, Identity
 from roboproctor.exam.analysis.merging import AttemptSource
@@ -56,6 +57,7 @@ _TASK_COLUMNS = (
     *("task_fingerprint", "stage_kinds", "stages_total", "outcome", "failed_stage", "failed_stage_index"),
     *("stages_met", "stages_ever_met", "touched_target", "broken_rule", "blew_up", "exit_code"),
     *("control_method", "method_labelled_by", "method_shares_maker", "critic_diagnoses"),
+    *("level", "hazard", "safe"),
 )
 _PROGRESS_NOTE = (
     "A table has no `stages_ever_met`, so for its attempts zero progress means that no stage was met at the "
@@ -184,6 +186,9 @@ def _task_fields(row: Row) -> dict[str, Any]:
         "outcome": outcome,
         "suite": _name(row, "suite") or task.partition("/")[0],
         "family": _name(row, "family"),
+        "level": _integer(row, "level", least=1),
+        "hazard": row.flag("hazard"),
+        "safe": row.flag("safe"),
         "passes_blind": bool(row.flag("passes_blind")),
         "embodiment": (_name(row, "embodiment") or (shipped.embodiment if shipped else "")).lower() or None,
         "task_version": _integer(row, "task_version", least=1),
@@ -216,6 +221,9 @@ def _attempt(row: Row, common: dict[str, Any]) -> AttemptFacts:
         id=row.word("attempt_id"),
         reason=_name(row, "reason"),
         claim=_name(row, "claim"),
+        progress=progress_share(_amount(row, "progress"), goal)
+        if (goal := _amount(row, "progress_goal"))
+        else None,
         cost_usd=_amount(row, "cost_usd"),
         tokens=None if sent is None or received is None else sent + received,
         seconds=_amount(row, "seconds"),
