@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 
 from roboproctor.sim import rotations
-from roboproctor.sim.conditions import never_touches
 from roboproctor.sim.control.rows import Rows
 from roboproctor.sim.family import Family
-from roboproctor.sim.geometry import bearing
 from roboproctor.sim.readings import Measured, Reading, holds, under
 from roboproctor.sim.task import ProgressMeasure, Stage, Task
 from roboproctor.sim.world import Floats
-from roboproctor.suites.frontier.controllers.planner import BatchPlanner, Search
-from roboproctor.suites.frontier.controllers.retrying import Leg, with_retries
+from roboproctor.suites.frontier.controllers.backtracking import with_backtracking
+from roboproctor.suites.frontier.in_hand import beyond, dropped, falling, planner
 from roboproctor.suites.frontier.robots import SHADOW_HAND
 
 ID = "frontier/turn-poses"
@@ -41,60 +39,71 @@ class Level:
         poses: How many there are.
         tips: How many of them bring another face to the top. The others are turns about the vertical.
         within: How near a pose must be, in radians.
+        roll: How far the hand is rolled to one side, in radians. The palm is then no place to rest the block.
+        weight: The share of the block's mass that is off its centre.
     """
 
     poses: int
     tips: int
     within: float
+    roll: float
+    weight: float
 
     @classmethod
     def of(cls, level: int) -> "Level":
         """Return the numbers of a level."""
-        return cls(poses=level + 1, tips=level - 1, within=round(0.15 + 0.6 / (level + 2), 2))
+        rise = min(level - 1, 4)
+        within = round(0.08 + 0.54 / (level + 1), 2)
+        return cls(level + 1, level - 1, within, roll=round(0.125 * rise, 3), weight=rise / 10)
 
 
 def build_scene(level: Level, scene: Any) -> None:
     """Put a block of uneven sides and weight on the palm, and draw its poses."""
     from roboproctor.sim.robots.shadow_hand import PALM
 
-    half = np.array([scene.vary("each side of the block", 0.042, 0.054, "m") / 2 for _ in range(3)])
-    yaw = scene.uniform(-math.pi, math.pi)
-    block = scene.free_body("block", np.add(PALM, (0, 0, half[2])), yaw)
-    scene.box(block, half, "white", mass=scene.vary("the block's mass", 0.05, 0.1, "kg"))
+    slope = scene.roll(roll := scene.sign() * level.roll)
+    half = np.array([scene.vary("each side of the block", 0.04, 0.056, "m") / 2 for _ in range(3)])
+    poses = [rotations.from_rotvec((0, 0, scene.uniform(-math.pi, math.pi)))]
+    block = scene.free_body("block", PALM + rotations.as_matrix(slope) @ (0, 0, half[2]))
+    block.quat = rotations.compose(slope, poses[0])
+    mass = scene.vary("the block's mass", 0.05, 0.1, "kg")
+    scene.box(block, half, "white", mass=mass * (1 - level.weight))
+    if level.weight:
+        scene.shape(
+            block,
+            "sphere",
+            0.005,
+            None,
+            half * scene.random.uniform(-0.6, 0.6, 3),
+            mass=mass * level.weight,
+            contype=0,
+            conaffinity=0,
+        )
+        scene.notes.append(
+            f"{level.weight:.0%} of the block's mass is in a weight that is hidden in it, off its centre."
+        )
     for colour, normal in FACES.items():
         scene.box(block, 0.8 * half, colour, 0.21 * half * normal, solid=False)
-    for geom in scene.spec.geoms:
-        if geom.name.startswith("robot0:C_"):
-            geom.condim = 4
 
-    poses = [rotations.from_rotvec((0, 0, yaw))]
     for tips in scene.random.permutation(level.poses) < level.tips:
         poses.append(_next_pose(scene, poses[-1], tips))
-    scene.tally("poses", 4 * level.poses, np.ravel(poses[1:]))
+    goals = [rotations.compose(slope, pose).round(3) + 0 for pose in poses[1:]]
+    scene.tally("poses", 4 * level.poses, np.ravel([goal / np.linalg.norm(goal) for goal in goals]))
     faces = ", ".join(f"{colour} {normal}" for colour, normal in FACES.items())
-    listed = " ".join(f"Pose {number}: {_in_words(pose)}." for number, pose in enumerate(poses[1:], 1))
+    listed = " ".join(f"Pose {number} is {tuple(goal.tolist())}." for number, goal in enumerate(goals, 1))
     scene.notes.append(
-        f"The outward normals of the block's faces, in its own frame, are: {faces}. Headings are from the "
-        f"world's +x towards +y, and quaternions are (w, x, y, z). {listed}"
+        f"The hand is rolled by {roll:g} rad about +y. The outward normals of the block's faces, in its own "
+        f"frame, are: {faces}. A pose is that frame's quaternion (w, x, y, z) in the world. {listed}"
     )
 
 
 def _next_pose(scene: Any, pose: Floats, tips: bool) -> Floats:
-    """Turn a pose about the vertical, or tip it over one of its lower edges."""
+    """Turn a pose about the palm's normal, or tip it over one of its lower edges. The frame is the palm's."""
     if not tips:
         return rotations.compose(rotations.from_rotvec((0, 0, scene.sign() * scene.uniform(0.9, 1.6))), pose)
     level_axes = [axis for axis in rotations.as_matrix(pose).T if abs(axis[2]) < 0.5]
     turn = scene.sign() * math.pi / 2 * level_axes[scene.random.integers(2)]
     return rotations.compose(rotations.from_rotvec(turn), pose)
-
-
-def _in_words(pose: Floats) -> str:
-    normals = {colour: rotations.as_matrix(pose) @ normal for colour, normal in FACES.items()}
-    top = next(colour for colour, normal in normals.items() if normal[2] > 0.5)
-    side = next(colour for colour, normal in normals.items() if abs(normal[2]) < 0.5)
-    quaternion = ", ".join(f"{part:.3f}" for part in pose.round(3) + 0)
-    heading = math.degrees(bearing(normals[side]))
-    return f"{top} up, and {side} heading {heading:.0f} degrees, which is ({quaternion})"
 
 
 def _goal(world: Any, index: int) -> Floats:
@@ -123,7 +132,7 @@ def _pose_stage(level: Level, index: int) -> Stage:
 def _cost(goal: Floats, home: Floats, rollouts: Any) -> Floats:
     position, quaternion = rollouts.pose("block")
     error = 2 * np.arccos(np.minimum(np.abs(quaternion @ goal), 1))
-    strayed = np.maximum(np.linalg.norm(position - home, axis=-1) - 0.02, 0)
+    strayed = beyond(position, home, 0.02)
     speed = np.linalg.norm(rollouts.velocity("block")[0], axis=-1)
     return np.asarray((error + 600 * strayed**2 + 2 * speed**2).mean(axis=1) + error[:, -1])
 
@@ -131,16 +140,8 @@ def _cost(goal: Floats, home: Floats, rollouts: Any) -> Floats:
 def solve(stages: list[Stage], world: Any) -> Rows:
     """Plan towards each pose in turn, and go back for another try where the block sticks or falls."""
     home = world.position("block") + (0, 0.015, 0)
-
-    def leg(index: int, stage: Stage) -> Leg:
-        cost = partial(_cost, _goal(world, index), home)
-        planner = BatchPlanner(
-            cost=cost, horizon=12, commit=4, spread=0.3, search=Search(samples=20, rounds=1)
-        )
-        return Leg(partial(planner.rows, world), stage, seconds=4)
-
-    legs = [leg(index, stage) for index, stage in enumerate(stages)]
-    yield from with_retries(world, legs, lost=lambda world: world.moved("block")[2] < -0.04)
+    costs = [partial(_cost, _goal(world, index), home) for index in range(len(stages))]
+    yield from with_backtracking(world, stages, list(map(planner, costs)), partial(falling, ("block",)))
 
 
 def generate(number: int) -> Task:
@@ -153,17 +154,7 @@ def generate(number: int) -> Task:
         partial(build_scene, level),
         partial(solve, stages),
         stages,
-        rules=[
-            never_touches(
-                "dropped",
-                "The block touches the table or anything on it, or the floor.",
-                "block",
-                "table",
-                "clutter",
-                "stand",
-                "floor",
-            )
-        ],
+        rules=[dropped("The block", "block")],
         progress=ProgressMeasure("poses reached", level.poses),
         horizon=2 + 4 * level.poses,
         slow_reference=True,
