@@ -84,7 +84,7 @@ def generate(number: int) -> Task:
         stages,
         rules=rules,
         progress=ProgressMeasure("bull's-eyes struck", level.boards),
-        horizon=7 + 3.5 * level.boards,
+        horizon=8 + 3 * level.boards,
         slow_reference=True,
     )
 

@@ -18,7 +18,7 @@ LINKS = tuple(f"rope{index}" for index in range(10))
 BOARD_RADIUS, BEAD_RADIUS = 0.16, 0.018
 _ROPE_RADIUS, _BOARD_THICKNESS = 0.007, 0.05
 _DRAG, _ARMATURE = 1e-4, 6e-4
-"""Of a joint: its torque per cubed speed, and its own inertia. With less, a hard crack of the rope blows up."""
+"""Of a joint: its torque per cubed speed, and its own inertia. With less, a hard crack blows up."""
 _SECTOR, _LEAST_BETWEEN = 1.2, 0.34
 """How far to either side of +x the boards stand, and the least bearing between two, in radians."""
 
@@ -46,8 +46,8 @@ class Level:
         """Return the numbers of a level."""
         grown = 1 - 0.7 ** (level - 1)
         return cls(
-            boards=min(2 + 3 * level // 5, len(COLOURS)),
-            bull=round(0.005 + 0.03 / level + 0.105 * 0.52 ** (level - 1), 3),
+            boards=min(level + 1, len(COLOURS)),
+            bull=round(0.006 + 0.025 / level + 0.109 * 0.4 ** (level - 1), 3),
             distance=1.15 + 0.13 * grown,
             highest=0.05 + 0.45 * grown,
             skew=0.4 * grown,
@@ -123,18 +123,15 @@ def _is_out_of_the_way(place: Any) -> bool:
 
 def _add_rope(scene: Any, handle: Any) -> None:
     length = scene.vary("the rope's length", 0.68, 0.78, "m") / len(LINKS)
-    damping = scene.vary("the damping of the rope's joints", 0.001, 0.003, "N m s/rad")
     # The rope collides with the arm and the scene, but not with itself.
     solid = {"contype": 8, "conaffinity": 0b111, "friction": (0.4, 0, 0), "priority": 1}
     scene.shape(handle, "sphere", 0.012, "slate", (0, 0, -0.012), solid=False)
     link = handle
     for index, name in enumerate(LINKS):
-        bend = [
-            scene.vary("the rope's bend at rest, at each joint and about each axis", -0.2, 0.2, "rad")
-            for _ in "xy"
-        ]
+        bend = [scene.vary("each bend of the slack rope, about each axis", -0.2, 0.2, "rad") for _ in "xy"]
         link = scene.body(name, (0, 0, length * bool(index)), on=link, quat=rotations.from_rotvec((*bend, 0)))
         stiffness = scene.vary("the stiffness of each of the rope's joints", 0.002, 0.03, "N m/rad")
+        damping = scene.vary("its damping", 0.0005, 0.004, "N m s/rad")
         scene.joint(
             link, "ball", (0, 0, 1), stiffness=stiffness, damping=(damping, 0, _DRAG), armature=_ARMATURE
         )
