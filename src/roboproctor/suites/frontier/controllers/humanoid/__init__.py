@@ -1,0 +1,1 @@
+"""Controllers for the G1, which work from its exact state or from its sensors."""
