@@ -1,0 +1,1 @@
+"""What the families with hazards share: people, pieces that topple, and the rules that stand for harm."""
