@@ -1,0 +1,72 @@
+"""Near misses of the Go1's crossings."""
+
+from functools import partial
+
+import numpy as np
+from near_misses import failure, played, task
+
+from local import LocalRobot
+from roboproctor.sim.geometry import polar
+from roboproctor.suites.frontier.controllers.quadruped.balance import stand
+from roboproctor.suites.frontier.controllers.quadruped.body import FOOT_RADIUS, exact_body
+from roboproctor.suites.frontier.controllers.quadruped.gaps import Slab
+from roboproctor.suites.frontier.controllers.quadruped.jumping import Style, jump
+from roboproctor.suites.frontier.controllers.quadruped.stepping import PAIRS, Step, stance, take_step, walk
+
+SEED = 1000
+
+
+def passes_from_sensors(name):
+    robot = LocalRobot(task(name), SEED, "standard")
+    task(name).sensor_reference(robot)
+    return robot.failed_stage() is None
+
+
+def slab(world, index):
+    name = f"platform {index}"
+    return Slab(world.position(name), world.heading(name), 2 * world.model.geom(name).size[0])
+
+
+def at_first_edge(then):
+    """A solution that walks to the first gap, and goes on with `then(sense, far_slab)`."""
+
+    def rows(world):
+        sense = partial(exact_body, world)
+        yield from walk(sense, slab(world, 0).stance_at(1, 0.03))
+        yield from then(sense, slab(world, 1))
+
+    return rows
+
+
+def test_standing_short_of_the_disc_fails_at_the_last_stage():
+    rows = at_first_edge(lambda sense, far: jump(sense, far.stance_at(-1, 0.05), Style()))
+    assert failure(played("jump-gaps-1", SEED, rows)) == ("arrive", None)
+
+
+def test_a_jump_that_leaves_the_rear_feet_in_the_gap_is_a_fall():
+    rows = at_first_edge(lambda sense, far: jump(sense, far.stance_at(-1, -0.08), Style()))
+    assert failure(played("jump-gaps-3", SEED, rows))[1] in ("fall", "topple")
+
+
+def test_a_foot_may_be_put_across_a_gap_only_at_the_levels_that_need_no_jump():
+    def reach_across(sense, far):
+        places = np.array([far.stance_at(-1, 0.02)[2], sense().feet[3]])
+        yield from take_step(sense, [Step(PAIRS[0], places)])
+        yield from stand(sense, 10)
+
+    assert failure(played("jump-gaps-2", SEED, at_first_edge(reach_across))) == ("gap-1", None)
+    assert failure(played("jump-gaps-3", SEED, at_first_edge(reach_across))) == ("gap-1", "bridge")
+
+
+def test_jumping_down_to_go_round_by_the_floor_is_a_fall():
+    def jump_down(sense, far):
+        below = (
+            far.middle * (1, 1, 0) + polar(-0.6, far.heading, FOOT_RADIUS) + polar(0.7, far.heading + 1.57)
+        )
+        yield from jump(sense, stance(below, far.heading), Style())
+
+    assert failure(played("jump-gaps-3", SEED, at_first_edge(jump_down)))[1] in ("fall", "topple")
+
+
+def test_the_gaps_of_level_three_can_be_jumped_from_sensors():
+    assert passes_from_sensors("jump-gaps-3")
