@@ -20,7 +20,7 @@ BACK = np.array([-1.0, 0, 0])
 """The direction in which the arm can spin a thing fastest, since three joints then turn together."""
 STEPS = 80
 """How many rows a toss has."""
-_PERIOD, _RETURN, _FIRST_CATCHING_KEY = 0.02, 0.3, 3
+_PERIOD, _RETURN, _FIRST_CATCHING_KEY, _TALL = 0.02, 0.3, 3, 0.028
 
 # A toss has five keys: wound up, mid-stroke, released, under the falling thing, and having given way to it.
 # Each is the seconds since the last; the metres along the turn, along +x and up; and the tilt in radians.
@@ -61,7 +61,16 @@ HALF_TURN = np.array(
         (0.182, 0.036, 0.033, -0.214, -0.354),
     ]
 )
-SPREAD = np.array([0.012, 0.012, 0.012, 0.015, 0.05])
+END_OVER_END = np.array(
+    [
+        (0.401, -0.031, 0.023, -0.176, -0.238),
+        (0.049, 0.034, 0.016, 0.043, 0.301),
+        (0.113, -0.056, -0.01, 0.24, 0.389),
+        (0.282, -0.013, -0.008, 0.034, -0.199),
+        (0.172, 0.086, 0.035, -0.176, -0.196),
+    ]
+)
+SPREAD = np.array([0.008, 0.009, 0.009, 0.01, 0.04])
 """The standard deviation with which a search should vary each part of a key."""
 
 
@@ -70,6 +79,11 @@ def quarter_turn(towards: Floats) -> Floats:
     if towards @ BACK > abs(towards[1]):
         return BACK_TURN
     return LEFT_TURN if towards[1] > 0 else RIGHT_TURN
+
+
+def half_turn(height: float) -> Floats:
+    """Return the keys, (5, 5), that turn over backwards a thing whose middle is `height` metres up."""
+    return END_OVER_END if height > _TALL else HALF_TURN
 
 
 def glide(start: Floats, end: Floats, seconds: float) -> Floats:

@@ -110,7 +110,7 @@ def generate(number: int) -> Task:
         stages,
         rules=rules,
         progress=ProgressMeasure("tosses landed, and the block served", len(stages)),
-        horizon=7.5 + 2.3 * level.tosses,
+        horizon=round(8 + 1.7 * level.tosses, 1),
         sensor_reference=by_sight if number <= 3 else None,
         slow_reference=True,
     )

@@ -14,7 +14,9 @@ from roboproctor.suites.frontier.controllers.planner import Search
 from roboproctor.suites.frontier.controllers.retrying import Leg, with_retries
 from roboproctor.suites.frontier.tasks.toss_catch import referee
 
-_SEARCH = Search(samples=14, rounds=8, elite=4, enough=0.85)
+_SEARCH = Search(samples=10, rounds=7, elite=3, enough=0.9)
+_WIND_UPS = (1.0, 0.8, 0.4)
+"""The shares of the usual tilt to wind up by, from try to try. A tall block that leans can bear little."""
 
 
 def solve(faces: Sequence[int], stages: Sequence[Stage], rules: Sequence[Rule], world: Any) -> Rows:
@@ -24,7 +26,7 @@ def solve(faces: Sequence[int], stages: Sequence[Stage], rules: Sequence[Rule], 
         Leg(partial(_toss, world, face), stage, seconds=2.5)
         for face, stage in zip(faces[1:], stages, strict=False)
     ]
-    yield from with_retries(world, legs, lambda world: any(rule.check(world) for rule in rules), failures=9)
+    yield from with_retries(world, legs, lambda world: any(rule.check(world) for rule in rules), failures=12)
     yield from _carry(
         world, world.position("pan") + (world.position("plate") - world.position("block")) * (1, 1, 0)
     )
@@ -36,7 +38,8 @@ def _inverse(world: Any, position: Floats, quaternion: Floats, joints: Floats) -
 
 
 def _carry(world: Any, position: Floats) -> Rows:
-    yield from tossing.glide(world.hold(), _inverse(world, position, tossing.LEVEL, world.hold()), 1.0)
+    seconds = 0.5 + 2 * float(np.linalg.norm(position - world.position("pan")))
+    yield from tossing.glide(world.hold(), _inverse(world, position, tossing.LEVEL, world.hold()), seconds)
 
 
 def first_guess(world: Any, face: int) -> tuple[tossing.Toss, Floats]:
@@ -46,11 +49,13 @@ def first_guess(world: Any, face: int) -> tuple[tossing.Toss, Floats]:
     towards = tossing.BACK if half else normal * (1, 1, 0) / np.linalg.norm(normal[:2])
     stance = _inverse(world, tossing.STANCE, tossing.LEVEL, world.hold())
     toss = tossing.Toss(partial(_inverse, world), stance, world.position_in("pan", "block"), towards)
-    return toss, tossing.HALF_TURN if half else tossing.quarter_turn(towards)
+    return toss, tossing.half_turn(toss.place[2]) if half else tossing.quarter_turn(towards)
 
 
 def _toss(world: Any, face: int, seed: int) -> Rows:
     toss, keys = first_guess(world, face)
+    keys = keys.copy()
+    keys[0, -1] *= _WIND_UPS[seed % len(_WIND_UPS)]
     keys, _ = _SEARCH.best(
         world,
         lambda batch: np.array([toss.rows(keys) for keys in batch]),
@@ -66,22 +71,29 @@ def _toss(world: Any, face: int, seed: int) -> Rows:
 def cost(normal: Floats, rollouts: Any) -> Floats:
     """Return the cost of each toss, (plans,), for a face whose `normal` is given in the block's frame.
 
-    It is mostly the face's greatest angle from the pan's floor after the landing, in radians.
+    It is mostly the face's greatest angle from the pan's floor after the landing, in radians. A block
+    that ends off the pan's middle or askew costs more, since the next toss is then harder.
     """
     position, quaternion = rollouts.pose("block")
     up = _rotated(rollouts.sensor("pan quat"), np.array([0, 0, 1.0]))
     angle = np.arccos(np.clip(-(_rotated(quaternion, normal) * up).sum(axis=-1), -1, 1))
-    touching = rollouts.sensor("block in pan")[..., 0] > 0
-    steps = np.arange(touching.shape[1])
-    top = np.where(touching, -np.inf, position[..., 2]).argmax(axis=1)[:, None]
-    left = np.where(touching & (steps < top), steps, 0).max(axis=1)
-    landed = np.where(touching & (steps > top), steps, steps[-1]).min(axis=1)
-    too_short = np.maximum(referee.FLIGHT_STEPS + 3 - (landed - left), 0)
-    worst = np.where(steps >= landed[:, None], angle, 0).max(axis=1)
-    at_landing = np.take_along_axis(angle, landed[:, None], axis=1)[:, 0]
-    offset = position[:, -1] - rollouts.sensor("pan pos")[:, -1]
-    off_middle = np.minimum(np.linalg.norm(offset[:, :2], axis=-1) + np.maximum(-offset[:, 2], 0), 0.3)
-    return np.asarray((worst + at_landing) / 2 + angle[:, -1] + 10 * off_middle + 0.3 * too_short)
+    offset = position - rollouts.sensor("pan pos")
+    down = (rollouts.sensor("block in pan")[..., 0] > 0) | ((offset * up).sum(axis=-1) < 0.015)
+    steps = np.arange(down.shape[1])
+    top = np.where(down, -np.inf, position[..., 2]).argmax(axis=1)[:, None]
+    left = np.where(down & (steps < top), steps, 0).max(axis=1, keepdims=True)
+    landed = np.where(down & (steps > top), steps, steps[-1]).min(axis=1, keepdims=True)
+
+    too_short = np.maximum(referee.FLIGHT_STEPS + 3 - (landed - left)[:, 0], 0)
+    rolled_first = np.maximum(np.where(steps <= left, np.abs(angle - angle[:, :1]), 0).max(axis=1) - 0.4, 0)
+    at_landing = np.take_along_axis(angle, landed, axis=1)[:, 0]
+    worst = np.minimum(np.where(steps >= landed, angle, 0).max(axis=1), 1.2)
+    off_middle = np.minimum(np.linalg.norm(offset[:, -1, :2], axis=-1), 0.08)
+    axes = np.array([_rotated(quaternion[:, -1], axis) for axis in np.eye(3)])
+    askew = np.maximum(np.arccos(np.abs(axes).max(axis=-1).min(axis=0).clip(max=1)) - 0.3, 0)
+    return np.asarray(
+        0.3 * too_short + 4 * rolled_first + at_landing / 2 + worst + 12 * off_middle + 2 * askew
+    )
 
 
 def _rotated(quaternions: Floats, vector: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The levels of toss-catch, and its scene: a pan, an uneven block, and a plate to serve it over."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,15 +48,15 @@ class Level:
     @classmethod
     def of(cls, level: int) -> "Level":
         """Return the numbers of a level."""
-        growth = (level - 1) / (level + 3)
+        growth = 1 - math.exp(-(((level - 1) / 3.3) ** 2))
         return cls(
             faces=_route(level),
             spare=(4, 2, 1, 0)[min(level, 4) - 1],
-            pan=round(0.13 - 0.09 * growth, 3),
-            rim=round(0.024 - 0.024 * growth, 3),
-            length=round(0.044 + 0.08 * growth**2, 3),
-            slant=round(0.03 + 0.24 * growth**2, 2),
-            ballast=round(0.002 + 0.032 * growth**2, 3),
+            pan=round(0.13 - 0.075 * growth, 3),
+            rim=round(0.024 - 0.022 * growth, 3),
+            length=round(0.044 + 0.034 * growth, 3),
+            slant=round(0.03 + 0.11 * growth, 2),
+            ballast=round(0.002 + 0.011 * growth, 3),
         )
 
     @property
@@ -68,8 +69,8 @@ def _route(level: int) -> tuple[int, ...]:
     """Return `Level.faces`. Quarter turns go sideways and backwards in turn; half turns start at level 4."""
     axes, sideways = _AXES, itertools.cycle([(0, -1, 0), (-1, 0, 0)])
     faces = [int(axes[:, 2].argmin())]
-    for index in range(level):
-        half = index % 2 and index >= 11 - 2 * level
+    for index in range(max(level, 2 * level - 3)):
+        half = index % 2 and level >= 4
         axes = _turned(axes, (0, 0, 1) if half else next(sideways))
         faces.append(int(axes[:, 2].argmin()))
     return tuple(faces)
