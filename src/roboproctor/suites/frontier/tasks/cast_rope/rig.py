@@ -109,9 +109,9 @@ def build_scene(level: Level, scene: Any) -> None:
     scene.notes.append(
         "The table is only a pedestal, and the floor is at z = -0.7. A rope hangs from the tip, and ends in "
         f"a red bead of radius {cm(BEAD_RADIUS)}. The rope is simulated as {len(LINKS)} links of equal "
-        "length, white and black in turn, with a sprung ball joint before each. Besides its linear damping, a joint has a "
-        f"drag of {_DRAG:g} N m times the cube of its speed in rad/s, and an inertia of its own of "
-        f"{_ARMATURE:g} kg m². The boards are "
+        "length, white and black in turn, with a sprung ball joint before each. Besides its linear damping, "
+        f"a joint has a drag of {_DRAG:g} N m times the cube of its speed in rad/s, and an inertia of its "
+        f"own of {_ARMATURE:g} kg m². The boards are "
         f"white discs of radius {cm(BOARD_RADIUS)}, each with a bull's-eye painted in the middle of its face."
     )
     scene.practice_notes.append("The copy keeps no record of what first touched each board.")
