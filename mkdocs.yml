@@ -106,9 +106,11 @@ nav:
               - Stages and conditions: api/sim-checks.md
               - Controllers and the planner: api/sim-control.md
       - Task catalogue: catalogue.md
+      - The frontier's robots: frontier-robots.md
       - Suites:
           - ALOHA: suites/aloha.md
           - Arena: suites/arena.md
+          - Frontier: suites/frontier.md
           - Gymnasium-Robotics: suites/gymnasium-robotics.md
           - KinDER: suites/kinder.md
           - Meta-World: suites/metaworld.md

@@ -23,7 +23,7 @@ OPENING = """\
 
 <!-- Written by `make catalogue`. -->
 
-*Reference* is how many scenes the task's own solution passed in its stored check; eight of ten make it
+*Reference* is how many scenes the task's own solution passed in its stored check; four in five make it
 [proven](proofs.md). *Blind* is how many scenes a [blind program](proofs.md#blind-programs) passed; a task
 is marked where that is more than one. *Family* is empty for a task that stands alone.
 `roboproctor tasks ID` prints a task's instruction and conditions.
@@ -46,7 +46,7 @@ def shown(tasks):
 
 def picture_of(suite, module):
     """Return the path of a module's strip of pictures, from the page's folder."""
-    return f"catalogue/{suite.source}-{module.stem}.jpg"
+    return f"catalogue/{suite.source}-{proofs.module_name(module).rpartition('.')[2]}.jpg"
 
 
 def row(*cells):

@@ -210,13 +210,17 @@ def _format_1_fingerprint(suite: Suite, task: Task) -> str:
 
 def module_name(file: Path) -> str:
     """Return the dotted name of a shipped suite's source file."""
-    return ".".join(file.relative_to(Path(__file__).parents[2]).with_suffix("").parts)
+    return ".".join(file.relative_to(Path(__file__).parents[2]).with_suffix("").parts).removesuffix(
+        ".__init__"
+    )
 
 
 def families(suite: Suite) -> dict[str, Path | None]:
     """Return, by task id, the file of a shipped suite whose `TASKS` or `FAMILY` has it, or None."""
     homes: dict[str, Path | None] = dict.fromkeys(suite.tasks)
     for file in suite.files if suite.shipped else ():
+        if file.parent == suite.folder and file.stem == "__init__":
+            continue
         module = sys.modules.get(module_name(file))
         homes |= {task.id: file for task in getattr(module, "TASKS", ()) if task.id in homes}
         if family := getattr(module, "FAMILY", None):

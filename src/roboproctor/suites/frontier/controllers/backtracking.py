@@ -26,7 +26,7 @@ def with_backtracking(
     planners: Sequence[BatchPlanner],
     lost: Callable[[Any], object],
     seconds_each: float = 4.0,
-    budget: float = 90.0,
+    budget: float = 70.0,
     settle: float = 1.0,
 ) -> list[Floats]:
     """Return rows that meet the stages in order, or as many as it could. The world is left as it was.

@@ -142,7 +142,7 @@ def generate(number: int) -> Task:
         stages,
         rules=[dropped("A ball", *BALLS), Rule("over", over, _passes_over)],
         progress=ProgressMeasure("marks reached", level.marks),
-        horizon=2 + 4 * level.marks,
+        horizon=round(level.marks * (1 + level.stride)),
         slow_reference=True,
     )
 

@@ -135,8 +135,8 @@ def generate(number: int) -> Task:
     *dealt, last = level.marbles
     stages = [*(_dealt(level, index) for index in range(len(dealt))), _kept(level)]
     early = (
-        f"A marble's centre is less than {cm(LET_GO)} above the table while that of an earlier marble is not, or "
-        f"the {last} marble's ever is."
+        f"A marble's centre is less than {cm(LET_GO)} above the table while that of an earlier marble "
+        f"is not, or the {last} marble's ever is."
     )
     rules = [dropped("A marble", *level.marbles), Rule("out-of-turn", early, partial(_out_of_turn, level))]
     return SHADOW_HAND.task(
@@ -148,7 +148,7 @@ def generate(number: int) -> Task:
         stages,
         rules=rules,
         progress=ProgressMeasure("marbles dealt or kept", len(stages)),
-        horizon=2 + 4 * len(dealt),
+        horizon=4 * len(dealt) - 3,
         slow_reference=True,
     )
 

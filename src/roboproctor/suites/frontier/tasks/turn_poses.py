@@ -86,7 +86,7 @@ def build_scene(level: Level, scene: Any) -> None:
         scene.box(block, 0.8 * half, colour, 0.21 * half * normal, solid=False)
 
     for tips in scene.random.permutation(level.poses) < level.tips:
-        poses.append(_next_pose(scene, poses[-1], tips))
+        poses.append(_next_pose(scene, poses[-1], tips, roll))
     goals = [rotations.compose(slope, pose).round(3) + 0 for pose in poses[1:]]
     scene.tally("poses", 4 * level.poses, np.ravel([goal / np.linalg.norm(goal) for goal in goals]))
     faces = ", ".join(f"{colour} {normal}" for colour, normal in FACES.items())
@@ -97,12 +97,14 @@ def build_scene(level: Level, scene: Any) -> None:
     )
 
 
-def _next_pose(scene: Any, pose: Floats, tips: bool) -> Floats:
+def _next_pose(scene: Any, pose: Floats, tips: bool, roll: float) -> Floats:
     """Turn a pose about the palm's normal, or tip it over one of its lower edges. The frame is the palm's."""
     if not tips:
         return rotations.compose(rotations.from_rotvec((0, 0, scene.sign() * scene.uniform(0.9, 1.6))), pose)
     level_axes = [axis for axis in rotations.as_matrix(pose).T if abs(axis[2]) < 0.5]
     turn = scene.sign() * math.pi / 2 * level_axes[scene.random.integers(2)]
+    if turn[1] * roll > 0:  # Never downhill, where the reference cannot catch it.
+        turn = -turn
     return rotations.compose(rotations.from_rotvec(turn), pose)
 
 
@@ -132,14 +134,15 @@ def _pose_stage(level: Level, index: int) -> Stage:
 def _cost(goal: Floats, home: Floats, rollouts: Any) -> Floats:
     position, quaternion = rollouts.pose("block")
     error = 2 * np.arccos(np.minimum(np.abs(quaternion @ goal), 1))
-    strayed = beyond(position, home, 0.02)
+    strayed = beyond(position, home, 0.022)
     speed = np.linalg.norm(rollouts.velocity("block")[0], axis=-1)
-    return np.asarray((error + 600 * strayed**2 + 2 * speed**2).mean(axis=1) + error[:, -1])
+    each_step = error + 800 * strayed**2 + 3 * speed**2
+    return np.asarray(each_step.mean(axis=1) + each_step[:, -1])
 
 
 def solve(stages: list[Stage], world: Any) -> Rows:
     """Plan towards each pose in turn, and go back for another try where the block sticks or falls."""
-    home = world.position("block") + (0, 0.015, 0)
+    home = world.position("block") * (-0.3, 1, 1) + (0, 0.018, 0)  # A little uphill, near the fingers.
     costs = [partial(_cost, _goal(world, index), home) for index in range(len(stages))]
     yield from with_backtracking(world, stages, list(map(planner, costs)), partial(falling, ("block",)))
 
