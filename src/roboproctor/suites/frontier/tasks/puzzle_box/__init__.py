@@ -16,8 +16,7 @@ from roboproctor.sim.task import ProgressMeasure, Rule, Stage, Task
 from roboproctor.sim.world import Floats
 from roboproctor.suites.frontier.controllers.feeler import Feeler
 from roboproctor.suites.frontier.controllers.lock_picker import LockPicker
-from roboproctor.suites.frontier.robots import UR5E, sprung_socket
-from roboproctor.suites.frontier.robots.sprung_socket import mm
+from roboproctor.suites.frontier.robots.sprung_socket import UR5E_WITH_SOCKET, force_limit, mm, touches_only
 from roboproctor.suites.frontier.tasks.puzzle_box import mechanism
 from roboproctor.suites.frontier.tasks.puzzle_box.mechanism import CATCH, HALF, LID, NOTCH, PIN, RADII, STEM
 
@@ -80,7 +79,7 @@ def build_scene(level: Level, scene: Any) -> None:
     """Put the box on the table among clutter, with the arm to one side of it."""
     scene.workbench()
     scene.fixed_cameras((0.52, 0, LID), distance=0.7)
-    sprung_socket.add_arm(scene, (0.3, -0.36, 0.2))
+    scene.socket((scene.uniform(0.28, 0.32), scene.uniform(-0.38, -0.34), 0.2))
     at = (scene.uniform(0.5, 0.55), scene.uniform(-0.04, 0.04), 0)
     box = scene.body("box", at, scene.uniform(-0.25, 0.25))
     beyond = level.overrun + 0.004 if level.overrun else 0.0003
@@ -156,8 +155,8 @@ def _rules(level: Level) -> Iterator[Rule]:
         farthest = world.tally("farthest")
         yield over("a part's travel back", max((farthest - _travels(world)) * (farthest > COMMITTED)), BACK)
 
-    yield sprung_socket.force_limit(level.force)
-    yield sprung_socket.touches_only("a knob", level.knobs)
+    yield force_limit(level.force)
+    yield touches_only("a knob", level.knobs)
     if level.overrun:
         yield Rule(
             "overrun", f"A part goes over {mm(level.overrun)} past the middle of its true notch.", overran
@@ -183,7 +182,7 @@ def generate(number: int) -> Task:
         Measured(lambda world: [at_least("the drawer's travel", world.joint("drawer"), DRAWER_OUT)]),
         while_settling=True,
     )
-    return UR5E.task(
+    return UR5E_WITH_SOCKET.task(
         f"{ID}-{number}",
         f"Open the box's drawer, by working its {level.parts} knobs with the socket. Force nothing.",
         partial(build_scene, level),
