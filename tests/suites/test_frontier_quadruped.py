@@ -43,9 +43,9 @@ def test_standing_short_of_the_disc_fails_at_the_last_stage():
     assert failure(played("jump-gaps-1", SEED, rows)) == ("arrive", None)
 
 
-def test_a_jump_that_leaves_the_rear_feet_in_the_gap_is_a_fall():
+def test_a_jump_that_leaves_the_rear_feet_in_the_gap_breaks_a_rule():
     rows = at_first_edge(lambda sense, far: jump(sense, far.stance_at(-1, -0.08), Style()))
-    assert failure(played("jump-gaps-3", SEED, rows))[1] in ("fall", "topple")
+    assert failure(played("jump-gaps-3", SEED, rows))[1] == "bridge"
 
 
 def test_a_foot_may_be_put_across_a_gap_only_at_the_levels_that_need_no_jump():
