@@ -25,12 +25,10 @@ _TRY_RADIUS, _TRY_STEPS, _GAVE = 0.007, 20, 0.0026
 """A knob is tried by one circle of the tip, and is free if it moves that far."""
 _JAMMED, _UNDER_WAY = 7.5, 0.008
 """A knob that resists that many newtons before it has gone that far is locked after all."""
-_SPEED = 0.04
-"""Along a path, in m/s. The faster, the more of the dip in force as a pin sinks is lost in the noise."""
-_STALL = 0.75
-"""A force above the drag, as a share of a pin's spring, that is more than a false notch resists."""
-_DIP, _DIP_STEPS, _RECENT_STEPS = 0.72, 5, 13
-"""A stall is the notch if the mean force of a few recent steps in a row was that far below the drag."""
+_DIP, _DIP_LENGTH, _NEAR = 0.18, 0.004, 0.003
+"""The pin has sunk where the force's mean over that length was this share of its spring below the drag."""
+_WARY, _STALL, _CREEP = 0.25, 0.85, 0.014
+"""Near such a dip, the shares above the drag at which it creeps (m/s), and that no false notch reaches."""
 _YIELD = 18.0
 """The tip's speed for each metre by which the mount is stretched sideways, in 1/s."""
 _TRAIL_STEP, _TRAIL_ERROR, _CURVATURE = 0.0006, 0.0005, 25.0
@@ -49,13 +47,15 @@ class LockPicker:
         height: That of the knobs' middles.
         spring: The usual force of a pin's spring, in newtons.
         pace: How fast it goes between knobs and tries them, as a share of its best.
+        speed: Along a path, in m/s. The faster, the more of a notch's dip in force is lost in any noise.
     """
 
     count: int
     lid: float
     height: float
     spring: float
-    pace: float = 1.0
+    pace: float
+    speed: float
 
     def open_from_sensors(self, robot: Robot) -> None:
         """Open the box with the sensors alone."""
@@ -91,7 +91,7 @@ class LockPicker:
             yield from feeler.glide((*left[nearest], self.height + _CLEAR), _GLIDE * self.pace**2)
             yield from self._seat(feeler)
             left[nearest] = start = feeler.ball
-            if (yield from self._gives(feeler)) and (yield from self.lead(feeler, start)):
+            if (yield from self._gives(feeler)) and (yield from self._lead(feeler, start)):
                 del left[nearest], untried[:]
             yield from feeler.step(-0.6 * feeler.push / STIFFNESS / PERIOD)  # Take most of the load off.
             yield from feeler.glide((*feeler.place[:2], self.height + _CLEAR), _RISE * self.pace**2)
@@ -116,10 +116,11 @@ class LockPicker:
         yield from feeler.step_to((middle + feeler.place) / 2)
         return False
 
-    def lead(self, feeler: Feeler, start: Floats) -> Attempt:
+    def _lead(self, feeler: Feeler, start: Floats) -> Attempt:
         """Push a knob that has just left `start` over any ridges and false notches, into its notch."""
         forces, trail, heading = list[float](), [start], bearing(feeler.ball - start)
-        under_way = on_ridge = False
+        under_way, dip = False, None
+        window = round(_DIP_LENGTH / self.speed / PERIOD)
         while True:
             if math.dist(feeler.ball, trail[-1]) > _TRAIL_STEP:
                 trail.append(feeler.ball)
@@ -130,16 +131,13 @@ class LockPicker:
             under_way = under_way or math.dist(start, feeler.ball) > _UNDER_WAY
             if not under_way and math.hypot(*feeler.push) > _JAMMED:
                 return False
-            stalled = under_way and forces[-1] > drag + _STALL * self.spring
-            if stalled and not on_ridge and _dipped(forces, drag):
+            if under_way and statistics.fmean(forces[-window:]) < drag - _DIP * self.spring:
+                dip = feeler.ball
+            sunk = dip is not None and math.dist(dip, feeler.ball) < _NEAR
+            if sunk and statistics.fmean(forces[-2:]) > drag + _STALL * self.spring:
                 return True
-            on_ridge = stalled or (on_ridge and forces[-1] > drag)
-            yield from feeler.step(_SPEED * along - _YIELD * (feeler.push @ across) / STIFFNESS * across)
-
-
-def _dipped(forces: Sequence[float], drag: float) -> bool:
-    means = np.convolve(forces[-_RECENT_STEPS:], np.ones(_DIP_STEPS) / _DIP_STEPS, "valid")
-    return bool(means.min() < drag - _DIP)
+            speed = _CREEP if sunk and forces[-1] > drag + _WARY * self.spring else self.speed
+            yield from feeler.step(speed * along - _YIELD * (feeler.push @ across) / STIFFNESS * across)
 
 
 def _tangent(trail: Floats, heading: float) -> float:

@@ -57,7 +57,7 @@ class Level:
             parts=min(level + 1 + level // 5, 8),
             decoys=min(level - 1, 3),
             false_depth=round(0.0016 * max(1 - 2 / level, 0), 5),
-            spring=round(3.3 + 4 / (level + 1), 1),
+            spring=round(max(6 - 0.8 * level, 1.2 + 4 / level), 1),
             overrun=round(0.005 + 0.012 / (level - 1), 4) if level > 1 else 0.0,
             one_way=level > 3,
             force=round(8.6 + 20 / level**1.5, 1),
@@ -69,10 +69,12 @@ class Level:
         """The knobs' bodies, in the order in which they come free."""
         return [f"knob{number}" for number in range(1, self.parts + 1)]
 
-    @property
-    def explorer(self) -> LockPicker:
-        """The controller of both references."""
-        return LockPicker(count=self.parts, lid=LID, height=LID + STEM, spring=self.spring, pace=self.pace)
+    def explorer(self, noisy: bool) -> LockPicker:
+        """Return the controller of both references. With noisy senses it goes slower over weak springs."""
+        speed = 0.04 * min(self.spring / 4, 1) if noisy else 0.04
+        return LockPicker(
+            count=self.parts, lid=LID, height=LID + STEM, spring=self.spring, pace=self.pace, speed=speed
+        )
 
 
 def build_scene(level: Level, scene: Any) -> None:
@@ -169,7 +171,7 @@ def _rules(level: Level) -> Iterator[Rule]:
 def solve(level: Level, world: Any) -> Rows:
     """Feel the box open. All that is read from the world is where the knobs stand, which a camera shows."""
     knobs = [world.position(knob)[:2] for knob in level.knobs]
-    yield from level.explorer.rows(Feeler.with_exact_senses(world), knobs)
+    yield from level.explorer(noisy=False).rows(Feeler.with_exact_senses(world), knobs)
 
 
 def generate(number: int) -> Task:
@@ -190,8 +192,8 @@ def generate(number: int) -> Task:
         [*map(_set_stage, range(1, level.parts + 1)), opened],
         rules=list(_rules(level)),
         progress=ProgressMeasure("locks undone", level.parts + 1),
-        horizon=round(13.6 + 2.6 * level.parts + 0.36 * level.parts**2),
-        sensor_reference=level.explorer.open_from_sensors,
+        horizon=round(13.6 + 2.5 * level.parts + 0.41 * level.parts**2),
+        sensor_reference=level.explorer(noisy=True).open_from_sensors,
         slow_reference=True,
     )
 

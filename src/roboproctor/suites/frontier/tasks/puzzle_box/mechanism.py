@@ -170,7 +170,7 @@ def _add_bar(scene: Any, bar: Any, profile: Profile) -> None:
 
 def _add_pin(scene: Any, pin: Any, spring: float) -> None:
     preload = scene.vary(
-        "the force of each pin's spring", round(spring - 0.3, 1), round(spring + 0.3, 1), "N"
+        "the force of each pin's spring", round(0.93 * spring, 1), round(1.07 * spring, 1), "N"
     )
     scene.joint(pin, "slide", (0, 1, 0), stiffness=10, springref=-preload / 10, damping=2, armature=0.25)
     scene.shape(pin, "sphere", PIN, "steel", (0, PIN, 0), **_INNER)
