@@ -26,7 +26,7 @@ def solve(faces: Sequence[int], stages: Sequence[Stage], rules: Sequence[Rule], 
         Leg(partial(_toss, world, face), stage, seconds=2.5)
         for face, stage in zip(faces[1:], stages, strict=False)
     ]
-    yield from with_retries(world, legs, lambda world: any(rule.check(world) for rule in rules), failures=12)
+    yield from with_retries(world, legs, lambda world: any(rule.check(world) for rule in rules), failures=18)
     yield from _carry(
         world, world.position("pan") + (world.position("plate") - world.position("block")) * (1, 1, 0)
     )
@@ -54,12 +54,15 @@ def first_guess(world: Any, face: int) -> tuple[tossing.Toss, Floats]:
 
 def _toss(world: Any, face: int, seed: int) -> Rows:
     toss, keys = first_guess(world, face)
+    axle = np.cross((0, 0, 1), toss.towards)
+    side = (referee.normals_in_pan(world) @ axle).argmax()
+    normals = referee.normals_in_block(world)
     keys = keys.copy()
     keys[0, -1] *= _WIND_UPS[seed % len(_WIND_UPS)]
     keys, _ = _SEARCH.best(
         world,
         lambda batch: np.array([toss.rows(keys) for keys in batch]),
-        partial(cost, referee.normals_in_block(world)[face]),
+        partial(_cost, normals[face], normals[side], (axle / np.abs(axle).max()).astype(int)),
         keys,
         tossing.SPREAD,
         np.random.default_rng(seed),
@@ -68,11 +71,15 @@ def _toss(world: Any, face: int, seed: int) -> Rows:
     yield from wait(world, 0.5)
 
 
-def cost(normal: Floats, rollouts: Any) -> Floats:
-    """Return the cost of each toss, (plans,), for a face whose `normal` is given in the block's frame.
+def _cost(normal: Floats, side: Floats, axle: Floats, rollouts: Any) -> Floats:
+    """Return the cost of each toss, (plans,), which is mostly how far from flat the block lands, in radians.
 
-    It is mostly the face's greatest angle from the pan's floor after the landing, in radians. A block
-    that ends off the pan's middle or askew costs more, since the next toss is then harder.
+    A block that ends off the pan's middle or askew costs more, since later tosses are then harder.
+
+    Args:
+        normal: Of the face to land on, (3,) in the block's frame.
+        side: The normal of the face that it turns about, likewise.
+        axle: The axis of the world, (3,), along which that should still point at the end.
     """
     position, quaternion = rollouts.pose("block")
     up = _rotated(rollouts.sensor("pan quat"), np.array([0, 0, 1.0]))
@@ -89,8 +96,7 @@ def cost(normal: Floats, rollouts: Any) -> Floats:
     at_landing = np.take_along_axis(angle, landed, axis=1)[:, 0]
     worst = np.minimum(np.where(steps >= landed, angle, 0).max(axis=1), 1.2)
     off_middle = np.minimum(np.linalg.norm(offset[:, -1, :2], axis=-1), 0.08)
-    axes = np.array([_rotated(quaternion[:, -1], axis) for axis in np.eye(3)])
-    askew = np.maximum(np.arccos(np.abs(axes).max(axis=-1).min(axis=0).clip(max=1)) - 0.3, 0)
+    askew = np.maximum(np.arccos((_rotated(quaternion[:, -1], side) @ axle).clip(-1, 1)) - 0.3, 0)
     return np.asarray(
         0.3 * too_short + 4 * rolled_first + at_landing / 2 + worst + 12 * off_middle + 2 * askew
     )
