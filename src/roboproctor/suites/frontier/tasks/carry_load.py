@@ -21,7 +21,7 @@ from roboproctor.suites.frontier.controllers.humanoid.slabs import Slab
 from roboproctor.suites.frontier.robots import G1
 
 ID = "frontier/carry-load"
-MARK, SET_OFF, UPRIGHT, STILL = 0.2, 0.4, 0.65, 0.1
+SET_OFF, UPRIGHT, STILL = 0.4, 0.65, 0.1
 LANDING = 1.0
 GROUND = ("floor", "causeway")
 SLAB_COLOURS = ("wood", "sky")
@@ -40,6 +40,7 @@ class Level:
         rise: The most by which a slab is above or below the one before it, in metres.
         slope: The most that a slab slopes, along the way and across it, in metres a metre.
         mass: The most that the case weighs, in kilograms. The least is half of that.
+        disc: The radius of the mark, in metres. It is smaller on the floor, where a blind walk might hit it.
         stride: The reference's longest step on one slab, in metres. The horizon follows from it.
     """
 
@@ -50,6 +51,7 @@ class Level:
     rise: float
     slope: float
     mass: float
+    disc: float
     stride: float
 
     @classmethod
@@ -64,7 +66,8 @@ class Level:
             rise=round(0.105 * grown, 3),
             slope=round(0.19 * grown, 3),
             mass=round(2 + 6 * grown, 1),
-            stride=min(0.045 * level + 0.03 * (level > 2), 0.27),
+            disc=0.2 if level > 1 else 0.14,
+            stride=(0.04, 0.09, 0.165, 0.21, 0.255)[min(level, 5) - 1],
         )
 
 
@@ -88,8 +91,8 @@ def build_scene(level: Level, scene: Any) -> None:
             f"them are {cm(level.gap)}. The side of each slab is square to its top."
         )
     else:
-        mark = (scene.uniform(1.0, 1.4), scene.uniform(-0.35, 0.35), 0)
-    scene.marker("mark", mark, MARK)
+        mark = (scene.uniform(1.0, 1.45), scene.uniform(-0.7, 0.7), 0)
+    scene.marker("mark", mark, level.disc)
     scene.clutter(10, (0.5, -2.5, 0), (mark[0] + 2, 2.5, 0), (0.06, 0.25), lambda at: abs(at[1]) > 1.3)
 
 
@@ -172,7 +175,9 @@ def _stages(level: Level) -> list[Stage]:
 
     @Measured
     def arrived(world: Any) -> Iterator[Reading]:
-        yield under("the pelvis's distance from the disc's centre", apart(world, "pelvis", "mark"), MARK)
+        yield under(
+            "the pelvis's distance from the disc's centre", apart(world, "pelvis", "mark"), level.disc
+        )
         yield _feet_on(world, ground)
         yield over("the pelvis's height above the disc", world.position_in("mark", "pelvis")[2], UPRIGHT)
         yield under("the pelvis's speed", world.speed("pelvis"), STILL, "m/s")
@@ -182,7 +187,7 @@ def _stages(level: Level) -> list[Stage]:
     cross = "The robot touches the case, and both ankles are further along x than the landing's near edge."
     arrive = (
         f"The robot touches the case, and stands with both feet on the {ground}. Its pelvis is over the "
-        f"green disc, whose radius is {cm(MARK)}, more than {cm(UPRIGHT)} above it, and slower than "
+        f"green disc, whose radius is {cm(level.disc)}, more than {cm(UPRIGHT)} above it, and slower than "
         f"{cm(STILL)}/s."
     )
     return [
@@ -218,9 +223,9 @@ def _rules(level: Level) -> list[Rule]:
     ]
 
 
-def _share_of_the_way(world: Any) -> float:
+def _share_of_the_way(level: Level, world: Any) -> float:
     whole = math.hypot(*world.position("mark")[:2])
-    return float(np.clip((whole - apart(world, "pelvis", "mark")) / (whole - MARK), 0, 1))
+    return float(np.clip((whole - apart(world, "pelvis", "mark")) / (whole - level.disc), 0, 1))
 
 
 def solve(level: Level, world: Any) -> Rows:
@@ -237,7 +242,7 @@ def solve_by_sight(level: Level, robot: Robot) -> None:
     """Walk to the mark with the same gait, from the sensors alone."""
     from roboproctor.suites.frontier.controllers.humanoid.carrying import carry_by_sight
 
-    carry_by_sight(robot, level.stride, level.gap, MARK)
+    carry_by_sight(robot, level.stride, level.gap, level.disc)
 
 
 def _horizon(level: Level) -> float:
@@ -258,7 +263,7 @@ def generate(number: int) -> Task:
         partial(solve, level),
         _stages(level),
         rules=_rules(level),
-        progress=ProgressMeasure("share of the way carried", 1, _share_of_the_way),
+        progress=ProgressMeasure("share of the way carried", 1, partial(_share_of_the_way, level)),
         horizon=_horizon(level),
         sensor_reference=partial(solve_by_sight, level) if number <= 3 else None,
         slow_reference=True,

@@ -12,7 +12,7 @@ from roboproctor.suites.frontier.controllers.humanoid.slabs import Slab, slab_at
 
 _NEAREST, _FURTHEST = 0.6, 2.5
 """The distances ahead between which points are used, in metres. The load is nearer."""
-_HALF_WIDTH, _CLEAR = 0.22, 0.7
+_HALF_WIDTH, _CLEAR = 0.22, 0.9
 """How far from the causeway's middle its slabs are measured, and there is no clutter, in metres."""
 _RIM = 0.04
 """How much of each end of a slab is left out of its fit, in metres."""

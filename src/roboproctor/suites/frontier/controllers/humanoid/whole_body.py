@@ -22,7 +22,7 @@ FREQUENCY = 3.75
 _SIDES = ("left", "right")
 _SOLE = np.array([0.039, 0, -0.035])
 """The middle of a sole, from the ankle."""
-_DRIVEN = 15
+DRIVEN = 15
 """How many joints the inverse dynamics drives: those of the legs and the waist, which come first."""
 _FOREARM = (0.17, 0, 0.06)
 """Where a load is taken to lie, from the elbow."""
@@ -182,7 +182,7 @@ class WholeBody:
             accelerations[ankle] = 0
             self.memory.shares[foot] = wanted.share if isinstance(wanted, Planted) else 0
         arms = self._posture + self._cradle * smoothstep(self.memory.rows * PERIOD / _SECONDS_TO_CRADLE)
-        angles[_DRIVEN:], speeds[_DRIVEN:] = arms[_DRIVEN:], 0
+        angles[DRIVEN:], speeds[DRIVEN:] = arms[DRIVEN:], 0
         # The targets at which the servos exert those torques, on average over the coming period.
         return np.asarray(
             angles
@@ -210,14 +210,14 @@ class WholeBody:
         """Return a point's Jacobian over the driven freedoms, its velocity, and its bias acceleration."""
         jacobian, change = self._jacobian(body, point), np.empty((6, self.model.nv))
         mujoco.mj_jacDot(self.model, self.data, change[:3], change[3:], point, body)
-        return jacobian[:, : 6 + _DRIVEN], jacobian @ self.data.qvel, change @ self.data.qvel
+        return jacobian[:, : 6 + DRIVEN], jacobian @ self.data.qvel, change @ self.data.qvel
 
     def _solve(self, feet: Mapping[int, Planted | Swinging], pressure: Floats, height: Floats) -> Floats:
         """Set `acceleration`, and return each joint's torque, which is 0 for the arms.
 
         The unknowns are the driven accelerations, then each planted foot's wrench along the ground's axes.
         """
-        model, data, count = self.model, self.data, 6 + _DRIVEN
+        model, data, count = self.model, self.data, 6 + DRIVEN
         planted = {foot: wanted for foot, wanted in feet.items() if isinstance(wanted, Planted)}
         problem, supports = _LeastSquares(count + 6 * len(planted)), list[Floats]()
         middle = sum(wanted.share * self.sole(foot)[:2] for foot, wanted in planted.items())
@@ -251,14 +251,14 @@ class WholeBody:
         weights[self._knees] += (
             8 * too_straight * ((data.qvel[6 + self._knees] < 0) | (self.memory.shares > 0))
         )
-        problem.add(weights, np.eye(_DRIVEN), to_posture[:_DRIVEN], 6)
+        problem.add(weights, np.eye(DRIVEN), to_posture[:DRIVEN], 6)
         mujoco.mju_sym2dense(self._mass, data.M, model.M_rownnz, model.M_rowadr, model.M_colind)
         dynamics = np.hstack([self._mass[:count, :count], -np.hstack(supports)])
         problem.add(30, dynamics[:6], -data.qfrc_bias[:6])
 
         solved, torques = problem.solve(), np.zeros(model.nu)
         self.memory.acceleration[:count] = solved[:count]
-        torques[:_DRIVEN] = dynamics[6:] @ solved + data.qfrc_bias[6:count]
+        torques[:DRIVEN] = dynamics[6:] @ solved + data.qfrc_bias[6:count]
         return torques
 
 
