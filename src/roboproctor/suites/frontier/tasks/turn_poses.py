@@ -14,7 +14,7 @@ from roboproctor.sim.family import Family
 from roboproctor.sim.readings import Measured, Reading, holds, under
 from roboproctor.sim.task import ProgressMeasure, Stage, Task
 from roboproctor.sim.world import Floats
-from roboproctor.suites.frontier.controllers.backtracking import with_backtracking
+from roboproctor.suites.frontier.controllers.retrying import Leg, with_retries
 from roboproctor.suites.frontier.in_hand import beyond, dropped, falling, planner
 from roboproctor.suites.frontier.robots import SHADOW_HAND
 
@@ -54,7 +54,7 @@ class Level:
         """Return the numbers of a level."""
         rise = min(level - 1, 4)
         within = round(0.08 + 0.54 / (level + 1), 2)
-        return cls(level + 1, level - 1, within, roll=round(0.125 * rise, 3), weight=rise / 10)
+        return cls(level + 1, level - 1, within, roll=round(0.075 * rise, 3), weight=rise / 10)
 
 
 def build_scene(level: Level, scene: Any) -> None:
@@ -134,17 +134,19 @@ def _pose_stage(level: Level, index: int) -> Stage:
 def _cost(goal: Floats, home: Floats, rollouts: Any) -> Floats:
     position, quaternion = rollouts.pose("block")
     error = 2 * np.arccos(np.minimum(np.abs(quaternion @ goal), 1))
-    strayed = beyond(position, home, 0.022)
+    strayed = beyond(position, home, 0.02)
     speed = np.linalg.norm(rollouts.velocity("block")[0], axis=-1)
-    each_step = error + 800 * strayed**2 + 3 * speed**2
-    return np.asarray(each_step.mean(axis=1) + each_step[:, -1])
+    return np.asarray((error + 400 * strayed**2 + speed**2).mean(axis=1) + error[:, -1])
 
 
 def solve(stages: list[Stage], world: Any) -> Rows:
     """Plan towards each pose in turn, and go back for another try where the block sticks or falls."""
-    home = world.position("block") * (-0.3, 1, 1) + (0, 0.018, 0)  # A little uphill, near the fingers.
+    home = world.position("block") * (-0.3, 1, 1) + (0, 0.015, 0)  # A little uphill, near the fingers.
     costs = [partial(_cost, _goal(world, index), home) for index in range(len(stages))]
-    yield from with_backtracking(world, stages, list(map(planner, costs)), partial(falling, ("block",)))
+    legs = [
+        Leg(partial(planner(cost).rows, world), stage, 3.5) for cost, stage in zip(costs, stages, strict=True)
+    ]
+    yield from with_retries(world, legs, partial(falling, ("block",)), failures=24)
 
 
 def generate(number: int) -> Task:
@@ -159,7 +161,7 @@ def generate(number: int) -> Task:
         stages,
         rules=[dropped("The block", "block")],
         progress=ProgressMeasure("poses reached", level.poses),
-        horizon=2 + 4 * level.poses,
+        horizon=4 * level.poses,
         slow_reference=True,
     )
 
