@@ -58,8 +58,7 @@ class Level:
     @classmethod
     def of(cls, level: int) -> "Level":
         """Return the numbers of a level. Above the fifth they approach limits."""
-        # From 0 at level 1 to 1 at level 5, and on towards 1.15.
-        hard = (level - 1) / 4 if level <= 5 else 1.15 - 0.75 / level
+        hard = crossing.hardness(level)
         gap, length, rocks = (
             0.06 + 0.2 * hard + 0.15 * hard**2,
             0.47 / (0.36 + 0.64 * hard),
