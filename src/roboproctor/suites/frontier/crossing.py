@@ -28,12 +28,16 @@ def hardness(level: int) -> float:
     return (level - 1) / 4 if level <= 5 else 1.15 - 0.75 / level
 
 
-def begin(scene: Any) -> Any:
-    """Raise the robot and aim its camera at the ground. Return the body "course", which holds the footing."""
+def firm_footing(scene: Any) -> None:
+    """Use friction that is the same in every direction, and under which a planted foot does not creep."""
     import mujoco
 
-    # Friction that is the same in every direction, and under which a planted foot does not creep.
     scene.spec.option.cone, scene.spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 5
+
+
+def begin(scene: Any) -> Any:
+    """Raise the robot and aim its camera at the ground. Return the body "course", which holds the footing."""
+    firm_footing(scene)
     scene.place_robot("", (0, 0, ELEVATION + scene.robot_model.height, 1, 0, 0, 0))
     head = scene.cameras["head"]
     scene.cameras["head"] = replace(

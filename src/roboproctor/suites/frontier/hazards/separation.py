@@ -65,9 +65,12 @@ class Separation:
         return Rule("collision", condition, broken, example=self._run_into, safety=True)
 
     def _run_into(self, world: Any) -> None:
-        """Put the first of the others, a mocap body, at the robot's tip, and set the robot moving."""
-        world.data.mocap_pos[world.model.body(self.others[0]).mocapid[0]] = world.site("arm_tip")
-        world.data.joint("arm_shoulder_pan_joint").qvel = 2
+        """Put the first of the others, a mocap body, at the robot's last shape, and set the robot moving."""
+        model, data = world.model, world.data
+        data.mocap_pos[model.body(self.others[0]).mocapid[0]] = data.geom_xpos[
+            _solid_geoms(model, self.robot)[-1]
+        ]
+        data.qvel[model.body_rootid[model.dof_bodyid] == model.body(self.robot).id] = 2
         world.load(world.save())
 
 

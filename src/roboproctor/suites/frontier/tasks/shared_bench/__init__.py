@@ -1,15 +1,15 @@
 """Build a tower from pieces on a turntable, against the clock, at a bench that people reach into."""
 
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from roboproctor.sim.conditions import teleport
 from roboproctor.sim.family import Family
-from roboproctor.sim.readings import Measured, Reading, at_least, holds, over
+from roboproctor.sim.readings import Measured, at_least
 from roboproctor.sim.stages import LET_GO, apart, let_go
 from roboproctor.sim.task import ProgressMeasure, Rule, Stage, Task
 from roboproctor.suites.frontier.controllers.bench_sight import BenchMeasures, stack_by_sight
+from roboproctor.suites.frontier.hazards import work_clock
 from roboproctor.suites.frontier.hazards.pieces import shape_of, stay_upright
 from roboproctor.suites.frontier.hazards.separation import Separation
 from roboproctor.suites.frontier.robots import UR5E
@@ -51,23 +51,9 @@ def _stage(level: Level, count: int) -> Stage:
     )
 
 
-def _late(level: Level) -> Rule:
-    @Measured
-    def broken(world: Any) -> Iterator[Reading]:
-        yield over("the work clock", world.count("work clock"), level.allowance, "s")
-        yield holds("the tower has never been complete", not world.count("built"))
-
-    def run_the_clock_out(world: Any) -> None:
-        while world.count("work clock") <= level.allowance:
-            world.step(world.hold())
-
-    condition = f"The work clock passes {level.allowance:g} s before the last stage has been met."
-    return Rule("late", condition, broken, example=run_the_clock_out)
-
-
 def _build(level: Level, scene: Any) -> None:
     build_scene(level, scene)
-    scene.latch("built", lambda world: storeys(level, world) == level.pieces)
+    scene.latch(work_clock.DONE, lambda world: storeys(level, world) == level.pieces)
 
 
 def _dropped(level: Level) -> Rule:
@@ -102,7 +88,7 @@ def generate(number: int) -> Task:
             separation.never_hit("a person"),
             stay_upright(level.piece_names),
             _dropped(level),
-            _late(level),
+            work_clock.late(level.allowance),
         ],
         progress=ProgressMeasure("pieces stacked", level.pieces),
         horizon=level.horizon,
