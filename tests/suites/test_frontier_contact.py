@@ -7,6 +7,8 @@ from local import LocalRobot
 from roboproctor.sim import rotations
 from roboproctor.sim.control.rows import wait
 from roboproctor.suites.frontier.controllers import tossing
+from roboproctor.suites.frontier.tasks.loaded_stack import reference as poking
+from roboproctor.suites.frontier.tasks.loaded_stack.scene import bars
 from roboproctor.suites.frontier.tasks.toss_catch import referee
 from roboproctor.suites.frontier.tasks.toss_catch.reference import first_guess
 
@@ -66,3 +68,19 @@ def test_tipping_the_block_onto_the_plate_drops_it():
 
 def test_the_block_can_be_tossed_from_sensors():
     assert passes_from_sensors("toss-catch-2")
+
+
+def test_a_bar_that_bears_the_slab_drags_the_pillar_if_it_is_pushed_slowly():
+    def push(world):
+        return poking._push_out(world, bars(world, "red")[0], 0)
+
+    assert failure(played("loaded-stack-3", SEED, push))[1] == "load-shifted"
+
+
+def test_a_bar_that_is_left_hanging_in_the_stack_is_not_out():
+    rows, met = solution("loaded-stack-1", SEED)
+    assert failure(played("loaded-stack-1", SEED, rows[: met["blue-out"] - 30])) == ("blue-out", None)
+
+
+def test_bars_can_be_felt_for_and_struck_out_from_sensors():
+    assert passes_from_sensors("loaded-stack-3")

@@ -24,7 +24,8 @@ def test_a_cast_that_is_turned_aside_misses_the_bulls_eye():
 
 def test_sweeping_the_rope_across_the_boards_is_a_foul():
     def sweep(world):
-        yield from ArmController(world).move(np.array([0.3, -0.7, 0.35]), rest=0)
+        height = world.position("green")[2] + 0.3
+        yield from ArmController(world).move(np.array([0.0, -0.78, height]), rest=0)
         yield from [world.hold() + (3.5, 0, 0, 0, 0, 0)] * 60
 
     assert failure(played("cast-rope-1", SEED, sweep)) == ("green", "foul")

@@ -4,9 +4,12 @@ import numpy as np
 from near_misses import failure, played, solution, task
 
 from local import LocalRobot
+from roboproctor.suites.frontier.controllers.humanoid.balancing import balance
+from roboproctor.suites.frontier.controllers.humanoid.board import way_through
 from roboproctor.suites.frontier.controllers.humanoid.carrying import carry
 from roboproctor.suites.frontier.controllers.humanoid.gait import Route
 from roboproctor.suites.frontier.controllers.humanoid.slabs import Slab, footholds
+from roboproctor.suites.frontier.tasks import balance_board
 
 SEED = 1000
 
@@ -47,4 +50,28 @@ def test_footholds_keep_the_whole_foot_on_a_slab_and_clear_of_a_higher_one():
 def test_the_case_can_be_carried_over_the_causeway_from_the_sensors_alone():
     robot = LocalRobot(task("carry-load-3"), SEED, "standard")
     task("carry-load-3").sensor_reference(robot)
+    assert robot.failed_stage() is None
+
+
+def test_a_deck_that_stops_beside_its_second_mark_fails_there():
+    level = balance_board.Level.of(3)
+
+    def rows(world):
+        marks = world.tally("marks").reshape(-1, 2).copy()
+        marks[1] = 0.5 * (marks[0] + marks[1])
+        return balance(world, level.board(*world.tally("board")), way_through(marks[:2], *level.pace))
+
+    assert failure(played("balance-board-3", SEED, rows)) == ("mark-2", None)
+
+
+def test_holding_still_on_a_free_board_grounds_it():
+    assert failure(played("balance-board-3", SEED, lambda world: [world.hold()] * 250)) == (
+        "mark-1",
+        "grounded",
+    )
+
+
+def test_a_free_board_can_be_ridden_from_sensors():
+    robot = LocalRobot(task("balance-board-3"), SEED, "standard")
+    task("balance-board-3").sensor_reference(robot)
     assert robot.failed_stage() is None

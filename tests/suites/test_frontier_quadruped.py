@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from near_misses import failure, played, task
+from near_misses import failure, played, solution, task
 
 from local import LocalRobot
 from roboproctor.sim.geometry import polar
@@ -12,6 +12,8 @@ from roboproctor.suites.frontier.controllers.quadruped.body import FOOT_RADIUS, 
 from roboproctor.suites.frontier.controllers.quadruped.gaps import Slab
 from roboproctor.suites.frontier.controllers.quadruped.jumping import Style, jump
 from roboproctor.suites.frontier.controllers.quadruped.stepping import PAIRS, Step, stance, take_step, walk
+from roboproctor.suites.frontier.controllers.quadruped.stones import Route
+from roboproctor.suites.frontier.tasks import stepping_stones
 
 SEED = 1000
 
@@ -70,3 +72,27 @@ def test_jumping_down_to_go_round_by_the_floor_is_a_fall():
 
 def test_the_gaps_of_level_three_can_be_jumped_from_sensors():
     assert passes_from_sensors("jump-gaps-3")
+
+
+def test_feet_that_are_aimed_beside_the_stones_fall():
+    level = stepping_stones.Level.of(3)
+
+    def rows(world):
+        stones = np.array([world.position(stone) for stone in level.names])
+        starts_left = np.cross(stones[1], stones[0])[2] > 0
+        stones[level.stones // 2 + 2 :, 1] += 0.1
+        route, sense = Route(stones, stepping_stones.SPACING, starts_left), partial(exact_body, world)
+        yield from walk(sense, route.first_stance())
+        for index in range(level.stones):
+            yield from take_step(sense, route.steps(index, level.pause))
+
+    assert failure(played("stepping-stones-3", SEED, rows)) in {("arrive", "fall"), ("arrive", "topple")}
+
+
+def test_stopping_on_the_far_bank_short_of_the_disc_fails_to_arrive():
+    rows, _ = solution("stepping-stones-1", SEED)
+    assert failure(played("stepping-stones-1", SEED, rows[:-200]))[0] == "arrive"
+
+
+def test_the_stones_of_level_three_can_be_crossed_from_sensors():
+    assert passes_from_sensors("stepping-stones-3")

@@ -28,12 +28,14 @@ def _readings(record: Record) -> list[Json]:
 
 def _margins(record: Record) -> list[Json]:
     """Return the numbers behind each stage that was met and each rule, for a task that records them."""
-    stages = [("stage", stage) for stage in record.stages if stage.step is not None and record.progress]
+    met = [stage for stage in record.stages if stage.step is not None and record.progress]
+    checks = [("stage", stage.name, stage.readings) for stage in met]
+    checks += [("rule", rule.name, rule.readings) for rule in record.rules]
     return [
-        {"of": f"{kind} {check.name}", "what": reading.what, "measured": measured}
+        {"of": f"{kind} {name}", "what": reading.what, "measured": measured}
         | {"limit": f"{'broken if' if kind == 'rule' else 'needs'} {needed}"}
-        for kind, check in [*stages, *(("rule", rule) for rule in record.rules)]
-        for reading in check.readings
+        for kind, name, readings in checks
+        for reading in readings
         if reading.relation != "is"
         for measured, needed in [measured_and_needed(reading)]
     ]

@@ -51,7 +51,7 @@ def _level_reached(group: Sequence[AttemptFacts]) -> Iterator[Json]:
     A level is passed if at least half of the attempts at it are.
     """
     for family, same in grouped(group, lambda a: a.family or a.task).items():
-        sat = [
+        sat: list[Json] = [
             {"level": level, "passed": sum(a.passed for a in at), "of": len(at), "progress": _progress(at)}
             for level, at in grouped(same, _level).items()
         ]

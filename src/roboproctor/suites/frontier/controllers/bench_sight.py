@@ -143,7 +143,7 @@ class SeenSenses:
 
 
 def _cloud(seen: Message, camera: str) -> Floats:
-    return points(seen, camera)[seen["depth"][camera] > 0]
+    return np.asarray(points(seen, camera)[seen["depth"][camera] > 0])
 
 
 def _within(cloud: Floats, low: Vector, high: Vector) -> Floats:

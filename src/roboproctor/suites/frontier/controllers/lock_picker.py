@@ -72,7 +72,7 @@ class LockPicker:
         rays = rays[np.abs(lens[2] + rays[:, 2] - self.height - BALL / 2) < 1.5 * BALL]
         # What is seen of a ball lies on average two thirds of its radius before its middle.
         middles = (lens + rays * (1 + 2 / 3 * BALL / np.linalg.norm(rays, axis=1, keepdims=True)))[:, :2]
-        knobs = []
+        knobs: list[Floats] = []
         while len(knobs) < self.count and len(middles):
             near = np.linalg.norm(middles[:, None] - middles, axis=-1) < 2.2 * BALL
             cluster = near[near.sum(axis=1).argmax()]

@@ -112,4 +112,4 @@ def _pointing(direction: Floats) -> Floats:
     """Return the quaternion of the shortest turn from +z to a direction."""
     x, y, z = direction
     halfway = np.array([math.hypot(x, y, z) + z, -y, x, 0])
-    return halfway / math.hypot(*halfway)
+    return np.asarray(halfway / math.hypot(*halfway))

@@ -122,7 +122,7 @@ def _cost(world: Any, mark: float, home: Floats, rollouts: Any) -> Floats:
 
 def solve(stages: list[Stage], world: Any) -> Rows:
     """Plan towards each mark in turn, and go back for another try where the balls stick or fall."""
-    home = sum(map(world.position, BALLS)) / 2
+    home = np.mean([world.position(ball) for ball in BALLS], axis=0)
     planners = [planner(partial(_cost, world, mark, home)) for mark in world.tally("marks").tolist()]
     yield from with_backtracking(
         world, stages, planners, lambda world: falling(BALLS, world) or _passes_over(world)

@@ -100,7 +100,7 @@ def _stance() -> _Stance:
         sag=(sag + sag.T) / 2,
         shift=np.hstack([np.zeros((2, 4)), centre_jacobian[:2] @ bends]),
         burden=burden[6 : 6 + DRIVEN],
-        wrenches=wrenches,
+        wrenches=wrenches.astype(float),
         mass=mass,
         height=centre[2] + 2 * DECK[2],
         stiffness=-model.actuator_biasprm[:, 1],

@@ -201,7 +201,7 @@ class _Step:
             swinging = Swinging(
                 _motion(self._path(start, landing), time, pace), turned / np.linalg.norm(turned)
             )
-            feet = {1 - foot: Planted(1, grounds[1 - foot]), foot: swinging}
+            feet: dict[int, Planted | Swinging] = {1 - foot: Planted(1, grounds[1 - foot]), foot: swinging}
             yield body.row(feet, pressure, _motion(self._pelvis, self._shift + time, pace))
             time += pace * PERIOD
 

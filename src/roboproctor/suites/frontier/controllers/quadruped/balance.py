@@ -140,5 +140,5 @@ def stand(sense: Sense, rows: int, offset: ArrayLike = (0, 0, HEIGHT), rate: flo
         body = sense()
         feet = body.feet
         heading = facing(feet)
-        error = feet.mean(axis=0) + level_axes(heading) @ offset - body.centre
+        error = feet.mean(axis=0) + level_axes(heading) @ np.asarray(offset) - body.centre
         yield row_for(body, rate**2 * error - 1.8 * rate * body.velocity, righting(body, heading))

@@ -104,4 +104,6 @@ def _tucked(
     """Return the feet, as they go from `start` to `end` relative to the centre of mass."""
     phase = (elapsed + ahead) / flight
     drawn_up = smoothstep(phase / 0.4) - smoothstep((phase - 0.55) / 0.4)
-    return _coast(body, ahead) + start + smoothstep(phase / 0.8) * (end - start) + tuck * drawn_up * UP
+    return np.asarray(
+        _coast(body, ahead) + start + smoothstep(phase / 0.8) * (end - start) + tuck * drawn_up * UP
+    )

@@ -81,7 +81,7 @@ def _balance_plan(feet: Floats, steps: Sequence[Step]) -> tuple[Floats, Floats]:
     While a pair swings, the pressure is midway between the other two feet. The capture point follows from
     that, backwards from rest after the last step.
     """
-    feet, parts = feet.copy(), []
+    feet, parts = feet.copy(), list[ArrayLike]()
     for step in steps:
         support = feet[~step.legs].mean(axis=0)
         parts += [np.linspace(feet[step.legs].mean(axis=0), support, step.pause), [support] * step.swing]

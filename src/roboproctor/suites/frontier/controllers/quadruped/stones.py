@@ -58,13 +58,13 @@ class Route:
         """Return where the feet's centres go: five places on the near bank, the stones, and five beyond."""
         near = self._onto_bank(self.stones[1], self.stones[0], self.starts_left)
         far = self._onto_bank(self.stones[-2], self.stones[-1], self.starts_left != len(self.stones) % 2)
-        return np.vstack([near[::-1], self.stones, far]) + FOOT_RADIUS * UP
+        return np.asarray(np.vstack([near[::-1], self.stones, far]) + FOOT_RADIUS * UP)
 
     def _onto_bank(self, inner: Floats, outer: Floats, outer_is_right: bool) -> Floats:
         """Return the footholds beyond the two stones at one end. Sides are as seen facing the bank."""
         skew = math.atan2(2 * TRACK, self.spacing) * (1 if outer_is_right else -1)
         outward = polar(1, bearing(outer - inner) + skew)
-        return np.array([inner, outer, inner, outer, inner]) + _ON_BANK[:, None] * outward
+        return np.asarray([inner, outer, inner, outer, inner] + _ON_BANK[:, None] * outward)
 
     def first_stance(self) -> Floats:
         """Return the feet, (4, 3), from which the first step is taken."""

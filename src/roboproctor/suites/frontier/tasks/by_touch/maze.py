@@ -116,7 +116,7 @@ def _search_length(at: Cell, facing: int, hand: int, doors: set[Side], goal: Cel
 def _draw_posts(random: np.random.Generator, shape: tuple[int, int]) -> Floats:
     """Return the cells' corners, (x + 1, y + 1, 2). Those on the outline are moved only along it."""
     counts = np.add(shape, 1)
-    indices = np.stack(np.indices(tuple(counts)), axis=-1)
+    indices = np.moveaxis(np.indices(tuple(counts)), 0, -1)
     grid, free = (indices - np.divide(shape, 2)) * PITCH, (indices > 0) & (indices < shape)
     posts = grid.copy()
     for x, y in np.tile(random.permutation(indices.reshape(-1, 2)), (4, 1)):

@@ -117,7 +117,7 @@ def _script(
         rest = (_REST_X, aim[1], _REST_Z)
         go(scene.uniform(0.2, 0.5) + 1.5 * abs(aim[1] - places[-1][1]), rest)
         if level.hesitates and scene.random.random() < 0.4:
-            go(0.7 * level.reach, short_of_the_line(np.clip(aim[1] + 0.12 * scene.sign(), *span)))
+            go(0.7 * level.reach, short_of_the_line(np.clip(aim[1] + 0.12 * scene.sign(), span[0], span[1])))
             go(scene.uniform(0.2, 0.6), places[-1])
         go(level.reach, aim if intrudes and scene.hazard else harmless)
         go(scene.uniform(2.4, 3) if intrudes else scene.uniform(1, 3), places[-1])

@@ -35,7 +35,8 @@ def add_sheet(scene: Any) -> None:
     places = np.linspace(-1, 1, _ACROSS)
     lengths = length * (1 - _GATHER * places**2)
     grid = np.arange(_ALONG * _ACROSS).reshape(_ALONG, _ACROSS)
-    for (row, column), index in np.ndenumerate(grid):
+    for index in range(grid.size):
+        row, column = divmod(index, _ACROSS)
         name, x, along = f"sheet_{index}", places[column] * _BAR / 2, 1 - 2 * row / (_ALONG - 1)
         if abs(along) == 1:
             point = scene.body(name, (0, x, 0), on=bars[bool(row)])
