@@ -49,7 +49,7 @@ def test_every_link_in_the_manual_leads_somewhere():
 
 
 def test_the_imported_suites_are_broad_and_mostly_proven():
-    suites = [Suite(name) for name in SHIPPED if name != "arena"]
+    suites = [Suite(name) for name in SHIPPED if Suite(name).origin.url]
     tasks = [task for suite in suites for task in suite.tasks.values()]
     assert max(Counter((task.suite, task.instruction) for task in tasks).values()) <= 3
     assert len(tasks) >= 150

@@ -23,11 +23,6 @@ _CAMERA_PITCH = 35
 _STANDING = 0.2
 
 
-def hardness(level: int) -> float:
-    """Return a number that goes evenly from 0 at level 1 to 1 at level 5, and on towards 1.15."""
-    return (level - 1) / 4 if level <= 5 else 1.15 - 0.75 / level
-
-
 def firm_footing(scene: Any) -> None:
     """Use friction that is the same in every direction, and under which a planted foot does not creep."""
     import mujoco

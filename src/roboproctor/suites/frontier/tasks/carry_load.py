@@ -18,6 +18,7 @@ from roboproctor.sim.stages import apart, cm
 from roboproctor.sim.standing import HUMANOID_FEET
 from roboproctor.sim.task import ProgressMeasure, Rule, Stage, Task
 from roboproctor.suites.frontier.controllers.humanoid.slabs import Slab
+from roboproctor.suites.frontier.levels import at_level
 from roboproctor.suites.frontier.robots import G1
 
 ID = "frontier/carry-load"
@@ -57,17 +58,16 @@ class Level:
     @classmethod
     def of(cls, level: int) -> "Level":
         """Return the numbers of a level."""
-        grown = 1 - 0.76 ** (level - 1)
         return cls(
-            slabs=min(max(2 * level - 2, 4 * level - 8), 24),
-            length=round(0.4 - 0.21 * grown, 2),
-            width=round(0.8 - 0.5 * grown, 2),
-            gap=round(0.18 * grown, 2),
-            rise=round(0.105 * grown, 3),
-            slope=round(0.19 * grown, 3),
-            mass=round(2 + 6 * grown, 1),
+            slabs=min(max(2 * level - 2, 5 * level - 11), 28),
+            length=at_level(level, (0.4, 0.35, 0.31, 0.25, 0.21), 0.19, 2),
+            width=at_level(level, (0.8, 0.68, 0.59, 0.42, 0.29), 0.26, 2),
+            gap=at_level(level, (0, 0.04, 0.08, 0.12, 0.15), 0.19, 2),
+            rise=at_level(level, (0, 0.025, 0.044, 0.065, 0.075), 0.11),
+            slope=at_level(level, (0, 0.046, 0.08, 0.12, 0.135), 0.2),
+            mass=at_level(level, (2, 3.4, 4.5, 5.5, 6), 9, 1),
             disc=0.2 if level > 1 else 0.14,
-            stride=(0.04, 0.09, 0.165, 0.21, 0.255)[min(level, 5) - 1],
+            stride=(0.04, 0.09, 0.165, 0.24, 0.255)[min(level, 5) - 1],
         )
 
 
@@ -267,6 +267,7 @@ def generate(number: int) -> Task:
         horizon=_horizon(level),
         sensor_reference=partial(solve_by_sight, level) if number <= 3 else None,
         slow_reference=True,
+        version=2,
     )
 
 

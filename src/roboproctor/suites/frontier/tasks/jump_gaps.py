@@ -18,6 +18,7 @@ from roboproctor.sim.task import ProgressMeasure, Rule, Stage, Task
 from roboproctor.sim.world import Floats
 from roboproctor.suites.frontier import crossing
 from roboproctor.suites.frontier.crossing import ELEVATION, FOOTING
+from roboproctor.suites.frontier.levels import at_level
 from roboproctor.suites.frontier.robots import GO1
 
 ID = "frontier/jump-gaps"
@@ -58,22 +59,20 @@ class Level:
     @classmethod
     def of(cls, level: int) -> "Level":
         """Return the numbers of a level. Above the fifth they approach limits."""
-        hard = crossing.hardness(level)
-        gap, length, rocks = (
-            0.06 + 0.2 * hard + 0.15 * hard**2,
-            0.47 / (0.36 + 0.64 * hard),
-            level >= _FIRST_ROCKING,
+        gap, length = (
+            at_level(level, (0.06, 0.119, 0.198, 0.37, 0.45), 0.52),
+            at_level(level, (1.31, 0.9, 0.69, 0.5, 0.42), 0.38, 2),
         )
-        stiffness = round(180 / hard**2, -1) if rocks else 0
+        stiffness, rocks = at_level(level, (0, 0, 0, 220, 120), 80, -1), level >= _FIRST_ROCKING
         return cls(
-            gaps=min(level + level // 5, 10),
-            gap=(round(gap, 3), round(gap + 0.04 + 0.03 * hard, 3)),
-            rise=round(0.08 * hard, 3),
-            turn=round(0.32 * hard, 2),
-            length=(round(length, 2), round(1.15 * length, 2)),
-            breadth=round(0.42 / (0.3 + 0.7 * hard), 2),
+            gaps=min(max(level, 3 * level - 7), 14),
+            gap=(gap, round(gap + at_level(level, (0.04, 0.048, 0.055, 0.065, 0.07), 0.07), 3)),
+            rise=at_level(level, (0, 0.02, 0.04, 0.07, 0.08), 0.1),
+            turn=at_level(level, (0, 0.08, 0.16, 0.28, 0.32), 0.4, 2),
+            length=(length, round(1.15 * length, 2)),
+            breadth=at_level(level, (1.4, 0.88, 0.65, 0.45, 0.36), 0.32, 2),
             stiffness=(stiffness, 2 * stiffness) if rocks else None,
-            play=round(0.06 * hard**2, 3) if rocks else 0,
+            play=at_level(level, (0, 0, 0, 0.05, 0.06), 0.08),
             must_jump=level >= _FIRST_JUMPING,
         )
 
@@ -246,6 +245,7 @@ def generate(number: int) -> Task:
         horizon=max(28, 5 * level.gaps) if level.must_jump else 70 - 15 * level.gaps,
         sensor_reference=partial(solve_from_sensors, level) if number == _FIRST_JUMPING else None,
         slow_reference=True,
+        version=2,
     )
 
 

@@ -18,6 +18,7 @@ from roboproctor.sim.task import ProgressMeasure, Stage, Task
 from roboproctor.sim.world import Floats
 from roboproctor.suites.frontier import crossing
 from roboproctor.suites.frontier.crossing import ELEVATION, FOOTING
+from roboproctor.suites.frontier.levels import at_level
 from roboproctor.suites.frontier.robots import GO1
 
 ID = "frontier/stepping-stones"
@@ -63,15 +64,17 @@ class Level:
     @classmethod
     def of(cls, level: int) -> "Level":
         """Return the numbers of a level. Above the fifth they approach limits."""
-        hard, loose = crossing.hardness(level), level > _LAST_FIRM
-        radius = 0.1 / (1 + 1.9 * hard)
-        stiffness, drag = (round(10 / hard**3), round(900 / hard**3, -1)) if loose else (0, 0)
+        radius, loose = at_level(level, (0.1, 0.068, 0.051, 0.018, 0.009), 0.005), level > _LAST_FIRM
+        stiffness, drag = (
+            at_level(level, (0, 0, 0, 7, 4), 2, 1),
+            at_level(level, (0, 0, 0, 750, 500), 250, -1),
+        )
         return cls(
-            stones=min(5 * level + 1, 50),
-            radius=(round(radius, 3), round(1.12 * radius, 3)),
-            scatter=round(0.035 * hard, 3),
-            slope=round(0.15 * hard**2, 2),
-            bend=round(0.6 * hard, 2),
+            stones=min(max(5 * level + 1, 10 * level - 14), 60),
+            radius=(radius, round(1.12 * radius, 3)),
+            scatter=at_level(level, (0, 0.009, 0.018, 0.038, 0.044), 0.055),
+            slope=at_level(level, (0, 0.01, 0.04, 0.14, 0.18), 0.25, 2),
+            bend=at_level(level, (0, 0.15, 0.3, 0.5, 0.6), 0.7, 2),
             stiffness=(stiffness, 2 * stiffness) if loose else None,
             drag=(drag, 2 * drag) if loose else None,
             pause={1: 30, 2: 14, 3: 6}.get(level, 4),
@@ -125,7 +128,7 @@ def _add_stone(level: Level, scene: Any, course: Any, name: str, place: Floats, 
     kind, size = ("cylinder", half[:1]) if is_round else ("box", half)
     centre = (0, 0, -_THICKNESS / 2)
     scene.shape(body, kind, (*size, _THICKNESS / 2), colour, centre, slope, mass=_STONE_MASS, **FOOTING)
-    scene.rod(body, centre, (0, 0, -_TRAVEL - 0.1), 0.01, "steel", solid=False)
+    scene.rod(body, centre, (0, 0, -_TRAVEL - 0.1), min(0.01, half[0] / 2), "steel", solid=False)
     crossing.add_pier(scene, place - (0, 0, _TRAVEL + 0.08), 0.03)
     if not plain and level.stiffness and level.drag:
         drag = scene.vary("the damping with which a stone sinks", *level.drag, "N s/m")
@@ -204,6 +207,7 @@ def generate(number: int) -> Task:
         horizon=round((level.stones + _STEPS_ON_BANKS) * (level.pause + _SWING_ROWS) / 24),
         sensor_reference=partial(solve_from_sensors, level) if number == _LAST_FIRM else None,
         slow_reference=True,
+        version=2,
     )
 
 

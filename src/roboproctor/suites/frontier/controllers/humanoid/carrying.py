@@ -18,7 +18,7 @@ from roboproctor.suites.frontier.controllers.humanoid.whole_body import PERIOD, 
 
 _STUMBLE = 0.25
 """A step is given up once the pelvis has turned by this many radians."""
-_MOST_FAILURES = 50
+_MOST_FAILURES = 300
 _TYPICAL_AGE = 3
 """Of a picture, in control steps."""
 _PICTURE, _STEPS_A_PICTURE = 240, 22

@@ -96,7 +96,7 @@ def rehearse(world: Any, platforms: Sequence[str], rules: Sequence[Rule], pause:
 
     yield from walk_on(platforms[0])
     moves = [Move(partial(leap, name), partial(is_ready, name)) for name in platforms[1:]]
-    yield from backtrack(world, moves, lost, patience=25, budget=200)
+    yield from backtrack(world, moves, lost, patience=25, budget=800)
 
 
 def cross_by_sight(robot: Robot, gaps: int) -> None:

@@ -122,8 +122,8 @@ def rehearse(world: Any, stones: Sequence[str], spacing: float, rules: Sequence[
 
     yield from walk(sense, route.first_stance(), pause)
     moves = [Move(partial(step, index), partial(is_sound, index)) for index in range(len(route))]
-    yield from backtrack(world, moves, lost, patience=4, budget=1000)
-    yield from stop_at(sense, world.position("goal"), pause)
+    moves.append(Move(lambda tries: stop_at(sense, world.position("goal"), pause + tries % 4), lambda: True))
+    yield from backtrack(world, moves, lost, patience=4, budget=1500)
 
 
 def cross_by_sight(robot: Robot, count: int, spacing: float, pause: int) -> None:

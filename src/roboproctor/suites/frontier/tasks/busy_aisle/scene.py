@@ -11,6 +11,7 @@ from roboproctor.sim.geometry import polar
 from roboproctor.sim.stages import cm
 from roboproctor.suites.frontier import crossing
 from roboproctor.suites.frontier.hazards.person import HIPS, Person, Posture
+from roboproctor.suites.frontier.levels import at_level
 
 HALF_WIDTH = 0.5
 """From the aisle's middle to that of each painted line, in metres."""
@@ -46,13 +47,12 @@ class Level:
     @classmethod
     def of(cls, level: int) -> "Level":
         """Return the numbers of a level. Above the fifth they approach limits."""
-        hard = crossing.hardness(level)
         return cls(
             gaps=min(1 + (level + 1) // 2, 8),
             intrusions=min((level + 1) // 2, 5),
-            speed=round(0.15 + 0.45 * hard, 2),
-            notice=round(1.05 + 0.25 * min(hard, 1), 2),
-            carton=round(0.13 / (1 + 2 * hard), 3),
+            speed=at_level(level, (0.15, 0.26, 0.38, 0.5, 0.6), 0.8, 2),
+            notice=at_level(level, (1.05, 1.11, 1.18, 1.24, 1.3), 1.4, 2),
+            carton=at_level(level, (0.13, 0.087, 0.065, 0.052, 0.04), 0.025),
         )
 
     @property

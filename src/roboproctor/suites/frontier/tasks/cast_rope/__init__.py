@@ -69,7 +69,7 @@ def solve(level: Level, stages: list[Stage], rules: list[Rule], world: Any) -> R
         Leg(partial(caster.cast, level.colours[index:], level.bull), stage, seconds=4)
         for index, stage in enumerate(stages)
     ]
-    yield from with_retries(world, legs, lambda world: any(rule.check(world) for rule in rules), failures=12)
+    yield from with_retries(world, legs, lambda world: any(rule.check(world) for rule in rules), failures=30)
 
 
 def generate(number: int) -> Task:
@@ -86,6 +86,7 @@ def generate(number: int) -> Task:
         progress=ProgressMeasure("bull's-eyes struck", level.boards),
         horizon=8 + 3 * level.boards,
         slow_reference=True,
+        version=2,
     )
 
 

@@ -11,6 +11,7 @@ from roboproctor.sim import rotations
 from roboproctor.sim.camera import Camera
 from roboproctor.sim.geometry import polar
 from roboproctor.sim.stages import cm
+from roboproctor.suites.frontier.levels import at_level
 
 COLOURS = ("green", "blue", "yellow", "purple", "orange", "sky", "brown")
 """Those of the bull's-eyes, in the order in which they are struck."""
@@ -47,7 +48,7 @@ class Level:
         grown = 1 - 0.7 ** (level - 1)
         return cls(
             boards=min(level + 1, len(COLOURS)),
-            bull=round(0.006 + 0.025 / level + 0.109 * 0.4 ** (level - 1), 3),
+            bull=at_level(level, (0.14, 0.062, 0.028, 0.012, 0.005), 0.002, 4),
             distance=1.15 + 0.13 * grown,
             highest=0.05 + 0.45 * grown,
             skew=0.4 * grown,

@@ -39,7 +39,7 @@ def solve(level: Level, stages: Sequence[Stage], rules: Sequence[Rule], world: A
             struck += 1
             rows = partial(_strike_out, world, bar, level.shift, struck / len(level.bearers))
         legs.append(Leg(rows, stages[named.index(bar)], seconds=6))
-    yield from with_retries(world, legs, lambda world: any(rule.check(world) for rule in rules), failures=9)
+    yield from with_retries(world, legs, lambda world: any(rule.check(world) for rule in rules), failures=30)
     yield from _withdraw(_poker(world))
 
 

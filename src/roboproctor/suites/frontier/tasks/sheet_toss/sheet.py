@@ -56,7 +56,8 @@ def add_sheet(scene: Any) -> None:
         f"of which those that are not on a bar weigh {_POINT_MASS:g} kg each. "
         f"Threads that only pull, with a damping of {_THREAD_DAMPING:g} N s/m, join "
         f"neighbours. Those across are {cm(_WEFT)} long when slack, and the sheet's hems are "
-        f"{_GATHER:.0%} shorter than its middle line. It does not collide with itself or with the robot."
+        f"{_GATHER:.0%} shorter than its middle line. It does not collide with itself or with the robot. "
+        "The arms bear its pull, but the wrists' force and torque sensors leave that out."
     )
 
 
