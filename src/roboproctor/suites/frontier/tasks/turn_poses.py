@@ -29,6 +29,8 @@ FACES = {
 }
 """Each face's outward normal, in the block's frame."""
 DWELL = 0.2
+_STEEP = 0.2
+"""A roll of the hand, in radians."""
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,12 @@ def _next_pose(scene: Any, pose: Floats, tips: bool, roll: float) -> Floats:
     if not tips:
         return rotations.compose(rotations.from_rotvec((0, 0, scene.sign() * scene.uniform(0.9, 1.6))), pose)
     level_axes = [axis for axis in rotations.as_matrix(pose).T if abs(axis[2]) < 0.5]
-    turn = scene.sign() * math.pi / 2 * level_axes[scene.random.integers(2)]
-    if turn[1] * roll > 0:  # Never downhill, where the reference cannot catch it.
-        turn = -turn
+    sign = scene.sign()
+    # Never downhill, where the reference cannot catch it.
+    turns = [math.pi / 2 * axis * (-sign if sign * axis[1] * roll > 0 else sign) for axis in level_axes]
+    turn = turns[scene.random.integers(2)]
+    if abs(roll) > _STEEP:  # Nor can it then tip the block towards the wrist.
+        turn = min(turns, key=lambda turn: turn[0])
     return rotations.compose(rotations.from_rotvec(turn), pose)
 
 
@@ -146,7 +151,7 @@ def solve(stages: list[Stage], world: Any) -> Rows:
     legs = [
         Leg(partial(planner(cost).rows, world), stage, 3.5) for cost, stage in zip(costs, stages, strict=True)
     ]
-    yield from with_retries(world, legs, partial(falling, ("block",)), failures=24)
+    yield from with_retries(world, legs, partial(falling, ("block",)), failures=36)
 
 
 def generate(number: int) -> Task:
@@ -163,6 +168,7 @@ def generate(number: int) -> Task:
         progress=ProgressMeasure("poses reached", level.poses),
         horizon=4 * level.poses,
         slow_reference=True,
+        version=2 if level.roll > _STEEP else 1,
     )
 
 

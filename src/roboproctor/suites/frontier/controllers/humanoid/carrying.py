@@ -118,6 +118,8 @@ def carry_by_sight(robot: Robot, stride: float, gap: float, radius: float) -> No
 
     body.weigh_load(sense(look=True)["joint_torque"])
     for step, row in enumerate(Gait(body, route, stride).rows(), 1):
+        if not np.isfinite(row).all():  # It has fallen, and the gait has nothing to offer.
+            return
         robot.act([row])
         more_to_see = route.goal[0] == 0 or route.goal[0] > torso.xpos[0] + 1.1
         sense(look=bool(more_to_see and step > 50 and step % _STEPS_A_PICTURE == 16))

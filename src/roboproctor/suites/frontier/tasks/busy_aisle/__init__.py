@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import product, takewhile
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from roboproctor.client.robot import Robot
 from roboproctor.sim import robots
 from roboproctor.sim.conditions import teleport
+from roboproctor.sim.control.planner import best_of
 from roboproctor.sim.control.rows import Rows
 from roboproctor.sim.family import Family
 from roboproctor.sim.readings import Measured, over
@@ -65,11 +67,11 @@ RULES = [
 ]
 
 
-def pace(level: Level) -> Any:
-    """Return the `Pace` of both references, which has a little in hand against the work clock."""
+def pace(level: Level, pause: int = 2, swing: int = 7, change: float = 0.02) -> Any:
+    """Return a `Pace` with these numbers that has a little in hand against the work clock."""
     from roboproctor.suites.frontier.controllers.quadruped.courier import Pace
 
-    return Pace(stride=0.012 + 0.19 * level.speed, change=0.02)
+    return Pace((0.012 + 0.19 * level.speed) * ((pause + swing) / 9), change, pause, swing)
 
 
 def outlook(level: Level, world: Any) -> Any:
@@ -82,11 +84,17 @@ def outlook(level: Level, world: Any) -> Any:
 
 
 def solve(level: Level, world: Any) -> Rows:
-    """Trot to the disc, and wait for anybody who is in the aisle. It is not told what people will do."""
+    """Trot to the disc, and wait for anybody who is in the aisle. If the carton falls, try another pace."""
     from roboproctor.suites.frontier.controllers.quadruped.body import exact_body
     from roboproctor.suites.frontier.controllers.quadruped.courier import deliver
 
-    return deliver(partial(exact_body, world, ["carton"]), partial(outlook, level, world), pace(level))
+    def lost(_: object) -> float:
+        return float(RULES[0].check(world) or world.count("work clock") > level.allowance)
+
+    sense, look = partial(exact_body, world, ["carton"]), partial(outlook, level, world)
+    paces = (pace(level, *timing) for timing in product((2, 3, 1), (7, 6, 8), (0.02, 0.017, 0.014)))
+    tries = (takewhile(lambda row: not lost(row), deliver(sense, look, one)) for one in paces)
+    yield from best_of(world, tries, lost)
 
 
 def solve_by_sight(level: Level, robot: Robot) -> None:
