@@ -20,6 +20,8 @@ from roboproctor.suites.frontier.tasks.loaded_stack.scene import WIDTH, Level, b
 _STRIKE, _SPREAD = (RUN_UP, 0.9, 0, 0), (0.025, 0.07, 0.003, 0.0015)
 """A strike's run-up, its effort, and how far to the left of and above the bar's middle it is aimed."""
 _STRIKE_STEPS, _CLEAR = 52, 0.05
+_DRAGGED = 0.012
+"""A bar that tips as it leaves can drag one above it. A try that moves one by this many metres is lost."""
 _SEARCH = Search(samples=7, rounds=4, elite=3, enough=1)
 
 
@@ -39,7 +41,13 @@ def solve(level: Level, stages: Sequence[Stage], rules: Sequence[Rule], world: A
             struck += 1
             rows = partial(_strike_out, world, bar, level.shift, struck / len(level.bearers))
         legs.append(Leg(rows, stages[named.index(bar)], seconds=6))
-    yield from with_retries(world, legs, lambda world: any(rule.check(world) for rule in rules), failures=30)
+    others = [bar for bar in bars(world) if bar not in named]
+
+    def lost(world: Any) -> bool:
+        dragged = any(np.abs(world.moved(bar)).max() > _DRAGGED for bar in others)
+        return dragged or any(rule.check(world) for rule in rules)
+
+    yield from with_retries(world, legs, lost, failures=30)
     yield from _withdraw(_poker(world))
 
 
@@ -69,7 +77,7 @@ def _face(world: Any, poker: Poker, bar: str, short: float) -> Rows:
 def _push_out(world: Any, bar: str, seed: int) -> Rows:
     poker = _poker(world)
     yield from _face(world, poker, bar, _CLEAR)
-    speed = np.random.default_rng(seed).uniform(0.08, 0.14)
+    speed = np.random.default_rng(seed).uniform(0.08, 0.14 + 0.05 * min(seed, 6))
     yield from poker.move(_near_end(world, bar) + polar(WIDTH, poker.heading), speed=speed)
     yield from wait(world, 0.5)
 
