@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,13 +15,14 @@ from roboproctor.suites.suite import Suite
 FIRST_TASKS = {task.robot: task for task in reversed(Suite(os.environ["SUITE"]).tasks.values())}
 AXES = {f"{sign}{axis}": float(f"{sign}1") * np.eye(3)["xyz".index(axis)] for sign in "+-" for axis in "xyz"}
 PLACES = {"altitude", "tip", "left_tip", "right_tip", "fingertips"}
-SET_POINTS = {"tip_target"}
-"""Senses that only repeat what the examinee asked for, and so need no noise."""
+SET_POINTS = {"tip_target", "marks"}
+"""Senses that only repeat what the examinee asked for or the brief says, and so need no noise."""
 
 
 @pytest.fixture(scope="module", params=sorted(FIRST_TASKS))
 def built(request):
-    return LocalRobot(with_exact_sensors(FIRST_TASKS[request.param]))
+    task = with_exact_sensors(FIRST_TASKS[request.param])
+    return LocalRobot(replace(task, horizon=max(task.horizon, 10)))
 
 
 @pytest.fixture
@@ -261,7 +263,7 @@ def test_every_sense_has_the_noise_that_the_brief_gives(world):
     exact, said = world.proprio(), noise.notes(world)
     readings = [noise.Noise(world, "scene", step).proprio() for step in range(150)]
     for name in world.senses.keys() - SET_POINTS:
-        stated = re.search(rf"`{name}` ([\d.]+)", said)
+        stated = re.search(rf"`{name}` ([\d.]*\d)", said)
         assert stated, f"{name} is exact, and so a way round the noise"
         error = np.array([reading[name] for reading in readings]) - exact[name]
         # A unit quaternion is free in three of its four components.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -85,6 +85,8 @@ def build_scene(level: Level, scene: Any) -> None:
     for name, axis in zip(("yaw", "pitch", "roll"), np.eye(3)[::-1], strict=True):
         scene.joint(deck, "hinge", axis, f"deck {name}", **tilting)
     scene.place_robot("", (0, 0, height + 2 * DECK[2] + scene.robot_model.height, 1, 0, 0, 0))
+    # Low enough to see the ball under the deck.
+    scene.cameras["chase"] = replace(scene.cameras["chase"], position=(1.1, -1.6, -0.5), target=(0, 0, -0.15))
     scene.clutter(14, (0.6, -2, 0), (3, 2, 0), (0.05, 0.2), lambda at: math.hypot(*at) > 1.2)
 
     marks = _draw_marks(level, scene)

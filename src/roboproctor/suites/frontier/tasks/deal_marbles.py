@@ -16,6 +16,7 @@ from roboproctor.sim.task import ProgressMeasure, Rule, Stage, Task
 from roboproctor.sim.world import Floats
 from roboproctor.suites.frontier.controllers.backtracking import with_backtracking
 from roboproctor.suites.frontier.in_hand import beyond, dropped, planner
+from roboproctor.suites.frontier.levels import at_level
 from roboproctor.suites.frontier.robots import SHADOW_HAND
 
 ID = "frontier/deal-marbles"
@@ -148,7 +149,7 @@ def generate(number: int) -> Task:
         stages,
         rules=rules,
         progress=ProgressMeasure("marbles dealt or kept", len(stages)),
-        horizon=4 * len(dealt) - 3,
+        horizon=at_level(number, (5, 9, 9, 11, 13, 17), 17),
         slow_reference=True,
     )
 

@@ -1,7 +1,7 @@
 """The levels of busy-aisle, and its scene: an aisle between racks, with people in the gaps between them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -122,6 +122,12 @@ def build_scene(level: Level, scene: Any) -> None:
     crossing.firm_footing(scene)
     yaw = scene.vary("the aisle's heading", -0.35, 0.35, "rad")
     aisle = scene.body("aisle", (0, 0, 0), yaw)
+    scene.cameras["chase"] = replace(
+        scene.cameras["chase"],
+        shows="Goes along with the robot without turning, from behind it in the aisle.",
+        position=tuple(polar(-1.3, yaw + 0.2, 0.75)),
+        target=tuple(polar(0.7, yaw, 0.05)),
+    )
     length = level.length + scene.uniform(-0.25, 0.25)
     scene.marker("goal", polar(length, yaw), crossing.GOAL_RADIUS)
     for side in (-1, 1):
