@@ -131,6 +131,7 @@ def generate(number: int) -> Task:
         twins=True,
         sensor_reference=partial(solve_by_sight, level) if number in _SIGHTED_LEVELS else None,
         slow_reference=True,
+        version=2,
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from roboproctor.sim.camera import Camera
 from roboproctor.sim.geometry import polar
 from roboproctor.sim.stages import cm
 from roboproctor.suites.frontier import crossing
@@ -178,6 +179,9 @@ def _add_carton(level: Level, scene: Any) -> None:
     half = (level.carton / 2, level.carton / 2, CARTON_HEIGHT / 2)
     geom = scene.block(carton, half, "white", mass=scene.vary("the carton's mass", 0.3, 0.6, "kg"))
     scene.set_friction([geom], "the carton", 0.7, 0.9)
+    scene.cameras["tray"] = Camera(
+        "Above its head, looking back at the carton.", (0.27, 0.06, 0.2), (0, 0, 0.17), 60, "trunk"
+    )
     scene.notes.append(
         f"A flat tray, {cm(2 * TRAY[0])} long and {cm(2 * TRAY[1])} wide, is fixed {cm(_BACK)} above the "
         f"trunk's centre. A carton stands loose on its middle, square to it. It is {cm(level.carton)} square "
