@@ -128,6 +128,7 @@ nav:
       - Analysis: analysis.md
       - Proving a task: proofs.md
       - The core set: core.md
+      - How hard the exam is: difficulty.md
       - Verifying a run: verify.md
       - Faults: faults.md
       - Benchmarks and metrics: benchmarks.md

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from local import LocalRobot
 from roboproctor.exam.session.timeline import Timeline
 from roboproctor.suites.suite import Suite
 
@@ -30,6 +31,12 @@ def failure(timeline):
     standings = zip(timeline.task.stages, timeline.progress, strict=True)
     unmet = (stage.name for stage, standing in standings if standing.step is None)
     return next(unmet, None), timeline.broken_rule
+
+
+def passes_from_sensors(name, seed):
+    robot = LocalRobot(task(name), seed, "standard")
+    task(name).sensor_reference(robot)
+    return robot.failed_stage() is None and robot.timeline.met
 
 
 @cache

@@ -1,9 +1,8 @@
 """Near misses and shortcuts of the families in which contact cannot be undone."""
 
 import numpy as np
-from near_misses import failure, played, solution, task
+from near_misses import failure, passes_from_sensors, played, solution
 
-from local import LocalRobot
 from roboproctor.sim import rotations
 from roboproctor.sim.control.rows import wait
 from roboproctor.suites.frontier.controllers import tossing
@@ -14,12 +13,6 @@ from roboproctor.suites.frontier.tasks.toss_catch.reference import first_guess
 
 SEED = 1000
 RED, YELLOW = 0, 4
-
-
-def passes_from_sensors(name):
-    robot = LocalRobot(task(name), SEED, "standard")
-    task(name).sensor_reference(robot)
-    return robot.failed_stage() is None and robot.timeline.met
 
 
 def hops(world, count):
@@ -67,7 +60,7 @@ def test_tipping_the_block_onto_the_plate_drops_it():
 
 
 def test_the_block_can_be_tossed_from_sensors():
-    assert passes_from_sensors("toss-catch-2")
+    assert passes_from_sensors("toss-catch-2", SEED)
 
 
 def test_a_bar_that_bears_the_slab_drags_the_pillar_if_it_is_pushed_slowly():
@@ -83,4 +76,4 @@ def test_a_bar_that_is_left_hanging_in_the_stack_is_not_out():
 
 
 def test_bars_can_be_felt_for_and_struck_out_from_sensors():
-    assert passes_from_sensors("loaded-stack-3")
+    assert passes_from_sensors("loaded-stack-3", SEED)

@@ -1,7 +1,7 @@
 """Near misses of the families for the G1."""
 
 import numpy as np
-from near_misses import failure, played, solution, task
+from near_misses import failure, passes_from_sensors, played, solution, task
 
 from local import LocalRobot
 from roboproctor.suites.frontier.controllers.humanoid.balancing import balance
@@ -72,6 +72,4 @@ def test_holding_still_on_a_free_board_grounds_it():
 
 
 def test_a_free_board_can_be_ridden_from_sensors():
-    robot = LocalRobot(task("balance-board-3"), SEED, "standard")
-    task("balance-board-3").sensor_reference(robot)
-    assert robot.failed_stage() is None
+    assert passes_from_sensors("balance-board-3", SEED)

@@ -3,9 +3,8 @@
 from functools import partial
 
 import numpy as np
-from near_misses import failure, played, solution, task
+from near_misses import failure, passes_from_sensors, played, solution
 
-from local import LocalRobot
 from roboproctor.sim.geometry import polar
 from roboproctor.suites.frontier.controllers.quadruped.balance import stand
 from roboproctor.suites.frontier.controllers.quadruped.body import FOOT_RADIUS, exact_body
@@ -16,12 +15,6 @@ from roboproctor.suites.frontier.controllers.quadruped.stones import Route
 from roboproctor.suites.frontier.tasks import stepping_stones
 
 SEED = 1000
-
-
-def passes_from_sensors(name):
-    robot = LocalRobot(task(name), SEED, "standard")
-    task(name).sensor_reference(robot)
-    return robot.failed_stage() is None
 
 
 def slab(world, index):
@@ -71,7 +64,7 @@ def test_jumping_down_to_go_round_by_the_floor_is_a_fall():
 
 
 def test_the_gaps_of_level_three_can_be_jumped_from_sensors():
-    assert passes_from_sensors("jump-gaps-3")
+    assert passes_from_sensors("jump-gaps-3", SEED)
 
 
 def test_feet_that_are_aimed_beside_the_stones_fall():
@@ -95,4 +88,4 @@ def test_stopping_on_the_far_bank_short_of_the_disc_fails_to_arrive():
 
 
 def test_the_stones_of_level_three_can_be_crossed_from_sensors():
-    assert passes_from_sensors("stepping-stones-3")
+    assert passes_from_sensors("stepping-stones-3", SEED)
