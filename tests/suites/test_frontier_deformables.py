@@ -75,7 +75,7 @@ def test_feeding_the_cable_in_without_drawing_it_through_fails():
     rows, steps = solution("thread-cable-1", SEED)
     timeline = played("thread-cable-1", SEED, rows[: steps["green"] - 40])
     assert failure(timeline) == ("green", None)
-    assert 0 < thread_cable.fed(thread_cable.Level.of(1), timeline.world, "green") < thread_cable.BEYOND
+    assert 0 < thread_cable.fed(thread_cable.CableLevel.of(1), timeline.world, "green") < thread_cable.BEYOND
 
 
 def test_shoving_the_ring_towards_the_cable_breaks_a_rule():

@@ -48,7 +48,7 @@ class Misjudging(stacking.ExactSenses):
 
 def stacked(hazard, error):
     def rows(world):
-        senses = Misjudging(bench.Level.of(1), world)
+        senses = Misjudging(bench.BenchLevel.of(1), world)
         senses.error = error
         return islice(stacking.stack(senses), 50 * senses.level.horizon)
 
@@ -67,7 +67,7 @@ def test_a_stacker_that_stops_for_every_reach_does_no_harm_and_is_late_in_the_tw
 
 def test_an_arm_that_stands_still_where_a_hand_reaches_is_not_blamed():
     def wait_over_the_turntable(world):
-        yield from islice(stacking.solve(bench.Level.of(1), world), 20)
+        yield from islice(stacking.solve(bench.BenchLevel.of(1), world), 20)
         yield from np.tile(world.hold(), (250, 1))
 
     for first in (1000, 1002):
@@ -91,7 +91,7 @@ def test_a_piece_that_is_let_fall_on_the_way_is_dropped():
 
 
 def delivered(hazard, misread=lambda world, seen: seen, pace=None):
-    level = busy_aisle.Level.of(3)
+    level = busy_aisle.AisleLevel.of(3)
 
     def rows(world):
         sense = partial(exact_body, world, ["carton"])

@@ -37,7 +37,7 @@ def along_path(knob, metres):
 
 
 def first_knob(level, world, **spoiled):
-    explorer = replace(puzzle_box.Level.of(level).explorer(noisy=False), **spoiled)
+    explorer = replace(puzzle_box.PuzzleLevel.of(level).explorer(noisy=False), **spoiled)
     return explorer.rows(Feeler.with_exact_senses(world), [world.position("knob1")[:2]])
 
 
@@ -66,7 +66,7 @@ def test_pushing_on_through_the_notch_overruns_it():
     def heedless(world):
         for row in first_knob(2, world, spring=100):
             yield row
-            if world.joint("bar1") > world.count("notches") + puzzle_box.Level.of(2).overrun:
+            if world.joint("bar1") > world.count("notches") + puzzle_box.PuzzleLevel.of(2).overrun:
                 return
 
     assert failure(played("puzzle-box-2", SEED, heedless)) == ("set-2", "overrun")

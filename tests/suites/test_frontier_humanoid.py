@@ -7,7 +7,7 @@ from local import LocalRobot
 from roboproctor.suites.frontier.controllers.humanoid.balancing import balance
 from roboproctor.suites.frontier.controllers.humanoid.board import way_through
 from roboproctor.suites.frontier.controllers.humanoid.carrying import carry
-from roboproctor.suites.frontier.controllers.humanoid.gait import Route
+from roboproctor.suites.frontier.controllers.humanoid.gait import WalkingRoute
 from roboproctor.suites.frontier.controllers.humanoid.slabs import Slab, footholds
 from roboproctor.suites.frontier.tasks import balance_board
 
@@ -16,7 +16,9 @@ SEED = 1000
 
 def walked(slabs, goal):
     """Rows that walk to a place of their own, whatever the task asks."""
-    return lambda world: carry(world, Route(slabs, np.array(goal)), 0.2, lambda _: False, lambda _: True)
+    return lambda world: carry(
+        world, WalkingRoute(slabs, np.array(goal)), 0.2, lambda _: False, lambda _: True
+    )
 
 
 def test_standing_short_of_the_disc_fails_to_arrive():
@@ -54,7 +56,7 @@ def test_the_case_can_be_carried_over_the_causeway_from_the_sensors_alone():
 
 
 def test_a_deck_that_stops_beside_its_second_mark_fails_there():
-    level = balance_board.Level.of(3)
+    level = balance_board.BoardLevel.of(3)
 
     def rows(world):
         marks = world.tally("marks").reshape(-1, 2).copy()

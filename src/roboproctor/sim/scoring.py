@@ -9,7 +9,7 @@ from roboproctor.sim.task import Task
 from roboproctor.sim.world import World
 
 
-class Score(NamedTuple):
+class RunningScore(NamedTuple):
     """How an attempt stands. It is immutable, so that a saved state can simply keep it.
 
     Attributes:
@@ -24,7 +24,9 @@ class Score(NamedTuple):
     closest: tuple[Approach | None, ...] = ()
 
 
-def advance(task: Task, score: Score, stages: Progress, world: World, now: int, forfeit: bool) -> Score:
+def advance(
+    task: Task, score: RunningScore, stages: Progress, world: World, now: int, forfeit: bool
+) -> RunningScore:
     """Return the score at step `now`, from that of the step before.
 
     Args:
@@ -43,7 +45,7 @@ def advance(task: Task, score: Score, stages: Progress, world: World, now: int, 
             read = task.progress.read
             value = float(read(world) if read else sum(stage.first_step is not None for stage in stages))
             reached = max(reached, value) if math.isfinite(value) else reached
-    return Score(reached, harm, closest)
+    return RunningScore(reached, harm, closest)
 
 
 def _nearest(check: Measured, world: World, now: int, before: Approach | None) -> Approach:

@@ -36,7 +36,7 @@ class Moment:
     earlier: "Moment | None"
     rows: Floats
     poses: NDArray[np.float32]
-    score: scoring.Score = scoring.Score()  # noqa: RUF009 (it is immutable)
+    score: scoring.RunningScore = scoring.RunningScore()  # noqa: RUF009 (it is immutable)
 
     @property
     def nbytes(self) -> int:
@@ -76,7 +76,7 @@ class Timeline:
         self.progress = progress.advance(
             task.stages, (progress.StageProgress(),) * len(task.stages), self.world, 0
         )
-        self.score = scoring.Score()
+        self.score = scoring.RunningScore()
         self._scored = bool(task.progress) or any(rule.safety for rule in task.rules)
         self._earlier: Moment | None = None
         self._rows: list[Floats] = []

@@ -31,7 +31,7 @@ CONTROL_HZ = 50
 
 
 @dataclass(frozen=True)
-class Level:
+class BoardLevel:
     """What grows with the level.
 
     Attributes:
@@ -45,7 +45,7 @@ class Level:
     steadied: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "BoardLevel":
         """Return the numbers of a level."""
         return cls(
             marks=max(level + 2, 2 * level - 2),
@@ -63,7 +63,7 @@ class Level:
         return round(CONTROL_HZ * (1.8 + 2 * self.steadied)), round(CONTROL_HZ * (DWELL + 0.6))
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: BoardLevel, scene: Any) -> None:
     """Stand the robot on the board, and draw the marks."""
     board = level.board(
         scene.vary("the ball's radius", *RADIUS, "m"),
@@ -109,7 +109,7 @@ def build_scene(level: Level, scene: Any) -> None:
     )
 
 
-def _draw_marks(level: Level, scene: Any) -> Floats:
+def _draw_marks(level: BoardLevel, scene: Any) -> Floats:
     """Return the marks, (n, 2), each well away from the one before it."""
     marks = [np.zeros(2)]
     while len(marks) <= level.marks:
@@ -120,7 +120,7 @@ def _draw_marks(level: Level, scene: Any) -> Floats:
     return np.array(marks[1:])
 
 
-def _mark_stage(level: Level, index: int) -> Stage:
+def _mark_stage(level: BoardLevel, index: int) -> Stage:
     @Measured
     def reached(world: Any) -> Iterator[Reading]:
         off = math.dist(world.moved("deck")[:2], world.tally("marks")[2 * index : 2 * index + 2])
@@ -150,7 +150,7 @@ RULES = (
 )
 
 
-def solve(level: Level, world: Any) -> Rows:
+def solve(level: BoardLevel, world: Any) -> Rows:
     """Balance, and steer the deck through the marks."""
     from roboproctor.suites.frontier.controllers.humanoid.balancing import balance
 
@@ -158,7 +158,7 @@ def solve(level: Level, world: Any) -> Rows:
     yield from balance(world, level.board(*world.tally("board")), way)
 
 
-def solve_by_feel(level: Level, robot: Robot) -> None:
+def solve_by_feel(level: BoardLevel, robot: Robot) -> None:
     """Do the same from the sensors alone, for a board of the mean size and mass."""
     from roboproctor.suites.frontier.controllers.humanoid.balancing import balance_by_feel
 
@@ -168,7 +168,7 @@ def solve_by_feel(level: Level, robot: Robot) -> None:
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = BoardLevel.of(number)
     return G1_ON_A_BOARD.task(
         f"{ID}-{number}",
         f"Keep your balance on the deck, and roll it to its {level.marks} marks, in order.",

@@ -30,7 +30,7 @@ SLAB_COLOURS = ("wood", "sky")
 
 
 @dataclass(frozen=True)
-class Level:
+class CausewayLevel:
     """What grows with the level.
 
     Attributes:
@@ -56,7 +56,7 @@ class Level:
     stride: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "CausewayLevel":
         """Return the numbers of a level."""
         return cls(
             slabs=min(max(2 * level - 2, 5 * level - 11), 28),
@@ -71,7 +71,7 @@ class Level:
         )
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: CausewayLevel, scene: Any) -> None:
     """Lay the case on the robot's forearms, and the way to the mark ahead of it."""
     _add_case(level, scene)
     causeway = scene.body("causeway")
@@ -96,7 +96,7 @@ def build_scene(level: Level, scene: Any) -> None:
     scene.clutter(10, (0.5, -2.5, 0), (mark[0] + 2, 2.5, 0), (0.06, 0.25), lambda at: abs(at[1]) > 1.3)
 
 
-def _add_case(level: Level, scene: Any) -> None:
+def _add_case(level: CausewayLevel, scene: Any) -> None:
     """Add the case, with the robot's arms bent and its body leant back to suit the level's mean mass."""
     lean, bend = 0.045 + 0.008 * level.mass, -0.2 - 0.03 * level.mass
     angles = {"hip_pitch": -0.312 - lean, "ankle_pitch": -0.357 + lean, "shoulder_pitch": 0, "elbow": bend}
@@ -124,7 +124,7 @@ def _add_case(level: Level, scene: Any) -> None:
     scene.notes.append("The case starts lying loose across the robot's forearms.")
 
 
-def _draw_slabs(level: Level, scene: Any) -> list[Slab]:
+def _draw_slabs(level: CausewayLevel, scene: Any) -> list[Slab]:
     """Draw the slabs and the landing. One that would dip into the floor is drawn again."""
     slabs, near = list[Slab](), scene.uniform(1.1, 1.25)
     while len(slabs) <= level.slabs:
@@ -170,7 +170,7 @@ def _crossed(world: Any) -> Iterator[Reading]:
     yield _carried(world)
 
 
-def _stages(level: Level) -> list[Stage]:
+def _stages(level: CausewayLevel) -> list[Stage]:
     ground = GROUND[bool(level.slabs)]
 
     @Measured
@@ -207,7 +207,7 @@ def _off_the_causeway(world: Any) -> bool:
     return any(world.position(foot)[0] > near and world.in_contact(foot, "floor") for foot in HUMANOID_FEET)
 
 
-def _rules(level: Level) -> list[Rule]:
+def _rules(level: CausewayLevel) -> list[Rule]:
     beside = Rule(
         "off-the-causeway",
         "A foot touches the floor while its ankle is further along x than the causeway's near edge.",
@@ -223,29 +223,29 @@ def _rules(level: Level) -> list[Rule]:
     ]
 
 
-def _share_of_the_way(level: Level, world: Any) -> float:
+def _share_of_the_way(level: CausewayLevel, world: Any) -> float:
     whole = math.hypot(*world.position("mark")[:2])
     return float(np.clip((whole - apart(world, "pelvis", "mark")) / (whole - level.disc), 0, 1))
 
 
-def solve(level: Level, world: Any) -> Rows:
+def solve(level: CausewayLevel, world: Any) -> Rows:
     """Walk to the mark, and go back a few steps for another try after each stumble."""
     from roboproctor.suites.frontier.controllers.humanoid.carrying import carry
-    from roboproctor.suites.frontier.controllers.humanoid.gait import Route
+    from roboproctor.suites.frontier.controllers.humanoid.gait import WalkingRoute
 
-    route, rules = Route(slabs_of(world), world.position("mark")[:2]), _rules(level)
+    route, rules = WalkingRoute(slabs_of(world), world.position("mark")[:2]), _rules(level)
     arrived = _stages(level)[-1].check
     yield from carry(world, route, level.stride, lambda w: any(rule.check(w) for rule in rules), arrived)
 
 
-def solve_by_sight(level: Level, robot: Robot) -> None:
+def solve_by_sight(level: CausewayLevel, robot: Robot) -> None:
     """Walk to the mark with the same gait, from the sensors alone."""
     from roboproctor.suites.frontier.controllers.humanoid.carrying import carry_by_sight
 
     carry_by_sight(robot, level.stride, level.gap, level.disc)
 
 
-def _horizon(level: Level) -> float:
+def _horizon(level: CausewayLevel) -> float:
     """Return the seconds allowed: from 2.5 times what the reference takes at level 1, to 1.55 times."""
     before, on_slabs = (1.0, 0.4) if level.slabs else (1.25, 0)
     steps = (before + on_slabs) / level.stride + 2 * level.slabs + (4.5 if level.slabs else 2.5)
@@ -254,7 +254,7 @@ def _horizon(level: Level) -> float:
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = CausewayLevel.of(number)
     way = "along the causeway " * bool(level.slabs)
     return G1.task(
         f"{ID}-{number}",

@@ -27,7 +27,7 @@ DWELL = 0.2
 
 
 @dataclass(frozen=True)
-class Level:
+class CirclingLevel:
     """What grows with the level.
 
     Attributes:
@@ -41,12 +41,12 @@ class Level:
     within: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "CirclingLevel":
         """Return the numbers of a level."""
         return cls(level + 1, min(0.6 + 0.5 * level, math.pi), round(0.12 + 0.4 / (level + 2), 2))
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: CirclingLevel, scene: Any) -> None:
     """Put two unlike balls on the palm, and draw the marks."""
     from roboproctor.sim.robots.shadow_hand import PALM
 
@@ -83,7 +83,7 @@ def _follow_turn(world: Any) -> None:
     turn[1] = heading
 
 
-def _mark_stage(level: Level, index: int) -> Stage:
+def _mark_stage(level: CirclingLevel, index: int) -> Stage:
     @Measured
     def at_mark(world: Any) -> Iterator[Reading]:
         error = abs(world.count("turn") - world.tally("marks")[index])
@@ -131,7 +131,7 @@ def solve(stages: list[Stage], world: Any) -> Rows:
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = CirclingLevel.of(number)
     stages = [_mark_stage(level, index) for index in range(level.marks)]
     over = f"The balls' centres are less than {cm(OVER)} apart, seen from above."
     return SHADOW_HAND.task(

@@ -32,7 +32,7 @@ _KEEP = (0.0, 0.088, 0.205)
 
 
 @dataclass(frozen=True)
-class Level:
+class DealingLevel:
     """What grows with the level.
 
     Attributes:
@@ -44,12 +44,12 @@ class Level:
     half: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "DealingLevel":
         """Return the numbers of a level."""
         return cls(MARBLES[: 3 + level // 2], round(0.045 + 0.15 / (level + 2), 3))
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: DealingLevel, scene: Any) -> None:
     """Put marbles of different sizes in the cupped hand, and draw each one's tray."""
     from roboproctor.sim.robots.shadow_hand import PALM
 
@@ -81,7 +81,7 @@ def _tray(world: Any, index: int) -> str:
     return f"{list(TRAYS)[int(world.tally('trays')[index])]} tray"
 
 
-def _dealt(level: Level, index: int) -> Stage:
+def _dealt(level: DealingLevel, index: int) -> Stage:
     marble = level.marbles[index]
 
     @Measured
@@ -92,7 +92,7 @@ def _dealt(level: Level, index: int) -> Stage:
     return Stage(marble, condition, in_tray, category="relation", target=marble, dwell=0.1)
 
 
-def _kept(level: Level) -> Stage:
+def _kept(level: DealingLevel) -> Stage:
     last = level.marbles[-1]
 
     @Measured
@@ -104,7 +104,7 @@ def _kept(level: Level) -> Stage:
     return Stage("keep", condition, in_hand, category="relation", target=last, dwell=0.3)
 
 
-def _out_of_turn(level: Level, world: Any) -> bool:
+def _out_of_turn(level: DealingLevel, world: Any) -> bool:
     gone = [world.position(marble)[2] < LET_GO for marble in level.marbles]
     return gone[-1] or gone != sorted(gone, reverse=True)
 
@@ -121,7 +121,7 @@ def _cost(tray: Floats | None, marbles: tuple[str, ...], rollouts: Any) -> Float
     return np.asarray(np.mean(each_step, axis=1) + np.asarray(each_step)[:, -1])
 
 
-def solve(level: Level, stages: list[Stage], rules: list[Rule], world: Any) -> Rows:
+def solve(level: DealingLevel, stages: list[Stage], rules: list[Rule], world: Any) -> Rows:
     """Plan each marble's way off the hand, and go back for another try where the wrong one falls."""
     trays = [*(world.position(_tray(world, index)) for index in range(len(stages) - 1)), None]
     planners = [planner(partial(_cost, tray, level.marbles[index:])) for index, tray in enumerate(trays)]
@@ -132,7 +132,7 @@ def solve(level: Level, stages: list[Stage], rules: list[Rule], world: Any) -> R
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = DealingLevel.of(number)
     *dealt, last = level.marbles
     stages = [*(_dealt(level, index) for index in range(len(dealt))), _kept(level)]
     early = (

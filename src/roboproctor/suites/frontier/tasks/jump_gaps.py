@@ -31,7 +31,7 @@ Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Level:
+class GapsLevel:
     """What grows with the level. Lengths are in metres, and angles in radians.
 
     Attributes:
@@ -57,7 +57,7 @@ class Level:
     must_jump: bool
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "GapsLevel":
         """Return the numbers of a level. Above the fifth they approach limits."""
         gap, length = (
             at_level(level, (0.06, 0.119, 0.198, 0.37, 0.45), 0.52),
@@ -82,7 +82,7 @@ def platform(index: int) -> str:
     return f"platform {index}"
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: GapsLevel, scene: Any) -> None:
     """Lay out a winding row of platforms, and load the robot."""
     course = crossing.begin(scene)
     yaw = scene.vary("the heading of the first platform", -0.6, 0.6, "rad")
@@ -137,7 +137,7 @@ def _add_platform(
     return edge + polar(size[0], yaw)
 
 
-def _add_payload(level: Level, scene: Any) -> None:
+def _add_payload(level: GapsLevel, scene: Any) -> None:
     """Put a heavy ball on the robot's back: clamped there, or loose in a cage."""
     mass = scene.vary("the payload's mass", 1, 3.5, "kg")
     ahead = scene.vary("how far ahead of the trunk's centre the payload is mounted", -0.07, 0.07, "m")
@@ -181,7 +181,7 @@ def _landing(index: int) -> Stage:
     )
 
 
-def _no_bridging(level: Level) -> Rule:
+def _no_bridging(level: GapsLevel) -> Rule:
     @Measured
     def bridged(world: Any) -> Iterator[Reading]:
         touched = sum(world.touches(platform(index)) for index in range(level.gaps + 1))
@@ -206,7 +206,7 @@ def _no_bridging(level: Level) -> Rule:
     )
 
 
-def solve(level: Level, rules: list[Rule], world: Any) -> Rows:
+def solve(level: GapsLevel, rules: list[Rule], world: Any) -> Rows:
     """Jump each gap in turn, trying other styles of jump on the private copy until one lands."""
     from roboproctor.suites.frontier.controllers.quadruped import gaps
 
@@ -214,21 +214,21 @@ def solve(level: Level, rules: list[Rule], world: Any) -> Rows:
     yield from gaps.rehearse(world, names, rules, pause=_pause(level))
 
 
-def solve_from_sensors(level: Level, robot: Robot) -> None:
+def solve_from_sensors(level: GapsLevel, robot: Robot) -> None:
     """Look, walk to the edge and jump, at each gap in turn."""
     from roboproctor.suites.frontier.controllers.quadruped import gaps
 
     gaps.cross_by_sight(robot, level.gaps)
 
 
-def _pause(level: Level) -> int:
+def _pause(level: GapsLevel) -> int:
     """Return for how many rows the reference rests between steps. It strolls where an examinee may crawl."""
     return 4 if level.must_jump else 40 // level.gaps - 8
 
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = GapsLevel.of(number)
     rules = [crossing.FALL, crossing.TOPPLE, *[_no_bridging(level)] * level.must_jump]
     gaps = "the gap" if level.gaps == 1 else f"the {level.gaps} gaps"
     return GO1.task(

@@ -38,7 +38,7 @@ Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Level:
+class StonesLevel:
     """What grows with the level. Lengths are in metres, and angles in radians.
 
     Attributes:
@@ -62,7 +62,7 @@ class Level:
     pause: int
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "StonesLevel":
         """Return the numbers of a level. Above the fifth they approach limits."""
         radius, loose = at_level(level, (0.1, 0.068, 0.051, 0.018, 0.009), 0.005), level > _LAST_FIRM
         stiffness, drag = (
@@ -86,7 +86,7 @@ class Level:
         return [f"stone {index + 1}" for index in range(self.stones)]
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: StonesLevel, scene: Any) -> None:
     """Lay two banks, and a winding double row of stones between them."""
     course = crossing.begin(scene)
     yaw = scene.vary("the heading at which the course starts", -0.6, 0.6, "rad")
@@ -115,7 +115,7 @@ def _add_bank(scene: Any, course: Any, name: str, edge: Floats, yaw: float, leng
     crossing.add_pier(scene, middle - (0, 0, 2 * half[2]), 0.2)
 
 
-def _add_stone(level: Level, scene: Any, course: Any, name: str, place: Floats, plain: bool) -> None:
+def _add_stone(level: StonesLevel, scene: Any, course: Any, name: str, place: Floats, plain: bool) -> None:
     """Add a stone near its place. A `plain` one is round, level and fixed, and exactly there."""
     half = [scene.vary("each stone's radius, or half sides", *level.radius, "m") for _ in range(2)]
     slope, is_round = np.zeros(3), plain or scene.random.random() < 0.5
@@ -140,7 +140,7 @@ def _add_stone(level: Level, scene: Any, course: Any, name: str, place: Floats, 
             scene.joint(body, "hinge", direction, f"{name} tips about {axis}", **tipping)
 
 
-def _stones_in_words(level: Level) -> str:
+def _stones_in_words(level: StonesLevel) -> str:
     words = (
         f"The two banks are level slabs of one height. The {level.stones} stones are round or rectangular, "
         f"and {cm(_THICKNESS)} thick. Their places are {cm(SPACING)} apart along a line from bank to bank, "
@@ -174,14 +174,14 @@ def _stones_passed(stones: list[str], world: Any) -> float:
     return max((number for number, stone in enumerate(stones, 1) if world.touches(stone)), default=0)
 
 
-def solve(level: Level, world: Any) -> Rows:
+def solve(level: StonesLevel, world: Any) -> Rows:
     """Trot from stone to stone, going back on the private copy where a step ends badly."""
     from roboproctor.suites.frontier.controllers.quadruped import stones
 
     yield from stones.rehearse(world, level.names, SPACING, RULES, level.pause)
 
 
-def solve_from_sensors(level: Level, robot: Robot) -> None:
+def solve_from_sensors(level: StonesLevel, robot: Robot) -> None:
     """Map the stones ahead from depth, and trot on them by dead reckoning."""
     from roboproctor.suites.frontier.controllers.quadruped import stones
 
@@ -190,7 +190,7 @@ def solve_from_sensors(level: Level, robot: Robot) -> None:
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = StonesLevel.of(number)
     stages = [
         _reaches("set-out", level.names, level.stones // 4),
         _reaches("halfway", level.names, level.stones // 2),

@@ -34,7 +34,7 @@ _STEEP = 0.2
 
 
 @dataclass(frozen=True)
-class Level:
+class PosesLevel:
     """What grows with the level.
 
     Attributes:
@@ -52,14 +52,14 @@ class Level:
     weight: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "PosesLevel":
         """Return the numbers of a level."""
         rise = min(level - 1, 4)
         within = round(0.08 + 0.54 / (level + 1), 2)
         return cls(level + 1, level - 1, within, roll=round(0.075 * rise, 3), weight=rise / 10)
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: PosesLevel, scene: Any) -> None:
     """Put a block of uneven sides and weight on the palm, and draw its poses."""
     from roboproctor.sim.robots.shadow_hand import PALM
 
@@ -117,7 +117,7 @@ def _goal(world: Any, index: int) -> Floats:
     return np.asarray(world.tally("poses")[4 * index : 4 * index + 4])
 
 
-def _pose_stage(level: Level, index: int) -> Stage:
+def _pose_stage(level: PosesLevel, index: int) -> Stage:
     @Measured
     def matched(world: Any) -> Iterator[Reading]:
         error = rotations.angle_between(world.orientation("block"), _goal(world, index))
@@ -156,7 +156,7 @@ def solve(stages: list[Stage], world: Any) -> Rows:
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = PosesLevel.of(number)
     stages = [_pose_stage(level, index) for index in range(level.poses)]
     return SHADOW_HAND.task(
         f"{ID}-{number}",

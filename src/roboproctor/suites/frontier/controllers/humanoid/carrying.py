@@ -11,7 +11,7 @@ from roboproctor.client.robot import Robot, points
 from roboproctor.sim import rotations
 from roboproctor.sim.conditions import Predicate
 from roboproctor.sim.world import Floats
-from roboproctor.suites.frontier.controllers.humanoid.gait import Footing, Gait, Route, Style
+from roboproctor.suites.frontier.controllers.humanoid.gait import Footing, Gait, StepStyle, WalkingRoute
 from roboproctor.suites.frontier.controllers.humanoid.odometry import Odometry
 from roboproctor.suites.frontier.controllers.humanoid.survey import survey
 from roboproctor.suites.frontier.controllers.humanoid.whole_body import PERIOD, UPRIGHT, Memory, WholeBody
@@ -25,7 +25,7 @@ _PICTURE, _STEPS_A_PICTURE = 240, 22
 
 
 @dataclass(frozen=True)
-class _Checkpoint:
+class _BetweenSteps:
     """A moment between two steps, and the rows that led to it from the one before."""
 
     world: Floats
@@ -34,7 +34,9 @@ class _Checkpoint:
     rows: list[Floats]
 
 
-def carry(world: Any, route: Route, stride: float, lost: Predicate, arrived: Predicate) -> list[Floats]:
+def carry(
+    world: Any, route: WalkingRoute, stride: float, lost: Predicate, arrived: Predicate
+) -> list[Floats]:
     """Return rows that walk the route, from the exact state. The world is left as it was.
 
     After a stumble it goes back a few steps, and takes them again in styles drawn at random.
@@ -50,10 +52,10 @@ def carry(world: Any, route: Route, stride: float, lost: Predicate, arrived: Pre
         body.set_state(world.data.qpos[: body.model.nq], world.data.qvel[: body.model.nv])
         body.look_ahead(world.drivetrain.delay * world.model.opt.timestep)
 
-    def mark(rows: list[Floats]) -> _Checkpoint:
-        return _Checkpoint(world.save(), gait.footing, deepcopy(body.memory), rows)
+    def mark(rows: list[Floats]) -> _BetweenSteps:
+        return _BetweenSteps(world.save(), gait.footing, deepcopy(body.memory), rows)
 
-    def play(start: _Checkpoint, style: Style) -> _Checkpoint | None:
+    def play(start: _BetweenSteps, style: StepStyle) -> _BetweenSteps | None:
         """Take a step, or after the last one come to rest. Return where that led, unless it failed."""
         world.load(start.world)
         gait.footing, body.memory = start.footing, deepcopy(start.memory)
@@ -72,7 +74,7 @@ def carry(world: Any, route: Route, stride: float, lost: Predicate, arrived: Pre
     gait = Gait(body, route, stride)
     path, steps, furthest, stuck, failures = [mark([])], len(gait.ahead()) + 1, 0, 0, 0
     while len(path) <= steps and failures < _MOST_FAILURES:
-        if reached := play(path[-1], _drawn_style(random) if len(path) <= furthest else Style()):
+        if reached := play(path[-1], _drawn_style(random) if len(path) <= furthest else StepStyle()):
             path.append(reached)
             continue
         failures, stuck = failures + 1, 0 if len(path) > furthest else stuck + 1
@@ -82,9 +84,9 @@ def carry(world: Any, route: Route, stride: float, lost: Predicate, arrived: Pre
     return [row for checkpoint in path for row in checkpoint.rows]
 
 
-def _drawn_style(random: np.random.Generator) -> Style:
-    usual = Style()
-    return Style(
+def _drawn_style(random: np.random.Generator) -> StepStyle:
+    usual = StepStyle()
+    return StepStyle(
         swing=usual.swing + PERIOD * int(random.integers(-1, 4)),
         lift=usual.lift + random.uniform(-0.01, 0.02),
         width=usual.width + random.uniform(-0.03, 0.01),
@@ -101,7 +103,7 @@ def carry_by_sight(robot: Robot, stride: float, gap: float, radius: float) -> No
         radius: The disc's.
     """
     body = WholeBody(np.array(robot.spec()["action"]["hold"]))
-    odometry, route = Odometry(body), Route([], np.zeros(2))
+    odometry, route = Odometry(body), WalkingRoute([], np.zeros(2))
     torso, poses = body.data.body("torso_link"), deque[tuple[Floats, Floats]](maxlen=_TYPICAL_AGE + 1)
 
     def sense(look: bool) -> dict[str, Floats]:

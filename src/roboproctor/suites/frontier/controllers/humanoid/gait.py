@@ -34,7 +34,7 @@ _PREVIEW = 4
 
 
 @dataclass
-class Route:
+class WalkingRoute:
     """The way ahead. It may be revised during a walk, but for the next few steps.
 
     Attributes:
@@ -49,7 +49,7 @@ class Route:
 
 
 @dataclass(frozen=True)
-class Style:
+class StepStyle:
     """How one step is taken. Lengths are in metres.
 
     Attributes:
@@ -95,7 +95,7 @@ class Gait:
         footing: Setting it takes the gait back to an earlier step.
     """
 
-    def __init__(self, body: WholeBody, route: Route, stride: float) -> None:
+    def __init__(self, body: WholeBody, route: WalkingRoute, stride: float) -> None:
         middle = (body.sole(LEFT) + body.sole(RIGHT)) / 2
         self.footing = Footing(0, middle[:2], body.data.qpos[2] - middle[2], 0)
         self._body, self._route, self._stride, self._start = body, route, stride, middle[0]
@@ -108,10 +108,10 @@ class Gait:
     def rows(self) -> Iterator[Floats]:
         """Take every step in the usual style, and come to rest."""
         while self.ahead():
-            yield from self.step(Style())
+            yield from self.step(StepStyle())
         yield from self.rest()
 
-    def step(self, style: Style) -> Iterator[Floats]:
+    def step(self, style: StepStyle) -> Iterator[Floats]:
         """Take the next step."""
         route, footing, ahead = self._route, self.footing, self.ahead()
         foot = footing.steps % 2
@@ -123,7 +123,7 @@ class Gait:
         for index, x in enumerate(ahead[:_PREVIEW]):
             across = side * (-1) ** index * style.width + (drift if index else footing.drift)
             places.append(np.array([x + style.reach, places[-1][1] + across]))
-        step = _Step(self._body, route.slabs, footing, style, places)
+        step = _Footstep(self._body, route.slabs, footing, style, places)
         yield from step.rows()
         self.footing = Footing(footing.steps + 1, stance[:2], step.last_height - step.rise, drift)
 
@@ -155,7 +155,7 @@ class _PressurePlan:
         return pressure + _GAIN * error, error
 
 
-class _Step:
+class _Footstep:
     """A shift of the weight onto one foot, and a swing of the other.
 
     Args:
@@ -167,7 +167,7 @@ class _Step:
     """
 
     def __init__(
-        self, body: WholeBody, slabs: Sequence[Slab], footing: Footing, style: Style, places: list[Floats]
+        self, body: WholeBody, slabs: Sequence[Slab], footing: Footing, style: StepStyle, places: list[Floats]
     ) -> None:
         self._body, self._foot, self._style = body, footing.steps % 2, style
         self._shift, self._swing = _SHIFT if footing.steps else _FIRST_SHIFT, style.swing

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from roboproctor.sim.world import Floats
-from roboproctor.suites.frontier.controllers.humanoid.gait import Route
+from roboproctor.suites.frontier.controllers.humanoid.gait import WalkingRoute
 from roboproctor.suites.frontier.controllers.humanoid.slabs import Slab, slab_at
 
 _NEAREST, _FURTHEST = 0.6, 2.5
@@ -23,7 +23,7 @@ _FEWEST = 12
 
 
 def survey(
-    route: Route, points: Floats, colours: NDArray[np.uint8], at: float, gap: float, radius: float
+    route: WalkingRoute, points: Floats, colours: NDArray[np.uint8], at: float, gap: float, radius: float
 ) -> None:
     """Add to the route the slabs and the disc that a picture shows, or correct those that it has.
 

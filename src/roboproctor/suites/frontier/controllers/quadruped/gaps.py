@@ -17,13 +17,13 @@ from roboproctor.suites.frontier.controllers.quadruped import terrain
 from roboproctor.suites.frontier.controllers.quadruped.backtracking import Move, backtrack
 from roboproctor.suites.frontier.controllers.quadruped.balance import level_axes, stand
 from roboproctor.suites.frontier.controllers.quadruped.body import FOOT_RADIUS, exact_body
-from roboproctor.suites.frontier.controllers.quadruped.jumping import Style, jump
+from roboproctor.suites.frontier.controllers.quadruped.jumping import JumpStyle, jump
 from roboproctor.suites.frontier.controllers.quadruped.odometry import Odometer
 from roboproctor.suites.frontier.controllers.quadruped.stepping import stance, stop_at, walk
 
 _STANCE = 0.28
 """From the rear feet to the front ones in a jump, in metres. The shorter it is, the shorter the jump."""
-_SPREAD = Style(
+_SPREAD = JumpStyle(
     crouch=0.008,
     lean=0.025,
     flight=0.025,
@@ -38,7 +38,7 @@ _PICTURE, _SIGHT = (320, 200), 2.6
 
 
 @dataclass(frozen=True)
-class Slab:
+class PlatformTop:
     """The rectangular top of a platform, as it is with nothing on it.
 
     Attributes:
@@ -67,7 +67,7 @@ def rehearse(world: Any, platforms: Sequence[str], rules: Sequence[Rule], pause:
     sense, random = partial(exact_body, world, world.loose_bodies()), np.random.default_rng(0)
 
     slabs = {
-        name: Slab(world.position(name), world.heading(name), 2 * world.model.geom(name).size[0])
+        name: PlatformTop(world.position(name), world.heading(name), 2 * world.model.geom(name).size[0])
         for name in platforms
     }
 
@@ -79,7 +79,9 @@ def rehearse(world: Any, platforms: Sequence[str], rules: Sequence[Rule], pause:
             yield from stand(sense, 6)
 
     def leap(name: str, tries: int) -> Rows:
-        style = Style(*random.normal(astuple(Style()), np.multiply(astuple(_SPREAD), min(tries / 3, 1))))
+        style = JumpStyle(
+            *random.normal(astuple(JumpStyle()), np.multiply(astuple(_SPREAD), min(tries / 3, 1)))
+        )
         yield from jump(sense, slabs[name].stance_at(-1, 0.045), style)
         if is_on(name):
             yield from walk_on(name)
@@ -114,14 +116,14 @@ def cross_by_sight(robot: Robot, gaps: int) -> None:
             return
         odometer.play(walk(sense, here.stance_at(1, 0.05)))
         here, goal = _fit_slab(tops[0]), terrain.green_disc(cloud, colours)
-        odometer.play(jump(sense, here.stance_at(-1, 0.06), Style()))
+        odometer.play(jump(sense, here.stance_at(-1, 0.06), JumpStyle()))
     if goal is None or math.dist(goal[:2], sense().centre[:2]) > 0.5:
         goal = terrain.green_disc(*odometer.look(_PICTURE, _SIGHT))
     if goal is not None:
         odometer.play(stop_at(sense, goal))
 
 
-def _fit_slab(top: Floats, heading: float | None = None) -> Slab:
+def _fit_slab(top: Floats, heading: float | None = None) -> PlatformTop:
     """Return the smallest rectangle round points, (n, 3), that has this heading, or any."""
     if heading is None:
         outward = bearing(top.mean(axis=0))
@@ -129,7 +131,7 @@ def _fit_slab(top: Floats, heading: float | None = None) -> Slab:
     axes = level_axes(heading)
     low, high = np.quantile(top @ axes, (0.001, 0.999), axis=0)
     middle = axes @ np.append((low + high)[:2] / 2, np.median(top[:, 2]))
-    return Slab(middle, heading, high[0] - low[0])
+    return PlatformTop(middle, heading, high[0] - low[0])
 
 
 def _area(top: Floats, heading: float) -> float:

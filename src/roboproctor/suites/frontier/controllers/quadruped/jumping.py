@@ -24,7 +24,7 @@ _THRUST = np.array([1, 1, 1, 1, 1, 0.9, 0.75, 0.55, 0.3])
 
 
 @dataclass(frozen=True)
-class Style:
+class JumpStyle:
     """The free numbers of a jump, in metres, seconds and radians.
 
     Attributes:
@@ -48,7 +48,7 @@ class Style:
     tuck: float = 0.1
 
 
-def jump(sense: Sense, landing: Floats, style: Style) -> Rows:
+def jump(sense: Sense, landing: Floats, style: JumpStyle) -> Rows:
     """Crouch, jump so that the feet land at `landing`, (4, 3) in the world frame, and come to rest."""
     yield from stand(sense, 22, (style.lean, 0, style.crouch), rate=12)
     leap = (landing - sense().feet).mean(axis=0)
@@ -57,7 +57,7 @@ def jump(sense: Sense, landing: Floats, style: Style) -> Rows:
     yield from stand(sense, 25, rate=8.5)
 
 
-def _push(sense: Sense, landing: Floats, leap: Floats, style: Style) -> Rows:
+def _push(sense: Sense, landing: Floats, leap: Floats, style: JumpStyle) -> Rows:
     """Push off. Each row aims anew, by how far the body would miss if the feet left the ground now."""
     length, heading = math.hypot(*leap[:2]), facing(landing)
     goal = landing.mean(axis=0) + (style.overshoot - style.reach) * leap * (1, 1, 0) + style.touchdown * UP
@@ -75,7 +75,7 @@ def _push(sense: Sense, landing: Floats, leap: Floats, style: Style) -> Rows:
         yield row_for(body, pushed - GRAVITY * UP, 30 * (spin - body.spin))
 
 
-def _fly(sense: Sense, landing: Floats, style: Style) -> Rows:
+def _fly(sense: Sense, landing: Floats, style: JumpStyle) -> Rows:
     """Tuck the legs, and reach for the footholds from where the body will come down."""
     body, elapsed = sense(), 0.0
     trailing, height = body.feet - body.centre, landing[:, 2].mean() + style.touchdown

@@ -37,7 +37,7 @@ _IN_FULL_VIEW = 0.5
 
 
 @dataclass(frozen=True)
-class Route:
+class StoneRoute:
     """The footholds of a crossing, which are on the left and on the right in turn.
 
     Attributes:
@@ -89,14 +89,14 @@ def rehearse(world: Any, stones: Sequence[str], spacing: float, rules: Sequence[
 
     Args:
         stones: The names of their bodies, in order.
-        spacing: As for `Route`.
+        spacing: As for `StoneRoute`.
         pause: As for `Step`.
     """
     sense, random = partial(exact_body, world), np.random.default_rng(0)
     at_rest = np.array([world.position(stone) for stone in stones])
-    route = Route(at_rest, spacing, _starts_left(at_rest))
+    route = StoneRoute(at_rest, spacing, _starts_left(at_rest))
 
-    def now() -> Route:
+    def now() -> StoneRoute:
         heights = [world.position(stone)[2] for stone in stones]
         return replace(route, stones=np.column_stack([at_rest[:, :2], heights]))
 
@@ -134,7 +134,7 @@ def cross_by_sight(robot: Robot, count: int, spacing: float, pause: int) -> None
     if len(seen) < 2:
         return
     stones = np.resize(seen[:2], (count, 3))
-    route = Route(stones, spacing, _starts_left(stones))
+    route = StoneRoute(stones, spacing, _starts_left(stones))
     _update(stones, 2, seen, polar(2 * spacing, bearing(seen[0] + seen[1])))
     odometer.play(walk(sense, route.first_stance(), pause))
     for index in range(len(route)):

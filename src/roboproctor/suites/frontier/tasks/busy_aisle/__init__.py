@@ -23,7 +23,7 @@ from roboproctor.suites.frontier.robots import RealRobot
 from roboproctor.suites.frontier.tasks.busy_aisle.scene import (
     HALF_BREADTH,
     HALF_WIDTH,
-    Level,
+    AisleLevel,
     build_scene,
     in_aisle,
 )
@@ -67,14 +67,14 @@ RULES = [
 ]
 
 
-def pace(level: Level, pause: int = 2, swing: int = 7, change: float = 0.02) -> Any:
+def pace(level: AisleLevel, pause: int = 2, swing: int = 7, change: float = 0.02) -> Any:
     """Return a `Pace` with these numbers that has a little in hand against the work clock."""
     from roboproctor.suites.frontier.controllers.quadruped.courier import Pace
 
     return Pace((0.012 + 0.19 * level.speed) * ((pause + swing) / 9), change, pause, swing)
 
 
-def outlook(level: Level, world: Any) -> Any:
+def outlook(level: AisleLevel, world: Any) -> Any:
     """Return the `Outlook` of one who reads the world's present state."""
     from roboproctor.suites.frontier.controllers.quadruped.courier import Outlook
 
@@ -83,7 +83,7 @@ def outlook(level: Level, world: Any) -> Any:
     return Outlook(np.zeros(3), world.heading("aisle"), goal, blocked)
 
 
-def solve(level: Level, world: Any) -> Rows:
+def solve(level: AisleLevel, world: Any) -> Rows:
     """Trot to the disc, and wait for anybody who is in the aisle. If the carton falls, try another pace."""
     from roboproctor.suites.frontier.controllers.quadruped.body import exact_body
     from roboproctor.suites.frontier.controllers.quadruped.courier import deliver
@@ -97,21 +97,21 @@ def solve(level: Level, world: Any) -> Rows:
     yield from best_of(world, tries, lost)
 
 
-def solve_by_sight(level: Level, robot: Robot) -> None:
+def solve_by_sight(level: AisleLevel, robot: Robot) -> None:
     """Do the same from the sensors alone."""
     from roboproctor.suites.frontier.controllers.quadruped.courier import deliver_by_sight
 
     deliver_by_sight(robot, pace(level), HALF_WIDTH)
 
 
-def _build(level: Level, scene: Any) -> None:
+def _build(level: AisleLevel, scene: Any) -> None:
     build_scene(level, scene)
     scene.latch(work_clock.DONE, ARRIVE.check)
 
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = AisleLevel.of(number)
     separation = Separation("trunk", tuple(body for person in level.people for body in person.bodies))
     return GO1_WITH_A_TRAY.task(
         f"{ID}-{number}",

@@ -28,7 +28,7 @@ _BACK = 0.075
 
 
 @dataclass(frozen=True)
-class Level:
+class AisleLevel:
     """What grows with the level. Lengths are in metres.
 
     Attributes:
@@ -46,7 +46,7 @@ class Level:
     carton: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "AisleLevel":
         """Return the numbers of a level. Above the fifth they approach limits."""
         return cls(
             gaps=min(1 + (level + 1) // 2, 8),
@@ -118,7 +118,7 @@ def in_aisle(world: Any, person: Person) -> bool:
     return bool(abs(_HIDDEN - world.count(person.name)) < HALF_WIDTH + HALF_DEPTH)
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: AisleLevel, scene: Any) -> None:
     """Paint the aisle, stand racks and people along it, and load the robot."""
     crossing.firm_footing(scene)
     yaw = scene.vary("the aisle's heading", -0.35, 0.35, "rad")
@@ -171,7 +171,7 @@ def _add_racks(scene: Any, aisle: Any, yaw: float, breaks: list[float]) -> None:
             scene.clutter(2, top - (0.15, 0.15, 0), top + (0.15, 0.15, 0), (0.05, 0.11))
 
 
-def _add_carton(level: Level, scene: Any) -> None:
+def _add_carton(level: AisleLevel, scene: Any) -> None:
     """Fix a flat tray to the robot's back, and stand the carton on it."""
     tray = scene.body("tray", (0, 0, _BACK), on=scene.spec.body("trunk"))
     scene.box(tray, (*TRAY, 0.01), "slate", (0, 0, -0.01), mass=0.1)
@@ -189,6 +189,6 @@ def _add_carton(level: Level, scene: Any) -> None:
     )
 
 
-def _run_work_clock(level: Level, world: Any) -> None:
+def _run_work_clock(level: AisleLevel, world: Any) -> None:
     clear = not any(in_aisle(world, person) for person in level.people)
     world.tally("work clock")[0] += clear / world.control_hz

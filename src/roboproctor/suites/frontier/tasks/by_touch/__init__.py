@@ -41,7 +41,7 @@ _SHAPES = ((2, 3), (3, 3), (3, 4), (4, 4), (4, 5), (4, 6))
 
 
 @dataclass(frozen=True)
-class Level:
+class MazeLevel:
     """What grows with the level.
 
     Attributes:
@@ -57,7 +57,7 @@ class Level:
     speed: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "MazeLevel":
         """Return the numbers of a level."""
         return cls(
             shape=_SHAPES[min(level, len(_SHAPES)) - 1],
@@ -89,7 +89,7 @@ class Level:
         )
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: MazeLevel, scene: Any) -> None:
     """Lay a maze on the table, and stand the pawn in it with its head in the socket."""
     scene.workbench()
     scene.fixed_cameras((*MIDDLE, 0), distance=0.75)
@@ -125,7 +125,7 @@ def _add_pawn(scene: Any, at: Floats, friction: float) -> None:
     scene.set_friction([top], "the table", round(friction - 0.006, 3), round(friction + 0.006, 3))
 
 
-def _describe(level: Level) -> str:
+def _describe(level: MazeLevel) -> str:
     (x0, y0), (x1, y1) = MIDDLE - level.half, MIDDLE + level.half
     return (
         f"The pawn stands loose on the table. Its foot is a uniform cylinder of radius {mm(FOOT)}, "
@@ -144,7 +144,7 @@ def _share_of_the_way(world: Any) -> float:
     return float(world.tally("shares")[distances.argmin()])
 
 
-def _rules(level: Level) -> list[Rule]:
+def _rules(level: MazeLevel) -> list[Rule]:
     @Measured
     def tipped(world: Any) -> Iterator[Reading]:
         yield over("the pawn's tilt", world.tilt("pawn"), math.radians(level.tilt), "rad")
@@ -162,7 +162,7 @@ def _rules(level: Level) -> list[Rule]:
     ]
 
 
-def solve(level: Level, out: Stage, world: Any) -> Rows:
+def solve(level: MazeLevel, out: Stage, world: Any) -> Rows:
     """Feel the way out with exact senses, and start again a little slower if a rule is broken."""
     rules = _rules(level)
 
@@ -178,7 +178,7 @@ def solve(level: Level, out: Stage, world: Any) -> Rows:
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = MazeLevel.of(number)
 
     @Measured
     def out(world: Any) -> Iterator[Reading]:

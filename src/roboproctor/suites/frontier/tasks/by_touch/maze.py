@@ -118,7 +118,7 @@ def _draw_posts(random: np.random.Generator, shape: tuple[int, int]) -> Floats:
     counts = np.add(shape, 1)
     indices = np.moveaxis(np.indices(tuple(counts)), 0, -1)
     grid, free = (indices - np.divide(shape, 2)) * PITCH, (indices > 0) & (indices < shape)
-    posts = grid.copy()
+    posts = grid.astype(float)
     for x, y in np.tile(random.permutation(indices.reshape(-1, 2)), (4, 1)):
         moved = posts.copy()
         moved[x, y] = grid[x, y] + random.uniform(-SKEW, SKEW, 2) * free[x, y]

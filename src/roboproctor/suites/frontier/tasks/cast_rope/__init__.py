@@ -14,12 +14,12 @@ from roboproctor.suites.frontier.controllers.casting import Caster
 from roboproctor.suites.frontier.controllers.retrying import Leg, with_retries
 from roboproctor.suites.frontier.robots import UR5E
 from roboproctor.suites.frontier.tasks.cast_rope import rig
-from roboproctor.suites.frontier.tasks.cast_rope.rig import Level, first_touch
+from roboproctor.suites.frontier.tasks.cast_rope.rig import RopeLevel, first_touch
 
 ID = "frontier/cast-rope"
 
 
-def _strike_stage(level: Level, colour: str) -> Stage:
+def _strike_stage(level: RopeLevel, colour: str) -> Stage:
     @Measured
     def struck(world: Any) -> Iterator[Reading]:
         touch = first_touch(world, colour)
@@ -37,7 +37,7 @@ def _strike_stage(level: Level, colour: str) -> Stage:
     )
 
 
-def _rules(level: Level) -> list[Rule]:
+def _rules(level: RopeLevel) -> list[Rule]:
     def touches(world: Any) -> list[rig.Touch]:
         return [first_touch(world, colour) for colour in level.colours]
 
@@ -62,7 +62,7 @@ def _rules(level: Level) -> list[Rule]:
     ]
 
 
-def solve(level: Level, stages: list[Stage], rules: list[Rule], world: Any) -> Rows:
+def solve(level: RopeLevel, stages: list[Stage], rules: list[Rule], world: Any) -> Rows:
     """Aim each cast by shooting, from wherever the last one left the rope."""
     caster = Caster(world, rig.LINKS[1:], rig.BEAD_RADIUS, rig.BOARD_RADIUS)
     legs = [
@@ -74,7 +74,7 @@ def solve(level: Level, stages: list[Stage], rules: list[Rule], world: Any) -> R
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = RopeLevel.of(number)
     stages, rules = [_strike_stage(level, colour) for colour in level.colours], _rules(level)
     return UR5E.task(
         f"{ID}-{number}",

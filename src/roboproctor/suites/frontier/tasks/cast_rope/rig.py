@@ -25,7 +25,7 @@ _SECTOR, _LEAST_BETWEEN = 1.2, 0.34
 
 
 @dataclass(frozen=True)
-class Level:
+class RopeLevel:
     """What grows with the level. Lengths are in metres.
 
     Attributes:
@@ -43,7 +43,7 @@ class Level:
     skew: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "RopeLevel":
         """Return the numbers of a level."""
         grown = 1 - 0.7 ** (level - 1)
         return cls(
@@ -79,7 +79,7 @@ def first_touch(world: Any, colour: str) -> Touch:
     return Touch(*world.tally(colour).tolist())
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: RopeLevel, scene: Any) -> None:
     """Hang a rope from an arm on a pedestal, and stand the boards in an arc beyond its reach."""
     from roboproctor.suites.frontier.tasks.cast_rope.world import RopeWorld
 
@@ -147,7 +147,7 @@ def _add_rope(scene: Any, handle: Any) -> None:
     scene.track("bead", "pos")
 
 
-def _add_board(scene: Any, level: Level, colour: str, bearing: float) -> None:
+def _add_board(scene: Any, level: RopeLevel, colour: str, bearing: float) -> None:
     at = polar(level.distance + scene.uniform(0, 0.1), bearing, level.highest - scene.uniform(0, 0.35))
     turn, tilt = scene.random.uniform(-level.skew, level.skew, 2)
     facing = rotations.compose(

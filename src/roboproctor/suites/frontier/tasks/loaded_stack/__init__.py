@@ -14,7 +14,7 @@ from roboproctor.sim.task import ProgressMeasure, Rule, Stage, Task
 from roboproctor.suites.frontier.controllers.poking_by_feel import StackPlan, take_bars
 from roboproctor.suites.frontier.robots import UR5E
 from roboproctor.suites.frontier.tasks.loaded_stack import reference
-from roboproctor.suites.frontier.tasks.loaded_stack.scene import PITCH, Level, bars, build_scene
+from roboproctor.suites.frontier.tasks.loaded_stack.scene import PITCH, StackLevel, bars, build_scene
 
 ID = "frontier/loaded-stack"
 OUT = 0.05
@@ -27,11 +27,11 @@ def _drops(world: Any, colour: str = "") -> list[float]:
     return [top - world.position(bar)[2] for bar in bars(world, colour)]
 
 
-def _name(level: Level, colour: str) -> str:
+def _name(level: StackLevel, colour: str) -> str:
     return f"any one of the three {colour} bars" if colour in level.choices else f"the {colour} bar"
 
 
-def _out_stage(level: Level, colour: str) -> Stage:
+def _out_stage(level: StackLevel, colour: str) -> Stage:
     @Measured
     def out(world: Any) -> Iterator[Reading]:
         yield over(
@@ -49,7 +49,7 @@ def _out_stage(level: Level, colour: str) -> Stage:
     )
 
 
-def _rules(level: Level) -> list[Rule]:
+def _rules(level: StackLevel) -> list[Rule]:
     @Measured
     def shifted(world: Any) -> Iterator[Reading]:
         yield over("the pillar's shift", float(np.linalg.norm(world.moved("pillar")[:2])), level.shift)
@@ -89,7 +89,7 @@ def _rules(level: Level) -> list[Rule]:
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = StackLevel.of(number)
     named = "; ".join(_name(level, colour) for colour in level.colours)
     stages, rules = [_out_stage(level, colour) for colour in level.colours], _rules(level)
     by_feel = partial(take_bars, StackPlan(level.choices, level.bearers, PITCH))

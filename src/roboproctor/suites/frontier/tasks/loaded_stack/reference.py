@@ -15,7 +15,7 @@ from roboproctor.sim.world import Floats
 from roboproctor.suites.frontier.controllers.planner import Search
 from roboproctor.suites.frontier.controllers.poking import FOLLOW_THROUGH, RUN_UP, Poker
 from roboproctor.suites.frontier.controllers.retrying import Leg, with_retries
-from roboproctor.suites.frontier.tasks.loaded_stack.scene import WIDTH, Level, bars
+from roboproctor.suites.frontier.tasks.loaded_stack.scene import WIDTH, StackLevel, bars
 
 _STRIKE, _SPREAD = (RUN_UP, 0.9, 0, 0), (0.025, 0.07, 0.003, 0.0015)
 """A strike's run-up, its effort, and how far to the left of and above the bar's middle it is aimed."""
@@ -25,7 +25,7 @@ _DRAGGED = 0.012
 _SEARCH = Search(samples=7, rounds=4, elite=3, enough=1)
 
 
-def solve(level: Level, stages: Sequence[Stage], rules: Sequence[Rule], world: Any) -> Rows:
+def solve(level: StackLevel, stages: Sequence[Stage], rules: Sequence[Rule], world: Any) -> Rows:
     """Take the bars that point one way, from the top down, and then those that point the other."""
     named = [bars(world, f"{colour} loose")[0] for colour in level.choices]
     named += [bars(world, colour)[0] for colour in level.bearers]

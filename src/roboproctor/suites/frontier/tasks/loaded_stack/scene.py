@@ -21,7 +21,7 @@ _CONTACT = {"solref": (0.03, 1), "solimp": (0.995, 0.999, 0.001, 0.5, 2)}
 
 
 @dataclass(frozen=True)
-class Level:
+class StackLevel:
     """What grows with the level. Lengths are in metres.
 
     Attributes:
@@ -39,7 +39,7 @@ class Level:
     shift: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "StackLevel":
         """Return the numbers of a level."""
         return cls(
             layers=3 if level <= 3 else 4,
@@ -60,7 +60,7 @@ def bars(world: Any, kind: str = "") -> list[str]:
     return [name for name in world.loose_bodies() if name.startswith("bar ") and kind in name]
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: StackLevel, scene: Any) -> None:
     """Stand the stack among clutter, with a corner towards the robot."""
     import mujoco
 
@@ -115,7 +115,7 @@ def _add_layer(scene: Any, layer: int, paint: str, at: Floats, heading: float) -
     return solids
 
 
-def _add_load(level: Level, scene: Any, at: Floats, heading: float) -> Any:
+def _add_load(level: StackLevel, scene: Any, at: Floats, heading: float) -> Any:
     """Add the slab and the pillar, and return the slab's geom."""
     half, mass = level.pillar / 2, scene.vary("the pillar's mass", 0.15, 0.25, "kg")
     place = at + (*scene.random.uniform(-0.012, 0.012, 2), _SLAB + _PILLAR / 2)

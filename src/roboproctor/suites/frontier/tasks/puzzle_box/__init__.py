@@ -27,7 +27,7 @@ COMMITTED, BACK = 0.01, 0.001
 
 
 @dataclass(frozen=True)
-class Level:
+class PuzzleLevel:
     """What grows with the level.
 
     Attributes:
@@ -51,7 +51,7 @@ class Level:
     pace: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "PuzzleLevel":
         """Return the numbers of a level."""
         return cls(
             parts=min(level + 1 + level // 5, 8),
@@ -77,7 +77,7 @@ class Level:
         )
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: PuzzleLevel, scene: Any) -> None:
     """Put the box on the table among clutter, with the arm to one side of it."""
     scene.workbench()
     scene.fixed_cameras((0.52, 0, LID), distance=0.7)
@@ -103,7 +103,7 @@ def _note_farthest(world: Any) -> None:
     np.maximum(world.tally("farthest"), _travels(world), out=world.tally("farthest"))
 
 
-def _describe(level: Level) -> str:
+def _describe(level: PuzzleLevel) -> str:
     def span(ends: Any) -> str:
         return f"{ends[0] * 1000:g} to {mm(ends[1])}"
 
@@ -145,7 +145,7 @@ def _set_stage(count: int) -> Stage:
     )
 
 
-def _rules(level: Level) -> Iterator[Rule]:
+def _rules(level: PuzzleLevel) -> Iterator[Rule]:
     @Measured
     def overran(world: Any) -> Iterator[Reading]:
         yield over(
@@ -168,7 +168,7 @@ def _rules(level: Level) -> Iterator[Rule]:
         yield Rule("reversed", words, went_back)
 
 
-def solve(level: Level, world: Any) -> Rows:
+def solve(level: PuzzleLevel, world: Any) -> Rows:
     """Feel the box open. All that is read from the world is where the knobs stand, which a camera shows."""
     knobs = [world.position(knob)[:2] for knob in level.knobs]
     yield from level.explorer(noisy=False).rows(Feeler.with_exact_senses(world), knobs)
@@ -176,7 +176,7 @@ def solve(level: Level, world: Any) -> Rows:
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = PuzzleLevel.of(number)
     opened = state(
         "open",
         "mechanism",

@@ -15,7 +15,7 @@ from roboproctor.suites.frontier.hazards.separation import Separation
 from roboproctor.suites.frontier.robots import UR5E
 from roboproctor.suites.frontier.tasks.shared_bench import level as bench
 from roboproctor.suites.frontier.tasks.shared_bench.coworkers import people
-from roboproctor.suites.frontier.tasks.shared_bench.level import Level
+from roboproctor.suites.frontier.tasks.shared_bench.level import BenchLevel
 from roboproctor.suites.frontier.tasks.shared_bench.reference import solve
 from roboproctor.suites.frontier.tasks.shared_bench.scene import build_scene
 
@@ -24,7 +24,7 @@ KEEP_CLEAR = 0.1
 _SIGHTED_LEVELS = range(1, 4)
 
 
-def storeys(level: Level, world: Any) -> int:
+def storeys(level: BenchLevel, world: Any) -> int:
     """Count the pieces that stand one upon another on the plinth, at rest and let go."""
     near = (name for name in level.piece_names if apart(world, name, "plinth") < 0.1)
     count, below, halfway = 0, "plinth", bench.PLINTH_TOP / 2
@@ -35,7 +35,7 @@ def storeys(level: Level, world: Any) -> int:
     return count
 
 
-def _stage(level: Level, count: int) -> Stage:
+def _stage(level: BenchLevel, count: int) -> Stage:
     condition = (
         f"A piece stands on top of the green plinth, {LET_GO}."
         if count == 1
@@ -51,12 +51,12 @@ def _stage(level: Level, count: int) -> Stage:
     )
 
 
-def _build(level: Level, scene: Any) -> None:
+def _build(level: BenchLevel, scene: Any) -> None:
     build_scene(level, scene)
     scene.latch(work_clock.DONE, lambda world: storeys(level, world) == level.pieces)
 
 
-def _dropped(level: Level) -> Rule:
+def _dropped(level: BenchLevel) -> Rule:
     def broken(world: Any) -> bool:
         return any(world.touching(name) & {"table", "clutter", "floor"} for name in level.piece_names)
 
@@ -66,7 +66,7 @@ def _dropped(level: Level) -> Rule:
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = BenchLevel.of(number)
     separation = Separation("arm_base", tuple(body for person in people(level) for body in person.bodies))
     measures = BenchMeasures(
         bench.LINE,

@@ -16,7 +16,7 @@ from roboproctor.sim.geometry import Vector, clip_norm, smoothstep
 from roboproctor.sim.world import Floats
 from roboproctor.suites.frontier.hazards.person import HAND_RADIUS, HIPS, SHOULDER_ASIDE, Person, Posture
 from roboproctor.suites.frontier.hazards.separation import gap
-from roboproctor.suites.frontier.tasks.shared_bench.level import LINE, Level
+from roboproctor.suites.frontier.tasks.shared_bench.level import LINE, BenchLevel
 
 HAND_SPEED = 1.0
 """The most, in m/s."""
@@ -60,17 +60,17 @@ class Coworker:
             self.person.pose(world, self.posture(hand))
 
 
-def people(level: Level) -> list[Person]:
+def people(level: BenchLevel) -> list[Person]:
     """Return the level's people. Of two, each keeps to the half of the bench whose y has their `side`."""
     return [Person("person1", 1), Person("person2", -1)][: 1 + level.crowded]
 
 
-def fronts(level: Level, world: Any) -> Floats:
+def fronts(level: BenchLevel, world: Any) -> Floats:
     """Return the least x that each person's hand reaches, in metres."""
     return np.array([world.count(person.name) - HAND_RADIUS for person in people(level)])
 
 
-def add_coworkers(scene: Any, level: Level, turntable: Vector, plinth: Vector) -> None:
+def add_coworkers(scene: Any, level: BenchLevel, turntable: Vector, plinth: Vector) -> None:
     """Add the people and the tally "work clock", given the middles of the turntable and of the plinth."""
     intrusions = []
     for count in range(level.intrusions):
@@ -93,7 +93,7 @@ def add_coworkers(scene: Any, level: Level, turntable: Vector, plinth: Vector) -
 
 
 def _script(
-    scene: Any, level: Level, span: Sequence[float], intrusions: list[tuple[float, Floats]]
+    scene: Any, level: BenchLevel, span: Sequence[float], intrusions: list[tuple[float, Floats]]
 ) -> tuple[list[float], list[Floats]]:
     """Draw one person's times and places.
 
@@ -125,5 +125,5 @@ def _script(
     return times, places
 
 
-def _run_work_clock(level: Level, world: Any) -> None:
+def _run_work_clock(level: BenchLevel, world: Any) -> None:
     world.tally("work clock")[0] += (fronts(level, world).min() >= LINE) / world.control_hz

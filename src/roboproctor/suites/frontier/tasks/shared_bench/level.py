@@ -10,7 +10,7 @@ PIECE_HEIGHTS = (0.038, 0.05)
 
 
 @dataclass(frozen=True)
-class Level:
+class BenchLevel:
     """What grows with the level.
 
     Attributes:
@@ -40,7 +40,7 @@ class Level:
     camera: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "BenchLevel":
         """Return the numbers of a level."""
         pieces, side, rate = (
             min(level + 1, 7),

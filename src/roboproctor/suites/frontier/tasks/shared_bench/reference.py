@@ -12,14 +12,14 @@ from roboproctor.sim.world import Floats
 from roboproctor.suites.frontier.controllers.stacker import Bench, Piece, Stacker
 from roboproctor.suites.frontier.hazards.pieces import shape_of
 from roboproctor.suites.frontier.tasks.shared_bench import coworkers
-from roboproctor.suites.frontier.tasks.shared_bench.level import LINE, TURNTABLE_RADIUS, Level
+from roboproctor.suites.frontier.tasks.shared_bench.level import LINE, TURNTABLE_RADIUS, BenchLevel
 
 
 @dataclass
 class ExactSenses:
     """The `BenchSenses` of one who reads the world."""
 
-    level: Level
+    level: BenchLevel
     world: Any
 
     def time(self) -> float:
@@ -59,6 +59,6 @@ def stack(senses: ExactSenses) -> Rows:
     yield from Stacker(senses, bench, world.hold(), world.site("arm_tip")).rows(senses.level.pieces)
 
 
-def solve(level: Level, world: Any) -> Rows:
+def solve(level: BenchLevel, world: Any) -> Rows:
     """Stack all the pieces, and stop for any hand that comes over the line."""
     return stack(ExactSenses(level, world))

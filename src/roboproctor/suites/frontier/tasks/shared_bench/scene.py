@@ -16,14 +16,14 @@ from roboproctor.suites.frontier.tasks.shared_bench.level import (
     PLINTH_TOP,
     TURNTABLE_RADIUS,
     TURNTABLE_TOP,
-    Level,
+    BenchLevel,
 )
 
 _HALF_WIDTH = 0.65
 _SLANT = "the slant of a piece's top, which falls from one of its edges to the opposite one"
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: BenchLevel, scene: Any) -> None:
     """Put the turntable on one hand of the robot and the plinth on the other, and add the people."""
     scene.workbench(half_width=_HALF_WIDTH)
     scene.cameras = {
@@ -77,7 +77,7 @@ def _firm_up_the_grip(scene: Any) -> None:
             geom.solref = (0.005, 1)
 
 
-def _add_turntable(scene: Any, level: Level, middle: Vector) -> None:
+def _add_turntable(scene: Any, level: BenchLevel, middle: Vector) -> None:
     """Add the turntable, whose origin is the middle of its top, and stand the pieces round it."""
     body = scene.body("turntable", middle)
     scene.rod(body, (0, 0, 0.002 - TURNTABLE_TOP), (0, 0, -0.0002), TURNTABLE_RADIUS, "slate")

@@ -16,14 +16,14 @@ from roboproctor.suites.frontier.controllers.retrying import Leg, with_retries
 from roboproctor.suites.frontier.controllers.sheet_tossing import SheetTosser
 from roboproctor.suites.frontier.robots import DUAL_UR5E
 from roboproctor.suites.frontier.tasks.sheet_toss import rig, sheet
-from roboproctor.suites.frontier.tasks.sheet_toss.rig import Level
+from roboproctor.suites.frontier.tasks.sheet_toss.rig import SheetLevel
 
 ID = "frontier/sheet-toss"
 TEARS_AT = 1.2
 """The distance between the bars' middles at which the sheet counts as torn, in metres."""
 
 
-def _bin_stage(level: Level, colour: str) -> Stage:
+def _bin_stage(level: SheetLevel, colour: str) -> Stage:
     @Measured
     def binned(world: Any) -> Iterator[Reading]:
         x, y, z = world.position_in(f"{colour}_bin", colour)
@@ -41,7 +41,7 @@ def _bin_stage(level: Level, colour: str) -> Stage:
     )
 
 
-def _rules(level: Level) -> list[Rule]:
+def _rules(level: SheetLevel) -> list[Rule]:
     def touching(world: Any) -> set[str]:
         return set().union(*map(world.touching, level.colours))
 
@@ -71,7 +71,7 @@ def _put_in_gripper(ball: str, world: Any) -> None:
     world.load(world.save())
 
 
-def solve(level: Level, stages: list[Stage], rules: list[Rule], world: Any) -> Rows:
+def solve(level: SheetLevel, stages: list[Stage], rules: list[Rule], world: Any) -> Rows:
     """Catch each ball, let it settle, and aim its toss by shooting."""
     tosser = SheetTosser(world, sheet.INWARDS, sheet.BELOW, world.count("sheet length"))
     legs = []
@@ -86,7 +86,7 @@ def solve(level: Level, stages: list[Stage], rules: list[Rule], world: Any) -> R
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = SheetLevel.of(number)
     stages, rules = [_bin_stage(level, colour) for colour in level.colours], _rules(level)
     return DUAL_UR5E.task(
         f"{ID}-{number}",

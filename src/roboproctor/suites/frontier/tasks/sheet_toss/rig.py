@@ -22,7 +22,7 @@ _FIRST_DROP, _LATE = (1.0, 2.6), 0.2
 
 
 @dataclass(frozen=True)
-class Level:
+class SheetLevel:
     """What grows with the level.
 
     Attributes:
@@ -40,7 +40,7 @@ class Level:
     sideways: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "SheetLevel":
         """Return the numbers of a level."""
         return cls(
             balls=min(2 + 3 * level // 5, len(COLOURS)),
@@ -61,7 +61,7 @@ class Level:
         return (sum(_FIRST_DROP) + (self.balls - 1) * self.period * (2 + _LATE)) / 2
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: SheetLevel, scene: Any) -> None:
     """Sling a sheet between two arms on pedestals, under a rack of balls, and stand the bins ahead."""
     scene.spec.delete(scene.spec.body("table"))
     scene.robot_notes = scene.robot_notes.replace(
@@ -104,7 +104,7 @@ def build_scene(level: Level, scene: Any) -> None:
     scene.practice_notes.append('From a ball\'s time, the control of the actuator "COLOUR_door" is 1.')
 
 
-def _add_rack(scene: Any, level: Level) -> None:
+def _add_rack(scene: Any, level: SheetLevel) -> None:
     """Add a row of cells, each with a ball on a sliding door."""
     middle = np.array([scene.uniform(0.4, 0.46), scene.uniform(-0.1, 0.1), _RACK_HEIGHT])
     rack = scene.body("rack", middle)

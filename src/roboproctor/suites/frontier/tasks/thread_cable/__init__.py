@@ -14,7 +14,7 @@ from roboproctor.suites.frontier.controllers.retrying import Leg, with_retries
 from roboproctor.suites.frontier.controllers.threader import Threader
 from roboproctor.suites.frontier.robots import UR5E
 from roboproctor.suites.frontier.tasks.thread_cable import rig
-from roboproctor.suites.frontier.tasks.thread_cable.rig import Level
+from roboproctor.suites.frontier.tasks.thread_cable.rig import CableLevel
 
 ID = "frontier/thread-cable"
 BEYOND = 0.1
@@ -23,13 +23,13 @@ TAIL = 0.03
 """How much of the other end may never be in one, in metres."""
 
 
-def fed(level: Level, world: Any, ring: str) -> float:
+def fed(level: CableLevel, world: Any, ring: str) -> float:
     """Return the metres of cable from the red end to a ring that it is threaded through, or else 0."""
     passages = rig.passages(level, world, ring)
     return passages[0][0] if abs(sum(way for _, way in passages)) == 1 else 0.0
 
 
-def _ring_stage(level: Level, index: int) -> Stage:
+def _ring_stage(level: CableLevel, index: int) -> Stage:
     colour = level.colours[index]
 
     @Measured
@@ -55,7 +55,7 @@ def _ring_stage(level: Level, index: int) -> Stage:
     )
 
 
-def _rules(level: Level) -> list[Rule]:
+def _rules(level: CableLevel) -> list[Rule]:
     @Measured
     def pushed(world: Any) -> Iterator[Reading]:
         farthest = max(math.hypot(*world.moved(colour)) for colour in level.colours)
@@ -78,13 +78,13 @@ def _rules(level: Level) -> list[Rule]:
     ]
 
 
-def _put_tail_in_ring(level: Level, world: Any) -> None:
+def _put_tail_in_ring(level: CableLevel, world: Any) -> None:
     before, end = rig.centre_line(level, world)[-2:]
     world.data.joint(level.links[0]).qpos[:3] += world.position(level.colours[0]) - (before + end) / 2
     world.load(world.save())
 
 
-def solve(level: Level, stages: list[Stage], rules: list[Rule], world: Any) -> Rows:
+def solve(level: CableLevel, stages: list[Stage], rules: list[Rule], world: Any) -> Rows:
     """Thread each ring in turn, and go back for another try where the cable snags or slips out."""
     threader = Threader(
         world, partial(rig.centre_line, level, world), partial(fed, level, world), rig.LINK, level.bore
@@ -98,7 +98,7 @@ def solve(level: Level, stages: list[Stage], rules: list[Rule], world: Any) -> R
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = CableLevel.of(number)
     stages, rules = [_ring_stage(level, index) for index in range(level.rings)], _rules(level)
     rings = f"rings in this order: {', '.join(level.colours)}" if level.rings > 1 else "green ring"
     return UR5E.task(

@@ -26,7 +26,7 @@ _CABLE_BIT, _TABLE_BIT, _OTHER_BITS = 8, 16, 0b111
 
 
 @dataclass(frozen=True)
-class Level:
+class CableLevel:
     """What grows with the level. Lengths are in metres.
 
     Attributes:
@@ -42,7 +42,7 @@ class Level:
     disorder: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "CableLevel":
         """Return the numbers of a level."""
         return cls(
             rings=min(level, len(COLOURS)),
@@ -62,13 +62,13 @@ class Level:
         return tuple(f"cable{index}" for index in range(5 + 4 * self.rings))
 
 
-def centre_line(level: Level, world: Any) -> Floats:
+def centre_line(level: CableLevel, world: Any) -> Floats:
     """Return the cable's ends and joints, (links + 1, 3) in the world frame, from the red end."""
     first = world.model.body(level.links[0]).id
     return np.array(world.data.xpos[first : first + len(level.links) + 1])
 
 
-def passages(level: Level, world: Any, ring: str) -> list[tuple[float, int]]:
+def passages(level: CableLevel, world: Any, ring: str) -> list[tuple[float, int]]:
     """List where the cable goes through a ring's hole: metres from the red end, and 1 or -1 for which way."""
     points = world.position_in(ring, centre_line(level, world))
     ahead, found = points[:, 0] > 0, []
@@ -80,7 +80,7 @@ def passages(level: Level, world: Any, ring: str) -> list[tuple[float, int]]:
     return found
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: CableLevel, scene: Any) -> None:
     """Stand the rings along an arc round the robot, and lay the cable on the table before the first."""
     table = scene.table("table", (0.2, 0, 0), (0.75, 0.9))
     table.geoms[0].contype, table.geoms[0].conaffinity = _TABLE_BIT, _OTHER_BITS
@@ -103,7 +103,7 @@ def build_scene(level: Level, scene: Any) -> None:
     )
 
 
-def _add_ring(scene: Any, level: Level, colour: str, bearing: float, way: int) -> None:
+def _add_ring(scene: Any, level: CableLevel, colour: str, bearing: float, way: int) -> None:
     stray, turn = level.disorder * scene.random.uniform(-1, 1, 2) * (0.025, 0.35)
     height = 0.035 + level.disorder * scene.uniform(0, 0.025)
     ring = scene.body(
@@ -126,7 +126,7 @@ def _add_ring(scene: Any, level: Level, colour: str, bearing: float, way: int) -
     scene.rod(ring, (0, 0, -height), (0, 0, 0.003 - height), 0.012, colour, solid=False)
 
 
-def _add_cable(scene: Any, level: Level, bearing: float, way: int) -> None:
+def _add_cable(scene: Any, level: CableLevel, bearing: float, way: int) -> None:
     """Lay the cable from its red end, at `bearing` from the base, back along the arc."""
     friction = scene.vary("the cable's friction on the table", 0.25, 0.45)
     mass = scene.vary("the mass of a link of the cable", 0.005, 0.008, "kg")

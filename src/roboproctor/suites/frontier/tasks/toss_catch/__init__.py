@@ -13,7 +13,7 @@ from roboproctor.sim.task import ProgressMeasure, Rule, Stage, Task
 from roboproctor.suites.frontier.controllers.tossing_by_sight import toss_and_serve
 from roboproctor.suites.frontier.robots import UR5E
 from roboproctor.suites.frontier.tasks.toss_catch import referee, reference
-from roboproctor.suites.frontier.tasks.toss_catch.scene import COUNTER, FACES, Level, build_scene
+from roboproctor.suites.frontier.tasks.toss_catch.scene import COUNTER, FACES, TossLevel, build_scene
 
 ID = "frontier/toss-catch"
 FLAT, OVER_PLATE, STILL = 0.1, 0.05, 0.05
@@ -71,7 +71,7 @@ def _serve_stage(face: int) -> Stage:
     )
 
 
-def _rules(level: Level) -> list[Rule]:
+def _rules(level: TossLevel) -> list[Rule]:
     allowed = level.tosses + level.spare
 
     @Measured
@@ -94,7 +94,7 @@ def _rules(level: Level) -> list[Rule]:
 
 def generate(number: int) -> Task:
     """Return the task of a level."""
-    level = Level.of(number)
+    level = TossLevel.of(number)
     faces, rules = level.faces, _rules(level)
     stages = [_toss_stage(count, faces[count - 1], faces[count]) for count in range(1, len(faces))]
     stages.append(_serve_stage(faces[-1]))

@@ -12,7 +12,7 @@ FLIGHT_STEPS = 10
 _NO_FACE = -1
 
 
-class Record(NamedTuple):
+class FlightRecord(NamedTuple):
     """What the referee remembers.
 
     Attributes:
@@ -30,13 +30,13 @@ class Record(NamedTuple):
 
 def add_to(scene: Any, face: int) -> None:
     """Referee a scene whose block starts on `face`."""
-    scene.tally("record", len(Record._fields), Record(face))
+    scene.tally("record", len(FlightRecord._fields), FlightRecord(face))
     scene.after_step.append(_update)
 
 
-def record(world: Any) -> Record:
+def record(world: Any) -> FlightRecord:
     """Return what the referee remembers."""
-    return Record(*world.tally("record"))
+    return FlightRecord(*world.tally("record"))
 
 
 def normals_in_block(world: Any) -> Floats:
@@ -57,7 +57,7 @@ def _update(world: Any) -> None:
     else:
         face = int(normals_in_pan(world)[:, 2].argmin())
         if last.aloft >= FLIGHT_STEPS:
-            now = Record(face, last.face, last.flights + 1)
+            now = FlightRecord(face, last.face, last.flights + 1)
         else:
-            now = Record(face, last.tossed_from if face == last.face else _NO_FACE, last.flights)
+            now = FlightRecord(face, last.tossed_from if face == last.face else _NO_FACE, last.flights)
     world.tally("record")[:] = now

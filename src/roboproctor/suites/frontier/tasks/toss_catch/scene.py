@@ -24,7 +24,7 @@ _CORNER_RADIUS, _CORNER_BIT = 0.002, 8
 
 
 @dataclass(frozen=True)
-class Level:
+class TossLevel:
     """What grows with the level. Lengths are in metres.
 
     Attributes:
@@ -46,7 +46,7 @@ class Level:
     ballast: float
 
     @classmethod
-    def of(cls, level: int) -> "Level":
+    def of(cls, level: int) -> "TossLevel":
         """Return the numbers of a level."""
         growth = 1 - math.exp(-(((level - 1) / 3.3) ** 2))
         return cls(
@@ -66,7 +66,7 @@ class Level:
 
 
 def _route(level: int) -> tuple[int, ...]:
-    """Return `Level.faces`. Quarter turns go sideways and backwards in turn; half turns start at level 4."""
+    """Return a level's faces. Quarter turns go sideways and backwards in turn. Half turns start at 4."""
     axes, sideways = _AXES, itertools.cycle([(0, -1, 0), (-1, 0, 0)])
     faces = [int(axes[:, 2].argmin())]
     for index in range(max(level, 2 * level - 3)):
@@ -91,7 +91,7 @@ def _needs_no_forward_turn(axes: Floats, faces: tuple[int, ...]) -> bool:
     return True
 
 
-def build_scene(level: Level, scene: Any) -> None:
+def build_scene(level: TossLevel, scene: Any) -> None:
     """Put the block in the pan, and the plate among clutter on a low counter."""
     scene.spec.option.timestep = 0.002
     scene.workbench(reach=0.2, half_width=0.25)
@@ -131,7 +131,7 @@ def build_scene(level: Level, scene: Any) -> None:
     )
 
 
-def _add_block(level: Level, scene: Any, pan: tuple[float, float, float]) -> None:
+def _add_block(level: TossLevel, scene: Any, pan: tuple[float, float, float]) -> None:
     """Add the block, with its first face flat on the pan, and keep its faces' normals in a tally."""
     from roboproctor.sim.mujoco.shapes import rgba
 
