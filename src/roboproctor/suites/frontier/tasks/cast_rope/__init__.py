@@ -62,6 +62,13 @@ def _rules(level: RopeLevel) -> list[Rule]:
     ]
 
 
+def _build(level: RopeLevel, scene: Any) -> None:
+    from roboproctor.suites.frontier.tasks.cast_rope.world import RopeWorld
+
+    scene.world_type = RopeWorld
+    rig.build_scene(level, scene)
+
+
 def solve(level: RopeLevel, stages: list[Stage], rules: list[Rule], world: Any) -> Rows:
     """Aim each cast by shooting, from wherever the last one left the rope."""
     caster = Caster(world, rig.LINKS[1:], rig.BEAD_RADIUS, rig.BOARD_RADIUS)
@@ -79,7 +86,7 @@ def generate(number: int) -> Task:
     return UR5E.task(
         f"{ID}-{number}",
         f"Cast the rope so that its bead strikes the bull's-eyes in this order: {', '.join(level.colours)}.",
-        partial(rig.build_scene, level),
+        partial(_build, level),
         partial(solve, level, stages, rules),
         stages,
         rules=rules,

@@ -81,9 +81,6 @@ def first_touch(world: Any, colour: str) -> Touch:
 
 def build_scene(level: RopeLevel, scene: Any) -> None:
     """Hang a rope from an arm on a pedestal, and stand the boards in an arc beyond its reach."""
-    from roboproctor.suites.frontier.tasks.cast_rope.world import RopeWorld
-
-    scene.world_type = RopeWorld
     scene.table("pedestal", (0, 0, 0), (0.12, 0.12), "slate")
     scene.room((0.5, 0), (3, 3.2), 3.6)
     scene.cameras = {
