@@ -4,24 +4,24 @@
 
 Run it on an idle machine. A frame is 480 pixels square with depth, from the task's first camera, through the
 socket. It is compared with one of the arena's task on the same robot, measured just before it.
+For a task with no camera, it is the time to read the other senses.
 """
 
-import statistics
 import sys
 
 from suites import examine, lowest_slowdown
 
 from roboproctor.suites.suite import Suite
 
-ROUNDS, MOST_RATIO, FEWEST_IN_REAL_TIME = 3, 3, 6
+MOST_RATIO, FEWEST_IN_REAL_TIME = 3, 6
 
 FRAMES = """
-r.observe([camera], depth=True)
+r.observe(cameras, depth=True)
 spent = 0
 for _ in range(10):
     r.act([action["hold"]])
     began = time.perf_counter()
-    r.observe([camera], depth=True)
+    r.observe(cameras, depth=True)
     spent += time.perf_counter() - began
 print(spent / 10)
 """
@@ -31,8 +31,7 @@ def measure(family):
     """Print a family's row of the table, and return its frame's ratio and its lowest slowdown."""
     task = family.task(5)
     baseline = next(one for one in Suite("arena").tasks.values() if one.robot == task.robot)
-    rounds = [[float(examine(one.id, FRAMES)[1]) for one in (baseline, task)] for _ in range(ROUNDS)]
-    theirs, ours = map(statistics.median, zip(*rounds, strict=True))
+    theirs, ours = (float(examine(one.id, FRAMES)[1]) for one in (baseline, task))
     slowdown = lowest_slowdown(task.id)
     cells = [f"`{family.id}`", f"{1000 * ours:.0f}", f"{ours / theirs:.1f}", f"{slowdown or 'over 8'}"]
     print("|", " | ".join(cells), "|", flush=True)

@@ -38,7 +38,7 @@ SMALL_RANDOM_ROWS = """
 import json, time, numpy, robot
 r = robot.connect()
 spec = r.spec()
-action, hz, camera = spec["action"], spec["control_hz"], next(iter(spec["cameras"]))
+action, hz, cameras = spec["action"], spec["control_hz"], list(spec["cameras"])[:1]
 span = numpy.minimum(numpy.subtract(action["high"], action["low"]), 2)
 rows = action["hold"] + 0.02 * span * numpy.random.default_rng(0).uniform(-1, 1, (round(20 * hz), len(span)))
 """
@@ -49,10 +49,10 @@ while (spent := time.perf_counter() - began) < 1.5 and count < 1000:
     r.act(rows[:50])
     count += 50
 rate = count / spent
-r.observe([camera])
+r.observe(cameras)
 began = time.perf_counter()
 for _ in range(10):
-    r.observe([camera])
+    r.observe(cameras)
 print(json.dumps([rate, 1 / hz, (time.perf_counter() - began) / 10]))
 """
 REALTIME = """
@@ -60,7 +60,7 @@ r.act(rows)
 began = time.monotonic()
 while (spent := time.monotonic() - began) < 10:
     time.sleep(-spent % 0.1)
-    r.observe([camera])
+    r.observe(cameras)
 """
 
 
