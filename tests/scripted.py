@@ -135,7 +135,7 @@ def _anthropic_stream(whole, request, number):
 
 def _google_stream(whole, request, number):
     (candidate,) = whole["candidates"]
-    *first, last = candidate["content"]["parts"]
+    *first, last = candidate["content"].get("parts") or [{"text": ""}]
     for part in first:
         so_far = {"promptTokenCount": whole["usageMetadata"]["promptTokenCount"], "candidatesTokenCount": 1}
         piece = {"candidates": [{"content": {"role": "model", "parts": [part]}}], "usageMetadata": so_far}

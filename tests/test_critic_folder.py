@@ -130,7 +130,8 @@ def test_a_kill_loses_only_the_calls_in_flight(provider, tmp_path, stop):
         replies.write('{"request": "cut sho')
     cli(*arguments)
     assert provider.count == 7
-    assert len(list(CriticFolder(tmp_path / "out").calls())) == 6
+    calls = list(CriticFolder(tmp_path / "out").calls())
+    assert (len(calls), [call.estimated_usd > 0 for call in calls if call.problem]) == (7, [True])
 
 
 def test_a_folder_that_is_not_ours_or_is_newer_is_left_alone(provider, tmp_path):

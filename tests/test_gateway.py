@@ -3,37 +3,24 @@
 import asyncio
 import http.client
 import json
-import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import pairwise
 
 import pytest
+from gateways import TEXT, every_wire, gateway_to
 from hypothesis import given
 from hypothesis import strategies as st
 
-from media import episode
 from providers import KEY, MODELS, Raw, Say
 from roboproctor.exam.gateway.listening import ReplyParser
 from roboproctor.exam.gateway.meter import Meter
 from roboproctor.exam.gateway.run_budget import RunBudget, costs_in
-from roboproctor.exam.gateway.server import Gateway
-from roboproctor.exam.gateway.transcript import Transcript
 from roboproctor.exam.gateway.wires import Anthropic
-from roboproctor.llm.errors import read_error
 from roboproctor.llm.prices import Usage, stated_price
-from roboproctor.llm.providers import Endpoint
-from scripted import AgentProvider, Call
+from scripted import Call
 
-TEXT = [{"role": "user", "content": "Hello"}]
-REQUESTS = {
-    "openai": ("/v1/responses", {"model": "other", "input": TEXT}),
-    "openai-chat": ("/v1/chat/completions", {"model": "other", "messages": TEXT}),
-    "anthropic": ("/v1/messages?beta=true", {"model": "other", "messages": TEXT}),
-    "google": ("/v1beta/models/other:generateContent", {"contents": [{"parts": [{"text": "Hello"}]}]}),
-}
 WEB = {
     "openai": {
         "tools": [
@@ -78,54 +65,6 @@ FETCHES = {
     "anthropic": {"messages": [{"role": "user", "content": [{"type": "image", "source": {"url": ADDRESS}}]}]},
     "google": {"contents": [{"parts": [{"file_data": {"file_uri": ADDRESS}}]}]},
 }
-every_wire = pytest.mark.parametrize("wire", REQUESTS)
-
-
-class Line:
-    def __init__(self, wire, gateway, port, server):
-        self.wire, self.gateway, self.port, self.server = wire, gateway, port, server
-        self.meter = gateway.meter
-
-    def open(self, path=None, method="POST", prefix=None, stream=False, raw=None, **fields):
-        usual, body = REQUESTS[self.wire]
-        if stream and self.wire == "google":
-            usual = usual.replace("generateContent", "streamGenerateContent?alt=sse")
-        elif stream:
-            fields["stream"] = True
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)
-        headers = {
-            "Authorization": "Bearer dummy",
-            "x-api-key": "dummy",
-            "Cookie": "dummy",
-            "Connection": "close",
-        }
-        prefix = self.gateway.prefix if prefix is None else prefix
-        connection.request(method, prefix + (path or usual), raw or json.dumps(body | fields), headers)
-        return connection.getresponse()
-
-    def send(self, *arguments, **options):
-        with self.open(*arguments, **options) as reply:
-            return reply.status, reply.read().decode()
-
-
-@contextmanager
-def gateway_to(folder, wire, script=lambda heard: Say("Hi"), budget=None, run_budget=None):
-    folder.mkdir(exist_ok=True)
-    with AgentProvider(script) as server:
-        endpoint = Endpoint.find(f"{wire}:{MODELS[wire]}", server.url(wire))
-        meter = Meter(endpoint.model, stated_price("2,10,1"), budget, RunBudget(folder, run_budget), 1000)
-        gateway, listener = (
-            Gateway(endpoint, meter, Transcript(folder, 0)),
-            socket.create_server(("127.0.0.1", 0)),
-        )
-        port = listener.getsockname()[1]
-        gateway.serve(listener, lambda: None)
-        try:
-            yield Line(wire, gateway, port, server)
-        finally:
-            gateway.close(patient=True)
-    assert gateway.fault is None
-    gateway.write_transcript({"name": "test", "version": "1"})
 
 
 @every_wire
@@ -217,67 +156,6 @@ def test_a_line_that_breaks_after_the_last_word_is_the_providers_fault_too(tmp_p
     assert to.meter.ending.cause == "provider"
 
 
-@pytest.mark.parametrize(
-    ("replies", "ending", "halts"),
-    [
-        ([Raw(503)], "provider", False),
-        ([Raw(429), Say("Hi")], None, False),
-        ([Raw(400, "The prompt is too long")], None, False),
-        ([Raw(400, "Your credit balance is too low")], "provider", True),
-        ([Raw(400, "Unknown field: Your credit balance is too low")], None, False),
-        ([Raw(404)], "provider", True),
-        ([Say("Hi"), Raw(404, "No such previous response")], None, False),
-    ],
-)
-def test_who_is_to_blame(tmp_path, replies, ending, halts):
-    with gateway_to(tmp_path, "openai", lambda heard: replies[to.server.count - 1]) as to:
-        for _ in replies:
-            to.send()
-    assert (to.meter.ending and to.meter.ending.cause, bool(to.meter.halt)) == (ending, halts)
-
-
-def error(status, message, /, **fields):
-    return Raw(status, {"error": {"code": status, "message": message, **fields}})
-
-
-WORDS = st.sampled_from(["error", "code", "message", "details", "violations", "quotaId", "429", "٤٢٩"])
-JSON = st.recursive(st.none() | st.integers() | WORDS, lambda it: st.lists(it) | st.dictionaries(WORDS, it))
-BY_STATUS = {400: "request", 401: "fatal", 404: "fatal", 409: "outage", 500: "outage"}
-DAILY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel-FreeTier"}]}]
-
-
-@pytest.mark.parametrize(
-    ("wire", "reply", "meaning"),
-    [
-        (
-            "google",
-            error(400, "API key expired. Please renew the API key.", status="INVALID_ARGUMENT"),
-            "fatal",
-        ),
-        ("google", error(429, "Quota exceeded.", status="RESOURCE_EXHAUSTED", details=DAILY), "fatal"),
-        ("google", error(429, "Quota exceeded.", status="RESOURCE_EXHAUSTED"), "outage"),
-        ("openai", error(429, "No credit.", code="project_spend_limit_exceeded"), "fatal"),
-        ("openai-chat", error(403, "m requires moderation on X. Your input was flagged."), "request"),
-        ("openai-chat", error(403, "This key is suspended."), "fatal"),
-        ("anthropic", Raw(400, "Your credit balance is too low"), "fatal"),
-        *((wire, Raw(status), meaning) for wire in MODELS for status, meaning in BY_STATUS.items()),
-    ],
-)
-def test_the_exam_and_the_critic_read_an_error_alike(tmp_path, wire, reply, meaning):
-    with gateway_to(tmp_path, wire, lambda heard: reply) as to:
-        to.send()
-        result = to.server.critic(wire, retries=1).score(episode(0))
-        tries = to.server.count - 1
-    assert meaning == ("fatal" if to.meter.halt else "outage" if to.meter.ending else "request")
-    assert meaning == ("fatal" if result.summary["stopped"] else "outage" if tries == 2 else "request")
-
-
-@given(st.none() | st.integers(200, 599), st.binary() | JSON)
-def test_any_error_can_be_read(status, body):
-    found = read_error(status, body)
-    assert len(found.message) <= 300 and not (found.fatal and found.blames_request)
-
-
 def slowly(heard):
     time.sleep(0.1)
     return Say("Hi")
@@ -323,22 +201,6 @@ def test_an_agent_earns_no_retry_by_waiting_for_its_own_calls(tmp_path, quits):
     assert meter.ending is None
 
 
-@pytest.mark.parametrize(
-    ("status", "fields", "cause"),
-    [
-        (None, {"code": 499, "status": "CANCELLED"}, "outage"),
-        (None, {"code": 403, "status": "PERMISSION_DENIED"}, "outage"),
-        (None, {"code": 400, "message": "Provider returned error"}, "outage"),
-        (None, {"code": 402, "message": "Insufficient credits"}, "quota"),
-        (None, {"code": 403, "message": "m requires moderation on X."}, "moderation"),
-        (404, {"code": "model_not_found"}, "request"),
-        (400, {"status": "FAILED_PRECONDITION", "message": "The file billing.txt is not ready."}, "request"),
-    ],
-)
-def test_once_the_model_has_answered_an_unclear_error_is_neither_a_score_nor_a_retry(status, fields, cause):
-    assert read_error(status, fields, model_has_answered=True).cause == cause
-
-
 def test_a_server_that_counts_no_tokens_gives_null_and_still_uses_up_a_budget(tmp_path):
     uncounted = Raw(200, {"choices": [{"message": {"content": "Hi"}}]})
     with gateway_to(tmp_path, "openai-chat", lambda heard: uncounted, budget=1e-5) as to:
@@ -365,4 +227,4 @@ def test_a_stream_reads_the_same_wherever_it_is_cut(cuts):
     for at, end in pairwise(bounds):
         listener.feed(stream[at:end])
     said = listener.finish()
-    assert (said.text, said.usage, said.complete) == ("é\u2028", (23, 3, 7, 11), True)
+    assert (said.text, said.usage, said.complete) == ("é\u2028", Usage(23, 3, 7, 11), True)

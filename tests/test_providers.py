@@ -170,3 +170,29 @@ def test_an_effort_that_the_token_limit_would_shrink_is_refused(provider):
 def test_a_reply_that_was_broken_off_is_no_verdict(provider, ending):
     provider.script = lambda heard: Say("No, the rob", ending)
     assert provider.critic(structured=False, retries=0).diagnose(episode(0))[0].outcome == "no_verdict"
+
+
+@pytest.mark.parametrize("structured", [True, False])
+@pytest.mark.parametrize("opening", ["", "<think>"])
+def test_reasoning_is_never_the_answer(provider, structured, opening):
+    critic = provider.critic(structured=structured)
+    provider.script = lambda heard: Say(f'{opening}A draft: {{"score": 0.1}}.\n</think>\n\n{{"score": 0.9}}')
+    assert critic.score(episode(0))[0].score == 0.9
+    provider.script = lambda heard: Say(f'{opening}A draft: {{"score": 0.1}}.\n</think>')
+    assert critic.score(episode(0))[0].outcome == "no_verdict"
+    final = '{"success": true}' if structured else "Yes, it is in the bowl."
+    provider.script = lambda heard: Say(f"{opening}No, wait. Look again.</think>{final}")
+    assert critic.diagnose(episode(0))[0].success is True
+
+
+@pytest.mark.parametrize(
+    ("text", "score"),
+    [
+        ('<think>So {"score": 0.1}, or', None),
+        ('[THINK]{"score": 0.1}[/THINK]{"score": 0.9}', 0.9),
+        ('{"reason": "The sign says </think>.", "score": 0.9}', 0.9),
+    ],
+)
+def test_other_tags_reasoning_that_never_ends_and_a_quoted_tag(provider, text, score):
+    provider.script = lambda heard: Say(text)
+    assert provider.critic().score(episode(0))[0].score == score

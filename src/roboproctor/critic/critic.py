@@ -306,7 +306,7 @@ class Critic:
             own=folder.calls() if folder else (),
             borrowed=chain.from_iterable(CriticFolder(path).calls() for path in _as_list(self.cache)),
             store=store or (lambda call: None),
-            reserve_space=folder.reserve_space if folder and store else lambda: None,
+            note_call=folder.note_call if folder and store else None,
             gives_up=gives_up,
         )
 

@@ -1,31 +1,63 @@
 """Read a provider's error, and decide whose fault it is. The exam's gateway and the critic both ask here.
 
-A provider's fault must never become a score, and a request's own fault must never earn a retry.
+A provider's fault must never become a score, and a request's own fault must never earn a retry. So a request
+is blamed only for what is known to be about it, or has been shown to be: see `ProviderError.certain`.
 """
 
 import json
+import re
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-Cause = Literal["key", "quota", "model", "moderation", "request", "rate_limit", "outage"]
-"""Why a call failed. "model" means that the model or its address cannot be used."""
+LastingCause = Literal["key", "quota", "tier", "account", "model", "network"]
+"""These last until the user acts. "tier" is a rate limit that a single request exceeds, "model" a name or
+an address that cannot be used, and "network" a proxy or a certificate."""
+RequestCause = Literal["moderation", "context", "pictures", "request"]
+"""These are about what was sent. "pictures" means too many of them."""
+Cause = Literal[LastingCause, RequestCause, "rate_limit", "outage"]
 
-_KEY_CODES = {"invalid_api_key", "api_key_invalid"}
-_QUOTA_CODES = {
-    "billing_error",
-    "billing_hard_limit_reached",
-    "credit_balance_exhausted",
-    "enforced_spend_limit_reached",
-    "insufficient_quota",
-    "organization_spend_limit_exceeded",
-    "organization_usage_limit_exceeded",
-    "project_spend_limit_exceeded",
-    "usage_limit_reached",
+_CODES: dict[Cause, set[str]] = {
+    "key": {"invalid_api_key", "api_key_invalid", "authentication_error"},
+    "quota": {
+        "billing_error",
+        "billing_hard_limit_reached",
+        "billing_not_active",
+        "credit_balance_exhausted",
+        "enforced_spend_limit_reached",
+        "insufficient_quota",
+        "organization_spend_limit_exceeded",
+        "organization_usage_limit_exceeded",
+        "project_spend_limit_exceeded",
+        "usage_limit_reached",
+    },
+    "account": {
+        "access_terminated",
+        "account_deactivated",
+        "consumer_suspended",
+        "pup_limited_disabled",
+        "unsupported_country_region_territory",
+    },
+    "moderation": {"content_filter", "content_policy_violation", "cyber_policy"},
+    "context": {"context_length_exceeded", "exceed_context_size_error", "request_too_large"},
 }
 # Only the start of a message counts, since a provider may quote an agent's own words further on.
-_KEY_MESSAGES = ("API key not valid", "API key expired")
-_QUOTA_MESSAGES = ("Your credit balance is too low", "You have reached your specified")
-_REQUEST_WORDS = ("invalid", "context", "policy", "too_large")
+_OPENINGS: dict[Cause, tuple[str, ...]] = {
+    "key": ("API key not valid", "API key expired", "Your API key was reported as leaked"),
+    "quota": ("Your credit balance is too low", "You have reached your specified"),
+    "account": ("This organization has been disabled", "User location is not supported"),
+}
+# These may stand anywhere, since an agent that has them quoted only takes the blame.
+_WORDINGS: dict[Cause, str] = {
+    "moderation": r"requires moderation|flagged as potentially violating|blocked by content filtering",
+    "pictures": r"(at most|only|more than|maximum of|up to|limit of) (\d+|one) image|too much media"
+    r"|(too many|multiple|single) image|number of images",
+    "context": r"prompt is too long|maximum context length|exceeds? (the |its )?(available )?context"
+    r"|input token count.{0,20} exceeds|longer than the maximum model length",
+}
+_RATE_LIMIT_CODES = {"rate_limit_exceeded", "rate_limit_error", "resource_exhausted"}
+_OUTAGE_CODES = {"server_error", "overloaded_error", "server_is_overloaded", "resource_unavailable"}
+_BROKEN_ENDINGS = ("error", "abort", "pup_limited_disabled")
+"""Reasons to finish that mean that the provider failed, and not that the model has said all."""
 
 
 class Rejected(Exception):
@@ -38,11 +70,14 @@ class Outage(Exception):
     Attributes:
         wait: How many seconds the provider asked us to wait, if it said.
         rate_limit: Whether other requests should wait too.
+        may_be_billed: Whether the model may have worked on the request, as when its reply was cut off.
     """
 
-    def __init__(self, cause: str, wait: float | None = None, *, rate_limit: bool = False) -> None:
+    def __init__(
+        self, cause: str, wait: float | None = None, *, rate_limit: bool = False, may_be_billed: bool = False
+    ) -> None:
         super().__init__(cause)
-        self.wait, self.rate_limit = wait, rate_limit
+        self.wait, self.rate_limit, self.may_be_billed = wait, rate_limit, may_be_billed
 
 
 class FatalModelError(Exception):
@@ -56,58 +91,92 @@ class ProviderError:
     Attributes:
         cause: Why it failed.
         message: The provider's own words, on one line and cut short.
+        certain: False if `cause` is a guess, because either the account or the request could bring this
+            about. A 400 or a 404 in words that we do not know is such a case.
     """
 
     cause: Cause
     message: str
+    certain: bool = True
 
     @property
     def fatal(self) -> bool:
         """Whether every later call will fail too."""
-        return self.cause in ("key", "quota", "model")
+        return self.cause in get_args(LastingCause)
 
     @property
     def blames_request(self) -> bool:
         """Whether the provider works, and refused what it was sent."""
-        return self.cause in ("moderation", "request")
+        return self.cause in get_args(RequestCause)
 
 
-def read_error(status: int | None, body: Any, *, model_has_answered: bool = False) -> ProviderError:
+def read_error(status: int | None, body: Any) -> ProviderError:
     """Classify a provider's error, in any of the four wire formats.
 
     Args:
         status: The HTTP status, or None for an error inside a reply that began as a success.
         body: The reply as bytes, text or parsed JSON; or just the error object in it.
-        model_has_answered: Pass True if requests can refer to stored things, such as an earlier response,
-            and the model has answered before. A 403, 404 or 405 is then about what the request referred to.
     """
     error = _unwrapped(body)
     fields = error if isinstance(error, dict) else {}
-    message = " ".join(str(fields.get("message") or error).split())[:300]
-    return ProviderError(_cause(status, fields, message, model_has_answered), message)
+    message = str(fields.get("message") or error)
+    for metadata in _objects(fields.get("metadata")):  # OpenRouter passes on its own provider's words here.
+        message += f": {metadata['raw']}" if metadata.get("raw") else ""
+    message = " ".join(message[:5000].split())
+    codes, number = _codes(fields), status or _status_in(fields)
+    if cause := _known_cause(number, codes, fields, message):
+        return ProviderError(cause, message[:300])
+    return ProviderError(_likely_cause(number, codes), message[:300], certain=False)
 
 
-def _cause(status: int | None, fields: dict[str, Any], message: str, model_has_answered: bool) -> Cause:
-    codes = _codes(fields)
-    number = status or fields.get("code")  # Inside a reply, some servers give the status as the code.
-    if number == 401 or codes & _KEY_CODES or message.startswith(_KEY_MESSAGES):
-        return "key"
-    if number == 402 or codes & _QUOTA_CODES or message.startswith(_QUOTA_MESSAGES):
+def error_in(reply: dict[str, Any]) -> Any:
+    """Return the error that a reply or a streamed event holds in spite of its status, or None."""
+    if reply.get("type") == "error" or reply.get("object") == "error":
+        return reply.get("error") or reply
+    choices = _objects(reply.get("choices") or reply.get("candidates"))
+    for holder in (reply, *_objects(reply.get("response")), *choices):
+        ending = str(holder.get("finish_reason") or holder.get("finishReason")).lower()
+        if holder.get("error"):
+            return holder["error"]
+        if ending in _BROKEN_ENDINGS or holder.get("status") == "failed":
+            ending = ending if ending in _BROKEN_ENDINGS else "failed"
+            return {"code": ending, "message": f"it ended with the reason {ending!r}"}
+    return None
+
+
+def _known_cause(status: int | None, codes: set[str], fields: dict[str, Any], message: str) -> Cause | None:
+    """Return the cause of an error that leaves no doubt about it. A code outranks a type."""
+    if status in (401, 402, 407):
+        return "key" if status == 401 else "quota" if status == 402 else "network"
+    for cause, openings in _OPENINGS.items():
+        if codes & _CODES[cause] or message.startswith(openings):
+            return cause
+    if _has_daily_quota(fields):
         return "quota"
-    unbilled = "failed_precondition" in codes and "billing" in message.lower()
-    if _has_daily_quota(fields) or (unbilled and not model_has_answered):
-        return "quota"
-    if number == 403 and "requires moderation" in message:
-        return "moderation"
-    if "model_not_found" in codes and not model_has_answered:
+    if status == 429 or codes & _RATE_LIMIT_CODES:
+        return "tier" if message.startswith("Request too large") else "rate_limit"
+    for cause, wording in _WORDINGS.items():
+        if codes & _CODES.get(cause, set()) or re.search(wording, message, re.IGNORECASE):
+            return cause
+    if status and status < 400:  # A redirect, which is never followed.
         return "model"
+    if status == 413:
+        return "context"
     if status is None:
-        return "request" if any(word in code for code in codes for word in _REQUEST_WORDS) else "outage"
-    if status < 400 or (status in (403, 404, 405) and not model_has_answered):
-        return "key" if status == 403 else "model"
-    if status == 429:
-        return "rate_limit"
-    return "outage" if status in (408, 409) or status >= 500 else "request"
+        return None if any("invalid" in code for code in codes) and not codes & _OUTAGE_CODES else "outage"
+    return "outage" if status in (408, 409, 424, 425, 499) or status >= 500 else None
+
+
+def _likely_cause(status: int | None, codes: set[str]) -> Cause:
+    if "model_not_found" in codes or status in (404, 405, 410):
+        return "model"
+    return "account" if status in (403, 451) or "failed_precondition" in codes else "request"
+
+
+def _status_in(fields: dict[str, Any]) -> int | None:
+    """Inside a reply, some servers give the status as the code."""
+    code = str(fields.get("code"))
+    return int(code) if re.fullmatch("[45][0-9][0-9]", code) else None
 
 
 def _unwrapped(body: Any) -> Any:

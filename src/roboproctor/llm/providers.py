@@ -1,13 +1,17 @@
 """Hosted models: whose API a name stands for, where it is, and with which key."""
 
+import ipaddress
 import os
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from roboproctor.errors import BadInput
+from roboproctor.llm.efforts import EFFORTS as EFFORTS
+from roboproctor.llm.efforts import check_effort
 
-EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+_CREDENTIAL = re.compile("key|token|secret|auth|password|cookie|sig", re.IGNORECASE)
 
 
 class Provider(NamedTuple):
@@ -25,7 +29,23 @@ class Provider(NamedTuple):
         """The first of its key variables that is set."""
         return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), None)
 
+    @property
+    def headers_variable(self) -> str:
+        """The variable that holds further headers for every call, with "Name: value" on each line."""
+        return f"{self.maker.upper()}_CUSTOM_HEADERS"
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """All the environment variables that say how to reach an account with it."""
+        own = _HEADER_BY_VARIABLE.get(self.maker, {})
+        return (*self.key_variables, self.url_variable, self.headers_variable, *own)
+
+
+_HEADER_BY_VARIABLE = {
+    "openai": {"OPENAI_ORG_ID": "openai-organization", "OPENAI_PROJECT_ID": "openai-project"},
+    "anthropic": {"ANTHROPIC_WORKSPACE_ID": "anthropic-workspace-id"},
+}
+_AZURE_HOSTS = (".azure.com", ".azure-api.net", ".azure.us", ".azure.cn")
 _OPENAI = ("openai", ("OPENAI_API_KEY",), "OPENAI_BASE_URL", "https://api.openai.com/v1")
 _GOOGLE = Provider(
     "google",
@@ -74,8 +94,57 @@ class Endpoint:
         if base_url := base_url or os.environ.get(provider.url_variable) or None:
             _check(base_url)
             if provider.maker != "openai":  # Only OpenAI's clients expect the version in the address.
-                base_url = base_url.rstrip("/").removesuffix("/v1").removesuffix("/v1beta")
+                address, mark, query = base_url.partition("?")
+                base_url = address.rstrip("/").removesuffix("/v1").removesuffix("/v1beta") + mark + query
+        if effort:
+            check_effort(provider.maker, model, effort)
         return cls(provider, model, base_url, effort)
+
+    @property
+    def model_id(self) -> str:
+        """The name that the provider knows. Claude Code's "[1m]", for a long context, is no part of it."""
+        return self.model.removesuffix("[1m]")
+
+    @property
+    def url(self) -> str:
+        """The address below which its paths are, without any query."""
+        return (self.base_url or self.provider.url).partition("?")[0].rstrip("/")
+
+    @property
+    def query(self) -> dict[str, str]:
+        """The query of `base_url`, such as Azure's api-version, which goes with every call."""
+        return dict(parse_qsl(urlsplit(self.base_url or "").query))
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it is on this machine, where no proxy could reach it."""
+        host = urlsplit(self.url).hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_loopback or ipaddress.ip_address(host).is_unspecified
+        except ValueError:
+            return host == "localhost" or host.endswith(".localhost")
+
+    @property
+    def is_azure(self) -> bool:
+        return "api-version" in self.query or (urlsplit(self.url).hostname or "").endswith(_AZURE_HOSTS)
+
+    @property
+    def is_makers_own(self) -> bool:
+        """Whether the model's maker or Azure serves it, and not a server that only speaks their format."""
+        maker = (urlsplit(self.provider.url).hostname or "").partition(".")[2]
+        return self.is_azure or (urlsplit(self.url).hostname or "").endswith(f".{maker}")
+
+    @property
+    def account_headers(self) -> dict[str, str]:
+        """The headers that name the user's account, from this machine's variables, in lower case."""
+        own = _HEADER_BY_VARIABLE.get(self.provider.maker, {})
+        headers = {header: os.environ.get(variable, "").strip() for variable, header in own.items()}
+        if self.is_azure and self.key:
+            headers["api-key"] = self.key
+        for line in os.environ.get(self.provider.headers_variable, "").split("\n"):
+            name, _, value = line.partition(":")
+            headers[name.strip().lower()] = value.strip()
+        return {name: value for name, value in headers.items() if value}
 
     @property
     def public_url(self) -> str | None:
@@ -96,11 +165,22 @@ class Endpoint:
             raise BadInput(f"{self.model} needs a key. Set {variables}.")
         if self.key and not (self.key.isascii() and self.key.isprintable()):
             raise BadInput(f"{variables} holds characters that no key has. Set it again.")
+        for name, value in self.account_headers.items():
+            if not (re.fullmatch(r"[a-z0-9_.-]+", name) and value.isascii() and value.isprintable()):
+                raise BadInput(
+                    f"The account's header {name[:40]!a} cannot be sent. {self.provider.headers_variable} "
+                    'takes "Name: value" on each line, in ASCII.'
+                )
 
     @property
     def secrets(self) -> list[str]:
-        """The key and any password. One of under 8 characters is left out, as it could be any word."""
-        found = (self.key, self.base_url and urlsplit(self.base_url).password)
+        """The key, any password, and any header or query that is named like a credential.
+
+        One of under 8 characters is left out, as it could be any word.
+        """
+        named = (self.account_headers | self.query).items()
+        found = [self.key, self.base_url and urlsplit(self.base_url).password]
+        found += [value.split()[-1] for name, value in named if _CREDENTIAL.search(name) and value.strip()]
         return [secret for secret in found if secret and len(secret) >= 8]
 
     def redacted(self, text: str) -> str:

@@ -1,21 +1,50 @@
 """Reach OpenAI, Anthropic, Gemini and OpenAI-compatible servers, through pydantic-ai."""
 
 import asyncio
+import json
+import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from roboproctor.critic.backends.base import BackendOptions, Reply, Send
 from roboproctor.critic.backends.chat import ChatBackend, ChatRequest
+from roboproctor.critic.questions.yes_no import without_reasoning
 from roboproctor.errors import BadInput
-from roboproctor.llm.prices import Price, Usage, listed_price
+from roboproctor.json_types import Json
+from roboproctor.llm.errors import error_in, read_error
+from roboproctor.llm.network import trusted_certificates
+from roboproctor.llm.prices import Price, Usage, listed_price, reported_charge
 from roboproctor.llm.providers import Endpoint
-from roboproctor.llm.sdk_errors import from_sdk_error
+from roboproctor.llm.sdk_errors import from_provider_error, from_sdk_error
+from roboproctor.llm.warnings import InputWatch, check_served
 
 if TYPE_CHECKING:
+    import httpx2
     from pydantic_ai import ModelResponse
     from pydantic_ai.models import Model as Client
+
+
+@dataclass
+class _RawReply:
+    """A call's reply as it came. The SDKs drop what they do not expect, such as an error inside a success."""
+
+    began_well: bool = False
+    body: Json = field(default_factory=dict)
+
+
+_raw_reply = ContextVar[_RawReply]("raw_reply")
+
+
+async def _keep_raw(response: "httpx2.Response") -> None:
+    raw = _raw_reply.get()
+    raw.began_well = response.is_success
+    with suppress(ValueError, RecursionError):
+        if response.is_success and isinstance(body := json.loads(await response.aread()), dict):
+            raw.body = body
 
 
 class ApiModel(ChatBackend):
@@ -40,6 +69,7 @@ class ApiModel(ChatBackend):
         self.provider, self._effort = endpoint.provider, endpoint.effort
         self._structured, self._timeout = options.structured, options.timeout
         self.free_text = not options.structured
+        self._input_watch = None if endpoint.is_makers_own else InputWatch(endpoint.model)
         self.identity = {
             "model": f"{self.provider.wire}:{endpoint.model}",
             "base_url": endpoint.public_url,
@@ -56,14 +86,41 @@ class ApiModel(ChatBackend):
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Send[ChatRequest]]:
-        self.endpoint.require_key()
-        from pydantic_ai.models import infer_model
+        endpoint = self.endpoint
+        endpoint.require_key()
+        import httpx2
         from pydantic_ai.providers import infer_provider_class
 
-        maker: Any = infer_provider_class(self.provider.maker)
-        provider = maker(api_key=self.endpoint.key or "no-key", base_url=self.endpoint.base_url)
-        async with infer_model(self.identity["model"], lambda _: provider) as client:
+        async def add_account(request: httpx2.Request) -> None:
+            request.headers.update(endpoint.account_headers)
+            if endpoint.query:
+                request.url = request.url.copy_merge_params(endpoint.query)
+
+        async with httpx2.AsyncClient(
+            timeout=self._timeout,
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=None),
+            verify=trusted_certificates(endpoint) or True,
+            trust_env=not endpoint.is_local,  # Or a proxy would be asked for this machine's own ports.
+            event_hooks={"request": [add_account], "response": [_keep_raw]},
+        ) as http:
+            maker: Any = infer_provider_class(self.provider.maker)
+            url = endpoint.url if endpoint.base_url else None
+            client = self._client(maker(api_key=endpoint.key or "no-key", base_url=url, http_client=http))
             yield partial(self._send, client, self._settings(client))
+
+    def _client(self, provider: Any) -> "Client":
+        from pydantic_ai.models import infer_model
+        from pydantic_ai.models.openai import OpenAIChatModel
+        from pydantic_ai.profiles.openai import OpenAIModelProfile
+
+        endpoint = self.endpoint
+        client = infer_model(f"{self.provider.wire}:{endpoint.model_id}", lambda _: provider)
+        # Other servers may ignore the newer name for the limit, and OpenAI's own models refuse the older.
+        is_openais = endpoint.is_makers_own or re.match(r"gpt-\d|o\d", endpoint.model)
+        if self.provider.wire != "openai-chat" or is_openais:
+            return client
+        older_name = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False)
+        return OpenAIChatModel(endpoint.model_id, provider=provider, profile=older_name)
 
     def _settings(self, client: "Client") -> dict[str, Any]:
         """Return pydantic-ai's settings for each call, or refuse an effort that the model would not heed."""
@@ -103,6 +160,7 @@ class ApiModel(ChatBackend):
         if self._structured and client.profile.get("supports_json_schema_output"):
             schema = OutputObjectDefinition(request.form.schema, name="answer", strict=True)
             output = ModelRequestParameters(output_mode="native", output_object=schema)
+        _raw_reply.set(raw := _RawReply())
         try:
             async with asyncio.timeout(self._timeout):
                 response = await model_request(
@@ -112,13 +170,34 @@ class ApiModel(ChatBackend):
                     model_request_parameters=output,
                 )
         except Exception as error:  # A server's junk can surface as any error of the SDK that parses it.
-            raise from_sdk_error(error, self.endpoint, self._timeout) from None
-        return self._reply(response)
+            fault = self._error_inside(raw) or from_sdk_error(
+                error, self.endpoint, self._timeout, raw.began_well
+            )
+            raise fault from None
+        if fault_inside := self._error_inside(raw):
+            raise fault_inside
+        reply = self._reply(response, raw.body)
+        check_served(self.endpoint.model_id, reply.served_by)
+        if reply.usage and self._input_watch:
+            self._input_watch.see(self.estimate(request).input_tokens, reply.usage.input_tokens)
+        return reply
 
-    def _reply(self, response: "ModelResponse") -> Reply:
+    def _error_inside(self, raw: _RawReply) -> Exception | None:
+        if not (found := error_in(raw.body)):
+            return None
+        error = read_error(None, found)
+        return from_provider_error(error, error.message, self.endpoint, billed="usage" in raw.body)
+
+    def _reply(self, response: "ModelResponse", body: Json) -> Reply:
         used, text = response.usage, response.text or ""
-        usage = Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens)
+        match body:
+            case {"choices": [{"message": {"content": str(text)}}, *_]}:
+                pass  # As it came, since the client takes reasoning that never ends for an answer.
         problem = None if text.strip() else "the model gave an empty reply"
+        if not (text := without_reasoning(text)):
+            problem = problem or "the reply has only reasoning, and no answer"
+        counts = used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens
+        usage = Usage(*counts, charged_usd=reported_charge(body.get("usage")))
         if response.finish_reason == "length":
             problem = (
                 f"the reply was cut off at {self.max_tokens} tokens; raise --max-tokens or lower --effort"
@@ -130,6 +209,5 @@ class ApiModel(ChatBackend):
             ending := (response.provider_details or {}).get("finish_reason")
         ):
             problem = problem if str(ending).startswith("eos") else f"the reply was broken off ({ending})"
-        return Reply(
-            self.endpoint.redacted(text), usage if any(usage) else None, problem, response.model_name
-        )
+        served_by = response.model_name and self.endpoint.redacted(response.model_name)
+        return Reply(self.endpoint.redacted(text), usage if any(usage) else None, problem, served_by)

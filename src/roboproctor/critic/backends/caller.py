@@ -16,12 +16,13 @@ from roboproctor.critic.questions.query import Answer, NoVerdict, Query
 from roboproctor.critic.store.folder import ModelCall
 from roboproctor.llm.budget import Budget
 from roboproctor.llm.errors import FatalModelError, Outage, Rejected
-from roboproctor.llm.prices import Price, Usage
+from roboproctor.llm.prices import Price, Usage, cost_of
 
 ERRORS_IN_A_ROW = 5
 UNUSABLE_REPLIES_IN_A_ROW = 12
 FIRST_WAIT, LONGEST_WAIT, LONGEST_WAIT_ASKED = 0.5, 30.0, 300.0
 MAX_REPLY_LENGTH = 200_000
+CUT_OFF = "the command was stopped before the reply came"
 
 
 class Caller:
@@ -32,7 +33,7 @@ class Caller:
         own: Calls that the output folder holds already.
         borrowed: Calls from other folders. Those that are used are stored again, at no cost.
         store: Called with each call to keep.
-        reserve_space: Called before each call. It raises OSError if the reply could not be stored.
+        note_call: `CriticFolder.note_call`, if the calls are stored in a folder.
         gives_up: Whether many failures in a row stop it. A training run must outlast an outage.
 
     Attributes:
@@ -53,14 +54,14 @@ class Caller:
         own: Iterable[ModelCall],
         borrowed: Iterable[ModelCall],
         store: Callable[[ModelCall], None],
-        reserve_space: Callable[[], None],
+        note_call: Callable[[ModelCall], Callable[[], None]] | None,
         gives_up: bool = True,
     ) -> None:
         self.backend, self.jobs, self.price, self._gives_up = backend, jobs, price, gives_up
         self.made: list[ModelCall] = []
         self.reused = 0
         self.stopped: str | None = None
-        self._retries, self._store, self._reserve_space = retries, store, reserve_space
+        self._retries, self._store, self._note_call = retries, store, note_call
         self._borrowed = {call.request: call for call in borrowed if not call.problem}
         self._answered: dict[str, ModelCall] = {}
         self._known_bad: set[str] = set()
@@ -110,9 +111,11 @@ class Caller:
                 )
                 self._store(self._answered[key])
             if call := self._answered.get(key):
-                self.reused += 1
-                used.append(call)
-                return request.read(call.text or "")
+                with suppress(NoVerdict):  # An earlier release may have taken reasoning for an answer.
+                    answer = request.read(call.text or "")
+                    self.reused += 1
+                    used.append(call)
+                    return answer
             async with self._slots:
                 return await self._call_model(episode, request, used)
 
@@ -170,40 +173,48 @@ class Caller:
     async def _call_once(self, episode: str, request: Request) -> ModelCall:
         async with self._connecting:
             self._send = self._send or await self._connection.enter_async_context(self.backend.connect())
-        estimate = self.price(self.backend.estimate(request)) if self._budget and self.price else 0.0
+        estimate = self.price(self.backend.estimate(request)) if self.price else 0.0
         async with self._budget.reserve(estimate) if self._budget else nullcontext():
             if self.stopped:
                 raise NoVerdict(f"not asked: {self.stopped}")
+            call = ModelCall(request=request.key, episode=episode, at=time.time(), seconds=0.0)
+            if_cut_off = replace(call, problem=CUT_OFF, outage=True, estimated_usd=estimate or None)
             try:
-                self._reserve_space()
+                settled = self._note_call(if_cut_off) if self._note_call else lambda: None
             except OSError as error:
                 raise FatalModelError(f"a reply could not be stored ({error})") from None
-            began = time.time()
             try:
                 reply = await self._send(request)
-            except (Outage, Rejected, FatalModelError) as error:
-                self._log(episode, request, began, problem=str(error), outage=not isinstance(error, Rejected))
+            except asyncio.CancelledError:
+                self._log(if_cut_off, settled)
                 raise
-            cost = self.price(reply.usage) if self.price and reply.usage else None
-            if self._budget:
-                self._budget.charge(estimate if cost is None else cost)
-        return self._log(
-            episode,
-            request,
-            began,
-            text=reply.text[:MAX_REPLY_LENGTH],
-            problem=_problem(reply, request),
-            served_by=reply.served_by,
-            cost_usd=cost,
-            estimated_usd=estimate if cost is None and estimate else None,
-            **(reply.usage._asdict() if reply.usage else {}),
-        )
+            except (Outage, Rejected, FatalModelError) as error:
+                billed = estimate if isinstance(error, Outage) and error.may_be_billed else None
+                outage = not isinstance(error, Rejected)
+                self._log(
+                    replace(call, problem=str(error), outage=outage, estimated_usd=billed or None), settled
+                )
+                raise
+            cost = cost_of(reply.usage, self.price) if reply.usage else None
+            answered = replace(
+                call,
+                text=reply.text[:MAX_REPLY_LENGTH],
+                problem=_problem(reply, request),
+                served_by=reply.served_by,
+                cost_usd=cost,
+                estimated_usd=estimate if cost is None and estimate else None,
+                **(reply.usage.tokens() if reply.usage else {}),
+            )
+            return self._log(answered, settled)
 
-    def _log(self, episode: str, request: Request, began: float, **facts: object) -> ModelCall:
-        seconds = round(time.time() - began, 3)
-        call = replace(ModelCall(request=request.key, episode=episode, at=began, seconds=seconds), **facts)
+    def _log(self, call: ModelCall, settled: Callable[[], None]) -> ModelCall:
+        """Charge the budget for a call that has ended, and store it."""
+        call = replace(call, seconds=round(time.time() - call.at, 3))
+        if self._budget and (call.text is not None or call.estimated_usd):
+            self._budget.charge(call.cost_usd or call.estimated_usd or 0.0)
         self._store(call)
         self.made.append(call)
+        settled()
         return call
 
     def _stop(self, cause: str) -> None:

@@ -76,6 +76,10 @@ class Form:
 
     def read(self, text: str) -> Answer[Any]:
         """Return the answer in a reply, or raise `NoVerdict`. Nothing is clamped or guessed."""
+        if (answer := yes_no.without_reasoning(text)) != text.strip():
+            if not answer:
+                raise NoVerdict("the reply has only reasoning, and no answer")
+            text = answer
         fields = yes_no.json_object(text) or {}
         if self.field not in fields:
             if self.free_text and (reading := yes_no.lenient(text)):

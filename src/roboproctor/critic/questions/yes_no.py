@@ -3,14 +3,34 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 YesNo = tuple[bool, str] | None
 
+_REASONING_BEGINS = re.compile(
+    r"<(?:\w+:)?(?:think|thinking|thought|reasoning)>|\[THINK]|◁think▷", re.IGNORECASE
+)
+_REASONING_ENDS = re.compile(
+    r"</(?:\w+:)?(?:think|thinking|thought|reasoning)>|\[/THINK]|◁/think▷|<\|channel\|>final<\|message\|>",
+    re.IGNORECASE,
+)
 _LEAD = re.compile(
     r"[\W_]{0,20}(?:(?:final answer|answer|verdict|success)[\W_]{1,20})?(yes|no)[*_\"'`\]”’]{0,9}"  # noqa: RUF001
     r"[ \t]{0,9}(?:$|[,.:;!\n(，。–—]|- )(.*)",  # noqa: RUF001
     re.IGNORECASE | re.DOTALL,
 )
+
+
+def without_reasoning(text: str) -> str:
+    """Return what follows a model's reasoning, which is "" if that never ends.
+
+    A server with no reasoning parser leaves it in the text, and the opening tag may be in the prompt.
+    """
+    with suppress(ValueError, RecursionError):
+        json.loads(text)
+        return text.strip()  # Any tag in it is quoted.
+    text = _REASONING_ENDS.split(text)[-1]
+    return _REASONING_BEGINS.split(text)[0].strip()
 
 
 def strict(text: str) -> YesNo:

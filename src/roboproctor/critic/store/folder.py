@@ -4,7 +4,8 @@ import itertools
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -23,6 +24,7 @@ from roboproctor.host.storage import (
     write_atomically,
     write_json,
 )
+from roboproctor.llm.in_flight import CallsInFlight, new_call_id
 from roboproctor.tables import read_table
 
 log = logging.getLogger(__name__)
@@ -68,7 +70,8 @@ class ModelCall(Struct, frozen=True, kw_only=True):
         problem: Why it gave no answer.
         outage: Whether the fault lay with the provider or the account, and not with this request.
         served_by: The exact model that answered, where that is known.
-        estimated_usd: What was charged to the budget, where the server gave no token counts.
+        estimated_usd: What was charged to the budget, where the server gave no token counts, or the reply
+            was cut off.
     """
 
     request: str
@@ -150,14 +153,37 @@ class CriticFolder:
             if not self.has_verdicts:
                 write_json(self.path / TERMS, terms)
             (self.path / REPLIES).touch()
+            self._settle_calls_in_flight()
             try:
                 yield lambda call: append_line(self.path / REPLIES, msgspec.json.encode(call).decode())
             finally:
                 os.truncate(self.path / REPLIES, (self.path / REPLIES).stat().st_size)  # Frees the reserve.
 
-    def reserve_space(self) -> None:
-        """Reserve disk space for the replies in flight, so that none is lost, or raise OSError."""
+    def note_call(self, if_cut_off: ModelCall) -> Callable[[], None]:
+        """Get ready for a call, and return the function to call once it is stored.
+
+        Disk space is reserved, so that its reply cannot be lost. If the command is killed first, the next
+        one stores `if_cut_off` in its place, so that it counts as spent.
+
+        Raises:
+            OSError: If the disk is full.
+        """
         reserve_space(self.path / REPLIES, RESERVED_BYTES)
+        in_flight, call = CallsInFlight(self.path), new_call_id()
+        in_flight.begin(call, msgspec.json.encode(if_cut_off).decode())
+        return partial(in_flight.end, call)
+
+    def _settle_calls_in_flight(self) -> None:
+        """Store the calls that a killed command left in flight, unless it had stored them already."""
+        in_flight = CallsInFlight(self.path)
+        left = list(in_flight.left())
+        stored = {(call.request, call.at) for call in self.calls()} if left else set()
+        for call_id, line in left:
+            with suppress(msgspec.DecodeError, RecursionError):
+                call = msgspec.json.decode(line or "", type=ModelCall)
+                if line and (call.request, call.at) not in stored:
+                    append_line(self.path / REPLIES, line)
+            in_flight.end(call_id)
 
     def _archive_verdicts(self, why: str) -> None:
         """Move the verdicts, and what was derived from them, to a new folder under earlier/."""

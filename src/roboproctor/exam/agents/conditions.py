@@ -11,6 +11,7 @@ from roboproctor.exam.gateway.run_budget import RunBudget
 from roboproctor.exam.sandbox import local_packages
 from roboproctor.exam.sandbox.examinee_python import local_sources
 from roboproctor.exam.sandbox.isolation import Limits
+from roboproctor.llm.network import trusted_certificates
 from roboproctor.llm.prices import Price, listed_price, no_price, stated_price
 from roboproctor.llm.providers import EFFORTS, PROVIDERS, Endpoint
 
@@ -31,6 +32,8 @@ class Conditions:
         prices: Each is "IN,OUT[,CACHED[,WRITE]]" for every model, or has "MODEL=" before that for one.
         attempt_budget: The most dollars that one attempt may spend.
         run_budget: What the whole run has spent, and may spend.
+        check_access: Whether an agent is refused at once if it could not reach its model. A run that may
+            have nothing left to sit needs no key.
         files: The content of each file that an agent was made from, by its path as it was given.
             `AgentRequest.read_file` fills it.
     """
@@ -45,6 +48,7 @@ class Conditions:
     prices: Sequence[str] = ()
     attempt_budget: float | None = None
     run_budget: RunBudget | None = None
+    check_access: bool = False
     files: dict[str, bytes] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
@@ -164,6 +168,11 @@ class ModelConnection:
             "attempt_budget": self.attempt_budget,
             **where,
         }
+
+    def require_access(self) -> None:
+        """Raise `BadInput` if the key is missing, or a header or certificate is unusable. No call is made."""
+        self.endpoint.require_key()
+        trusted_certificates(self.endpoint)
 
     def open(self, context: AttemptContext) -> "Gateway":
         """Make the gateway for one attempt. It does not listen until its `serve` is called."""

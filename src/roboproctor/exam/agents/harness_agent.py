@@ -30,7 +30,9 @@ class HarnessAgent(Program):
     grace_seconds = 10.0  # For its last call to the model.
 
     def __init__(self, request: AgentRequest, harness: Harness) -> None:
-        self._harness, self._model = harness, _connect_harness(harness, request)
+        self._harness, self._model = harness, connect_harness(harness, request.argument, request.conditions)
+        if request.conditions.check_access:
+            self._model.require_access()
         self._install = harness.require()
         endpoint = self._model.endpoint
         name = f"{harness.name}:{endpoint.model}{f'@{endpoint.effort}' if endpoint.effort else ''}"
@@ -58,7 +60,7 @@ class HarnessAgent(Program):
         exit_, meter = super()._conclude(exit_, gateway, context), gateway.meter
         if meter.calls or meter.unmetered or exit_.fault:
             return exit_
-        cause = meter.last_refusal or last_line(context.output.read_bytes())
+        cause = last_line(context.output.read_bytes())
         return replace(
             exit_,
             ended_by="harness",
@@ -66,11 +68,11 @@ class HarnessAgent(Program):
         )
 
 
-def _connect_harness(harness: Harness, request: AgentRequest) -> ModelConnection:
+def connect_harness(harness: Harness, own_model: str, conditions: Conditions) -> ModelConnection:
     """Connect to the model that follows the harness's name, or else to that of `-m`."""
-    if not (model := request.argument or request.conditions.model):
+    if not (model := own_model or conditions.model):
         raise BadInput(f"{harness.name} needs a model. Use -a {harness.name}:MODEL, or -m MODEL.")
-    connection = request.conditions.connect(model, harness.wires[0] if len(harness.wires) == 1 else None)
+    connection = conditions.connect(model, harness.wires[0] if len(harness.wires) == 1 else None)
     if connection.endpoint.provider.wire not in harness.wires:
         raise BadInput(
             f"{harness.name} speaks only {' and '.join(harness.wires)}, so it cannot use {model}. "

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from roboproctor.errors import BadInput, HostError
 from roboproctor.exam.agents.conditions import Conditions, ModelConnection
 from roboproctor.exam.agents.request import AgentRequest
-from roboproctor.exam.attempt.agent import Agent, AttemptContext, Exit, RunningAgent
+from roboproctor.exam.attempt.agent import FAULTS, Agent, AttemptContext, Exit, RunningAgent
 from roboproctor.exam.sandbox.examinee_python import (
     added_packages,
     examinee_python,
@@ -92,6 +92,8 @@ class Program(Agent):
         _check_arguments(command, files, packages, variables)
         self.name, self.sandbox, self.isolation = name or request.spec, request.sandbox, request.sandbox.name
         self.connection = self._connect(conditions)
+        if self.connection and conditions.check_access:
+            self.connection.require_access()
         self._conditions, self._command, self._variables = conditions, list(command), dict(variables)
         self._files = {
             path: given if isinstance(given, bytes) else request.read_file(given)
@@ -113,9 +115,9 @@ class Program(Agent):
         }
 
     def prepare(self, entry: Entry, setting: Setting) -> None:
-        added_packages(self._python(entry, "practice" in setting.allowed))
         if self.connection:
-            self.connection.endpoint.require_key()
+            self.connection.require_access()
+        added_packages(self._python(entry, "practice" in setting.allowed))
 
     def stop_reason(self) -> str | None:
         return self.connection.run_budget.shortfall if self.connection else None
@@ -215,6 +217,7 @@ class Program(Agent):
         record_fields = {
             **exit_.record_fields,
             **meter.totals(),
+            **meter.notes(),
             **({"effort": efforts[0][0]} if efforts else {}),
         }
         if exit_.ended_by or not (ending := meter.ending):
@@ -223,7 +226,8 @@ class Program(Agent):
             exit_,
             record_fields=record_fields,
             ended_by=ending.cause,
-            fault=None if ending.cause == "budget" else ending.reason,
+            fault=ending.reason if ending.cause in FAULTS else None,
+            fault_at=meter.fault_at,
         )
 
 

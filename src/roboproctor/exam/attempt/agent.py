@@ -52,7 +52,7 @@ class Exit:
     Attributes:
         code: Its exit status, or None if it had to be stopped.
         ended_by: What ended it, if it did not end by itself: "memory_limit", "process_limit", "time_limit",
-            "budget", or one of `FAULTS`.
+            "budget", "context", "safety_filter", or one of `FAULTS`.
         fault: For one of `FAULTS`, the reason in words.
         record_fields: Fields of the record, such as its tokens.
         crowded_at: Each time at which it had more threads ready to run than the host has cores. This and
@@ -60,6 +60,7 @@ class Exit:
         may_stop_from: The time from which it may have paused its own processes. By default that can
             never be ruled out.
         reprioritised_at: The time at which it first changed the priority or the cores of its own processes.
+        fault_at: When `fault` began, on the monotonic clock.
     """
 
     code: int | None = None
@@ -69,6 +70,7 @@ class Exit:
     crowded_at: Sequence[float] = ()
     may_stop_from: float = -math.inf
     reprioritised_at: float = math.inf
+    fault_at: float = math.inf
 
 
 class RunningAgent(ABC):

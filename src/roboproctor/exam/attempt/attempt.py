@@ -199,7 +199,8 @@ def _run_agent(
         ended_first = monitor.wait([worker, running], attempt.time_limit)
         ended = time.monotonic()
         worker.send(EndAttempt("exit" if ended_first is running else "time_limit"))
-        cause = worker.receive(AttemptEnded).cause
+        end = worker.receive(AttemptEnded)
+        cause = end.cause
         simulator_hung = cause == "time_limit" and time.monotonic() - ended > STALL
         if cause != "time_limit":
             first_ready([running], attempt.agent.grace_seconds)
@@ -210,6 +211,7 @@ def _run_agent(
         began=began,
         seconds=ended - began,
         cause=cause,
+        robot_stopped_at=end.at,
         exit=exit_,
         simulator_hung=simulator_hung,
         monitor=monitor,

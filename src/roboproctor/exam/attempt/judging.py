@@ -31,6 +31,7 @@ class AgentOutcome:
         began: When its time limit began to run, on the monotonic clock.
         seconds: How long it had until the attempt ended.
         cause: Why the session ended, such as "finish" or "time_limit".
+        robot_stopped_at: When it did, on the monotonic clock.
         exit: How its processes stopped.
         simulator_hung: Whether the time ran out, and the worker then was too slow to stop the robot.
         monitor: What was seen of the time that the host took.
@@ -40,6 +41,7 @@ class AgentOutcome:
     began: float
     seconds: float
     cause: str
+    robot_stopped_at: float
     exit: Exit
     simulator_hung: bool
     monitor: StallMonitor
@@ -137,7 +139,11 @@ def _ended_by(agent: AgentOutcome, realtime: bool) -> str:
     """Return the session's cause, or else the limit or fault that was behind it."""
     # An agent that waits on a failing provider may well be stopped by a clock, and not exit.
     stopped_by_a_clock = agent.cause == "time_limit" or (agent.cause == "horizon" and realtime)
-    if agent.exit.ended_by and (agent.cause == "exit" or (stopped_by_a_clock and agent.exit.fault)):
+    # One that has lost its model may also give up in good order, by calling `finish` or using up its steps.
+    gave_up = agent.exit.fault_at < agent.robot_stopped_at and agent.cause != "diverged"
+    if agent.exit.ended_by and (
+        agent.cause == "exit" or (agent.exit.fault and (stopped_by_a_clock or gave_up))
+    ):
         return agent.exit.ended_by
     return agent.cause
 

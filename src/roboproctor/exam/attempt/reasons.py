@@ -9,6 +9,8 @@ ENDINGS = {
     "horizon": "the steps ran out",
     "time_limit": "the time ran out",
     "budget": "the attempt's budget ran out",
+    "context": "the model's context was full",
+    "safety_filter": "the provider's safety filter stopped the model",
     "memory_limit": "the agent went over its memory limit",
     "process_limit": "the agent went over its process limit",
 }

@@ -133,8 +133,9 @@ class Record(Struct, frozen=True, kw_only=True):
         asked_effort: The reasoning effort that was asked for.
         memory_limit: The agent's limit on memory, in megabytes.
         process_limit: Its limit on processes and threads.
-        ended_by: "finish", "exit", "horizon", "time_limit", "memory_limit", "process_limit", "budget" or
-            "diverged"; or, with no verdict, "provider", "harness" or "run_budget".
+        ended_by: "finish", "exit", "horizon", "time_limit", "memory_limit", "process_limit", "budget",
+            "context", "safety_filter" or "diverged"; or, with no verdict, "provider", "harness" or
+            "run_budget".
         exit_code: The agent's exit status, or None if it had to be stopped.
         claim: What the agent passed to `finish`.
         stages: How each of the task's stages went, in order.
@@ -167,6 +168,9 @@ class Record(Struct, frozen=True, kw_only=True):
         cache_write_tokens: Input tokens that were written to that cache.
         model_calls: How many calls went to the model.
         unmetered_calls: How many of them reported no usage.
+        served_models: How many of them each model answered, by the name that its replies gave.
+        last_refusal: What the provider last said of a request that it would not take.
+        lasting_fault: Whether the provider failed in a way that lasts until the user acts.
     """
 
     format: int = FORMAT
@@ -243,6 +247,9 @@ class Record(Struct, frozen=True, kw_only=True):
     cache_write_tokens: int | None = None
     model_calls: int | None = None
     unmetered_calls: int | None = None
+    served_models: dict[str, int] = {}
+    last_refusal: str | None = None
+    lasting_fault: bool = False
 
     def __post_init__(self) -> None:
         if self.exam_version == 1 and self.reason == BLOW_UP:  # Those records say it only in words.

@@ -5,6 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from roboproctor.exam.gateway.wires.wire import ParsedReply, Wire
+from roboproctor.json_types import Json
+from roboproctor.llm.errors import error_in
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 """What reading JSON of an unexpected shape raises."""
@@ -49,6 +51,16 @@ class ReplyParser:
             events = json.loads(text)
         for event in events if isinstance(events, list) else [events]:
             # Apart, so that odd content cannot hide a cost.
-            for read in (self._wire.read_usage, self._wire.read_content):
+            for read in (_read_error, self._wire.read_usage, self._wire.read_content, _read_model):
                 with suppress(*MALFORMED):
                     read(event, self.parsed)
+
+
+def _read_error(event: Json, parsed: ParsedReply) -> None:
+    parsed.error = parsed.error or error_in(event)
+
+
+def _read_model(event: Json, parsed: ParsedReply) -> None:
+    holder = event.get("response") or event.get("message") or event
+    if isinstance(name := holder.get("model") or holder.get("modelVersion"), str):
+        parsed.model = "".join(filter(str.isprintable, name[:100]))

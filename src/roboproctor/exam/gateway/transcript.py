@@ -64,7 +64,7 @@ class Transcript:
         step = self._add(
             "agent", parsed.text if keep else "", at, asked_at=round(asked_at - self._epoch, 4), **extra
         )
-        step |= {"llm_call_count": 1, "reasoning_effort": effort and str(effort)}
+        step |= {"llm_call_count": 1, "reasoning_effort": effort and str(effort), "model_name": parsed.model}
         if keep:
             self._size += len(parsed.text) + len(parsed.reasoning)
             step["reasoning_content"] = parsed.reasoning or None
@@ -83,11 +83,11 @@ class Transcript:
                 "extra": {"cache_creation_input_tokens": used.cache_write_tokens},
             }
 
-    def note(self, text: str, at: float) -> None:
-        """Add a remark of the gateway's own, such as an error from the provider."""
+    def note(self, text: str, at: float, *, voids_reply: bool = False) -> None:
+        """Add a remark of the gateway's own. `voids_reply` means that a reply before it counts as no call."""
         if self._size <= MAX_BYTES:
             self._size += len(text) + 200
-            self._add("system", text, at, gateway=True)
+            self._add("system", text, at, gateway=True, voids_reply=voids_reply)
 
     def write(self, agent: Json, totals: Json, redacted: Callable[[str], str]) -> None:
         """Write the file. `totals` come from the meter, and `redacted` strikes secrets from the text."""

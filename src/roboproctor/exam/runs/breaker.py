@@ -13,9 +13,9 @@ FAULTS_IN_A_ROW = 3
 
 
 class CircuitBreaker:
-    """Trips when a run's budget is spent, or an agent's attempts keep ending in faults. Threads share one.
+    """Trips when a run's budget is spent, a provider's fault will last, or attempts keep ending in faults.
 
-    It stops all agents, so that they are still compared on the same scenes.
+    It stops all agents, so that they are still compared on the same scenes. Threads share one.
     """
 
     def __init__(self) -> None:
@@ -34,7 +34,7 @@ class CircuitBreaker:
         """Take account of a finished attempt, which may trip the breaker."""
         with self._lock:
             self._streaks[record.agent] = self._streaks[record.agent] + 1 if record.ended_by in FAULTS else 0
-            if record.ended_by == "run_budget":
+            if record.ended_by == "run_budget" or (record.lasting_fault and record.ended_by == "provider"):
                 self._stop(record.reason)
             elif self._streaks[record.agent] >= FAULTS_IN_A_ROW:
                 self._stop(

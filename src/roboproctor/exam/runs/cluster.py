@@ -149,7 +149,7 @@ class Cluster(Host):
             while not self.closed:
                 self._run_budget.reserve_space()
                 if payment := node.call(Node.exchange, self._run_budget.budget.spent).result():
-                    self._run_budget.pay(payment)
+                    self._run_budget.enter(payment)
         except (RayError, OSError) as error:
             self._retire(node, error)
 
@@ -229,14 +229,13 @@ class Cluster(Host):
 
 
 def _provider_variables(attempts: Sequence[Attempt]) -> dict[str, str]:
-    """Collect the driver's keys and addresses for the providers that these attempts' agents use."""
+    """Collect the driver's keys, accounts and addresses for the providers that these attempts' agents use."""
     variables: dict[str, str] = {}
     for agent in {attempt.agent for attempt in attempts}:
         if isinstance(agent, Program | PlugInAgent) and agent.connection:
             endpoint = agent.connection.endpoint
             endpoint.require_key()
-            names = (*endpoint.provider.key_variables, endpoint.provider.url_variable)
-            variables |= {name: os.environ.get(name, "") for name in names}
+            variables |= {name: os.environ.get(name, "") for name in endpoint.provider.variables}
     return variables
 
 

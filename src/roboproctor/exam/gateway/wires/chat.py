@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from roboproctor.exam.gateway.wires.wire import (
+    SAMPLE_TOOL,
     Item,
     ParsedReply,
     Route,
+    Sample,
     ToolCall,
     Wire,
     keep_tools,
@@ -14,7 +16,7 @@ from roboproctor.exam.gateway.wires.wire import (
     sum_of,
 )
 from roboproctor.json_types import Json
-from roboproctor.llm.prices import Usage
+from roboproctor.llm.prices import Usage, reported_charge
 
 
 class Chat(Wire):
@@ -43,6 +45,19 @@ class Chat(Wire):
             body["stream_options"] = (body.get("stream_options") or {}) | {"include_usage": True}
         return keep_tools(body, lambda tool: tool.get("type") in ("function", "custom"))
 
+    def sample(self, sample: Sample, model: str) -> tuple[Route, Json]:
+        picture = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{sample.picture}"}}
+        content = [{"type": "text", "text": sample.text}, picture] if sample.png else sample.text
+        body: Json = {"messages": [{"role": "user", "content": content}], "stream": sample.stream}
+        if sample.tool:
+            body["tools"] = [
+                {"type": "function", "function": {"name": SAMPLE_TOOL, "parameters": sample.tool}}
+            ]
+        if sample.schema:
+            schema = {"name": "answer", "strict": True, "schema": sample.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return Route("/chat/completions"), body
+
     def effort(self, body: Json) -> Any:
         return body.get("reasoning_effort")
 
@@ -59,9 +74,15 @@ class Chat(Wire):
         if usage := event.get("usage"):
             details = usage.get("prompt_tokens_details")
             cache = sum_of(details, "cached_tokens"), sum_of(details, "cache_write_tokens")
-            parsed.usage = Usage(sum_of(usage, "prompt_tokens"), sum_of(usage, "completion_tokens"), *cache)
+            parsed.usage = Usage(
+                sum_of(usage, "prompt_tokens"),
+                sum_of(usage, "completion_tokens"),
+                *cache,
+                charged_usd=reported_charge(usage),
+            )
         parsed.complete |= any(c.get("finish_reason") or "message" in c for c in event.get("choices") or [])
-        parsed.error = parsed.error or event.get("error")
+        if any(choice.get("finish_reason") == "content_filter" for choice in event.get("choices") or []):
+            parsed.ending = "safety_filter"
 
     def read_content(self, event: Json, parsed: ParsedReply) -> None:
         for choice in (event.get("choices") or [])[:1]:

@@ -6,12 +6,23 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from roboproctor.exam.gateway.wires.wire import InlineImage, Item, ParsedReply, Route, ToolCall, Wire, sum_of
+from roboproctor.exam.gateway.wires.wire import (
+    SAMPLE_TOOL,
+    InlineImage,
+    Item,
+    ParsedReply,
+    Route,
+    Sample,
+    ToolCall,
+    Wire,
+    sum_of,
+)
 from roboproctor.json_types import Json
 from roboproctor.llm.prices import Usage
 
-_PATH = re.compile(r"/(v1|v1beta)/models/[^:]+:(generateContent|streamGenerateContent|countTokens)")
+_PATH = re.compile(r"/(v1|v1beta)/models/([^:]+):(generateContent|streamGenerateContent|countTokens)")
 _FUNCTIONS = ("functionDeclarations", "function_declarations")
+_FILTERS = ("SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "RECITATION", "IMAGE_SAFETY", "ESCALATION")
 
 
 def _get(holder: Json, camel: str) -> Any:
@@ -27,9 +38,17 @@ class Google(Wire):
         if not (found := _PATH.fullmatch(path)):
             return None
         stream = "?alt=sse" if "alt=sse" in query else ""
+        version, asked, method = found.groups()
         return Route(
-            f"/{found[1]}/models/{quote(model, safe='')}:{found[2]}{stream}", found[2] != "countTokens"
+            f"/{version}/models/{quote(model, safe='')}:{method}{stream}",
+            generates=method != "countTokens",
+            for_helper="flash" in asked and not asked.startswith(model),
         )
+
+    def drop_helper_limits(self, body: Json) -> None:
+        config = _get(body, "generationConfig")
+        for name in ("thinkingConfig", "thinking_config", "maxOutputTokens", "max_output_tokens"):
+            config.pop(name, None)
 
     def authorise(self, key: str) -> dict[str, str]:
         return {"x-goog-api-key": key}
@@ -40,18 +59,36 @@ class Google(Wire):
             thoughts = {"includeThoughts": bool(_get(_get(config, "thinkingConfig"), "includeThoughts"))}
             config.pop("thinking_config", None)
             body.pop("generation_config", None)
-            body["generationConfig"] = config | {
-                "thinkingConfig": thoughts | {"thinkingLevel": effort.upper()}
-            }
+            thinking = (
+                {"thinkingBudget": 0} if effort == "none" else thoughts | {"thinkingLevel": effort.upper()}
+            )
+            body["generationConfig"] = config | {"thinkingConfig": thinking}
         given = body.pop("tools", None) or []
         tools = given if isinstance(given, list) else [given]
         if kept := [{key: tool[key]} for tool in tools for key in _FUNCTIONS if key in tool]:
             body["tools"] = kept
         return [key for tool in tools for key in tool if key not in _FUNCTIONS]
 
+    def sample(self, sample: Sample, model: str) -> tuple[Route, Json]:
+        parts: list[Json] = [{"text": sample.text}]
+        if sample.png:
+            parts.append({"inlineData": {"mimeType": "image/png", "data": sample.picture}})
+        body: Json = {"contents": [{"role": "user", "parts": parts}], "generationConfig": {}}
+        if sample.tool:
+            body["tools"] = [{_FUNCTIONS[0]: [{"name": SAMPLE_TOOL, "parametersJsonSchema": sample.tool}]}]
+        if sample.schema:
+            body["generationConfig"] = {
+                "responseMimeType": "application/json",
+                "responseJsonSchema": sample.schema,
+            }
+        method = "streamGenerateContent?alt=sse" if sample.stream else "generateContent"
+        return Route(f"/v1beta/models/{quote(model, safe='')}:{method}"), body
+
     def effort(self, body: Json) -> Any:
-        level = _get(_get(_get(body, "generationConfig"), "thinkingConfig"), "thinkingLevel")
-        return str(level).lower() if level else None
+        thinking = _get(_get(body, "generationConfig"), "thinkingConfig")
+        if level := _get(thinking, "thinkingLevel"):
+            return str(level).lower()
+        return "none" if thinking.get("thinkingBudget") == 0 else None
 
     def items(self, body: Json) -> Iterator[Item]:
         for part in _get(body, "systemInstruction").get("parts") or []:
@@ -75,7 +112,8 @@ class Google(Wire):
             )
         blocked = (event.get("promptFeedback") or {}).get("blockReason")
         parsed.complete |= bool(blocked) or any(c.get("finishReason") for c in event.get("candidates") or [])
-        parsed.error = parsed.error or event.get("error")
+        if blocked or any(c.get("finishReason") in _FILTERS for c in event.get("candidates") or []):
+            parsed.ending = "safety_filter"
 
     def read_content(self, event: Json, parsed: ParsedReply) -> None:
         for candidate in (event.get("candidates") or [])[:1]:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from roboproctor.exam.gateway.wires.wire import (
+    SAMPLE_TOOL,
     Item,
     ParsedReply,
     Route,
+    Sample,
     ToolCall,
     Wire,
     keep_tools,
@@ -14,7 +16,7 @@ from roboproctor.exam.gateway.wires.wire import (
     sum_of,
 )
 from roboproctor.json_types import Json
-from roboproctor.llm.prices import Usage
+from roboproctor.llm.prices import Usage, reported_charge
 
 _RUN_BY_THE_AGENT = ("function", "custom", "namespace", "local_shell", "apply_patch", "tool_search")
 
@@ -43,6 +45,22 @@ class Responses(Wire):
         holders = [body, *(body["input"] if isinstance(body.get("input"), list) else [])]
         return [kind for holder in holders for kind in keep_tools(holder, _runs_locally)]
 
+    def sample(self, sample: Sample, model: str) -> tuple[Route, Json]:
+        content = [{"type": "input_text", "text": sample.text}]
+        if sample.png:
+            content.append({"type": "input_image", "image_url": f"data:image/png;base64,{sample.picture}"})
+        body: Json = {
+            "input": [{"role": "user", "content": content}],
+            "stream": sample.stream,
+            "store": False,
+        }
+        if sample.tool:
+            body["tools"] = [{"type": "function", "name": SAMPLE_TOOL, "parameters": sample.tool}]
+        if sample.schema:
+            form = {"type": "json_schema", "name": "answer", "strict": True, "schema": sample.schema}
+            body["text"] = {"format": form}
+        return Route("/responses"), body
+
     def effort(self, body: Json) -> Any:
         return (body.get("reasoning") or {}).get("effort")
 
@@ -61,13 +79,17 @@ class Responses(Wire):
         if usage := response.get("usage"):
             details = usage.get("input_tokens_details")
             cache = sum_of(details, "cached_tokens"), sum_of(details, "cache_write_tokens")
-            parsed.usage = Usage(sum_of(usage, "input_tokens"), sum_of(usage, "output_tokens"), *cache)
+            parsed.usage = Usage(
+                sum_of(usage, "input_tokens"),
+                sum_of(usage, "output_tokens"),
+                *cache,
+                charged_usd=reported_charge(usage),
+            )
         parsed.complete |= (
             event.get("type") in ("response.completed", "response.incomplete") or "output" in event
         )
-        parsed.error = (
-            parsed.error or response.get("error") or (event if event.get("type") == "error" else None)
-        )
+        if (response.get("incomplete_details") or {}).get("reason") == "content_filter":
+            parsed.ending = "safety_filter"
 
     def read_content(self, event: Json, parsed: ParsedReply) -> None:
         if event.get("type") == "response.output_item.done":

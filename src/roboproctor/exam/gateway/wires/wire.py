@@ -1,10 +1,11 @@
 """What the gateway needs to know of a wire format."""
 
+import base64
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from roboproctor.json_types import Json
 from roboproctor.llm.prices import Usage
@@ -21,6 +22,33 @@ class Route(NamedTuple):
     """At the provider, after its base address, with any query."""
     generates: bool = True
     """False for counting tokens, which is free."""
+    for_helper: bool = False
+    """Whether it is a harness's side call, with limits that were chosen for a smaller model."""
+
+
+class Sample(NamedTuple):
+    """A request of our own, in no format yet.
+
+    Attributes:
+        text: The one message.
+        png: A picture that goes with it.
+        tool: The JSON schema of the arguments of a tool called `SAMPLE_TOOL`.
+        schema: The JSON schema that the reply must follow.
+    """
+
+    text: str
+    png: bytes | None = None
+    tool: Json | None = None
+    schema: Json | None = None
+    stream: bool = False
+
+    @property
+    def picture(self) -> str:
+        """`png` in base64."""
+        return base64.b64encode(self.png or b"").decode()
+
+
+SAMPLE_TOOL = "report"
 
 
 class InlineImage(NamedTuple):
@@ -63,6 +91,10 @@ class ParsedReply:
     """Usage in the provider's terms, for formats that send it in pieces."""
     complete: bool = False
     error: Any = None
+    model: str | None = None
+    """The model that the reply says it is from."""
+    ending: Literal["safety_filter", "context"] | None = None
+    """What stopped the model, if it was one of these."""
 
 
 class Wire(ABC):
@@ -70,6 +102,8 @@ class Wire(ABC):
 
     server_side: tuple[str, ...] = ()
     """Fields of a request through which a provider could search, fetch or bill more than is metered."""
+    headers: ClassVar[Mapping[str, str]] = {}
+    """Those that every request needs, and gets if its sender leaves them out."""
 
     @abstractmethod
     def route(self, path: str, query: str, model: str) -> Route | None:
@@ -87,6 +121,13 @@ class Wire(ABC):
         """
 
     @abstractmethod
+    def sample(self, sample: Sample, model: str) -> tuple[Route, Json]:
+        """Write a request of our own in this format, and return where it goes and its body."""
+
+    def drop_helper_limits(self, body: Json) -> None:  # noqa: B027 (only Gemini CLI has such calls)
+        """Remove the limits on thinking and output from a request whose route is `for_helper`."""
+
+    @abstractmethod
     def effort(self, body: Json) -> Any:
         """Return the reasoning effort that a request asks for, in the provider's terms."""
 
@@ -96,7 +137,7 @@ class Wire(ABC):
 
     @abstractmethod
     def read_usage(self, event: Json, parsed: ParsedReply) -> None:
-        """Read usage, completion and errors into `parsed`, from a streamed event or a whole reply."""
+        """Read usage, completion and its reason into `parsed`, from a streamed event or a whole reply."""
 
     @abstractmethod
     def read_content(self, event: Json, parsed: ParsedReply) -> None:

@@ -1,5 +1,6 @@
 """Check a record's model, tokens and cost against the transcript and the run's spending."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,12 +15,13 @@ from roboproctor.exam.gateway.transcript import FILE
 from roboproctor.exam.runs.audit import check_fields, check_value
 
 _UNANSWERED = ("the provider's reply failed", "the provider's reply broke off")
-"""How the gateway's note begins after a reply that does not count as a call."""
+"""How the gateway's note begins after a reply that counts as no call, where it lacks `voids_reply`."""
 
 
 class _TranscriptExtra(Struct):
     gateway: bool = False
     cut_short: bool = False
+    voids_reply: bool = False
     cache_creation_input_tokens: int = 0
 
 
@@ -35,6 +37,7 @@ class _TranscriptStep(Struct):
     source: str
     message: object = None
     reasoning_effort: str | None = None
+    model_name: str | None = None
     metrics: _TranscriptMetrics | None = None
     extra: _TranscriptExtra = field(default_factory=_TranscriptExtra)
 
@@ -90,7 +93,7 @@ def check_transcript(record: Record, transcript: StoredTranscript) -> Iterator[s
     }
     yield from check_fields(record, FILE, **{name: total if known else None for name, total in sums.items()})
     costs = [used.cost_usd for used in metered if used.cost_usd is not None]
-    priced = bool(costs) or transcript.final_metrics.total_cost_usd is not None
+    priced = len(costs) == len(metered) > 0 or transcript.final_metrics.total_cost_usd is not None
     yield from check_fields(record, FILE, cost_usd=float(sum(costs)) if priced else None)
 
     # Calls that the end cut off before any reply are counted, and leave no step.
@@ -99,9 +102,12 @@ def check_transcript(record: Record, transcript: StoredTranscript) -> Iterator[s
     if record.unmetered_calls is None or not least <= record.unmetered_calls <= most:
         yield from check_fields(record, FILE, unmetered_calls=least)
     if not transcript.notes:  # A transcript that is full takes no more notes.
-        notes = (str(step.message) for step in transcript.steps if step.extra.gateway)
-        failed = sum(note.startswith(_UNANSWERED) for note in notes)
+        notes = (step for step in transcript.steps if step.extra.gateway)
+        failed = sum(note.extra.voids_reply or str(note.message).startswith(_UNANSWERED) for note in notes)
         yield from check_fields(record, FILE, model_calls=len(replies) - failed)
+    named = Counter(step.model_name for step in replies)
+    if unheard := [model for model, calls in record.served_models.items() if calls > named[model]]:
+        yield f"served_models has more calls of {unheard[0][:100]!r} than {FILE}"
     efforts = [step.reasoning_effort and step.reasoning_effort[:20] for step in replies]
     if record.model_calls and efforts and record.effort not in efforts:
         yield from check_fields(record, FILE, effort=efforts[0])

@@ -15,6 +15,7 @@ The runner and the worker go through these steps:
 import os
 import platform
 import sys
+import time
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -61,6 +62,8 @@ class AttemptEnded(WorkerMessage):
     """The robot has stopped for good. `cause` is the first one that applied, such as "finish"."""
 
     cause: str
+    at: float
+    """On the monotonic clock."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,7 @@ class HostAttempt(Job):
             Timeline(task, self.seed),
             Setting.parse(self.setting),
             self.slowdown,
-            on_end=lambda cause: channel.send(AttemptEnded(cause)),
+            on_end=lambda cause: channel.send(AttemptEnded(cause, time.monotonic())),
         )
         if session.setting.realtime:
             sys.setswitchinterval(0.0005)  # The default lets a busy thread hold up a tick for 5 ms at a time.
