@@ -33,6 +33,11 @@ def summary_warnings(summary: Json, standalone: bool) -> Iterator[str]:
                 f"The physics blew up in {row['blew_up']} of {row['of']} attempts at {row['task']}, "
                 f"by {agent_label(row)}."
             )
+        for row in summary.get("model_endings", [])[:_MAX_LINES]:
+            yield (
+                f"Of {row['of']} attempts by {agent_label(row)}, a safety filter ended "
+                f"{row['safety_filter']}, and a full context {row['context']}. They are in the rate."
+            )
         if blind := summary["passes_blind"]:
             yield (
                 f"A blind program can pass {len(blind)} of these tasks, which "

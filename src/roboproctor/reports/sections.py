@@ -108,7 +108,7 @@ def diagnoses(report: Json) -> Table:
 def tables(report: Json) -> list[Table]:
     """Return the tables of a report in order, leaving out those with no rows."""
     parts = (
-        *_missing_and_blow_ups(report),
+        *_limits_of_the_rates(report),
         *level_sections.tables(report),
         *_breakdowns(report),
         *_repeats_and_ladder(report),
@@ -120,7 +120,7 @@ def tables(report: Json) -> list[Table]:
     return [table for table in (leaderboard(report), *parts, by_task(report)) if table.records]
 
 
-def _missing_and_blow_ups(report: Json) -> Iterator[Table]:
+def _limits_of_the_rates(report: Json) -> Iterator[Table]:
     who, seeds = [TableColumn("task", "task"), _SETTING, _AGENT], TableColumn("seeds", _seeds)
     yield Table(
         "missing",
@@ -135,6 +135,20 @@ def _missing_and_blow_ups(report: Json) -> Iterator[Table]:
         "These attempts count as failed, and are in no table of stages or of how agents fail.",
         [*who, TableColumn("blew up", lambda row: f"{row['blew_up']} of {row['of']}", "count"), seeds],
         report.get("blow_ups", []),
+    )
+    yield Table(
+        "model-endings",
+        "Where the provider stopped the model",
+        "These attempts are in the rates, judged on the world as it stood. They say more of the provider's "
+        "filter, or of how the harness handles a long context, than of the robot's task.",
+        [
+            _SETTING,
+            _AGENT,
+            TableColumn("safety filter", "safety_filter", "count"),
+            TableColumn("full context", "context", "count"),
+            TableColumn("of", "of", "count"),
+        ],
+        report.get("model_endings", []),
     )
 
 

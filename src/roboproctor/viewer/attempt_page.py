@@ -88,6 +88,8 @@ def _facts(record: Record, method: str) -> Json:
         "model": record.model,
         "effort": record.effort,
         "served by": served_by(record.provider, record.base_url),
+        "answered by": ", ".join(record.served_models) or None,
+        "last refusal": record.last_refusal,
         "own packages": join_pairs({name: code[:6] for name, code in record.package_hashes.items()}, " "),
         "steps": record.steps,
         "seconds": record.seconds and f"{record.seconds:.1f}",

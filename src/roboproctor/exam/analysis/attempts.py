@@ -102,6 +102,9 @@ class AttemptFacts(Struct, kw_only=True, gc=False):
     safe: bool | None = None
     claim: str | None = None
     exit_code: int | None = None
+    ended_by: str | None = None
+    served_models: tuple[str, ...] = ()
+    """The models that the provider's replies named."""
     cost_usd: float | None = None
     tokens: int | None = None
     seconds: float | None = None
@@ -195,6 +198,8 @@ def facts_from_record(
         safe=r.safe,
         claim=r.claim,
         exit_code=r.exit_code,
+        ended_by=r.ended_by and sys.intern(r.ended_by),
+        served_models=tuple(map(sys.intern, r.served_models)),
         cost_usd=r.cost_usd,
         tokens=None
         if r.input_tokens is None or r.output_tokens is None

@@ -17,6 +17,7 @@ from roboproctor.exam.analysis.attempts import (
 from roboproctor.exam.analysis.failures import blow_ups
 from roboproctor.exam.analysis.inference import clustered
 from roboproctor.exam.analysis.naming import label_differences
+from roboproctor.exam.analysis.providers import ENDINGS, model_endings, other_models
 from roboproctor.exam.attempt.attempt import OUTPUT
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.folder import place_of
@@ -35,10 +36,11 @@ def overview(attempts: Sequence[AttemptFacts]) -> Json:
 
     Returns:
         `rates` and `by_task`, and what a reader of them should know: `crashes`, `no_verdict`, `blow_ups`,
-        `missing` and `passes_blind`.
+        `missing`, `passes_blind`, `model_endings` and `other_models`.
     """
     reasons = Counter(a.reason or "no reason is given" for a in attempts if a.outcome == "no_verdict")
-    crashed = grouped((a for a in attempts if a.outcome == "failed" and a.exit_code), lambda a: a.agent)
+    errors = (a for a in attempts if a.outcome == "failed" and a.exit_code and a.ended_by not in ENDINGS)
+    crashed = grouped(errors, lambda a: a.agent)
     return {
         "rates": leaderboard(attempts),
         "by_task": [
@@ -61,6 +63,8 @@ def overview(attempts: Sequence[AttemptFacts]) -> Json:
             for keys, group in by_agent_and_setting(same)
         ],
         "passes_blind": sorted({attempt.task for attempt in attempts if attempt.passes_blind}),
+        "model_endings": list(model_endings(attempts)),
+        "other_models": list(other_models(attempts)),
     }
 
 

@@ -14,6 +14,7 @@ from roboproctor.exam.analysis import (
     repeats,
 )
 from roboproctor.exam.analysis.attempts import MISSING, AttemptFacts, judged, sort_by_privilege
+from roboproctor.exam.analysis.providers import describe_other_models
 from roboproctor.exam.analysis.safety import safety
 from roboproctor.exam.analysis.sources import Sources, read_attempts
 from roboproctor.json_types import Json
@@ -58,6 +59,8 @@ def report(run: Sources) -> Json:
         - `mean_level`, `by_level`, `level_reached`: for tasks that have levels, how far up each agent got.
         - `safety`: for tasks with hazards, how often it did no harm, beside how often it passed.
         - `no_verdict`, `missing`, `crashes`, `blow_ups`, `passes_blind`: what limits those rates.
+        - `model_endings`: the attempts that a safety filter or a full context ended.
+        - `other_models`: the agents that were served by another model than they asked for.
         - `repeats`, `ladder`: what further attempts and further privileges gain.
         - `concentration`, `stage_agreement`, `stage_failures`, `failure_habits`: where attempts fail.
         - `diagnoses`: how well critics explained the failures.
@@ -146,6 +149,7 @@ def _result_warnings(result: Json) -> list[str]:
         {(row["labelled_by"], row["agent"]) for row in result["methods"] if row["shares_maker"]}
     )
     return [
+        *map(describe_other_models, result["other_models"]),
         *[
             f"Not every scene has a verdict for {', '.join(partial[:10])}. `compare` pairs agents on the "
             "scenes that they share."

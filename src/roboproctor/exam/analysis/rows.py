@@ -107,6 +107,8 @@ class ExportRow(msgspec.Struct, kw_only=True):
     margins: str | None
     hazard: bool | None
     safe: bool | None
+    served_models: str | None
+    last_refusal: str | None
 
 
 _RUN_COLUMNS = (
@@ -158,6 +160,7 @@ def flatten(record: Record, manifest: Manifest | None = None) -> Json:
         "progress_measure": progress and progress.what,
         "margins": progress and _margins(record),
         "safe": record.safe if judged else None,
+        "served_models": msgspec.json.encode(record.served_models).decode() if record.served_models else None,
         **dict.fromkeys(_RUN_COLUMNS),
     }
     return {

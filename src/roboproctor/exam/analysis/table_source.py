@@ -57,7 +57,7 @@ _TASK_COLUMNS = (
     *("task_fingerprint", "stage_kinds", "stages_total", "outcome", "failed_stage", "failed_stage_index"),
     *("stages_met", "stages_ever_met", "touched_target", "broken_rule", "blew_up", "exit_code"),
     *("control_method", "method_labelled_by", "method_shares_maker", "critic_diagnoses"),
-    *("level", "hazard", "safe"),
+    *("level", "hazard", "safe", "ended_by", "served_models"),
 )
 _PROGRESS_NOTE = (
     "A table has no `stages_ever_met`, so for its attempts zero progress means that no stage was met at the "
@@ -203,6 +203,8 @@ def _task_fields(row: Row) -> dict[str, Any]:
         "touched_target": row.flag("touched_target"),
         "broken_rule": _name(row, "broken_rule"),
         "exit_code": _integer(row, "exit_code", 2**31, -(2**31)),
+        "ended_by": _name(row, "ended_by"),
+        "served_models": tuple(_json(row, "served_models", dict[str, int]) or ()),
         "method": method
         and Method(method, _name(row, "method_labelled_by"), bool(row.flag("method_shares_maker"))),
         "findings": _json(row, "critic_diagnoses", tuple[CriticFinding, ...]) or (),
