@@ -1,21 +1,21 @@
 """A model with a shell and a way to see pictures, until it stops calling them: `basic WIRE MODEL PROMPT`."""
 
 import asyncio
+import json
 import mimetypes
 import os
+import re
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic_ai import Agent, BinaryContent, UsageLimits
-from pydantic_ai.exceptions import (
-    ModelConnectionError,
-    ModelRateLimitError,
-    ModelServerError,
-    ModelUnavailableError,
-)
+import httpx2
+from pydantic_ai import Agent, BinaryContent, ModelMessage, ToolReturnPart, UsageLimits
+from pydantic_ai.exceptions import ModelAPIError, ModelRequestRejectedError
 from pydantic_ai.models import infer_model
 from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.providers import infer_provider_class
@@ -25,6 +25,10 @@ INSTRUCTIONS = (
 )
 MAX_OUTPUT = 20_000
 MAX_IMAGE_BYTES = 3_500_000
+PICTURES = 10
+"""At least this many of the latest pictures are kept, and fewer than twice as many."""
+OPENING = 3
+"""The messages that are never dropped: the prompt, and the first turn, which reads the brief."""
 
 
 def shell(command: str, timeout: float = 300) -> str:
@@ -59,28 +63,79 @@ def view_image(path: str) -> BinaryContent | str:
     return BinaryContent(file.read_bytes(), media_type=kind)
 
 
-class Patient(WrapperModel):
-    """Waits out a provider's faults. The gateway ends the attempt if they go on."""
+def shortened(messages: list[ModelMessage], dropped: int, blanked: int) -> list[ModelMessage]:
+    """Return the conversation without its older turns, results and pictures. The first turn stays whole.
 
-    async def request(self, *arguments: Any, **options: Any) -> Any:
-        for wait in (0.5, 1, 2, 4, 8, *[15] * 20):
+    Args:
+        dropped: How many turns after the first to leave out.
+        blanked: How many turns after the first lose their results.
+    """
+    kept: list[Any] = messages[:OPENING] + messages[OPENING + 2 * dropped :]
+    pictures = [part for message in kept for part in message.parts if _is_picture(part)]
+    # In batches, since each change to the past makes the provider's cache miss.
+    old_pictures = pictures[: max(0, len(pictures) // PICTURES - 1) * PICTURES]
+    old_results = [
+        part for message in kept[OPENING : OPENING + 2 * (blanked - dropped)] for part in message.parts
+    ]
+    gone = {id(part) for part in old_pictures + old_results if isinstance(part, ToolReturnPart)}
+    return [
+        replace(message, parts=[_blank(part) if id(part) in gone else part for part in message.parts])
+        for message in kept
+    ]
+
+
+def _is_picture(part: Any) -> bool:
+    return isinstance(part, ToolReturnPart) and isinstance(part.content, BinaryContent)
+
+
+def _blank(part: Any) -> Any:
+    return replace(part, content="[Dropped to save space. Your files are still there.]")
+
+
+class Patient(WrapperModel):
+    """Waits out a provider's faults, and shortens a conversation that is refused.
+
+    The gateway ends the attempt if the faults go on.
+    """
+
+    dropped = blanked = 0
+
+    async def request(self, messages: list[ModelMessage], *arguments: Any, **options: Any) -> Any:
+        waits, turns = [0.5, 1, 2, 4, 8, *[15] * 20], max(0, len(messages) - OPENING) // 2
+        while True:
             try:
-                return await super().request(*arguments, **options)
-            except (
-                ModelRateLimitError,
-                ModelServerError,
-                ModelUnavailableError,
-                ModelConnectionError,
-            ) as error:
-                print(f"Trying again in {wait} s: {error}")
-                await asyncio.sleep(wait)
-        return await super().request(*arguments, **options)
+                shown = shortened(messages, self.dropped, self.blanked)
+                return await super().request(shown, *arguments, **options)
+            except ModelAPIError as error:
+                status = getattr(
+                    error, "status_code", 400 if isinstance(error, ModelRequestRejectedError) else 500
+                )
+                if status in (400, 413, 422) and self.dropped < turns:
+                    self.dropped, self.blanked = self.blanked, (self.blanked + turns + 1) // 2
+                    print(f"Trying again with less of the past: {error}")
+                elif waits and (status >= 500 or status < 400 or status in (408, 409, 429)):
+                    print(f"Trying again in {waits[0]} s: {error}")
+                    await asyncio.sleep(waits.pop(0))
+                else:
+                    raise
+
+
+async def expose_error(response: httpx2.Response) -> None:
+    """Give a reply that holds an error the status that it should have had, so that the client raises it."""
+    with suppress(ValueError, AttributeError, TypeError, LookupError):
+        reply = json.loads(await response.aread())
+        choice = (reply.get("choices") or [{}])[0]
+        error = reply.get("error") or choice.get("error")
+        if response.is_success and (error or choice.get("finish_reason") in ("error", "abort")):
+            too_long = re.search(r"'code': '?(400|413|context)", str(error))
+            response.status_code = 400 if too_long else 502
 
 
 if __name__ == "__main__":
     wire, name, prompt = sys.argv[1:]
     maker: Any = infer_provider_class(wire.partition("-")[0])
-    provider = maker(api_key=os.environ["MODEL_KEY"], base_url=os.environ["MODEL_URL"])
+    http = httpx2.AsyncClient(timeout=600, event_hooks={"response": [expose_error]})
+    provider = maker(api_key=os.environ["MODEL_KEY"], base_url=os.environ["MODEL_URL"], http_client=http)
     model = Patient(infer_model(f"{wire}:{name}", lambda _: provider))
     agent = Agent(
         model, instructions=INSTRUCTIONS, retries=5, model_settings={"max_retries": 0, "cache": True}
