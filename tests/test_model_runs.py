@@ -90,6 +90,71 @@ def test_an_agent_that_has_finished_is_judged_whatever_its_provider_does_next(se
     assert (record.outcome, record.ended_by) == ("failed", "finish")
 
 
+GIVES_UP = """
+import robot
+r = robot.connect()
+try:
+    ask(); ask()
+except OSError:
+    r.finish()
+"""
+
+
+@pytest.mark.parametrize("answers", [0, 1])
+def test_a_refused_account_stops_the_run_at_once_even_if_the_agent_gives_up_in_good_order(
+    server, tmp_path, answers
+):
+    server.script = lambda heard: Say("Hi") if server.count <= answers else Raw(400, "Words never seen")
+    first, second = run(server, tmp_path, GIVES_UP, seeds=2, jobs=1)
+    assert (first.outcome, first.ended_by, first.lasting_fault) == ("no_verdict", "provider", True)
+    assert second.reason.startswith("not attempted") and "Words never seen" in second.reason
+
+
+@pytest.mark.parametrize("reply", [Raw(503), Raw(400, "prompt is too long")])
+def test_finishing_without_ever_having_an_answer_gives_no_verdict(server, tmp_path, reply):
+    server.script = lambda heard: reply
+    (record,) = run(server, tmp_path, GIVES_UP)
+    assert (record.outcome, record.ended_by, record.lasting_fault) == ("no_verdict", "provider", False)
+
+
+def test_a_full_context_and_a_safety_filter_are_judged_verified_and_reported_apart(server, tmp_path):
+    replies = [Raw(400, "prompt is too long"), Say("", "content_filter"), Raw(200, {"error": {"code": 400}})]
+    server.script = lambda heard: replies.pop(0) if server.count % 2 == 0 else Say("Hi")
+    records = run(server, tmp_path, "ask(); ask()", seeds=3, jobs=1, price=ONE_CENT)
+    assert [(r.outcome, r.ended_by) for r in records] == [
+        ("failed", ending) for ending in ("context", "safety_filter", "exit")
+    ]
+    assert "prompt is too long" in records[0].last_refusal
+    assert [replay.faults for replay in roboproctor.verify(tmp_path / "run") if replay.faults] == []
+    cli("export", tmp_path / "run", "-o", tmp_path / "rows.csv")
+    for source in ("run", "rows.csv"):
+        report = roboproctor.report(tmp_path / source)
+        assert [(r["context"], r["safety_filter"], r["of"]) for r in report["model_endings"]] == [(1, 1, 3)]
+        assert any("served-1 in 3. It asked for mine" in note for note in report["notes"])
+    assert "WHERE THE PROVIDER STOPPED THE MODEL" in cli("report", tmp_path / "run").stdout
+
+
+def test_a_dry_run_lists_what_is_due_and_its_most_cost_and_writes_nothing(server, tmp_path):
+    def forecast(*flags):
+        agent = ["-a", tmp_path / "agent.py", "-m", "mine", "--base-url", server.url(), "--price", ONE_CENT]
+        return cli("run", PUCK_FILE, *agent, "--seeds", 4, *flags, "--dry-run", "-o", tmp_path / "run").stdout
+
+    (tmp_path / "agent.py").write_text(ASK + "ask()")
+    assert "Nothing limits what they can cost" in forecast()
+    assert (server.count, (tmp_path / "run").exists()) == (0, False)
+    run(server, tmp_path, price=ONE_CENT, attempt_budget=2)
+    found = json.loads(forecast("--attempt-budget", 2, "--json"))
+    assert ([one["seed"] for one in found["attempts"]], found["max_cost_usd"]) == ([1, 2, 3], 6)
+    assert "at most $4.99" in forecast("--attempt-budget", 2, "--budget", 5)
+
+
+def test_a_missing_key_is_named_before_anything_is_built(tmp_path, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.setenv("ROBOPROCTOR_CACHE", str(tmp_path / "cache"))
+    done = cli("run", "arena/car-race", "-a", "basic:claude-sonnet-5", "-o", tmp_path / "run", status=2)
+    assert "Set ANTHROPIC_API_KEY" in done.stderr and not list(tmp_path.iterdir())
+
+
 def test_a_provider_that_hangs_until_the_time_is_up_gives_no_verdict(server, tmp_path, monkeypatch):
     monkeypatch.setattr("roboproctor.exam.gateway.server.DRAIN", 0.1)
     server.script = lambda heard: HANG

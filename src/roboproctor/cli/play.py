@@ -9,6 +9,7 @@ import typer
 
 from roboproctor.cli import options, output
 from roboproctor.errors import BadInput
+from roboproctor.host.system import require_linux
 
 
 def play(
@@ -36,6 +37,7 @@ def play(
 
     It says how to connect to the robot, and stores each attempt in RUN when it ends.
     """
+    require_linux()
     from roboproctor.exam.analysis.rows import flatten
     from roboproctor.exam.play.player import ShellPlayer
     from roboproctor.exam.runs import playing

@@ -1,10 +1,12 @@
 """`roboproctor run`: have agents sit tasks."""
 
+from collections import defaultdict
 from typing import Annotated
 
 import typer
 
 from roboproctor.cli import options, output
+from roboproctor.json_types import Json
 
 
 def run(
@@ -85,6 +87,9 @@ def run(
             metavar="ADDRESS", help="Run the attempts on this Ray cluster. -j then applies to each node."
         ),
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only list the attempts, and the most that they can cost.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Have agents sit tasks, and store every attempt.
@@ -94,6 +99,7 @@ def run(
     """
     from roboproctor.exam.analysis.rates import summarise
     from roboproctor.exam.runs import running
+    from roboproctor.exam.runs.forecast import forecast
 
     with output.progress() as progress:
         records = running.run(
@@ -121,7 +127,33 @@ def run(
             jobs=jobs,
             ray=ray,
             progress=progress,
+            dry_run=dry_run,
         )
+    if dry_run:
+        expected = forecast(records, out, budget)
+        output.print_json(expected) if json else _print_forecast(expected)
+        return
     summary = summarise(records)
     output.print_json(summary) if json else output.print_rates(summary)
     raise typer.Exit(1 if summary["no_verdict"] else 0)
+
+
+def _print_forecast(expected: Json) -> None:
+    seeds = defaultdict(list)
+    for attempt in expected["attempts"]:
+        seeds[attempt["task"], attempt["agent"], attempt["setting"]].append(attempt["seed"])
+    rows = [
+        [*names, len(due), " to ".join(map(str, sorted({min(due), max(due)})))]
+        for names, due in seeds.items()
+    ]
+    if rows:
+        output.print_table(["task", "agent", "setting", "attempts", "seeds"], rows, left=(0, 1, 2, 4))
+    print(f"\nAttempts to sit: {len(expected['attempts'])}. Stored already: {expected['stored']}.")
+    if spent := expected["spent_usd"]:
+        print(f"This run has spent {output.dollars(spent)} so far.")
+    if (most := expected["max_cost_usd"]) is None:
+        print("Nothing limits what they can cost. Add --budget or --attempt-budget.")
+    elif most:
+        print(f"They can cost at most {output.dollars(most)}. Each budget can be passed by about one call.")
+    else:
+        print("They cost nothing.")

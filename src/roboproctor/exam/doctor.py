@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import uv
 
@@ -16,13 +15,14 @@ from roboproctor.exam.sandbox.choice import SANDBOXES
 from roboproctor.host import graphics
 from roboproctor.host.cores import usable_cores
 from roboproctor.host.paths import cache_folder
+from roboproctor.host.system import require_linux
 from roboproctor.suites.environments import environment_of
 from roboproctor.suites.suite import Suite, named_suites
 
 
 @dataclass(frozen=True)
 class HostCheck:
-    """The result of one check of this machine.
+    """The result of one check of this machine, or of a model.
 
     Attributes:
         check: What was checked, such as "graphics" or a suite's name.
@@ -49,11 +49,12 @@ def check_host() -> Iterator[HostCheck]:
             yield HostCheck(name, True, check())
         except (BadInput, HostError, OSError) as error:
             yield HostCheck(name, False, str(error))
+            if name == "system":  # The others assume Linux.
+                return
 
 
 def _system() -> str:
-    if not Path("/proc/thread-self/children").exists():
-        raise HostError("The exam needs Linux, with /proc/PID/task/TID/children. On Windows, try WSL 2.")
+    require_linux()
     return f"roboproctor {__version__}, Python {platform.python_version()}, {usable_cores()} cores"
 
 

@@ -20,6 +20,7 @@ from roboproctor.exam.runs.replay import replay_all
 from roboproctor.exam.runs.scheduler import execute
 from roboproctor.exam.session.settings import Setting
 from roboproctor.exam.worker.pool import WorkerPool
+from roboproctor.host.system import require_linux
 from roboproctor.suites import proofs
 from roboproctor.suites.catalogue import Entry, Selectors, select
 from roboproctor.suites.proofs import Proof, TaskCheck, seeds_needed
@@ -57,6 +58,7 @@ def check(
         BadInput: A selector matches nothing, or `save` was asked for with too few seeds.
         HostError: No suite's simulator could be started.
     """
+    require_linux()
     entries, jobs = select(selectors), job_count(jobs)
     needed = {entry.task.id: seeds_needed(entry.task) for entry in entries}
     if save and seeds is not None and seeds < (most := max(needed.values())):

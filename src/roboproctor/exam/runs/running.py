@@ -11,9 +11,10 @@ from roboproctor.exam.gateway.run_budget import RunBudget
 from roboproctor.exam.runs.executor import OnProgress, job_count
 from roboproctor.exam.runs.folder import RunFolder
 from roboproctor.exam.runs.plan import TIME_LIMIT, Names, Plan, find_settings
-from roboproctor.exam.runs.scheduler import execute
+from roboproctor.exam.runs.scheduler import execute, stored_or_due
 from roboproctor.exam.sandbox.isolation import Limits
 from roboproctor.host.paths import PathLike
+from roboproctor.host.system import require_linux
 from roboproctor.suites.catalogue import Selectors, select
 
 
@@ -43,6 +44,7 @@ def run(
     jobs: int | None = None,
     ray: str | None = None,
     progress: OnProgress | None = None,
+    dry_run: bool = False,
 ) -> list[Record]:
     """Sit every agent on every scene in every setting, and store each attempt in a run folder.
 
@@ -75,6 +77,8 @@ def run(
         jobs: How many attempts to sit at once, on each node if `ray` is given. By default, half the cores.
         ray: The address of a Ray cluster on which to sit the attempts.
         progress: Called with a label, how many attempts are done, and how many there are.
+        dry_run: Sit and store nothing, and need no key. Each attempt that would be sat is returned as a
+            record with no verdict.
 
     Returns:
         The record of every attempt that was asked for, whether it was stored earlier or is new.
@@ -83,6 +87,7 @@ def run(
         BadInput: An argument is wrong, or `out` holds attempts that were made under other conditions.
         HostError: This machine can sit none of the attempts.
     """
+    require_linux()
     folder = RunFolder(out)
     specs = [os.fspath(spec) for spec in ([agents] if isinstance(agents, str | os.PathLike) else agents)]
     conditions = Conditions(
@@ -96,6 +101,7 @@ def run(
         prices=[price] if isinstance(price, str) else list(price),
         attempt_budget=None if attempt_budget is None else float(attempt_budget),
         run_budget=RunBudget(folder.path, budget),
+        check_access=not (dry_run or folder.holds_attempts()),
     )
     plan = Plan(
         folder=folder,
@@ -110,6 +116,8 @@ def run(
         conditions=conditions,
     )
     jobs = None if jobs is None else job_count(jobs)
+    if dry_run:
+        return stored_or_due(plan)
     if ray is None:
         return execute(plan, jobs, progress)
     try:

@@ -1,7 +1,7 @@
 """The run loop: find the planned attempts that have no verdict, sit them, and store each as it ends."""
 
 import logging
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from roboproctor.exam.runs.folder import RunFolder, place, place_of
 from roboproctor.exam.runs.host import Host, ThisMachine, need_cameras
 from roboproctor.exam.runs.plan import Plan
 from roboproctor.exam.runs.resuming import begin_or_resume
+from roboproctor.host.storage import Damaged
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,20 @@ def execute(
                 folder.add_to_plan(plan.grid())
                 records |= {place_of(record): record for record in _sit_all(due, host, folder, progress)}
     return [record for record in records.values() if record]
+
+
+def stored_or_due(plan: Plan) -> list[Record]:
+    """Return a record for each attempt of the plan, with no verdict if it is due. Nothing is written."""
+    records = []
+    for attempt in plan:
+        stored = None
+        with suppress(Damaged):
+            stored = plan.folder.record(place_of_attempt(attempt))
+        is_done = stored and not needs_sitting(stored)
+        records.append(
+            stored if stored and is_done else unjudged(attempt, "not attempted: this is a dry run")
+        )
+    return records
 
 
 def _sit_all(due: list[Attempt], host: Host, folder: RunFolder, progress: OnProgress | None) -> list[Record]:

@@ -20,6 +20,7 @@ from roboproctor.exam.runs.planned import Slot
 from roboproctor.exam.runs.replay import Replay, replay_all
 from roboproctor.exam.session.server import MAX_LOGGED_CALLS
 from roboproctor.host.storage import read_json
+from roboproctor.host.system import require_linux
 
 log = logging.getLogger(__name__)
 
@@ -87,6 +88,7 @@ def verify_run(
     run: str | os.PathLike[str], *, jobs: int | None = None, progress: OnProgress | None = None
 ) -> Verification:
     """Do what `verify` does, but return the warnings with the results instead of logging them."""
+    require_linux()
     folder, jobs = RunFolder(run), job_count(jobs)
     folder.require_manifest()
     # The run may still be going. In this order, all that is listed is stored, and all that is stored planned.

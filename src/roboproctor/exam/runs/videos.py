@@ -17,6 +17,7 @@ from roboproctor.exam.runs.replay import as_stored, entries_of
 from roboproctor.exam.worker.channel import Done
 from roboproctor.exam.worker.jobs.video import CameraNames, RenderedFrame, RenderTrack
 from roboproctor.exam.worker.pool import WorkerPool
+from roboproctor.host.system import require_linux
 from roboproctor.suites.catalogue import Entry
 
 FPS, SIZE, DRAFT = 20, 480, ".part"
@@ -58,6 +59,7 @@ def video(
         BadInput: No attempt matches, or a task has no such camera.
         HostError: This machine cannot render.
     """
+    require_linux()
     require("--size", size, 16, 2048)
     if size % 2:
         raise BadInput(f"--size is {size}, but H.264 needs an even number.")

@@ -15,6 +15,7 @@ from roboproctor.exam.worker.channel import Channel, Done, M, WorkerMessage
 from roboproctor.exam.worker.fork_server import ForkServerReady, ForkWorker
 from roboproctor.exam.worker.jobs import Job
 from roboproctor.host import graphics
+from roboproctor.host.system import require_linux
 from roboproctor.suites.catalogue import Entry
 from roboproctor.suites.environments import python_for
 from roboproctor.suites.suite import Suite
@@ -102,6 +103,7 @@ class WorkerPool:
 
     def prepare(self, suite: Suite) -> None:
         """Build the suite's environment and import its simulator now, so that a fault shows at once."""
+        require_linux()
         with self._lock:
             self._orders(suite, EXAM_VERSION)
 
@@ -113,6 +115,7 @@ class WorkerPool:
             job: What to do with the task.
             output: The file to which what the worker prints is added. By default it is discarded.
         """
+        require_linux()
         task_version, exam_version = entry.stored or (entry.task.version, EXAM_VERSION)
         order = ForkWorker(task_id=entry.task.id, task_version=task_version)
         ours, theirs = socket.socketpair()
