@@ -69,6 +69,8 @@ nav:
   - Getting started:
       - Tutorial: tutorial.md
       - A first comparison: comparison.md
+      - Accounts and servers: accounts.md
+      - macOS and Windows: hosts.md
       - Glossary: glossary.md
       - Troubleshooting: troubleshooting.md
   - Guides:
@@ -127,7 +129,7 @@ nav:
   - Methods:
       - Analysis: analysis.md
       - Proving a task: proofs.md
-      - The core set: core.md
+      - The core sets: core.md
       - How hard the exam is: difficulty.md
       - Verifying a run: verify.md
       - Faults: faults.md
