@@ -20,7 +20,7 @@ def test_every_task_has_a_current_check_and_every_suite_a_proven_task():
 
 
 def test_no_core_task_passes_blind_and_noop_passes_no_task():
-    assert [task["id"] for task in roboproctor.tasks("core-1") if task["passes_blind"]] == []
+    assert [task["id"] for task in roboproctor.tasks(["core-1", "core-2"]) if task["passes_blind"]] == []
     checks = [check for suite in map(Suite, SHIPPED) for check in proofs.stored(suite).values()]
     assert not any(check.noop_passed or check.idle_passed for check in checks)
 
