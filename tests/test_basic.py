@@ -12,6 +12,8 @@ from providers import MODELS, WRITERS, Raw, Say
 from roboproctor.exam.agents.harnesses import basic_loop
 from scripted import AgentProvider, Call
 
+pytestmark = pytest.mark.extensions
+
 PNG = "iVBORw0KGgo"
 
 

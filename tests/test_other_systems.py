@@ -11,6 +11,8 @@ import pytest
 from media import rollouts
 from support import COMMAND, PUCK_FILE, cli, sit
 
+pytestmark = pytest.mark.extensions
+
 NO_LINUX = """
 import ctypes, os, select, selectors, socket, sys
 for name in dir(os):

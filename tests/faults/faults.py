@@ -117,6 +117,7 @@ def truncate_record(trial):
         file = trial.folder / "replies.jsonl"
         size = file.stat().st_size - trial.rng.randrange(2, 100)
     os.truncate(file, size)
+    trial.cuts += 1
     for name in finished.keys() - trial.scenario.finished(trial.folder).keys():
         trial.kept.pop(name, None)
         trial.truncated += trial.scenario.name == "critic"
@@ -150,6 +151,14 @@ def provider_is_down(trial):
     return _send_bad_replies(trial, lambda reply: Raw(503))
 
 
+def provider_refuses_in_new_words(trial):
+    return _send_bad_replies(trial, lambda reply: Raw(400, "Words that no provider has used"))
+
+
+def provider_fails_inside_a_success(trial):
+    return _send_bad_replies(trial, lambda reply: Raw(200, {"error": {"code": 502, "message": "Overloaded"}}))
+
+
 def _hostile(trial, program, endings):
     """Run a hostile program beside the usual agent, in a run of its own, which must not disturb the other."""
     folder = trial.folder.with_name("hostile")
@@ -177,6 +186,7 @@ def agent_eats_memory(trial):
 
 CRITIC_FAULTS = [kill_runner, stop_runner, fill_disk, truncate_record, second_run_on_the_folder]
 CRITIC_FAULTS += [provider_breaks_off, provider_is_down]
+CRITIC_FAULTS += [provider_refuses_in_new_words, provider_fails_inside_a_success]
 EXAM_FAULTS = [
     *CRITIC_FAULTS,
     kill_worker,

@@ -123,6 +123,9 @@ class ExamScenario(Scenario):
     def stored_replies(self, folder):
         return sum(not row["estimated"] for row in whole_lines(folder / "spending.jsonl"))
 
+    def estimated_replies(self, folder):
+        return sum(row["estimated"] for row in whole_lines(folder / "spending.jsonl"))
+
 
 class CriticScenario(Scenario):
     """`roboproctor critic score`, on sixteen clips."""
@@ -150,6 +153,9 @@ class CriticScenario(Scenario):
     def stored_replies(self, folder):
         return len(self.finished(folder))
 
+    def estimated_replies(self, folder):
+        return sum(bool(call["estimated_usd"]) for call in whole_lines(folder / "replies.jsonl"))
+
 
 def whole_lines(file):
     """Read the lines of a JSON Lines file that were not cut short."""
@@ -167,6 +173,7 @@ class Trial:
         kept: The finished work that has been seen in the folder, which no later fault may lose.
         in_flight: How many replies may have been on their way when a command was killed.
         truncated: How many stored replies a fault has cut off.
+        cuts: How often a file was cut short, which may have taken an estimate with it.
         crashes: How many agents were killed, each of which counts as its own crash.
         output: What the last command printed.
     """
@@ -174,6 +181,7 @@ class Trial:
     def __init__(self, scenario, folder, rng):
         self.scenario, self.folder, self.rng = scenario, folder, rng
         self.kept, self.in_flight, self.truncated, self.crashes, self.finished = {}, 0, 0, 0, False
+        self.cuts = 0
 
     def start(self, arguments=None):
         command = [
@@ -233,6 +241,8 @@ class Trial:
         assert len(differing) <= self.crashes and all("status 137" in row[1] for row in differing), differing
         unwritten = self.scenario.paid - self.scenario.stored_replies(self.folder) - self.truncated
         assert 0 <= unwritten <= self.in_flight, f"{unwritten} paid replies are not written down"
+        estimated = self.scenario.estimated_replies(self.folder)
+        assert unwritten <= estimated + self.cuts, f"{unwritten} replies were lost, and {estimated} estimated"
         return {"Replies in flight at a kill": unwritten, "Killed agents, judged as crashed": len(differing)}
 
 
