@@ -135,6 +135,9 @@ class Forwarder:
                 with suppress(ConnectionError):
                     await reply.write(self._upstream.redacted(chunk))
                 parser.feed(chunk)
+            if parser.parsed.complete and not (parser.parsed.error or parser.parsed.ending):
+                with suppress(ConnectionError):  # The agent need not wait for a good stream's accounts.
+                    await reply.write_eof()
         except UNREACHABLE:
             broken = True
             if request.transport:
