@@ -8,8 +8,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
 from roboproctor.errors import BadInput
-from roboproctor.llm.efforts import EFFORTS as EFFORTS
-from roboproctor.llm.efforts import check_effort
+from roboproctor.llm.efforts import EFFORTS, check_effort
 
 _CREDENTIAL = re.compile("key|token|secret|auth|password|cookie|sig", re.IGNORECASE)
 

@@ -114,11 +114,10 @@ class ApiModel(ChatBackend):
         from pydantic_ai.profiles.openai import OpenAIModelProfile
 
         endpoint = self.endpoint
-        client = infer_model(f"{self.provider.wire}:{endpoint.model_id}", lambda _: provider)
         # Other servers may ignore the newer name for the limit, and OpenAI's own models refuse the older.
         is_openais = endpoint.is_makers_own or re.match(r"gpt-\d|o\d", endpoint.model)
         if self.provider.wire != "openai-chat" or is_openais:
-            return client
+            return infer_model(f"{self.provider.wire}:{endpoint.model_id}", lambda _: provider)
         older_name = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=False)
         return OpenAIChatModel(endpoint.model_id, provider=provider, profile=older_name)
 

@@ -11,9 +11,10 @@ from roboproctor.exam.gateway.run_budget import RunBudget
 from roboproctor.exam.sandbox import local_packages
 from roboproctor.exam.sandbox.examinee_python import local_sources
 from roboproctor.exam.sandbox.isolation import Limits
+from roboproctor.llm.efforts import EFFORTS
 from roboproctor.llm.network import trusted_certificates
 from roboproctor.llm.prices import Price, listed_price, no_price, stated_price
-from roboproctor.llm.providers import EFFORTS, PROVIDERS, Endpoint
+from roboproctor.llm.providers import PROVIDERS, Endpoint
 
 if TYPE_CHECKING:
     from roboproctor.exam.gateway.server import Gateway

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import aiohttp
 from aiohttp import web
@@ -178,7 +178,7 @@ class Forwarder:
         else:
             self._meter.waive(call)
         if failure and failure.error.blames_request:  # The request is good, so the account is at fault.
-            return failure._replace(error=replace(failure.error, cause="account"))
+            return failure.with_cause("account")
         return failure
 
     def _account(self, exchange: Exchange, call: str, parsed: ParsedReply, reply_bytes: int) -> None:
@@ -219,7 +219,8 @@ class Forwarder:
         if not exchange.route.generates:
             return
         reason, error = failure.describe(self._endpoint), failure.error
-        self._write_down(exchange)
+        if not voids_reply:  # A request that got a reply was written down with it.
+            self._write_down(exchange)
         self._transcript.note(reason, time.time(), voids_reply=voids_reply)
         if error.blames_request:
             self._meter.refused(exchange.began, reason, _ENDINGS.get(error.cause))
@@ -261,9 +262,7 @@ def refusal(status: int, message: str) -> web.Response:
 
 
 def _as_requests_fault(failure: Failure) -> Failure:
-    return (
-        failure if failure.error.certain else failure._replace(error=replace(failure.error, cause="request"))
-    )
+    return failure if failure.error.certain else failure.with_cause("request")
 
 
 def _effort(exchange: Exchange) -> str | None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 import aiohttp
@@ -13,7 +14,7 @@ from roboproctor.exam.gateway.listening import ReplyParser
 from roboproctor.exam.gateway.wires.wire import ParsedReply, Route, Wire
 from roboproctor.json_types import Json
 from roboproctor.llm.advice import explain
-from roboproctor.llm.errors import ProviderError, read_error
+from roboproctor.llm.errors import Cause, ProviderError, read_error
 from roboproctor.llm.network import proxy_for, read_connection_error, trusted_certificates
 from roboproctor.llm.providers import Endpoint
 
@@ -47,12 +48,16 @@ class Failure(NamedTuple):
             return cls(read_error(None, reply.error), "the provider's reply failed")
         return None if reply.complete else BROKE_OFF
 
+    def with_cause(self, cause: Cause) -> "Failure":
+        """Return the same failure, put down to another cause."""
+        return self._replace(error=replace(self.error, cause=cause))
+
     def describe(self, endpoint: Endpoint) -> str:
         """Say what happened, in the provider's words and with no secret, and how to fix it if it lasts."""
-        said = self.how
+        how, message = self.how, self.error.message
         if self.error.fatal:
-            return endpoint.redacted(explain(self.error.cause, f"{said}: {self.error.message}", endpoint))
-        return endpoint.redacted(f"{said} ({self.error.message})" if self.error.message else said)
+            return endpoint.redacted(explain(self.error.cause, f"{how}: {message}", endpoint))
+        return endpoint.redacted(f"{how} ({message})" if message else how)
 
 
 BROKE_OFF = Failure(ProviderError("outage", ""), "the provider's reply broke off")
