@@ -86,6 +86,8 @@ def main():
     ):
         print(f"report on {name}: {little:.1f} s and {much:.1f} s, ratio {much / little:.1f}, {megabytes} MB")
         missed += [name] * (much > 12 * little or megabytes >= 1000)
+    (_, folder_megabytes), (_, table_megabytes) = large
+    missed += ["a CSV table's memory"] * (table_megabytes > 2 * folder_megabytes)
     print(f"the first page: {small_page:.2f} s and {large_page:.2f} s, ratio {large_page / small_page:.1f}")
     missed += ["the first page"] * (large_page > 3 * small_page)
     return f"MISSED: {', '.join(missed)}" if missed else 0

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from roboproctor import BadInput
-from roboproctor.tables import Row, read_table
+from roboproctor.tables import Row, read_table, stream_table
 
 SAME = {
     "plain.csv": "task,score\nOpen it,0.5\nShut it,1\n",
@@ -74,3 +74,19 @@ def test_any_text_survives_any_separator(tmp_path_factory, tasks, separator):
     file = io.StringIO()
     csv.writer(file, delimiter=separator).writerows([("task", "score"), *((task, 1) for task in tasks)])
     assert read(tmp_path_factory.getbasetemp(), "any.csv", file.getvalue()) == [(task, 1) for task in tasks]
+
+
+def test_a_row_is_streamed_before_the_rest_is_parsed(tmp_path):
+    (table := tmp_path / "a.csv").write_text("task,score\nOpen it,0.5\nShut it,1,2,3\n")
+    rows = stream_table(table, ["task", "score"])
+    assert next(rows).number("score") == 0.5
+    with pytest.raises(BadInput, match="line 3: more cells"):
+        next(rows)
+
+
+@given(st.lists(st.sampled_from(["1", "0.5", "0,89", "1,016", "x"]), min_size=1, max_size=5))
+def test_decimal_commas_go_by_the_whole_file_in_any_order(tmp_path_factory, cells):
+    (table := tmp_path_factory.getbasetemp() / "commas.csv").write_text("a;b\n" + ";y\n".join([*cells, ""]))
+    commas = "0,89" in cells and "0.5" not in cells
+    found = [(row.cells["a"], row.decimal_commas) for row in stream_table(table, ["a", "b"])]
+    assert found == [(cell, commas) for cell in cells]

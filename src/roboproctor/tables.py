@@ -179,29 +179,43 @@ def read_table(path: PathLike, columns: Sequence[str]) -> list[Row]:
     Raises:
         BadInput: If the file cannot be read, has no rows, or lacks one of `columns`.
     """
+    return list(stream_table(path, columns))
+
+
+def stream_table(path: PathLike, columns: Sequence[str]) -> Iterator[Row]:
+    """Yield the rows of `read_table` one at a time, since a wide table's rows take ten times its size.
+
+    Rows are held back only until all `columns` have been seen, and a number with a decimal point.
+    """
     path = user_path(path)
-    rows = [
+    rows = (
         Row(path, place, position, cells)
         for position, (place, cells) in enumerate(_placed_rows(path, columns), 1)
-    ]
-    if not rows:
+    )
+    held, missing, points = [], list(columns), False
+    for row in rows:
+        held.append(row)
+        missing = [column for column in missing if column not in row.cells]
+        points = points or any(map(_has_decimal_point, row.cells.values()))
+        if points and not missing:
+            break
+    if not held:
         raise BadInput(f"{path} has no rows.")
-    if missing := [column for column in columns if not any(column in row.cells for row in rows)]:
+    if missing:
         raise BadInput(f"{path} has no {missing[0]!r}. Each row needs: {', '.join(columns)}.")
-    if _has_decimal_commas(rows):
-        return [replace(row, decimal_commas=True) for row in rows]
-    return rows
+    commas = not points and any(_has_decimal_comma(cell) for row in held for cell in row.cells.values())
+    yield from (replace(row, decimal_commas=True) for row in held) if commas else held
+    yield from rows
 
 
-def _has_decimal_commas(rows: Sequence[Row]) -> bool:
-    """Return whether a cell such as "0,89" shows that commas are decimal, and none that points are."""
-    found = False
-    for cell in (cell for row in rows for cell in row.cells.values() if type(cell) is str):
-        if "." in cell and _PLAIN_NUMBER.fullmatch(cell):
-            return False
-        if "," in cell and _WITH_COMMA.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell):
-            found = True
-    return found
+def _has_decimal_point(cell: Any) -> bool:
+    return type(cell) is str and "." in cell and bool(_PLAIN_NUMBER.fullmatch(cell))
+
+
+def _has_decimal_comma(cell: Any) -> bool:
+    """Return whether a cell is a number such as "0,89", whose comma cannot be a thousands separator."""
+    with_comma = type(cell) is str and "," in cell and _WITH_COMMA.fullmatch(cell)
+    return bool(with_comma) and not _MAYBE_THOUSANDS.fullmatch(cell)
 
 
 def _placed_rows(path: Path, columns: Sequence[str]) -> _PlacedRows:
@@ -261,7 +275,9 @@ def _csv_rows(path: Path, text: str, columns: Sequence[str]) -> _PlacedRows:
         if header.count(column) > 1:
             raise BadInput(f"{path} has two columns called {column!r}. Rename or delete one.")
     # With these line ends the last row is empty, unless an open quote has swallowed them.
-    reader = csv.reader(io.StringIO(f"{text}\n\n\n", newline=""), delimiter=separator, skipinitialspace=True)
+    content = io.BytesIO(f"{text}\n\n\n".encode())  # A StringIO would take four bytes a character.
+    lines = io.TextIOWrapper(content, "utf-8", newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     cells: list[str] = []
     try:
         for cells in islice(reader, above + 1, None):

@@ -24,7 +24,7 @@ from roboproctor.exam.analysis.shipped import shipped_task
 from roboproctor.exam.attempt.attempt import WORKSPACE
 from roboproctor.exam.attempt.record import BLOW_UP
 from roboproctor.exam.runs.planned import MAX_ATTEMPTS
-from roboproctor.tables import Row, read_table, unescape_formula
+from roboproctor.tables import Row, stream_table, unescape_formula
 
 T = TypeVar("T")
 COLUMNS = ("task", "agent", "setting", "seed", "repeat", "outcome")
@@ -68,14 +68,12 @@ _PROGRESS_NOTE = (
 
 def read_rows(path: Path) -> AttemptSource:
     """Read the attempts in a table file, and the missing attempts that its rows list."""
-    rows, of_agent, of_task = (
-        read_table(path, COLUMNS),
-        _memoised(_agent_fields, _AGENT_COLUMNS),
-        _memoised(_task_fields, _TASK_COLUMNS),
-    )
-    attempts, shares, slots_left = [], [], MAX_ATTEMPTS
-    for row in rows:
+    of_agent, of_task = _memoised(_agent_fields, _AGENT_COLUMNS), _memoised(_task_fields, _TASK_COLUMNS)
+    attempts, shares, slots_left, progress_unsure = [], [], MAX_ATTEMPTS, False
+    for row in stream_table(path, COLUMNS):
         attempts.append(attempt := _attempt(row, of_agent(row) | of_task(row)))
+        if attempt.progressed is False and attempt.outcome == "failed" and "stages_ever_met" not in row.cells:
+            progress_unsure = True
         if row.cells.get("missing_attempts") and (text := row.word("missing_attempts")):
             try:
                 shares.append((attempt, slots := missing.decode_slots(text, slots_left)))
@@ -84,10 +82,6 @@ def read_rows(path: Path) -> AttemptSource:
             slots_left -= len(slots)
     _fill_in_models(attempts)
     _refuse_duplicates(path, attempts)
-    progress_unsure = any(
-        attempt.progressed is False and attempt.outcome == "failed" and "stages_ever_met" not in row.cells
-        for row, attempt in zip(rows, attempts, strict=True)
-    )
     return AttemptSource(
         attempts, missing.facts_for_slots(attempts, shares), [_PROGRESS_NOTE] * progress_unsure
     )
