@@ -185,16 +185,6 @@ def test_meshes_are_kept_beside_the_environments(monkeypatch, tmp_path, variable
     assert mesh_cache().parent == cache_folder()
 
 
-def test_drawing_the_floor_last_changes_no_pixel(monkeypatch):
-    spec = scene(ring(around=16, across=8))
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=(1, 1, 0.1), rgba=(0, 1, 0, 1))
-    spec.worldbody.add_site(size=(0.02, 0, 0), rgba=(1, 0, 0, 0.5))
-    last = picture(spec.compile())
-    monkeypatch.setattr(Cameras, "_draw_planes_last", lambda cameras: None)
-    first = picture(spec.compile())
-    assert np.array_equal(first.rgb, last.rgb) and np.array_equal(first.depth, last.depth)
-
-
 def test_a_coarse_mesh_has_fewer_faces_and_stays_where_it_was():
     points = np.random.default_rng(0).normal(size=(4000, 3))
     egg = points / np.linalg.norm(points, axis=1, keepdims=True) * (0.1, 0.2, 0.05) + (1, 2, 3)

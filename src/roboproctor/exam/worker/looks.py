@@ -107,6 +107,7 @@ class LookChanger:
 
     def _repaint(self, random: np.random.Generator) -> dict[str, Any]:
         self._renderer._gl.make_current()
+        self._renderer.textures_changed()
         return self._surroundings.repaint(random, self._renderer._context)
 
 

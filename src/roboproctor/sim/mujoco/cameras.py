@@ -3,17 +3,17 @@
 import atexit
 import copy
 import weakref
-from itertools import islice
 
 import mujoco
 import numpy as np
 
+from roboproctor.sim.mujoco.backgrounds import Backgrounds, fixed_bodies
 from roboproctor.sim.mujoco.drawing import for_drawing, upload
+from roboproctor.sim.mujoco.scene_slots import SceneSlots
 from roboproctor.sim.world import CameraImage, Floats
 
 OPENCV_FROM_OPENGL = np.diag([1.0, -1.0, -1.0])
 LARGEST_TEXTURE = 512
-_GEOM_FIELDS = [name for name in dir(mujoco.MjvGeom) if not name.startswith("_")]
 
 _retired: list[tuple["mujoco.GLContext", mujoco.MjrContext]] = []
 """Freeing either harms whichever context is current, so the garbage collector may not choose the moment."""
@@ -27,9 +27,7 @@ def read_pose(data: mujoco.MjData) -> Floats:
 def is_still(model: mujoco.MjModel, camera: str) -> bool:
     """Return whether the named camera is fixed to the world."""
     found = model.camera(camera)
-    body = model.body(found.bodyid[0])
-    carried = body.weldid[0] != 0 or model.body_mocapid[body.rootid[0]] >= 0
-    return bool(not carried and found.mode[0] == mujoco.mjtCamLight.mjCAMLIGHT_FIXED)
+    return bool(fixed_bodies(model)[found.bodyid[0]] and found.mode[0] == mujoco.mjtCamLight.mjCAMLIGHT_FIXED)
 
 
 class Cameras:
@@ -59,7 +57,8 @@ class Cameras:
         self._scene = mujoco.MjvScene(model, maxgeom=model.ngeom + model.nsite + 1000)
         self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
-        self._slots = self._scene.geoms  # Each reading of `geoms` wraps every slot anew.
+        self._slots = SceneSlots(self._scene)
+        self._backgrounds = Backgrounds(model, self._slots, self._context)
         self._planes = int((model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE).sum())
         self._options = mujoco.MjvOption()
         self._camera = mujoco.MjvCamera()
@@ -70,6 +69,8 @@ class Cameras:
         """Render one camera's picture of a vector from `read_pose`, with depth if asked."""
         self._arrange(pose)
         self._camera.fixedcamid = self._model.camera(camera).id
+        # MuJoCo centres an infinite floor on the scene's camera, which would still be the last picture's.
+        mujoco.mjv_updateCamera(self._model, self._data, self._camera, self._scene)
         mujoco.mjv_updateScene(
             self._model,
             self._data,
@@ -79,7 +80,6 @@ class Cameras:
             mujoco.mjtCatBit.mjCAT_ALL,
             self._scene,
         )
-        self._draw_planes_last()
         self._gl.make_current()
         if self._size != (width, height):
             self._size = (width, height)
@@ -88,6 +88,7 @@ class Cameras:
         viewport = mujoco.MjrRect(0, 0, width, height)
         rgb = np.empty((height, width, 3), np.uint8)
         nearness = np.empty((height, width), np.float32) if depth else None
+        self._save_shading(viewport)
         mujoco.mjr_render(viewport, self._scene, self._context)
         mujoco.mjr_readPixels(rgb, nearness, viewport, self._context)
 
@@ -95,6 +96,10 @@ class Cameras:
         near, far = lens.frustum_near, lens.frustum_far
         metres = None if nearness is None else near * far / (near + nearness[::-1] * (far - near))
         return CameraImage(rgb[::-1], metres, self._intrinsics(width, height), self._extrinsics())
+
+    def textures_changed(self) -> None:
+        """Take note that a texture was uploaded to this renderer's context."""
+        self._backgrounds.forget()
 
     def _arrange(self, pose: Floats) -> None:
         model, data = self._model, self._data
@@ -110,16 +115,12 @@ class Cameras:
         ):
             place(model, data)
 
-    def _draw_planes_last(self) -> None:
-        """Move planes to the end of the scene, so that what hides a floor saves shading it."""
-        scene, plane = self._scene, int(mujoco.mjtGeom.mjGEOM_PLANE)
-        planes = (slot for slot in self._slots[: scene.ngeom] if slot.type == plane)
-        for first in islice(planes, min(self._planes, scene.maxgeom - scene.ngeom)):
-            last = self._slots[scene.ngeom]
-            for name in _GEOM_FIELDS:
-                setattr(last, name, getattr(first, name))
-            first.type = mujoco.mjtGeom.mjGEOM_NONE
-            scene.ngeom += 1
+    def _save_shading(self, viewport: mujoco.MjrRect) -> None:
+        """Rearrange the scene so that the same picture takes less shading."""
+        has_background = self._backgrounds.substitute(self._camera.fixedcamid, viewport)
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_SKYBOX] = not has_background
+        if not has_background:
+            self._slots.move_planes_to_end(self._planes)
 
     def _intrinsics(self, width: int, height: int) -> Floats:
         """Return K, (3, 3), from the frustum that was drawn, which holds however a lens was declared."""

@@ -43,5 +43,8 @@ class UpstreamCameras(cameras.Cameras):
             lit = self._data.joint(f"{_STOVE}_button").qpos[0] >= _LIT_FROM
             self._model.site(f"{_STOVE}_burner").rgba[3] = lit
 
-    def _draw_planes_last(self) -> None:
+    def textures_changed(self) -> None:
+        """Do nothing, since no backgrounds are kept."""
+
+    def _save_shading(self, viewport: mujoco.MjrRect) -> None:
         """Keep upstream's order of drawing."""
