@@ -22,6 +22,7 @@ from roboproctor.host.environments import Environment
 from roboproctor.suites.suite import SHIPPED, Suite
 
 ROUNDS, TARGET = 3, 0.8
+TARGETS = {"myosuite": 1.0}
 SLOWDOWNS = (1, 1.5, 2, 3, 4, 6, 8)
 
 UPSTREAM = """
@@ -111,8 +112,8 @@ def main():
     print("| Task | Steps/s | Times real time | Upstream's | Ratio | Frame, ms | Lowest slowdown |")
     print("|---" * 7 + "|")
     imported = [name for name in SHIPPED if Suite(name).origin.url]
-    missed = [name for name in sys.argv[1:] or imported if measure(Suite(name)) < TARGET]
-    return f"MISSED a ratio of {TARGET}: {', '.join(missed)}" if missed else 0
+    missed = [name for name in sys.argv[1:] or imported if measure(Suite(name)) < TARGETS.get(name, TARGET)]
+    return f"MISSED the target ratio: {', '.join(missed)}" if missed else 0
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A pose must last, no goal is met blindly, and falling is neither standing nor walking."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from local import LocalRobot
 from roboproctor.exam.session.timeline import Timeline
 from roboproctor.sim import progress
+from roboproctor.sim.mujoco.world import MujocoWorld
 from roboproctor.suites.myosuite import handling
 
 
@@ -27,6 +29,17 @@ def pose(world, **joints):
     for joint, angle in joints.items():
         world.data.joint(joint).qpos = angle
     world.load(world.save())
+
+
+def test_resuming_from_the_last_steps_positions_changes_no_bit(suite):
+    for task in suite.tasks.values():
+        quick, plain = task.scene(0), task.scene(0)
+        plain.integrate = partial(MujocoWorld.integrate, plain)
+        for step, row in enumerate(np.random.default_rng(0).uniform(0, 1, (20, len(quick.columns)))):
+            for world in (quick, plain):
+                world.data.qvel[0] += 0.1 * (step == 10)  # A push, which the last step knows nothing of.
+                world.step(row)
+        assert quick.save().tobytes() == plain.save().tobytes(), task.id
 
 
 def test_a_pose_that_is_let_slack_fails(suite):

@@ -77,6 +77,7 @@ class MujocoWorld(World):
     ) -> None:
         log_warnings()
         self.model, self.data = model, data
+        model.vis.global_.bvactive = 0  # Flags for a debugging view, cleared in every time step at some cost.
         self.control_hz, self.columns, self.cameras, self.notes = control_hz, columns, cameras, notes
         self.substeps = round(1 / (control_hz * model.opt.timestep))
         if abs(self.substeps * model.opt.timestep * control_hz - 1) > 1e-9:

@@ -141,6 +141,28 @@ class MuscleWorld(MujocoWorld):
             **(IMU if self._walks else {"tips": f"(n, 3) in the world frame: {', '.join(limb.tips)}."}),
         }
 
+    def integrate(self) -> None:
+        """Advance the physics, without computing again where the bones and tendons are at the start.
+
+        The last step ended by computing that, and new excitations do not change it. The result is the same to
+        the bit. It saves a tenth of the work, since wrapping the tendons takes most of a time step.
+        """
+        can_resume = self.model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4
+        if can_resume and self._refreshed_at == self._motion():
+            mujoco.mj_step2(self.model, self.data)
+            mujoco.mj_step(self.model, self.data, self.substeps - 1)
+        else:
+            super().integrate()
+
+    def _refresh(self) -> None:
+        super()._refresh()
+        self._refreshed_at = self._motion()
+
+    def _motion(self) -> bytes:
+        """Return all that positions and velocities follow from, to tell whether `data` was written to."""
+        data = self.data
+        return b"".join([data.qpos, data.qvel, data.mocap_pos, data.mocap_quat])
+
     def hold(self) -> Floats:
         """Return the last excitations."""
         return np.array(self.data.ctrl)
