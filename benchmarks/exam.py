@@ -25,7 +25,7 @@ import numpy as np
 
 from roboproctor.suites.metaworld.world import upstream_scene
 
-TASK, CAMERA, ROUNDS = "pick-place", "right", 5
+TASK, CAMERA, ROUNDS = "pick-place", "right", 7
 ROBOSUITE = "robosuite/lift-panda"
 # A slow circle in free space. Upstream allows 500 steps an episode.
 ROWS = [[0.2 * np.cos(step / 30), 0.2 * np.sin(step / 30), 0, -1] for step in range(500)]
@@ -40,11 +40,13 @@ def rate(count, work):
 chunks = rate(500, lambda: [r.act(rows[at : at + 50]) for at in range(0, 500, 50)])
 r.reset()
 single = rate(500, lambda: [r.act([row]) for row in rows])
-r.reset()
-r.observe(["{camera}"])
-frames = rate(30, lambda: [r.observe(["{camera}"]) for _ in range(30)])
+frames = []
+for camera in ("{camera}", "wrist"):
+    r.reset()
+    r.observe([camera])
+    frames.append(rate(60, lambda: [(r.act([row]), r.observe([camera]))[0] for row in rows[:60]]))
 r.observe(depth=True)
-print(json.dumps([chunks, single, frames]))
+print(json.dumps([chunks, single, *frames]))
 """
 REALTIME = """
 import time, robot
@@ -109,28 +111,30 @@ def examine(program, task=f"metaworld/{TASK}", **options):
 
 
 def upstream_rates():
-    """Return the steps a second of `env.step`, and the frames a second of the stock renderer."""
-    env = upstream_scene(TASK, 0)
+    """Return the steps a second of `env.step`, and the stock renderer's frames a second from two cameras."""
+    env, frames = upstream_scene(TASK, 0), []
     with mujoco.Renderer(env.model, 480, 480) as renderer:
-        renderer.render()
-        began = time.perf_counter()
-        for _ in range(8):
-            renderer.update_scene(env.data, CAMERA)
+        for camera in (CAMERA, "wrist"):
+            renderer.update_scene(env.data, camera)
             renderer.render()
-        frames = 8 / (time.perf_counter() - began)
+            began = time.perf_counter()
+            for _ in range(8):
+                renderer.update_scene(env.data, camera)
+                renderer.render()
+            frames.append(8 / (time.perf_counter() - began))
     began = time.perf_counter()
     for row in np.array(ROWS, np.float32):
         env.step(row)
-    return len(ROWS) / (time.perf_counter() - began), frames
+    return len(ROWS) / (time.perf_counter() - began), *frames
 
 
 def main():
     """Print each figure beside its target, and return whether any was missed."""
     rounds, peak = [], 0
     for _ in range(ROUNDS):  # In turns, so that a drifting machine affects both sides alike.
-        steps, stock = upstream_rates()
-        record, (chunks, single, frames) = examine(PAUSED, allow="resets")
-        rounds.append([(chunks, steps), (single, steps), (frames, stock)])
+        steps, stock, stock_wrist = upstream_rates()
+        record, (chunks, single, frames, wrist) = examine(PAUSED, allow="resets")
+        rounds.append([(chunks, steps), (single, steps), (frames, stock), (wrist, stock_wrist)])
         rounds[-1].append((examine(FRAMES, ROBOSUITE)[1], stock_robosuite_frames()))
         peak = max(peak, record.worker_peak_mb)
     record, camera_hz = examine(REALTIME, settings="realtime")
@@ -140,13 +144,16 @@ def main():
     targets = {
         "steps in 50-row chunks": 1,
         "steps one at a time": 0.7,
-        "480x480 frames": 10,
-        "the same in robosuite": 4,
+        "a step and a 480x480 frame in turn": 14,
+        "the same from the wrist": 0,
+        "frames alone in robosuite": 4,
     }
     for (name, target), pairs in zip(targets.items(), zip(*rounds, strict=True), strict=True):
-        ratio = statistics.median(ours / theirs for ours, theirs in pairs)
+        ratios = [ours / theirs for ours, theirs in pairs]
+        ratio, spread = statistics.median(ratios), f"from {min(ratios):.2f} to {max(ratios):.2f}"
         ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-        results.append((f"{name}: {ours:.1f}/s against {theirs:.1f}/s, ratio {ratio:.2f}", ratio, target))
+        text = f"{name}: {ours:.1f}/s against {theirs:.1f}/s, ratio {ratio:.2f}, {spread}"
+        results.append((text, ratio, target))
     punctual = 1 - timing.late_ticks / timing.ticks
     summary = (
         f"{punctual:.2%} of {timing.ticks}, worst {1000 * timing.worst_lag:.1f} ms, at {camera_hz:.1f} fps"

@@ -24,6 +24,8 @@ MAX_ARRAY_BYTES = 8 * 2**20
 MAX_CONNECTIONS = 32
 MAX_PICTURE_REPLIES = 2
 """How many replies with pictures may wait to be read. Each can take tens of megabytes."""
+SEND_BUFFER_BYTES = 2**20
+"""Enough for a 480x480 picture to be sent in one write. Linux may grant less."""
 MAX_LOGGED_CALLS = 500_000
 PATIENCE = 10.0
 """Seconds within which a message that has begun must be complete."""
@@ -83,6 +85,7 @@ class Server:
     async def _serve_connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         number = next(self._numbers)
         self._connections += 1
+        writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
         try:
             with contextlib.suppress(OSError):  # The examinee left, or was too slow to read or send.
                 try:
