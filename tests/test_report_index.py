@@ -1,9 +1,11 @@
 """With an index, a report is always the one that the records give."""
 
 import errno
+import io
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -11,6 +13,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,11 +21,19 @@ from made_up import MODEL, REQUIRED, STORED, exported, new, store
 
 import roboproctor
 from roboproctor import BadInput
-from roboproctor.exam.analysis import diagnoses, methods, report_index, reporting, stamps
-from roboproctor.exam.analysis.report_index import INDEX
+from roboproctor.exam.analysis import (
+    diagnoses,
+    methods,
+    report_index,
+    report_inputs,
+    reporting,
+    sources,
+    stamp_worker,
+    stamps,
+)
 from roboproctor.exam.analysis.sources import read_attempts
 from roboproctor.exam.runs.folder import RunFolder, place
-from roboproctor.host.storage import write_json
+from roboproctor.host.storage import INDEX, write_json
 
 pytestmark = pytest.mark.extensions
 ATTEMPTS = 4
@@ -36,8 +47,8 @@ def surroundings(tmp_path_factory):
     (root / "package/tasks.py").write_text("version = 1")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ROBOPROCTOR_CACHE", str(root / "cache"))
-        patch.setattr(report_index, "MIN_ATTEMPTS", 2)
-        patch.setattr(report_index, "_LOADED_AT", 2**63)
+        patch.setattr(report_inputs, "MIN_ATTEMPTS", 2)
+        patch.setattr(report_index, "LOADED_AT", 2**63)
         patch.setattr(stamps, "PACKAGE", root / "package")
         yield
 
@@ -80,7 +91,7 @@ def uses_index(run):
     """Return whether a report is made without reading the attempts, and check that it is right."""
     reads = []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reporting, "read_attempts", lambda paths: reads.append(paths) or read_attempts(paths))
+        patch.setattr(sources, "read_attempts", lambda paths: reads.append(paths) or read_attempts(paths))
         assert outcome(roboproctor.report, run) == outcome(from_records, run)
     return not reads
 
@@ -143,10 +154,36 @@ def add_program(_, attempt):
     (attempt / "workspace/deep/b.py").write_text("ROBOT_PRACTICE")
 
 
+def transfer(run, attempt):
+    shutil.rmtree(run / "transfer", ignore_errors=True)
+    store(run / "transfer", [new(1, 100, handed_in_by=str(attempt.relative_to(run)))])
+
+
+def hand_in(_, attempt):
+    (attempt / "workspace/handin").mkdir(parents=True, exist_ok=True)
+    (attempt / "workspace/handin/main.py").touch()
+
+
+def transfer_further(run, attempt):
+    add(run / "transfer", new(0, 101, handed_in_by=str(attempt.relative_to(run))))
+
+
+def fail_transfers(run, _):
+    for attempt in attempts_in(run / "transfer"):
+        swap(attempt / "record.json", '"passed"', '"failed"')
+
+
+def copy_over(_, attempt):
+    """Replace a record with an edited copy that has its size and modification time."""
+    swap(copy := Path(shutil.copy2(attempt / "record.json", attempt / "copy")), '"failed"', '"passed"')
+    copy.replace(attempt / "record.json")
+
+
 CHANGES = {
     # Each with the attempt of `make_run` at which it is sure to change the report.
     "edit a record": (0, lambda run, one: swap(one / "record.json", '"failed"', '"passed"')),
     "damage a record": (0, lambda run, one: swap(one / "record.json", '"outcome"', '"OUTCOME"')),
+    "copy over a record": (0, copy_over),
     "delete an attempt": (0, lambda run, one: shutil.rmtree(one)),
     "replace an attempt": (0, lambda run, one: add(run, new(1, int(one.name[4])))),
     "add an attempt": (0, lambda run, one: add(run, new(1, 7))),
@@ -163,6 +200,7 @@ CHANGES = {
     "plan more": (0, plan),
     "label": (3, label),
     "diagnose": (0, diagnose),
+    "transfer": (0, transfer),
 }
 LATER_CHANGES = {
     "edit the manifest": (0, lambda run, one: swap(run / "run.json", '"seeds": 9', '"seeds": 8')),
@@ -170,6 +208,10 @@ LATER_CHANGES = {
     "delete the labels": (0, lambda run, one: shutil.rmtree(run / "methods", ignore_errors=True)),
     "edit the diagnoses": (0, lambda run, one: [swap(f, "false", " true") for f in diagnoses.files_in(run)]),
     "delete the diagnoses": (0, lambda run, one: shutil.rmtree(run / "diagnoses", ignore_errors=True)),
+    "edit a transfer": (0, fail_transfers),
+    "transfer further": (0, transfer_further),
+    "delete the transfer": (0, lambda run, one: shutil.rmtree(run / "transfer", ignore_errors=True)),
+    "delete a handed-in program": (0, lambda run, one: (one / "workspace/handin/main.py").unlink(True)),
 }
 EVERY_CHANGE = CHANGES | LATER_CHANGES
 
@@ -179,15 +221,91 @@ def change(run, name):
     apply(run, attempts_in(run)[at])
 
 
+def make_full_run(folder):
+    """The run of `make_run`, with a plan, labels, diagnoses and a transfer."""
+    hand_in(run := make_run(folder), attempts_in(run)[0])
+    for name in ("plan more", "label", "diagnose", "transfer"):
+        change(run, name)
+    return run
+
+
 @pytest.mark.parametrize("name", EVERY_CHANGE)
 def test_each_change_shows_in_the_next_report(tmp_path, name):
-    run = make_run(tmp_path)
-    for earlier in ("plan more", "label", "diagnose") if name in LATER_CHANGES else ():
-        change(run, earlier)
+    run = (make_full_run if name in LATER_CHANGES else make_run)(tmp_path)
     make_index(run)
     before = outcome(roboproctor.report, run)
     change(run, name)
     assert not uses_index(run) and outcome(roboproctor.report, run) != before
+
+
+def test_every_file_that_a_report_looks_at_is_watched(tmp_path, monkeypatch):
+    """This fails for a new analysis that reads a file which `report_inputs` does not list."""
+    run, looked_at = make_full_run(tmp_path), set()
+
+    def noting(function):
+        return lambda path, *rest, **named: looked_at.add(Path(path)) or function(path, *rest, **named)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("builtins.open", noting(open))
+        for module, name in ((io, "open"), (os, "open"), (os, "stat"), (os, "scandir"), (os, "listdir")):
+            patch.setattr(module, name, noting(getattr(module, name)))
+        from_records(run)
+    watched = {
+        run / os.fsdecode(folder) / os.fsdecode(file)
+        for watch in report_inputs.watches(run)
+        for folder in watch.folders
+        for file in [b".", *watch.files]
+    }
+    inside = {path for path in looked_at if path.is_relative_to(run)}
+    assert {"record.json", "calls.jsonl", "a.py", "main.py", "labels.json"} <= {path.name for path in inside}
+    assert inside <= watched
+
+
+@pytest.mark.parametrize("name", ["edit a record", "add an attempt", "add a task", "edit a program"])
+def test_other_processes_see_a_change_too(run, monkeypatch, name):
+    answers, in_process = [], stamps._stamp_in_process
+    monkeypatch.setattr(stamps, "FILES_A_PROCESS", 4)
+    monkeypatch.setattr(stamps, "usable_cores", lambda: 3)
+    monkeypatch.setattr(stamps, "_stamp_in_process", lambda *a: answers.append(one := in_process(*a)) or one)
+    assert uses_index(run) and len(answers) == 2 and all(answers)
+    change(run, name)
+    assert not uses_index(run)
+
+
+@pytest.mark.parametrize("program", [None, "raise SystemExit(1)", "pass"])
+def test_the_share_of_a_process_that_fails_is_checked_all_the_same(run, tmp_path, monkeypatch, program):
+    monkeypatch.setattr(stamps, "FILES_A_PROCESS", 4)
+    monkeypatch.setattr(stamps, "usable_cores", lambda: 3)
+    monkeypatch.setattr(stamp_worker, "__file__", str(file := tmp_path / "worker.py"))
+    if program:
+        file.write_text(program)
+    assert uses_index(run)
+
+
+def test_a_file_that_cannot_be_looked_at_is_never_taken_for_unchanged(run):
+    (calls := attempts_in(run)[3] / "calls.jsonl").symlink_to(calls)
+    next_tick(run)
+    assert not uses_index(run) and not uses_index(run)
+
+
+COMMAND = """
+import atexit, pathlib, sys
+from roboproctor import cli
+from roboproctor.exam.analysis import report_index, stamps
+report_index.LOADED_AT, stamps.PACKAGE = 2**63, pathlib.Path(sys.argv.pop())
+atexit.register(lambda: print("numpy" in sys.modules, file=sys.stderr))
+cli.main()
+"""
+
+
+def test_the_command_prints_the_same_from_an_index_and_imports_no_analysis(tmp_path):
+    make_index(run := make_full_run(tmp_path))
+    done = subprocess.run(
+        [sys.executable, "-c", COMMAND, "report", run, "--json", stamps.PACKAGE],
+        capture_output=True,
+        text=True,
+    )
+    assert (done.stdout, done.stderr) == (json.dumps(from_records(run), indent=2) + "\n", "False\n")
 
 
 @settings(max_examples=40)
@@ -220,7 +338,7 @@ def test_another_release_makes_its_own_index(run, release, monkeypatch):
 
 
 def test_code_that_changed_under_a_running_program_neither_reads_nor_writes_an_index(run, monkeypatch):
-    monkeypatch.setattr(report_index, "_LOADED_AT", 0)
+    monkeypatch.setattr(report_index, "LOADED_AT", 0)
     assert not uses_index(run)
     (run / INDEX).unlink()
     assert not uses_index(run) and not (run / INDEX).exists()
@@ -232,7 +350,7 @@ def test_code_that_changed_under_a_running_program_neither_reads_nor_writes_an_i
         lambda content: b"",
         lambda content: content[:-1],
         lambda content: content + b"\0",
-        lambda content: content.replace(b"index 1\n", b"index 2\n"),
+        lambda content: content.replace(b"index 2\n", b"index 3\n"),
         lambda content: content.replace(b"passed\0", b"passed\4"),
         lambda content: b"SQLite format 3\0",
     ],
@@ -242,6 +360,23 @@ def test_a_bad_index_is_rebuilt(run, damage):
     sound = (run / INDEX).read_bytes()
     (run / INDEX).write_bytes(damage(sound))
     assert not uses_index(run) and (run / INDEX).read_bytes() == sound
+
+
+def test_an_index_of_an_older_format_is_rebuilt_silently(run, capsys, caplog):
+    sound = (run / INDEX).read_bytes()
+    body = msgspec.msgpack.encode({"code": "", "run": "", "with_practice": [], "report": {"attempts": 0}})
+    (run / INDEX).write_bytes(b"roboproctor index 1\n" + report_index._signature(body) + body)
+    assert not uses_index(run) and (run / INDEX).read_bytes() == sound
+    assert capsys.readouterr() == ("", "") and not caplog.records
+
+
+def test_a_folder_that_holds_only_an_index_can_be_run_in_again(run):
+    shutil.rmtree(run / "attempts")  # As `rm -r RUN/*` does, which leaves hidden files.
+    (run / "run.json").unlink()
+    with pytest.raises(BadInput, match="not a run folder"):
+        roboproctor.report(run)
+    with RunFolder(run).writing():
+        assert (run / INDEX).exists()
 
 
 def test_an_index_that_is_no_plain_file_is_not_opened_or_written_through(run, tmp_path):
@@ -284,7 +419,8 @@ def test_no_index_is_kept_where_it_cannot_be_written(tmp_path, monkeypatch, caps
 @pytest.mark.parametrize("now", [None, "that of the last change"])
 def test_no_index_is_kept_if_a_change_time_could_recur(tmp_path, monkeypatch, now):
     run = make_run(tmp_path)
-    monkeypatch.setattr(stamps, "time_in", lambda _: now and stamps.of_run(run, []).changed_at)
+    last_change = stamps.of_files(run, report_inputs.watches(run)).changed_at
+    monkeypatch.setattr(stamps, "time_in", lambda _: now and last_change)
     assert not uses_index(run) and not (run / INDEX).exists()
 
 
@@ -295,7 +431,7 @@ def test_a_change_during_a_report_is_not_indexed(tmp_path):
         change(run, "diagnose")
         return from_records(run)
 
-    report_index.indexed(run, interrupted)
+    report_index.make_and_store(run, interrupted, report_inputs.watches)
     change(run, "delete the diagnoses")
     assert not uses_index(run)
 
@@ -308,18 +444,20 @@ def test_reports_at_once_beside_a_writer_leave_one_sound_index(tmp_path):
     assert uses_index(run) and {file.name for file in run.glob(".*")} == {INDEX, ".lock"}
 
 
-def test_a_path_that_is_not_utf8_gets_its_report(tmp_path):
+def test_a_path_that_is_not_utf8_is_watched_too(tmp_path):
     (folder := tmp_path / os.fsdecode(b"\xff")).mkdir()
-    next_tick(run := make_run(folder))
-    assert not uses_index(run) and not list(run.glob(".*"))
+    make_index(run := make_run(folder))
+    (attempts_in(run)[2] / "workspace" / folder.name).write_text("ROBOT_PRACTICE")
+    assert not uses_index(run)
+    make_index(run)
 
 
 def test_small_runs_and_merged_reports_have_no_index(tmp_path, monkeypatch):
     next_tick(run := make_run(tmp_path))
     assert not uses_index([run, exported(run)])
-    monkeypatch.setattr(report_index, "MIN_ATTEMPTS", ATTEMPTS + 1)
+    monkeypatch.setattr(report_inputs, "MIN_ATTEMPTS", ATTEMPTS + 1)
     assert not uses_index(run) and not (run / INDEX).exists()
-    monkeypatch.setattr(report_index, "MIN_ATTEMPTS", ATTEMPTS)
+    monkeypatch.setattr(report_inputs, "MIN_ATTEMPTS", ATTEMPTS)
     make_index(run)
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from roboproctor.errors import BadInput as BadInput
     from roboproctor.errors import HostError as HostError
     from roboproctor.exam.analysis.comparison import compare as compare
-    from roboproctor.exam.analysis.reporting import report as report
+    from roboproctor.exam.analysis.report import report as report
     from roboproctor.exam.analysis.rows import export as export
     from roboproctor.exam.attempt.record import Record as Record
     from roboproctor.exam.proving.checking import check as check
@@ -83,7 +83,7 @@ _HOMES = {
     "holds": "sim.readings",
     "over": "sim.readings",
     "publish": "viewer.publishing.publishing",
-    "report": "exam.analysis.reporting",
+    "report": "exam.analysis.report",
     "run": "exam.runs.running",
     "submit": "exam.runs.submitting",
     "tasks": "exam.proving.listing",

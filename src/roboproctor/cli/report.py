@@ -49,7 +49,7 @@ def report(
 
     It prints every table. With -o or --paper it writes them, and prints only the leaderboard and the notes.
     """
-    from roboproctor.exam.analysis import reporting
+    from roboproctor.exam.analysis.report import report as make_report
     from roboproctor.reports import notes, publishing, sections
 
     if width is not None and not paper:
@@ -61,7 +61,7 @@ def report(
             raise BadInput("-o and --paper both write tables/*.tex. Give each a folder of its own.")
         preview, *others = writing.write_paper(sources, paper, writing.WIDTH if width is None else width)
         output.note(f"Wrote {preview}, with {len(others)} more files beside it.")
-    result = reporting.report(sources)
+    result = make_report(sources)
     if out:
         title = f"Exam report: {', '.join(source.resolve().name for source in sources[:3])}"
         page, *others = publishing.write_report(result, out, title)

@@ -13,7 +13,7 @@ import msgspec
 
 from roboproctor.errors import BadInput
 
-LOCK, DRAFT = ".lock", ".draft"
+LOCK, DRAFT, INDEX = ".lock", ".draft", ".index"
 MAX_JSON_BYTES = 64 * 2**20
 
 T = TypeVar("T")

@@ -12,7 +12,8 @@ from roboproctor.exam.analysis.identity import UNKNOWN
 from roboproctor.exam.analysis.pairing import on_shared_scenes
 from roboproctor.exam.analysis.reporting import rate_warnings
 from roboproctor.exam.analysis.sides import Sides, full_name, sides_by_name, sides_by_run
-from roboproctor.exam.analysis.sources import Sources, paths_of, read_attempts
+from roboproctor.exam.analysis.source_paths import Sources, paths_of
+from roboproctor.exam.analysis.sources import read_attempts
 from roboproctor.exam.analysis.versions import version_labels, versions_of
 from roboproctor.host.paths import PathLike, user_path
 from roboproctor.json_types import Json

@@ -2,6 +2,7 @@
 
 The file is a line with its format, a signature, and MessagePack. The signature's key is in the user's cache,
 so an index that is damaged, edited or someone else's is never decoded. docs/runs.md says when it is used.
+The index lists its own inputs, so that checking it imports none of the analyses.
 """
 
 import hmac
@@ -9,112 +10,122 @@ import os
 import secrets
 import stat
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 import msgspec
 
-from roboproctor.exam.analysis import stamps
-from roboproctor.exam.analysis.methods import had_practice_scene
-from roboproctor.exam.runs.archive import is_unpacked
+from roboproctor.exam.analysis import LOADED_AT, stamps
 from roboproctor.host.paths import cache_folder
-from roboproctor.host.storage import write_atomically
+from roboproctor.host.storage import INDEX, write_atomically
 from roboproctor.json_types import Json
 
-INDEX, FORMAT, KEY = ".index", 1, "index.key"
-MIN_ATTEMPTS, MAX_BYTES = 1000, 2**30
+FORMAT, KEY, MAX_BYTES = 2, "index.key", 2**30
 
 _HEADER = f"roboproctor index {FORMAT}\n".encode()
 _KEY_BYTES = _SIGNATURE_BYTES = 32
-_LOADED_AT = time.time_ns()
+_PLAIN_ONLY = os.O_NOFOLLOW | os.O_NONBLOCK
+"""Neither follow a link, nor wait on a pipe."""
+_BY_ATTEMPT = "method_by_attempt"
 
 
 class _IndexContent(msgspec.Struct):
-    """A report, and the digests of the code and the run that it was made from."""
+    """A report, and the digests of the code and the files that it was made from."""
 
     code: str
-    run: str
-    with_practice: list[str]
-    """What `stamps.of_run` takes."""
+    watches: list[stamps.Watch]
+    files: str
     report: Json
+    """As `_packed` returns it."""
 
 
 _DECODER = msgspec.msgpack.Decoder(_IndexContent)
 
 
-def indexed(run: Path, make_report: Callable[[], Json]) -> Json:
-    """Return what `make_report` would: from the run's index if that is current, or else by calling it.
-
-    In that case a new index is stored if it can be. A fault of the index is never an error.
+def current_report(run: Path) -> Json | None:
+    """Return the report in a run's index, or None unless this user made it of this code and these files.
 
     Args:
-        run: The resolved path of the report's only source. Only a large run folder has an index.
-        make_report: Reads and analyses that source.
+        run: The resolved path of any source. A fault of its index is never an error.
     """
-    if not _is_large_run(run) or is_unpacked(run):
-        return make_report()
-    code = stamps.of_code()
-    if code.changed_at >= _LOADED_AT:  # The code on disk may not be the code that is running.
-        return make_report()
-    if (stored := _read(run, code)) is not None:
-        return stored
-    settled = _settled_stamp(run)
+    with suppress(OSError, msgspec.DecodeError):
+        content = _read(run / INDEX)
+        if (
+            content
+            and content.code == _running_code()
+            and content.files == stamps.of_files(run, content.watches).digest
+        ):
+            return _unpacked(content.report, run)
+    return None
+
+
+def make_and_store(
+    run: Path, make_report: Callable[[], Json], list_inputs: Callable[[Path], list[stamps.Watch]]
+) -> Json:
+    """Return what `make_report` does, and store it as the run's index if that is possible and safe.
+
+    Args:
+        run: The resolved path of a run folder.
+        make_report: Reads and analyses that run.
+        list_inputs: Lists all that `make_report` reads of a run.
+    """
+    content = None
+    with suppress(OSError):
+        if (code := _running_code()) and (began := stamps.time_in(run)) is not None:
+            stamp = stamps.of_files(run, watches := list_inputs(run))
+            # Change times are coarse. A file that has the present one could change again and keep it.
+            if stamp.changed_at < began:
+                content = _IndexContent(code, watches, stamp.digest, {})
     report = make_report()
-    if settled:
-        before, with_practice = settled
-        with suppress(OSError):
-            if (before, code) == (stamps.of_run(run, with_practice), stamps.of_code()):
-                _write(run, _IndexContent(code.digest, before.digest, with_practice, report))
+    with suppress(OSError):
+        if content and (code, stamp) == (_running_code(), stamps.of_files(run, watches)):
+            _write(run, content, report)
     return report
 
 
-def _is_large_run(run: Path) -> bool:
-    with suppress(OSError):
-        return any(islice(stamps.places_in(run), MIN_ATTEMPTS - 1, None))
-    return False
+def _running_code() -> str | None:
+    """Return the digest of the code on disk, or None if that may not be the code that is running."""
+    code = stamps.of_code()
+    return code.digest if code.changed_at < LOADED_AT else None
 
 
-def _settled_stamp(run: Path) -> tuple[stamps.Stamp, list[str]] | None:
-    """Return a run's stamp and its attempts with a practice scene, or None if it can have no index now."""
-    with suppress(OSError):
-        if (began := stamps.time_in(run)) is not None:
-            with_practice = [place for place in stamps.places_in(run) if had_practice_scene(f"{run}/{place}")]
-            stamp = stamps.of_run(run, with_practice)
-            # Change times are coarse. A file that has the present one could change again and keep it.
-            return (stamp, with_practice) if stamp.changed_at < began else None
-    return None
+def _packed(report: Json) -> Json:
+    """Turn the rows by attempt, which are most of a report, into columns, which load much sooner."""
+    rows = report[_BY_ATTEMPT]
+    return report | {
+        _BY_ATTEMPT: [[row[key] for row in rows] for key in ("attempt", "method", "labelled_by")]
+    }
 
 
-def _read(run: Path, code: stamps.Stamp) -> Json | None:
-    """Return the report in a run's index, or None unless this user made it of this code and these files."""
-    with suppress(OSError, msgspec.DecodeError):
-        with os.fdopen(os.open(run / INDEX, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            status = os.fstat(file.fileno())
-            if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
-                return None
-            if file.read(len(_HEADER)) != _HEADER:
-                return None
-            signature, body = file.read(_SIGNATURE_BYTES), file.read(status.st_size)
-        if hmac.compare_digest(signature, _signature(body)):
-            content = _DECODER.decode(body)
-            if (
-                content.code == code.digest
-                and content.run == stamps.of_run(run, content.with_practice).digest
-            ):
-                return content.report
-    return None
+def _unpacked(packed: Json, run: Path) -> Json:
+    folder = str(run)
+    rows = [
+        {"run": folder, "attempt": attempt, "method": method, "labelled_by": model}
+        for attempt, method, model in zip(*packed[_BY_ATTEMPT], strict=True)
+    ]
+    return packed | {_BY_ATTEMPT: rows}
 
 
-def _write(run: Path, content: _IndexContent) -> None:
-    """Store an index, unless it would not give its content back exactly."""
+def _read(index: Path) -> _IndexContent | None:
+    """Return an index's content, or None unless it is a plain file of this format with our signature."""
+    with open(index, "rb", opener=lambda path, flags: os.open(path, flags | _PLAIN_ONLY)) as file:
+        status = os.fstat(file.fileno())
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
+            return None
+        if file.read(len(_HEADER)) != _HEADER:
+            return None
+        signature, body = file.read(_SIGNATURE_BYTES), file.read(status.st_size)
+    return _DECODER.decode(body) if hmac.compare_digest(signature, _signature(body)) else None
+
+
+def _write(run: Path, content: _IndexContent, report: Json) -> None:
+    """Store an index with this report, unless it would not give the report back exactly."""
     try:
-        body = msgspec.msgpack.encode(content)
-    except (TypeError, UnicodeError, OverflowError):  # Such as a path that is not UTF-8.
+        body = msgspec.msgpack.encode(msgspec.structs.replace(content, report=_packed(report)))
+    except (TypeError, UnicodeError, OverflowError):  # Such as a name that is not UTF-8.
         return
-    if len(body) < MAX_BYTES and _DECODER.decode(body) == content:
+    if len(body) < MAX_BYTES and _unpacked(_DECODER.decode(body).report, run) == report:
         _replace(run / INDEX, [_HEADER, _signature(body), body])
 
 

@@ -15,9 +15,7 @@ from roboproctor.exam.analysis import (
 )
 from roboproctor.exam.analysis.attempts import MISSING, AttemptFacts, judged, sort_by_privilege
 from roboproctor.exam.analysis.providers import describe_other_models
-from roboproctor.exam.analysis.report_index import indexed
 from roboproctor.exam.analysis.safety import safety
-from roboproctor.exam.analysis.sources import Sources, paths_of, read_attempts
 from roboproctor.exam.analysis.transfer import transfer_rates
 from roboproctor.json_types import Json
 
@@ -39,50 +37,6 @@ _REQUIREMENTS = {
     "methods": "a contestant's call logs, or `control_method` in a table",
     "costs": "a contestant's cost, tokens or seconds",
 }
-
-
-def report(run: Sources) -> Json:
-    """Analyse the attempts of one or more runs: rates, repeats, failures, control methods and cost.
-
-    Copies of an attempt count once, and agents or conditions that differ are never pooled. docs/analysis.md
-    describes each analysis. The report of one large run is kept in an index in its folder, and is reused
-    until anything that it was made from changes.
-
-    Args:
-        run: The path of a run folder or of a table such as `roboproctor export` writes, or several such
-            paths.
-
-    Returns:
-        What `roboproctor report --json` prints, which `write_report` takes. Rates are from 0 to 1, and come
-        with the `low` and `high` of a 95% interval. The keys are:
-
-        - `attempts`, `tasks`, `families`: how many there are.
-        - `rates`: the leaderboard, with a row for each agent and setting.
-        - `by_task`, `by_suite`, `by_embodiment`: the same, broken down.
-        - `mean_level`, `by_level`, `level_reached`: for tasks that have levels, how far up each agent got.
-        - `safety`: for tasks with hazards, how often it did no harm, beside how often it passed.
-        - `transfer`: how the programs that were handed in did on unseen scenes.
-        - `no_verdict`, `missing`, `crashes`, `blow_ups`, `passes_blind`: what limits those rates.
-        - `model_endings`: the attempts that a safety filter or a full context ended.
-        - `other_models`: the agents that were served by another model than they asked for.
-        - `repeats`, `ladder`: what further attempts and further privileges gain.
-        - `concentration`, `stage_agreement`, `stage_failures`, `failure_habits`: where attempts fail.
-        - `diagnoses`: how well critics explained the failures.
-        - `overlap`, `unpassed`: which scenes the agents pass in common, and which tasks none does.
-        - `methods`, `method_by_attempt`: how the agents controlled the robot.
-        - `costs`: dollars, tokens and seconds against success.
-        - `left_out`: each analysis that the data cannot support, with what it would need.
-        - `notes`: warnings, as sentences.
-
-    Raises:
-        BadInput: If a path is neither a run folder nor a table that can be read.
-    """
-    paths = paths_of(run)
-
-    def from_records() -> Json:
-        return analyse(*read_attempts(paths))
-
-    return indexed(paths[0], from_records) if len(paths) == 1 else from_records()
 
 
 def analyse(attempts: Sequence[AttemptFacts], notes: Sequence[str] = ()) -> Json:

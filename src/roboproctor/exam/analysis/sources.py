@@ -1,20 +1,16 @@
 """Read attempts from run folders and from tables of rows, such as another machine's export."""
 
-import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from roboproctor.exam.analysis import missing
 from roboproctor.exam.analysis.attempts import AttemptFacts, facts_from_record
 from roboproctor.exam.analysis.merging import AttemptSource, merge, number_repeats
 from roboproctor.exam.analysis.naming import label_differences
+from roboproctor.exam.analysis.source_paths import Sources, paths_of
 from roboproctor.exam.analysis.table_source import read_rows
 from roboproctor.exam.runs.archive import is_archive
 from roboproctor.exam.runs.folder import RunFolder
 from roboproctor.exam.runs.planned import Slot
-from roboproctor.host.paths import PathLike, user_path
-
-Sources = PathLike | Iterable[PathLike]
 
 
 def read_attempts(sources: Sources) -> tuple[list[AttemptFacts], list[str]]:
@@ -29,12 +25,6 @@ def read_attempts(sources: Sources) -> tuple[list[AttemptFacts], list[str]]:
     kept = set(map(id, attempts)) if any(source.notes for source in read) else set()
     used = (source for source in read if source.notes and not kept.isdisjoint(map(id, source.attempts)))
     return attempts, notes + list(dict.fromkeys(note for source in used for note in source.notes))
-
-
-def paths_of(sources: Sources) -> list[Path]:
-    """Return the sources as absolute paths, each once, in the order given."""
-    given = [sources] if isinstance(sources, str | os.PathLike) else sources
-    return list(dict.fromkeys(user_path(source).resolve() for source in given))
 
 
 def read_source(path: Path) -> AttemptSource:

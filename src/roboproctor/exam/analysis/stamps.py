@@ -1,4 +1,4 @@
-"""Tell whether the files that a report is made from have changed, without reading them.
+"""Tell whether files have changed, without reading them.
 
 A file's stamp is its inode, size and change time. The kernel sets the change time at every write, rename or
 change of permissions. Unlike the modification time, no program can put it back, and no copy keeps it.
@@ -8,25 +8,23 @@ import hashlib
 import importlib.util
 import marshal
 import os
+import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from roboproctor import __version__
-from roboproctor.exam.analysis import diagnoses
-from roboproctor.exam.analysis.methods import LABELS
-from roboproctor.exam.attempt.attempt import BRIEF, WORKSPACE
-from roboproctor.exam.gateway.transcript import FILE as TRANSCRIPT
-from roboproctor.exam.runs.folder import ATTEMPTS, MANIFEST, RECORD
-from roboproctor.exam.worker.jobs import CALLS
+from roboproctor.exam.analysis import stamp_worker
+from roboproctor.host.cores import usable_cores
 
 PACKAGE = Path(__file__).parents[2]
+FILES_A_PROCESS, MAX_PROCESSES = 25_000, 8
+"""Starting a process takes about as long as stamping 10,000 files."""
 _LIBRARIES = ("msgspec", "numpy", "scipy")
-_READ_OF_EVERY_ATTEMPT = tuple(f"/{name}" for name in (RECORD, CALLS, BRIEF))
-_GROUP_DEPTH = 4
-"""How far below `ATTEMPTS` the folders lie that hold attempts: suite, task, agent and setting."""
 
 
 class Stamp(NamedTuple):
@@ -36,85 +34,66 @@ class Stamp(NamedTuple):
     changed_at: int
 
 
-class _Stamper:
-    """Gathers files into one `Stamp`."""
+class Watch(NamedTuple):
+    """The same files in each of some folders. That one is absent is part of their stamp.
 
-    def __init__(self, *context: object) -> None:
-        self._hash, self._changed_at = hashlib.sha256(ascii(context).encode()), 0
+    Attributes:
+        folders: Paths relative to a root.
+        files: Paths relative to each folder.
+        listed: Whether the stamp also covers each folder itself, and the names of all its entries.
+    """
 
-    def add(self, paths: Iterable[str], folder: int | None = None) -> None:
-        """Add files, which may be relative to the open `folder`. That one is absent is part of the stamp."""
-        stamps: list[tuple[object, ...]] = []
-        latest = self._changed_at
-        for path in paths:
-            try:
-                status = os.stat(path, dir_fd=folder)
-            except OSError as error:
-                stamps.append((path, error.errno))
-                continue
-            stamps.append((path, status.st_ino, status.st_size, changed_at := status.st_ctime_ns))
-            if changed_at > latest:
-                latest = changed_at
-        # The quickest bytes to hash, and never read back. Version 2 does not depend on objects' identity.
-        self._hash.update(marshal.dumps(stamps, 2))
-        self._changed_at = latest
+    folders: list[bytes]
+    files: list[bytes]
+    listed: bool
 
-    def result(self) -> Stamp:
-        return Stamp(self._hash.hexdigest(), self._changed_at)
+    @classmethod
+    def of_files(cls, files: Iterable[str | Path]) -> "Watch":
+        """Return a watch on just these files, which are absolute or relative to the root."""
+        return cls([b"."], list(map(os.fsencode, files)), False)
 
 
-def _groups(folder: str, depth: int = _GROUP_DEPTH) -> Iterator[str]:
-    """Yield the folders that hold attempts, as `RunFolder.places` finds them."""
-    with os.scandir(folder) as entries:
-        below = sorted(entry.path for entry in entries if entry.is_dir())
-    for path in below:
-        yield from _groups(path, depth - 1) if depth > 1 else (path,)
-
-
-def places_in(run: Path) -> Iterator[str]:
-    """Yield each attempt's folder, relative to the run."""
-    for group in _groups(f"{run}/{ATTEMPTS}"):
-        above = group.removeprefix(f"{run}/")
-        yield from (f"{above}/{name}" for name in sorted(os.listdir(group)))  # noqa: PTH208
-
-
-def of_run(run: Path, with_practice: Sequence[str]) -> Stamp:
-    """Stamp every file of a run that a report reads.
-
-    Args:
-        run: The run's absolute path.
-        with_practice: The folders, relative to the run, of the attempts that had a practice scene. A report
-            reads their workspaces and transcripts too.
+def of_files(root: Path, watches: Sequence[Watch]) -> Stamp:
+    """Stamp the watched files below the absolute path `root`. Many are shared out among the cores.
 
     Raises:
-        OSError: If a folder of attempts cannot be listed.
+        OSError: If something cannot be looked at, for another reason than that it is absent.
     """
-    stamper = _Stamper(str(run))
-    stamper.add(map(str, (run / MANIFEST, run / LABELS, *diagnoses.files_in(run))))
-    for group in _groups(f"{run}/{ATTEMPTS}"):
-        folder = os.open(group, os.O_RDONLY | os.O_DIRECTORY)  # Short paths are quicker to look up.
-        try:
-            names = sorted(os.listdir(folder))  # noqa: PTH208
-            stamper.add([group])
-            stamper.add([name + file for name in names for file in _READ_OF_EVERY_ATTEMPT], folder)
-        finally:
-            os.close(folder)
-    for place in with_practice:
-        stamper.add([f"{run}/{place}/{TRANSCRIPT}"])
-        for parent, _, files in os.walk(f"{run}/{place}/{WORKSPACE}"):
-            stamper.add([parent, *(f"{parent}/{name}" for name in sorted(files))])
-    return stamper.result()
+    files = sum(len(watch.folders) * (len(watch.files) + 1) for watch in watches)
+    count = max(1, min(files // FILES_A_PROCESS, usable_cores(), MAX_PROCESSES))
+    own, *others = (watches[first::count] for first in range(count))
+    top = os.fsencode(root)
+    with ThreadPoolExecutor(count) as pool:
+        answers = [pool.submit(_stamp_in_process, top, share) for share in others]
+        found = [stamp_worker.stamp(top, *watch) for watch in own]
+    for share, answer in zip(others, answers, strict=True):
+        found += answer.result() or [stamp_worker.stamp(top, *watch) for watch in share]
+    digests = sorted(digest for digest, _ in found)  # The same however they were shared out.
+    return Stamp(hashlib.sha256(b"".join([top, *digests])).hexdigest(), max(time for _, time in found))
+
+
+def _stamp_in_process(root: bytes, watches: Sequence[Watch]) -> list[tuple[bytes, int]] | None:
+    """Stamp in another process, since threads would wait for the GIL. Return None if that fails."""
+    with suppress(OSError, subprocess.CalledProcessError, EOFError, ValueError):
+        done = subprocess.run(
+            [sys.executable, "-I", "-S", stamp_worker.__file__],
+            input=marshal.dumps((root, list(map(tuple, watches)))),
+            capture_output=True,
+            check=True,
+        )
+        found: list[tuple[bytes, int]] = marshal.loads(done.stdout)
+        return found
+    return None
 
 
 def of_code() -> Stamp:
     """Stamp roboproctor's own files, which hold the shipped tasks, and the libraries that a report uses."""
-    stamper = _Stamper(__version__, sys.version)
+    paths = [spec.origin for spec in map(importlib.util.find_spec, _LIBRARIES) if spec and spec.origin]
     for parent, folders, files in os.walk(PACKAGE):
         folders[:] = sorted(set(folders) - {"__pycache__"})
-        stamper.add(f"{parent}/{name}" for name in sorted(files))
-    specs = map(importlib.util.find_spec, _LIBRARIES)
-    stamper.add(spec.origin for spec in specs if spec and spec.origin)
-    return stamper.result()
+        paths += (f"{parent}/{name}" for name in sorted(files))
+    digest, changed_at = of_files(PACKAGE, [Watch.of_files(paths)])
+    return Stamp(f"{__version__} {sys.version} {digest}", changed_at)
 
 
 def time_in(folder: Path) -> int | None:

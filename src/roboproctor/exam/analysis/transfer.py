@@ -12,6 +12,9 @@ from roboproctor.exam.attempt.workspace import HAND_IN
 from roboproctor.exam.runs.folder import MANIFEST, TRANSFER, RunFolder
 from roboproctor.json_types import Json
 
+PROGRAM = f"{WORKSPACE}/{HAND_IN}/main.py"
+"""The program that an attempt handed in, relative to its folder."""
+
 
 def transfer_rates(contestants: Sequence[AttemptFacts]) -> list[Json]:
     """Return a row for each agent, its setting, and the setting in which its programs were run.
@@ -35,7 +38,7 @@ def transfer_rates(contestants: Sequence[AttemptFacts]) -> list[Json]:
 def _rates(pairs: Sequence[tuple[AttemptFacts, list[Record]]]) -> Json:
     authors = [author for author, _ in pairs]
     families = families_of(authors)
-    programs = [Path(a.run or "", a.place or "", WORKSPACE, HAND_IN, "main.py").is_file() for a in authors]
+    programs = [Path(a.run or "", a.place or "", PROGRAM).is_file() for a in authors]
     # One program's scenes go together. So the unit is the program or, with several tasks, the family.
     units = {str(at): families[a.task] if len(families) > 1 else str(at) for at, a in enumerate(authors)}
     trials = [

@@ -20,7 +20,7 @@ from roboproctor.exam.runs import archive, ledger
 from roboproctor.exam.runs.manifest import Manifest
 from roboproctor.exam.runs.planned import MAX_ATTEMPTS, Grid, Slot, compact
 from roboproctor.host.paths import user_path
-from roboproctor.host.storage import Damaged, read_json, sole_writer, write_json
+from roboproctor.host.storage import INDEX, Damaged, read_json, sole_writer, write_json
 
 log = logging.getLogger(__name__)
 
@@ -179,7 +179,7 @@ class RunFolder:
     def writing(self) -> Iterator[None]:
         """Become the folder's only writer, with an empty staging folder for drafts."""
         self.require_own()
-        with sole_writer(self.path, MANIFEST, "a run folder", [STAGING]):
+        with sole_writer(self.path, MANIFEST, "a run folder", [STAGING, INDEX]):
             staging = self.path / STAGING
             shutil.rmtree(staging, ignore_errors=True)
             staging.mkdir(exist_ok=True)
