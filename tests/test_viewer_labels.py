@@ -2,14 +2,17 @@
 
 import json
 import shutil
+import threading
 
 import pytest
 from browsing import viewing
 from playwright.sync_api import expect
 
-from media import number_of, rollouts, write_rows, write_video
-from roboproctor.critic import calibrate
+from media import episode, frame, number_of, rollouts, write_rows, write_video
+from roboproctor.critic import Episode, calibrate
+from roboproctor.critic.episodes.episode import LABELS
 from roboproctor.critic.store.folder import CriticFolder
+from support import eventually
 
 pytestmark = pytest.mark.browser
 
@@ -51,7 +54,7 @@ def test_a_label_goes_only_to_the_episode_on_screen(page, critic, tmp_path):
         ready(page)
         assert list(CriticFolder(out).labels().values()) == ["successful"]
         page.go_back()
-        expect(page.get_by_text("1 labelled")).to_be_visible()
+        expect(page.get_by_text("Episode 1 of 3 · 1 labelled")).to_be_visible()
 
         page.goto(f"{address}label?turn=2")
         ready(page)
@@ -87,6 +90,55 @@ def test_labels_and_clips_follow_the_content(page, critic, tmp_path):
     )
     critic.score(clips(source, a=300), out, task="Pour")
     assert CriticFolder(out).labels() == {"b.mp4": "successful"}
+
+
+def test_videos_with_the_same_ends_do_not_share_a_label(critic, tmp_path):
+    def write(name, odd_frame):
+        frames = [frame(500 if at == odd_frame else at) for at in range(16)]
+        return Episode.from_frames(frames, "Pour", id=name)
+
+    # Frame 6 is among those that are hashed, and frame 7 is not.
+    critic.score([write("a", None), write("b", 6), write("c", 7)], out := tmp_path / "out")
+    CriticFolder(out).store_label("a", "successful")
+    assert CriticFolder(out).labels() == {"a": "successful"}
+    critic.score([write("a", 6), write("renamed", None)], out)
+    assert CriticFolder(out).labels() == {"renamed": "successful"}
+
+
+def test_while_another_video_of_its_name_is_being_scored_an_episode_is_not_shown(
+    page, critic, provider, tmp_path
+):
+    source, out, answer = clips(tmp_path / "clips", a=900), tmp_path / "out", threading.Event()
+    critic.score(source, out, task="Pour")
+    provider.script = lambda heard: answer.wait() and by_first_frame(heard)
+    again = threading.Thread(target=critic.score, args=[clips(source, a=100), out], kwargs={"task": "Pour"})
+    with viewing(out) as address:
+        again.start()
+        try:
+            eventually(lambda: len(provider.heard) == 2)
+            for path in ("verdict?number=0", "label"):
+                page.goto(address + path)
+                expect(page.locator(".notice").first).to_contain_text("or let it finish")
+                assert page.locator("main img, video").count() == 0
+            expect(page.get_by_role("button", name="successful")).to_be_disabled()
+        finally:
+            answer.set()
+            again.join()
+        page.reload()
+        ready(page)
+
+
+def test_a_diagnosis_of_success_suits_a_suboptimal_episode_and_advice_can_work(
+    page, critic, provider, tmp_path
+):
+    provider.script = lambda heard: {"reason": "It did.", "success": True}
+    critic.diagnose([episode(100 * at, label=label) for at, label in enumerate(LABELS)], tmp_path / "out")
+    with viewing(tmp_path / "out") as address:
+        page.goto(address)
+        expect(page.locator(".twins .verdict .tag").first).to_have_text("failure")
+        expect(page.locator(".twins")).to_have_count(1)
+        page.goto(f"{address}verdict?number=0")  # Episodes in memory have no source to read.
+        assert "the critic kept" in page.content() and "--read-sources" not in page.content()
 
 
 def test_labels_from_before_contents_were_stored_are_dropped_with_their_video(critic, tmp_path):

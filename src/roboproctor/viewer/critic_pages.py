@@ -47,6 +47,14 @@ def _episodes(request: PageRequest) -> dict[str, JudgedEpisode]:
     return _verdicts(request)[1]
 
 
+def _named(request: PageRequest, name: str) -> JudgedEpisode:
+    return _episodes(request).get(name, JudgedEpisode(name, "", None))
+
+
+def _frames_of(request: PageRequest, episode: JudgedEpisode) -> dict[int, Path]:
+    return stored_frames(request, episode.id, episode.content)[1]
+
+
 def version(request: PageRequest) -> str:
     """Return a text that changes whenever the folder's verdicts, summary or labels do."""
     files = (request.folder / name for name in (VERDICTS, SUMMARY, LABELS_FILE))
@@ -86,8 +94,7 @@ def _asked_for(request: PageRequest) -> JudgedEpisode:
     """Return the episode that a request names. The labelling page must not reveal names, so it has tokens."""
     if "episode" not in request.query:
         return _queue(request).asked_for(request)
-    name = request.query["episode"]
-    return _episodes(request).get(name, JudgedEpisode(name, "", None))
+    return _named(request, request.query["episode"])
 
 
 def _frames_seen(request: PageRequest, verdict: Verdict, episode: Json) -> list[int]:
@@ -134,7 +141,8 @@ class CriticPages:
             pairs=pairs[:MAX_PAIRS],
             pair_count=len(pairs),
             variants=len(_verdicts(request)[0]) - len(rows),
-            has_frames=lambda episode: bool(stored_frames(request, episode)[1]),
+            has_frames=lambda name: bool(_frames_of(request, _named(request, name))),
+            mixed=len({row.question for row in rows}) > 1,
             **counts,
             **paging,
         )
@@ -146,7 +154,7 @@ class CriticPages:
             raise BadInput("There is no such verdict.")
         row, curve = rows[number], []
         verdict = row.verdict
-        episodes = [describe_episode(request, episode) for episode in row.episodes]
+        episodes = [describe_episode(request, _named(request, name)) for name in row.episodes]
         for episode in episodes:
             episode["frames"] = _frames_seen(request, verdict, episode)
         segmented = False
@@ -185,7 +193,7 @@ class CriticPages:
         episode = queue.episodes[turn] if 0 <= turn < count else None
         return request.page(
             "label.html",
-            episode=episode and describe_episode(request, episode.id),
+            episode=episode and describe_episode(request, episode),
             task=episode and episode.task,
             token=episode and queue.token(episode),
             turn=turn,
@@ -204,7 +212,7 @@ class CriticPages:
 
     def frame(self, request: PageRequest) -> Path:
         """Return the path of the stored frame `index` of an `episode`. A negative index means the last."""
-        _, files = stored_frames(request, _asked_for(request).id)
+        files = _frames_of(request, _asked_for(request))
         index = request.number("index")
         if not (file := files.get(max(files, default=0) if index < 0 else index)):
             raise BadInput("That frame is not stored.")
@@ -219,9 +227,7 @@ class CriticPages:
     def clip(self, request: PageRequest) -> Path:
         """Return the path of an episode's clip, and render it on first use."""
         episode = _asked_for(request)
-        stored = [
-            (file.name, file.stat().st_mtime_ns) for file in stored_frames(request, episode.id)[1].values()
-        ]
+        stored = [(file.name, file.stat().st_mtime_ns) for file in _frames_of(request, episode).values()]
         key = hashlib.sha256(repr([request.folder, episode, stored]).encode()).hexdigest()
         path = Path(self._clips.name, f"{key}.mp4")
         with self._rendering.setdefault(key, threading.Lock()):

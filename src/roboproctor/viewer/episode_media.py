@@ -15,6 +15,7 @@ from roboproctor.critic.episodes.sampling import evenly_spaced
 from roboproctor.critic.episodes.sources import open_source
 from roboproctor.critic.episodes.view import View
 from roboproctor.critic.store.folder import TERMS, CriticFolder
+from roboproctor.critic.store.labels import JudgedEpisode
 from roboproctor.critic.store.shown import kept_frames, place_of_frames
 from roboproctor.errors import BadInput
 from roboproctor.json_types import Json
@@ -31,12 +32,14 @@ def _episodes(source: str, version: int) -> dict[str, Episode]:
     return {}
 
 
-def stored_frames(request: PageRequest, episode: str) -> tuple[int, dict[int, Path]]:
-    """Return an episode's length, and the files of the frames that the critic kept, by index."""
+def stored_frames(
+    request: PageRequest, episode: str, content: str | None = None
+) -> tuple[int, dict[int, Path]]:
+    """Return an episode's length, and the files of the frames that the critic kept of `content`, by index."""
     place = request.site.require_inside(
         place_of_frames(request.folder, CriticFolder(request.folder).terms().view, episode)
     )
-    length, files = kept_frames(place)
+    length, files = kept_frames(place, content)
     return length, {index: request.site.require_inside(file) for index, file in files.items()}
 
 
@@ -56,14 +59,16 @@ def _source_episode(request: PageRequest, episode: str) -> Episode | None:
     return ours.get(episode) or theirs.get(episode)
 
 
-def describe_episode(request: PageRequest, episode: str) -> Json:
+def describe_episode(request: PageRequest, episode: JudgedEpisode) -> Json:
     """Return what a page needs to show an episode, with all its stored frames."""
-    length, files = stored_frames(request, episode)
+    length, files = stored_frames(request, episode.id, episode.content)
+    source = CriticFolder(request.folder).terms().source
     return {
-        "id": episode,
+        "id": episode.id,
         "length": length,
         "frames": list(files),
-        "whole": bool(_source_episode(request, episode)),
+        "whole": bool(_source_episode(request, episode.id)),
+        "source_unread": not request.site.read_sources and Path(source or "").is_absolute(),
     }
 
 
@@ -85,7 +90,7 @@ def clip_frames(
         repeats = max(1, MIN_CLIP_FRAMES // len(indices))
         images = (image for image in map(view.turned, clip.read(indices)) for _ in range(repeats))
     else:
-        length, files = stored_frames(request, episode)
+        length, files = stored_frames(request, episode, content)
         if not files:
             raise BadInput("No frames of this episode are stored.")
         indices, paths = list(files), list(files.values())

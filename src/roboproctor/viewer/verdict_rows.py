@@ -28,6 +28,11 @@ class VerdictRow(NamedTuple):
     answer: str
     flag: str | None
 
+    @property
+    def question(self) -> str:
+        """What was asked, such as "score"."""
+        return str(self.verdict.__struct_config__.tag)
+
 
 def verdict_row(number: int, verdict: Verdict, labels: Mapping[str, Label]) -> VerdictRow:
     """Return a verdict's row. `labels`, by episode id, override the labels that its source gave."""
@@ -86,7 +91,10 @@ def misranked_pairs(rows: Sequence[VerdictRow]) -> list[tuple[str, VerdictRow, V
     for row in rows:
         verdict, value = row.verdict, quality(row.verdict)
         if row.label and value is not None and not verdict.first_frames:
-            tasks[type(verdict), verdict.source, verdict.task].append((LABELS.index(row.label), value, row))
+            rank = LABELS.index(row.label)
+            if isinstance(verdict, Diagnosis):  # It says only yes or no, and a suboptimal episode is a yes.
+                rank = min(rank, 1)
+            tasks[type(verdict), verdict.source, verdict.task].append((rank, value, row))
 
     def gaps(scored: list[tuple[int, float, VerdictRow]]) -> Iterator[tuple[float, VerdictRow, VerdictRow]]:
         for level in range(len(LABELS) - 1):

@@ -1,5 +1,6 @@
 """Store the labels that are given in the viewer. A label follows an episode's content, and not its name."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -63,10 +64,12 @@ def labels_of(rows: Sequence[LabelRow], episodes: Mapping[str, JudgedEpisode]) -
     """Return the labels that hold for `episodes` as they are now, by id.
 
     A renamed episode keeps its label, and another video under an old name has none. Labels that were given
-    through another camera cannot be checked, and go by name.
+    through another camera cannot be checked, and go by name. So do those of episodes that share a content,
+    since they may differ in frames that it leaves out.
     """
     by_content = {(row.task, row.content): row.label for row in rows}
-    identified = (one for one in episodes.values() if one.content)
+    alike = Counter((one.task, one.content) for one in episodes.values())
+    identified = (one for one in episodes.values() if one.content and alike[one.task, one.content] == 1)
     found = {one.id: label for one in identified if (label := by_content.get((one.task, one.content)))}
     for row in rows:
         now = episodes.get(row.episode)

@@ -21,6 +21,11 @@ def place_of_frames(folder: Path, view: Mapping[str, Any], episode: str) -> Path
     return folder / FRAMES / hashlib.sha256(msgspec.json.encode([view, episode])).hexdigest()[:20]
 
 
+def _marker(place: Path, content: str) -> Path:
+    """Return the empty file whose name says of which video the frames in `place` are."""
+    return place / f"content-{content.rpartition(':')[2]}"
+
+
 def keep_frames(place: Path, decoded: Decoded) -> None:
     """Write an episode's frames into `place`, and remove those of another video that had its name.
 
@@ -28,7 +33,7 @@ def keep_frames(place: Path, decoded: Decoded) -> None:
     """
     with suppress(OSError):
         place.mkdir(parents=True, exist_ok=True)
-        if not (marker := place / f"content-{decoded.content.rpartition(':')[2]}").exists():
+        if not (marker := _marker(place, decoded.content)).exists():
             if others := list(place.glob("content-*")):
                 for file in (*place.glob("*.jpg"), *others):
                     file.unlink(missing_ok=True)
@@ -71,8 +76,15 @@ def copy_frames(
             shutil.copy(place_of_look(source, name), place_of_look(target, name))
 
 
-def kept_frames(place: Path) -> tuple[int, dict[int, Path]]:
-    """Return an episode's length, and its stored frames by index. Of a replaced video, only the newest."""
+def kept_frames(place: Path, content: str | None = None) -> tuple[int, dict[int, Path]]:
+    """Return an episode's length, and its stored frames by index. Of a replaced video, only the newest.
+
+    There are none if they are known not to be of `content`. A command replaces frames as it goes, and
+    verdicts only at its end.
+    """
+    markers = list(place.glob("content-*"))
+    if content and markers and _marker(place, content) not in markers:
+        return 0, {}
     named = [(file, re.fullmatch(r"(\d+)-of-(\d+)\.jpg", file.name)) for file in place.glob("*.jpg")]
     found = [(file.lstat().st_mtime, int(name[2]), int(name[1]), file) for file, name in named if name]
     length = max(found)[1] if found else 0

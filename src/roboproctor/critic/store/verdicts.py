@@ -54,7 +54,7 @@ class Verdict(Struct, frozen=True, kw_only=True, tag_field="question"):
         output_tokens: Their output tokens, or None if unknown.
         cost_usd: Their cost in dollars, or None if unknown.
         warnings: What was found doubtful about the episode as it was read.
-        content: A hash of its episode's first and last frames, or of each of two, by which labels are kept.
+        content: A hash of some of its episode's frames, or of each of two, by which labels are kept.
         shown: The indices of the frames that were sampled from its episode, or from each of two.
         judge: The exact model or the person that answered, where that is known.
         confidence: The chance that the answer is right, or for a number within 0.2 of the truth. Of several

@@ -36,6 +36,8 @@ async function saveLabel(button) {
   }
 }
 
+// An address with no turn means the first without a label, so Back would not return to this episode.
+history.replaceState(null, "", card.dataset.address);
 for (const button of buttons) button.addEventListener("click", () => saveLabel(button));
 if (!video || video.error) showFrames();
 else if (video.readyState >= video.HAVE_CURRENT_DATA) enableOnceSeen();
