@@ -1,7 +1,6 @@
 """The viewer, as its command serves it to a real headless browser."""
 
 import json
-import re
 import shlex
 import shutil
 import urllib.error
@@ -107,7 +106,7 @@ def test_the_leaderboard_follows_a_run_and_a_task_file_runs_only_if_allowed(page
         expect(page.locator("tbody tr")).to_have_count(2)
         page.goto(f"{address}attempt?at=attempts/examples/push-puck/noop/standard/seed0-repeat0")
         expect(page.locator(".notice")).to_contain_text("--read-sources")
-        cli(*shlex.split(re.search("`roboproctor (.*)`", page.locator(".notice").inner_text())[1]))
+        cli(*shlex.split(page.locator(".notice code").inner_text())[1:])
         page.reload()
         play(page)
 

@@ -10,7 +10,7 @@ import pytest
 from browsing import viewing
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up import new, store
+from made_up import new, stage, store
 from playwright.sync_api import expect
 
 import roboproctor
@@ -37,7 +37,7 @@ PROGRAMS = {
 """The commands of two agents, by their models' names. The wanderer ends at step 200, and fails."""
 LONG_NAMES = [f"cmd:python {'/experiments' * 4}/{middle}{'/checkpoint' * 3}.py" for middle in ("big", "wee")]
 SEEN = """item => {
-  const [own, list] = [item, item.parentElement].map(element => element.getBoundingClientRect());
+  const [own, list] = [item, item.closest(".feed")].map(element => element.getBoundingClientRect());
   return own.top >= list.top - 1 && own.top + 20 <= list.bottom;
 }"""
 
@@ -139,21 +139,25 @@ def test_all_of_a_long_transcript_is_there_and_the_list_follows_unless_it_is_scr
     with viewing(copy) as address:
         open_attempt(page, address, at)
         feed = page.locator(".feed")
+        far = page.get_by_text("remark 1050", exact=True)
+        assert not far.evaluate("text => text.checkVisibility({contentVisibilityAuto: true})")
+        far.scroll_into_view_if_needed()
+        expect(far).to_be_in_viewport()
         for share, comment in ((0.8, "# overshoot"), (0.05, "# line up"), (0.5, "# push")):
             click_timeline(page, share)
-            assert page.locator(".feed > li.code", has_text=comment).evaluate(SEEN)
+            assert page.locator(".feed li.code", has_text=comment).evaluate(SEEN)
         page.locator("summary", has_text="30,013 characters").click()
         expect(page.locator("details[open] pre")).to_contain_text("its last word")
 
         video = page.locator("video")
         video.evaluate("video => { video.currentTime = 0; video.playbackRate = 0.1; return video.play(); }")
-        assert page.locator(".feed > li.now").evaluate(SEEN)
+        assert page.locator(".feed li.now").evaluate(SEEN)
         feed.hover()
         page.mouse.wheel(0, -5000)
-        eventually(lambda: not page.locator(".feed > li.now").evaluate(SEEN), 10)
+        eventually(lambda: not page.locator(".feed li.now").evaluate(SEEN), 10)
         video.evaluate("video => { video.playbackRate = 4; }")
         expect(video).to_have_js_property("ended", True)
-        assert not page.locator(".feed > li.now").evaluate(SEEN)
+        assert not page.locator(".feed li.now").evaluate(SEEN)
 
 
 def test_two_attempts_play_pause_and_seek_together_with_both_lists_in_view(page, run, url):
@@ -241,10 +245,23 @@ def test_the_counts_are_those_of_the_report_after_attempts_or_the_run_are_delete
         expect(passed).to_have_text("1 of 1")
         expect(page.locator(".notice")).to_contain_text("is left out")
         shutil.rmtree(run)
-        expect(passed).to_have_count(0)
+        expect(page.locator(".notice")).to_contain_text("There is no run")
+        page.reload()
         store(run, [new(0, 0), new(1, 5)])
         expect_counts("1 of 2")
         expect(page.locator(".notice")).to_have_count(0)
+
+
+def test_a_reason_sets_commands_as_code_and_a_tie_is_not_called_the_closest(page, tmp_path):
+    grasp = {"what": "it is held", "value": 0, "relation": "is", "limit": 1, "unit": "", "met": False}
+    failed = new(0, 1, stages=[stage(kind="event", readings=[grasp], read_at=0)])
+    run = store(tmp_path / "run", [new(None, reason="it cannot render. Run `pip install mujoco`."), failed])
+    with viewing(run) as address:
+        at = f"{address}attempt?at=attempts/lab/reach/agent.py/standard"
+        page.goto(f"{at}/seed0-repeat0")
+        expect(page.locator(".stagehand p")).to_have_text("It cannot render. Run pip install mujoco.")
+        page.goto(f"{at}/seed1-repeat0")
+        expect(page.locator(".readings .quiet")).to_have_text("at the start, step 0")
 
 
 def test_a_live_update_keeps_the_scroll_and_the_focus(page, tmp_path):

@@ -33,7 +33,7 @@ def _code_spans(text: str, span: str = "[^`]+") -> Markup:
 
 def _command_spans(text: str) -> Markup:
     """Set only our commands and single words as code, in a text that may quote an agent's shell command."""
-    return _code_spans(text, "roboproctor [^`]+|[a-z_]+")
+    return _code_spans(text, "(?:roboproctor|critic|robot|pip|git|rosbag|sysctl) [^`]+|[a-z_]+")
 
 
 @cache

@@ -8,7 +8,7 @@ from roboproctor.exam.analysis import diagnoses, methods
 from roboproctor.exam.analysis.identity import join_pairs, served_by
 from roboproctor.exam.attempt.attempt import BRIEF, OUTPUT, WORKER_LOG, WORKSPACE
 from roboproctor.exam.attempt.record import Record
-from roboproctor.exam.attempt.shortfall import measured_and_needed
+from roboproctor.exam.attempt.shortfall import closest_step, measured_and_needed
 from roboproctor.exam.attempt.workspace import MAX_SHOWN_FILES, start_of, texts_in
 from roboproctor.exam.worker.jobs import ACTIONS, TOOL_CALLS
 from roboproctor.json_types import Json
@@ -68,6 +68,7 @@ def describe_attempt(record: Record, folder: Path, place: str) -> Json:
         "events": events,
         "diagnoses": diagnoses.of_attempt(diagnoses.stored(run), place, record.started_at),
         "readings": _readings(record),
+        "closest": record.failed_stage and closest_step(record.failed_stage),
         "margins": _margins(record),
         "stage_lanes": stage_lanes(record, steps),
         "lanes": lane_ticks(events, steps),

@@ -105,7 +105,8 @@ def application(site: Site) -> web.Application:
         if kind := folders.get("."):
             first = {"run": exam.run, "critic": critic.critic, "inspection": inspection_pages.inspection}
             return first[kind](PageRequest(site, kind, f"/{kind}", {}))
-        return page_request.page("folders.html", folders=folders, about=partial(critic_pages.about, site))
+        live, about = None if folders else "empty", partial(critic_pages.about, site)
+        return page_request.page("folders.html", live, folders=folders, about=about)
 
     def version(page_request: PageRequest) -> str:
         return (

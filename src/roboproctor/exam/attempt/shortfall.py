@@ -36,6 +36,15 @@ def shortfall(stage: StageRecord) -> str:
     return f": {unmet.what} was {measured}, and had to be {needed}"
 
 
+def closest_step(stage: StageRecord) -> int | None:
+    """Return the step at which a failed event came closest, or None if its readings cannot tell.
+
+    Conditions are compared in order. So if the first is a yes or no that was never met, all steps tie.
+    """
+    tied = all(reading.relation == "is" and not reading.met for reading in stage.readings[:1])
+    return None if tied or stage.kind != "event" else stage.read_at
+
+
 def _handy_unit(reading: ReadingRecord) -> tuple[float, str]:
     """Return the factor and the suffix of the unit in which a brief would state the limit."""
     size = abs(reading.limit or reading.value or 0)

@@ -3,6 +3,14 @@
 
 const POLL_MS = 1500;
 
+/** Lay out the part of a long list that holds an item, and the parts beside it, whose heights were guesses. */
+function layOut(item) {
+  const part = item?.closest(".feed ol");
+  for (const near of [part?.previousElementSibling, part, part?.nextElementSibling]) {
+    near?.style.setProperty("content-visibility", "visible");
+  }
+}
+
 /** Return a function that marks a list's item for a step, and scrolls to it unless the reader has taken over. */
 function followList(list, seek) {
   const items = [...list.querySelectorAll("[data-step]")];
@@ -30,11 +38,13 @@ function followList(list, seek) {
     if (cause !== "tick") following = true;
     if (step !== clickedStep) clickedStep = null;
     if (!current || !following || clickedStep !== null) return; // What was clicked stays under the pointer.
-    const bottom = current.offsetTop + Math.min(current.offsetHeight, list.clientHeight / 2);
-    if (message && (cause === "seek" || bottom - message.offsetTop <= list.clientHeight)) {
-      list.scrollTop = message.offsetTop;
+    marked.forEach(layOut);
+    const top = (item) => item.getBoundingClientRect().top - list.getBoundingClientRect().top;
+    const bottom = top(current) + Math.min(current.offsetHeight, list.clientHeight / 2);
+    if (message && (cause === "seek" || bottom - top(message) <= list.clientHeight)) {
+      list.scrollTop += top(message);
     } else {
-      list.scrollTop = current.offsetTop - list.clientHeight / 2;
+      list.scrollTop += top(current) - list.clientHeight / 2;
     }
   };
 }
@@ -132,6 +142,12 @@ function play(video) {
   video.play().catch(() => {});
 }
 
+/** Return a text's parts, with each that is in backticks set as code. */
+function withCode(text) {
+  const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part));
+}
+
 /** Clear a video's loading note when it is ready, or replace the video with the reason that it failed. */
 function showVideoStatus(video) {
   const note = video.parentElement.querySelector("[data-video-note]");
@@ -142,7 +158,7 @@ function showVideoStatus(video) {
   const onError = async () => {
     const reply = await fetch(video.src);
     note.className = "notice";
-    note.textContent = reply.ok ? "This browser cannot play H.264." : await reply.text();
+    note.replaceChildren(...withCode(reply.ok ? "This browser cannot play H.264." : await reply.text()));
     video.remove();
   };
   if (video.readyState) onReady();
