@@ -23,7 +23,7 @@ from PIL import Image
 import roboproctor
 from roboproctor import BadInput, Record
 from roboproctor.exam.runs import gifs, strips
-from roboproctor.reports import latex, sections
+from roboproctor.reports import charts, latex, sections
 from roboproctor.reports.paper import drawing, plots
 from roboproctor.reports.paper.tables import table_floats
 from roboproctor.reports.table import Table, TableColumn
@@ -128,6 +128,17 @@ def test_a_wide_and_long_table_loses_no_value():
         r[str(at)] for r in rows[:200] for at in range(9)
     ]
     assert "first 200 rows of 205" in text and "In every row, same: 7." in text and text.count(r"\label") == 1
+    assert text.count(r"\addtocounter{table}{-1}") == text.count("(continued)") > 0
+
+
+def test_a_table_explains_its_asterisk_and_an_overlap_of_no_passes_is_not_drawn(tmp_path):
+    records = [new(0), new(0, agent="other.py"), new(1, agent="reference", ceiling=True)]
+    report = roboproctor.report(store(tmp_path / "run", records))
+    for table in (sections.leaderboard(report), sections.by_task(report)):
+        assert table_floats(table, 234).count("A ceiling") == 1
+    with drawing.style():
+        drawn = [*plots.figures(report, 234), *charts.charts(report)]
+    assert report["overlap"] and not [one.name for one in drawn if "overlap" in one.name]
 
 
 def test_figures_have_the_columns_width_and_embedded_fonts(paper):
@@ -166,7 +177,7 @@ def test_a_figure_shows_the_reports_rates_and_intervals():
 def test_methods_state_the_conditions_that_were_recorded(tmp_path, methods):
     model = {"agent": "codex:big", "harness": "codex", "harness_version": "1.2", "model": "big"}
     model |= {"effort": "high", "provider": "openai", "base_url": "http://gpu-7:8000/v1"}
-    model |= {"served_models": {"small": 1}}
+    model |= {"served_models": {"small": 1}, "files": {"demos": "0" * 16}}
     records = [new(1, seed, **model) for seed in (0, 1, 2, 7)]
     records += [new(0, setting="realtime+noise+resets=3", slowdown=4.0, isolation="none"), new(None, 5)]
     text = methods(run := store(tmp_path / "run", records))
@@ -175,15 +186,16 @@ def test_methods_state_the_conditions_that_were_recorded(tmp_path, methods):
         "4 scenes (seeds 0 to 2 and 7) and 5 attempts",
         "Not every agent has a result for every scene",
         "harness codex 1.2, used the model big on a custom server at reasoning effort high",
-        "was answered by small",
+        "was answered by small and was given demos to read",
         "sensors with added noise and up to 3 resets, and the simulation ran on while it thought, taking 4 s",
         "in a bubblewrap sandbox (4 attempts) or with no sandbox (1 attempt)",
-        "4,096 MB of memory (4 attempts)",
+        "wall-clock time, and to 4,096 MB of memory (4 attempts)",
         "leave out 1 further attempt with no verdict",
         "The attempts ran on roboproctor 0.1.0, Python 3.11.7, MuJoCo 3.8.1",
     ):
         assert said in text
-    assert "gpu-7" not in text
+    assert "gpu-7" not in text and "ceiling" not in text
+    assert "those of the agents that are not ceilings. In the setting standard (1 attempt)" in methods(STORED)
 
     bare = methods(cut(run, "bare.csv"))
     assert "The setting standard had 4 attempts" in bare
@@ -250,9 +262,14 @@ def test_the_commands_strip_and_gif_go_from_the_start_to_the_end(tmp_path):
 
 
 def test_key_frames_are_at_the_stages():
-    stages = [stage("grasp", 10, 10), stage("place", None, None, kind="event", read_at=70), stage("lift", 40)]
-    record = msgspec.convert(new(0, stages=stages, control_hz=20.0), Record)
-    assert [tuple(frame) for frame in strips.key_frames(record, 100) if frame.caption[1:]] == [
+    def captioned(relation):
+        unmet = {"what": "x", "value": 0, "relation": relation, "limit": 1, "unit": "", "met": False}
+        place = stage("place", kind="event", read_at=70, readings=[unmet])
+        record = new(0, stages=[stage("grasp", 10, 10), place, stage("lift", 40)], control_hz=20.0)
+        return [tuple(key) for key in strips.key_frames(msgspec.convert(record, Record), 100) if key[1][1:]]
+
+    assert [step for step, _ in captioned("is")] == [10, 40, 100]  # A yes or no has no closest step.
+    assert captioned(">") == [
         (10, ["0.50 s", "grasp met"]),
         (40, ["2.00 s", "lift met, later undone"]),
         (70, ["3.50 s", "closest to place"]),

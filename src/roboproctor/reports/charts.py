@@ -110,6 +110,8 @@ def charts(report: Json) -> Iterator[Chart]:
     if rows := [(setting_label(r), r["kind"], r["failure"]) for r in report["stage_failures"]]:
         yield Chart("stage-failures", "stage-failures", interval_chart("Failure rate once reached", rows))
     for number, group in enumerate(report["overlap"][:MAX_GROUPS], 1):
+        if not any(pair["of"] for pair in group["pairs"]):
+            continue
         agents, shares = (
             group["agents"][:12],
             {(pair["a"], pair["b"]): pair["rate"] for pair in group["pairs"]},

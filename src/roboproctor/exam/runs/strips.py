@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from roboproctor.exam.attempt.record import Record
+from roboproctor.exam.attempt.shortfall import closest_step
 
 SIZES = 160, 1024
 """The least and the most pixels a side for a frame."""
@@ -45,8 +46,8 @@ def key_frames(record: Record, last: int) -> list[KeyFrame]:
             events[stage.step].append(f"{name} met")
         elif stage.first_step is not None:
             events[stage.first_step].append(f"{name} met, later undone")
-        elif stage is record.failed_stage and stage.kind == "event" and stage.read_at is not None:
-            events[stage.read_at].append(f"closest to {name}")
+        elif stage is record.failed_stage and (closest := closest_step(stage)) is not None:
+            events[closest].append(f"closest to {name}")
     steps = sorted(step for step in events if 0 <= step <= last)
     if len(steps) > MAX_FRAMES:
         steps = [steps[round(at)] for at in np.linspace(0, len(steps) - 1, MAX_FRAMES)]

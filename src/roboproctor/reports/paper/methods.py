@@ -1,7 +1,7 @@
 """Word a paragraph of methods. What the attempts do not record is left unsaid, and never given a default."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
@@ -31,18 +31,25 @@ _ISOLATIONS = {
 _PACKAGES = {"python": "Python", "mujoco": "MuJoCo", "numpy": "NumPy"}
 
 
-def methods(attempts: Sequence[AttemptFacts], versions: Sequence[Mapping[str, str]]) -> str:
+def methods(
+    attempts: Sequence[AttemptFacts],
+    versions: Sequence[Mapping[str, str]],
+    files: Mapping[str, Collection[str]],
+) -> str:
     """Return the paragraph as plain text.
 
     Args:
         attempts: What `read_attempts` returned. At least one has a verdict.
         versions: `Record.versions` of each attempt with a verdict whose record is at hand.
+        files: The names of the files that `--files` gave, by agent.
     """
     scored = judged(attempts)
     contestants = [attempt for attempt in scored if not attempt.ceiling]
     parts = (
         _design(scored),
-        _agents(scored),
+        _agents(scored, files),
+        ["The conditions that follow are those of the agents that are not ceilings."]
+        * (0 < len(contestants) < len(scored)),
         _settings(contestants),
         _limits(contestants),
         _counting(attempts, scored),
@@ -106,13 +113,13 @@ def _design(scored: Sequence[AttemptFacts]) -> Iterator[str]:
         yield f"The attempts began {f'on {first}' if first == last else f'between {first} and {last}'} (UTC)."
 
 
-def _agents(scored: Sequence[AttemptFacts]) -> Iterator[str]:
+def _agents(scored: Sequence[AttemptFacts], files: Mapping[str, Collection[str]]) -> Iterator[str]:
     groups, plain = list(grouped(scored, lambda a: a.agent).items()), []
     for agent, group in groups[:MAX_LISTED]:
         name = agent_label({"agent": agent})
         if group[0].ceiling:
             yield f"The agent {name} is a ceiling, which had every privilege in every setting."
-        elif facts := list(_agent_facts(group)):
+        elif facts := list(_agent_facts(group, files.get(agent, ()))):
             yield f"The agent {name} {_listing(facts)}."
         else:
             plain.append(name)
@@ -124,7 +131,7 @@ def _agents(scored: Sequence[AttemptFacts]) -> Iterator[str]:
         yield f"Not described here: {_count(len(groups) - MAX_LISTED, 'further agent')}."
 
 
-def _agent_facts(group: Sequence[AttemptFacts]) -> Iterator[str]:
+def _agent_facts(group: Sequence[AttemptFacts], files: Collection[str]) -> Iterator[str]:
     identity, total = group[0].identity, len(group)
     if group[0].policy:
         yield "was a policy server"
@@ -141,6 +148,8 @@ def _agent_facts(group: Sequence[AttemptFacts]) -> Iterator[str]:
         yield f"was answered by {_listing(sorted(served))}"
     for packages in _known([identity.packages]):
         yield f"was given the packages {_listing(packages.split())}"
+    if files:
+        yield f"was given {_listing(sorted(files))} to read"
     if _known([identity.gpu]):
         yield "had access to a GPU"
     if any(a.tool_calls is not None for a in group):
@@ -184,7 +193,8 @@ def _limits(contestants: Sequence[AttemptFacts]) -> Iterator[str]:
         _stated((one.memory_limit for one in inside), "{:,.0f} MB of memory", total),
     ]
     if any(limits):
-        yield f"An attempt was limited to {_listing(filter(None, limits))}."
+        # Each limit may be a list of its own, joined by "or".
+        yield f"An attempt was limited to {', and to '.join(filter(None, limits))}."
     if where := _stated((_ISOLATIONS.get(a.isolation or "") for a in contestants), "{}", total):
         yield f"Agents ran {where}."
 

@@ -68,7 +68,10 @@ def figures(report: Json, width: float) -> Iterator[PaperFigure]:
     yield from _intervals("ladder", caption, rows, _SUCCESS, width)
 
     rows = [_rate(setting_label(r), r["kind"], r["failure"]) for r in report["stage_failures"]]
-    caption = "How often a kind of stage was failed, out of the times that it was reached."
+    caption = (
+        "How often a kind of stage was failed, out of the times that any contestant reached it. Each stage "
+        "counts under its category, and again as coarse or precise."
+    )
     yield from _intervals("stage-failures", caption, rows, "Failure rate (%)", width)
 
     yield from _costs(report["costs"], width)
@@ -136,6 +139,8 @@ def _costs(costs: Sequence[Json], width: float) -> Iterator[PaperFigure]:
 
 def _overlaps(groups: Sequence[Json], width: float) -> Iterator[PaperFigure]:
     for number, group in enumerate(groups[:MAX_SETTINGS], 1):
+        if not any(pair["of"] for pair in group["pairs"]):
+            continue
         agents, shares = group["agents"][:MAX_OVERLAP], {(p["a"], p["b"]): p["rate"] for p in group["pairs"]}
         caption = (
             f"Of the scenes in {setting_label(group)} that a row's agent passed at its first attempt, the "

@@ -183,6 +183,8 @@ def table_floats(table: Table, width: float) -> str:
     title = table.title if table.title.endswith("?") else f"{table.title}."
     note = table.note.partition(" `roboproctor ")[0]  # Advice on commands is not for a paper's readers.
     caption = f"{title} {note}"
+    if "*" not in note and any(record.get("ceiling") for record in table.records[:MAX_ROWS]):
+        caption += " * A ceiling, which had every privilege."  # A table may be used without the others.
     if stated := [f"{c.header}: {c.cells[0]}" for c in constant if c.cells[0] not in ("", "-")]:
         caption += f" In every row, {'; '.join(stated)}."
     if len(table.records) > MAX_ROWS:
@@ -190,7 +192,8 @@ def table_floats(table: Table, width: float) -> str:
     lines = []
     for number, page in enumerate(_pages(panels, headings, width)):
         text = prose(f"{table.title} (continued)." if number else caption, width)
-        lines += [r"\begin{table}[tbp]", rf"\caption[{escape(table.title)}]{{{text}}}"]
+        lines += [r"\begin{table}[tbp]", *[r"\addtocounter{table}{-1}"] * (number > 0)]
+        lines += [rf"\caption[{escape(table.title)}]{{{text}}}"]
         lines += [rf"\label{{tab:{table.name}}}"] * (number == 0)
         gap = math.floor(5000 * _GAP / width) / 10000
         lines.append(rf"\smallskip\centering\footnotesize\setlength{{\tabcolsep}}{{{gap}\linewidth}}")

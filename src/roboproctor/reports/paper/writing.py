@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 import textwrap
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,8 @@ from msgspec import Struct
 from roboproctor.errors import BadInput, require
 from roboproctor.exam.analysis.attempts import AttemptFacts, judged
 from roboproctor.exam.analysis.reporting import analyse
-from roboproctor.exam.analysis.sources import Sources, read_attempts
+from roboproctor.exam.analysis.source_paths import Sources
+from roboproctor.exam.analysis.sources import read_attempts
 from roboproctor.exam.runs.folder import RunFolder
 from roboproctor.host.paths import PathLike, user_path
 from roboproctor.host.storage import read_json, write_atomically, write_json
@@ -65,8 +67,9 @@ def write_paper(run: Sources, out: PathLike, width: float = WIDTH) -> list[Path]
     attempts, notes = read_attempts(run)
     if not (scored := judged(attempts)):
         raise BadInput("No attempt has a verdict, so there is nothing to draw. Finish the run first.")
-    report, points, versions = analyse(attempts, notes), 72 * width, _stored_versions(scored)
-    paragraph = methods(attempts, versions)
+    report, points = analyse(attempts, notes), 72 * width
+    versions, given = _versions_and_files(scored)
+    paragraph = methods(attempts, versions, given)
     source = textwrap.fill(prose(paragraph, points), 100, break_long_words=False, break_on_hyphens=False)
     files = {"methods.txt": f"{paragraph}\n".encode(errors="replace")}
     # Names and versions cannot be hyphenated, so lines may have to be looser than usual.
@@ -81,11 +84,14 @@ def write_paper(run: Sources, out: PathLike, width: float = WIDTH) -> list[Path]
     return paths
 
 
-def _stored_versions(attempts: Sequence[AttemptFacts]) -> list[dict[str, str]]:
-    """Return the versions of the software in each record. A table's rows have none."""
-    folder = cache(RunFolder)
-    records = (folder(a.run).record(Path(a.place)) for a in attempts if a.run and a.place)
-    return [record.versions for record in records if record]
+def _versions_and_files(attempts: Sequence[AttemptFacts]) -> tuple[list[dict[str, str]], dict[str, set[str]]]:
+    """Return each record's versions of the software, and each agent's files. A table's rows have neither."""
+    folder, versions, files = cache(RunFolder), [], defaultdict[str, set[str]](set)
+    for a in attempts:
+        if a.run and a.place and (record := folder(a.run).record(Path(a.place))):
+            versions.append(record.versions)
+            files[a.agent].update(record.files)
+    return versions, files
 
 
 def _figure_files(report: Json, width: float) -> dict[str, bytes]:
