@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from media import episode, frame, number_of, rollouts, write_rows, write_video
 from roboproctor.critic import Episode, calibrate
+from roboproctor.critic.episodes.content import ContentHasher, ends_of
 from roboproctor.critic.episodes.episode import LABELS
 from roboproctor.critic.store.folder import CriticFolder
 from support import eventually
@@ -103,6 +104,28 @@ def test_videos_with_the_same_ends_do_not_share_a_label(critic, tmp_path):
     assert CriticFolder(out).labels() == {"a": "successful"}
     critic.score([write("a", 6), write("renamed", None)], out)
     assert CriticFolder(out).labels() == {"renamed": "successful"}
+
+
+def test_labels_and_frames_that_were_stored_with_a_hash_of_the_ends_alone_still_hold(
+    critic, tmp_path, monkeypatch
+):
+    source, out = clips(tmp_path / "clips", a=900, b=100, c=500), tmp_path / "out"
+    with monkeypatch.context() as earlier:
+        content = ContentHasher.content
+        earlier.setattr(ContentHasher, "content", lambda *given: ends_of(content(*given)))
+        critic.progress(source, out, task="Pour")
+        critic.score(source, out, task="Pour")
+        for name in "abc":
+            CriticFolder(out).store_label(f"{name}.mp4", "successful")
+    frames = set(out.rglob("*.jpg"))
+    critic.score(source, out, task="Pour")
+    assert set(out.rglob("*.jpg")) == frames
+
+    (source / "b.mp4").rename(source / "renamed.mp4")
+    critic.score(clips(source, c=300), out, task="Pour")
+    assert CriticFolder(out).labels() == {"a.mp4": "successful", "renamed.mp4": "successful"}
+    CriticFolder(out).store_label("a.mp4", "failure")
+    assert CriticFolder(out).labels()["a.mp4"] == "failure"
 
 
 def test_while_another_video_of_its_name_is_being_scored_an_episode_is_not_shown(

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from roboproctor.critic.callbacks import OnProgress
 from roboproctor.critic.curation.calibration import episode_verdicts, in_band, read_calibration
+from roboproctor.critic.episodes.content import same_video
 from roboproctor.critic.episodes.episode import Episode, Unreadable
 from roboproctor.critic.episodes.view import View
 from roboproctor.critic.questions.questions import Question, V
@@ -88,7 +89,7 @@ class FirstOpinion:
     def _stands_for(self, verdict: Verdict, episodes: Sequence[Episode]) -> bool:
         """Return whether a verdict is sure enough, and the episodes are still the videos that it judged."""
         return self._is_sure(verdict) and all(
-            content is None or content == self._content(episode, content.rpartition(":")[0])
+            content is None or same_video(content, self._content(episode, content.rpartition(":")[0]))
             for content, episode in zip(verdict.content, episodes, strict=False)
         )
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from roboproctor.critic.episodes.content import same_video
 from roboproctor.critic.episodes.episode import Episode
 from roboproctor.critic.episodes.sampling import evenly_spaced
 from roboproctor.critic.episodes.sources import open_source
@@ -84,7 +85,7 @@ def clip_frames(
     stored = CriticFolder(request.folder).terms().view
     view = View(cameras=stored["cameras"], flip=stored.get("flip"), rotate=stored.get("rotate", 0))
     whole = _source_episode(request, episode)
-    if whole and content in (None, view.decode(whole, lambda length: []).content):
+    if whole and (not content or same_video(content, view.decode(whole, lambda length: []).content)):
         clip = view.clips(whole)[0]
         indices = sorted(set(evenly_spaced(len(clip), min(len(clip), MAX_CLIP_FRAMES))))
         repeats = max(1, MIN_CLIP_FRAMES // len(indices))

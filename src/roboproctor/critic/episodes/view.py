@@ -1,6 +1,5 @@
 """Choose how an episode is shown to a model: which frames and cameras, how large, and in what layout."""
 
-import hashlib
 import io
 import json
 import logging
@@ -12,6 +11,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from PIL import Image, ImageDraw, ImageOps
 
+from roboproctor.critic.episodes.content import ContentHasher
 from roboproctor.critic.episodes.episode import Clip, Episode, Unreadable, reading
 from roboproctor.critic.episodes.motion import motion_so_far
 from roboproctor.critic.episodes.pixels import is_flat
@@ -28,8 +28,6 @@ JPEG_QUALITY = 90
 MAX_SIDE = 8000
 """The longest side that every provider accepts."""
 GAP = 4
-_HASHED_FRAMES = 8
-"""How many frames identify a video. The default view shows the same ones, so they cost it no decoding."""
 
 
 class Picture(NamedTuple):
@@ -64,7 +62,7 @@ class Decoded(NamedTuple):
         length: How many frames the episode has.
         pictures: The chosen ones by index.
         warnings: All that is doubtful about the episode, its clips and these frames.
-        content: "CAMERA:HASH" of its length and 8 evenly spaced frames as the source has them. It tells
+        content: A hash of its length and 8 evenly spaced frames as the source has them. It tells
             whether two episodes are one video, whatever the view's other settings.
     """
 
@@ -178,18 +176,17 @@ class View:
             if not (length := min(map(len, clips))):
                 raise Unreadable("it has no frames")
             indices = sorted(set(choose(length)))
-            pictures, flat, digest = {}, [], hashlib.sha256(str(length).encode())
-            hashed = evenly_spaced(length, _HASHED_FRAMES)
-            read = sorted({*hashed, *indices})
+            pictures, flat, hasher = {}, [], ContentHasher(length)
+            read = sorted({*hasher.indices, *indices})
             for index, *images in zip(read, *(clip.read(read) for clip in clips), strict=True):
-                if index in hashed:
-                    digest.update(images[0].tobytes())
+                if index in hasher.indices:
+                    hasher.add(index, images[0].tobytes())
                 if index in indices:
                     shrunk = [self.turned(self._shrunk(image, clips[0].montage)) for image in images]
                     flat.append(list(map(is_flat, shrunk)))
                     pictures[index] = Picture.of(_side_by_side(shrunk))
         warnings = list(dict.fromkeys([*episode.warnings, *self._warnings(clips, flat)]))
-        return Decoded(length, pictures, warnings, f"{''.join(self.cameras[:1])}:{digest.hexdigest()[:20]}")
+        return Decoded(length, pictures, warnings, hasher.content("".join(self.cameras[:1])))
 
     def _warnings(self, clips: Sequence[Clip], flat: Sequence[Sequence[bool]]) -> Iterator[str]:
         """Yield each camera's warnings. `flat[frame][camera]` says whether a picture is one colour."""

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from roboproctor import __version__
+from roboproctor.critic.episodes.content import same_video
 from roboproctor.critic.episodes.episode import Label
 from roboproctor.critic.store import labels
 from roboproctor.critic.store.labels import JudgedEpisode, LabelRow
@@ -136,7 +137,9 @@ class CriticFolder:
             episode = self._episodes().get(episode, JudgedEpisode(episode, "", None))
         rows = labels.read_rows(self.path / LABELS_FILE)
         others = [
-            row for row in rows if row.episode != episode.id or row.content not in (None, episode.content)
+            row
+            for row in rows
+            if row.episode != episode.id or (row.content and not same_video(row.content, episode.content))
         ]
         given = LabelRow(episode.id, label, episode.content and episode.task, episode.content)
         labels.write_rows(self.path / LABELS_FILE, [*others, given])

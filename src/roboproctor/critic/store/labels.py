@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from roboproctor.critic.episodes.content import ends_of, same_video
 from roboproctor.critic.episodes.episode import SPELLINGS, Label
 from roboproctor.critic.store.verdicts import Preference, Verdict
 from roboproctor.host.storage import write_atomically
@@ -68,9 +69,14 @@ def labels_of(rows: Sequence[LabelRow], episodes: Mapping[str, JudgedEpisode]) -
     since they may differ in frames that it leaves out.
     """
     by_content = {(row.task, row.content): row.label for row in rows}
-    alike = Counter((one.task, one.content) for one in episodes.values())
-    identified = (one for one in episodes.values() if one.content and alike[one.task, one.content] == 1)
-    found = {one.id: label for one in identified if (label := by_content.get((one.task, one.content)))}
+    keys = [
+        (one.id, (one.task, content))
+        for one in episodes.values()
+        if one.content
+        for content in dict.fromkeys([ends_of(one.content), one.content])
+    ]
+    alike = Counter(key for _, key in keys)
+    found = {id: by_content[key] for id, key in keys if alike[key] == 1 and key in by_content}
     for row in rows:
         now = episodes.get(row.episode)
         if not row.content or (now and row.content != REPLACED and not _differ(row.content, now.content)):
@@ -80,9 +86,9 @@ def labels_of(rows: Sequence[LabelRow], episodes: Mapping[str, JudgedEpisode]) -
 
 def _differ(one: str | None, other: str | None) -> bool:
     """Return whether two contents, each "CAMERA:HASH", are known to be of different videos."""
-    return (
-        bool(one and other) and one != other and str(one).rpartition(":")[0] == str(other).rpartition(":")[0]
-    )
+    if not (one and other) or same_video(one, other):
+        return False
+    return one.rpartition(":")[0] == other.rpartition(":")[0]
 
 
 def tied_to_content(

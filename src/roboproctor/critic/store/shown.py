@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from roboproctor.critic.episodes.content import same_video
 from roboproctor.critic.episodes.view import Decoded, Picture
 from roboproctor.critic.store.verdicts import Preference, Verdict
 
@@ -26,6 +27,11 @@ def _marker(place: Path, content: str) -> Path:
     return place / f"content-{content.rpartition(':')[2]}"
 
 
+def _holds_another_video(place: Path, content: str) -> bool:
+    markers = [marker.name for marker in place.glob("content-*")]
+    return bool(markers) and not any(same_video(name, _marker(place, content).name) for name in markers)
+
+
 def keep_frames(place: Path, decoded: Decoded) -> None:
     """Write an episode's frames into `place`, and remove those of another video that had its name.
 
@@ -34,9 +40,11 @@ def keep_frames(place: Path, decoded: Decoded) -> None:
     with suppress(OSError):
         place.mkdir(parents=True, exist_ok=True)
         if not (marker := _marker(place, decoded.content)).exists():
-            if others := list(place.glob("content-*")):
-                for file in (*place.glob("*.jpg"), *others):
-                    file.unlink(missing_ok=True)
+            outdated = list(place.glob("content-*"))
+            if _holds_another_video(place, decoded.content):
+                outdated = [*place.glob("*.jpg"), *outdated]
+            for file in outdated:
+                file.unlink(missing_ok=True)
             marker.touch()
         for index, picture in decoded.pictures.items():
             (place / f"{index}-of-{decoded.length}.jpg").write_bytes(picture.jpeg)
@@ -82,8 +90,7 @@ def kept_frames(place: Path, content: str | None = None) -> tuple[int, dict[int,
     There are none if they are known not to be of `content`. A command replaces frames as it goes, and
     verdicts only at its end.
     """
-    markers = list(place.glob("content-*"))
-    if content and markers and _marker(place, content) not in markers:
+    if content and _holds_another_video(place, content):
         return 0, {}
     named = [(file, re.fullmatch(r"(\d+)-of-(\d+)\.jpg", file.name)) for file in place.glob("*.jpg")]
     found = [(file.lstat().st_mtime, int(name[2]), int(name[1]), file) for file, name in named if name]
