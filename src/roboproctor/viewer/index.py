@@ -5,6 +5,7 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +30,12 @@ _Stamp = tuple[int, int]
 def _stamp(path: str | Path) -> _Stamp:
     status = os.lstat(path)
     return status.st_ino, status.st_ctime_ns
+
+
+def _has_links(folder: str) -> bool:
+    """Return whether a folder is a link or holds one. This is far quicker than resolving its paths."""
+    with os.scandir(folder) as entries:
+        return any(entry.is_symlink() for entry in entries) or os.path.islink(folder)  # noqa: PTH114
 
 
 class RunSnapshot(NamedTuple):
@@ -121,9 +128,10 @@ class RunIndex:
                 self._attempts = {place: ((0, 0), *rest[1:]) for place, rest in self._attempts.items()}
                 self._seen.clear()
             self._manifest, self._changes = manifest, self._changes + 1
-        parents = list(self._folder.path.glob(f"{ATTEMPTS}/*/*/*/*/"))
-        for gone in self._places.keys() - set(parents):
-            self._keep_only(gone, set())
+        parents: Iterable[Path] = self._folder.path.glob(f"{ATTEMPTS}/*/*/*/*/")
+        if self._places:  # The first scan reads as it lists, so that the first page has attempts to show.
+            for gone in self._places.keys() - set(parents := list(parents)):
+                self._keep_only(gone, set())
         for parent in parents:
             if self._seen.get(parent) != _stamp(parent):
                 self._read(parent)
@@ -162,7 +170,8 @@ class RunIndex:
 
     def _read_attempt(self, place: str, stamp: _Stamp) -> None:
         try:
-            self._site.require_no_links_out(self._folder.path / place)
+            if _has_links(f"{self._folder.path}/{place}"):  # `_read` has checked the folders above it.
+                self._site.require_no_links_out(self._folder.path / place)
             if record := self._folder.record(Path(place)):
                 attempt = facts_from_record(record, str(self._folder.path), place, self._manifest)
                 self._attempts[place] = stamp, Slot.of(record), attempt
