@@ -6,6 +6,7 @@ import pickle
 import shutil
 import stat
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,10 +21,12 @@ from roboproctor import BadInput
 from roboproctor.exam.runs import archive
 from roboproctor.exam.runs.folder import RunFolder
 from roboproctor.exam.runs.redaction import Redactor
-from roboproctor.exam.runs.replay import entries_of, replay_available
+from roboproctor.exam.runs.replay import entries_of, replay_available, time_limit
+from roboproctor.exam.runs.replay_cache import ReplayCache
+from roboproctor.exam.runs.verifying import verify_run
 from roboproctor.host.cache import cached, remove
 from roboproctor.suites import suite
-from support import PUCK_FILE, cli, variant
+from support import PUCK, PUCK_FILE, cli, variant
 
 pytestmark = pytest.mark.extensions
 HEADER = {archive.HEADER: b'{"format": 1}'}
@@ -34,6 +37,8 @@ def cache(tmp_path, monkeypatch):
     """Unpack here. The suites' environments stay where they are."""
     for module in ("roboproctor.exam.runs.archive", "roboproctor.host.cache"):
         monkeypatch.setattr(f"{module}.submission_cache", lambda: tmp_path / "cache")
+    for module in ("roboproctor.exam.runs.replay_cache", "roboproctor.host.cache"):
+        monkeypatch.setattr(f"{module}.replay_cache", lambda: tmp_path / "replays")
     return tmp_path / "cache"
 
 
@@ -96,6 +101,105 @@ def test_edits_show_through_a_submission_and_no_pickle_is_loaded(run, tmp_path):
     folder = RunFolder(copy)
     (replay,) = replay_available(folder, [folder.record(long.relative_to(copy))], 1, None)
     assert not replay.exact and "by today's limits" in replay.problem
+
+
+def test_a_replay_that_hangs_or_dies_is_not_replayed_and_the_others_go_on(tmp_path, monkeypatch):
+    change = f"""
+    def scene(seed, build=TASK.scene):
+        if os.path.exists({str(tmp_path / "trouble")!r}):
+            os.abort() if seed == 0 else time.sleep(600 * (seed == 1))
+        return build(seed)
+
+    TASK = dataclasses.replace(TASK, scene=scene)
+    """
+    roboproctor.run(variant(tmp_path, change), "noop", tmp_path / "run", seeds=3)
+    (tmp_path / "trouble").touch()
+    monkeypatch.setattr("roboproctor.exam.runs.replay.time_limit", lambda r, _: 1 if r.seed == 1 else 100)
+    found = verify_run(tmp_path / "run", jobs=1, lenient=True)
+    assert found.sound and [(one.exact, one.replayed, one.problem) for one in found.replays] == [
+        (False, False, "not replayed: the replay broke off: the simulator's worker died"),
+        (False, False, "not replayed: the replay broke off: it was stopped at its time limit of 1 s"),
+        (True, True, None),
+    ]
+    assert [bool(one.faults) for one in roboproctor.verify(tmp_path / "run")] == [True, True, False]
+
+
+@given(st.integers(), st.none() | st.floats())
+def test_no_record_can_stretch_the_time_limit(steps, hz):
+    assert time_limit(SimpleNamespace(steps=100, control_hz=20.0), PUCK) == 300 + 10 * (5 + PUCK.settle)
+    limit = time_limit(SimpleNamespace(steps=steps, control_hz=hz), PUCK)
+    assert 300 <= limit <= 300 + 10 * (PUCK.horizon + PUCK.settle)
+
+
+def test_a_false_control_rate_gets_no_more_steps_played(tmp_path, monkeypatch):
+    task = variant(tmp_path, "TASK = dataclasses.replace(TASK, horizon=1, settle=0)")
+    roboproctor.run(task, "noop", tmp_path / "run")
+    (attempt,) = tmp_path.glob("run/attempts/*/*/*/*/*")
+    np.save(attempt / "actions.npy", np.zeros((2_000_000, 2)))  # Minutes of work.
+    record = json.loads((attempt / "record.json").read_text())
+    (attempt / "record.json").write_text(json.dumps(record | {"steps": 2_000_000, "control_hz": 1e9}))
+    monkeypatch.setattr("roboproctor.exam.runs.replay.LEAST_SECONDS", 20)
+    (replay,) = verify_run(tmp_path / "run", lenient=True).replays
+    assert replay.problem == "the track differs"
+
+
+def _reverify(run):
+    """Return the first problem of each attempt, and how many replays were reused."""
+    with ReplayCache() as earlier:
+        replays = verify_run(run, lenient=True, earlier=earlier).replays
+    return [replay.problem for replay in replays], len(earlier.reused)
+
+
+def test_a_replay_is_reused_only_while_all_that_it_read_is_the_same(run, tmp_path, monkeypatch):
+    (code := tmp_path / "code").mkdir()
+    (code / "task.py").write_text("LIMIT = 1")
+    monkeypatch.setattr("roboproctor.exam.runs.replay_cache._PACKAGE", code)
+    copy = shutil.copytree(run, tmp_path / "run")
+    assert _reverify(copy) == ([None] * 4, 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "roboproctor.exam.worker.pool.python_for", lambda _: pytest.fail("A simulator started.")
+        )
+        assert _reverify(copy) == ([None] * 4, 4)
+        (code / "task.py").write_text("LIMIT = 2")
+        with pytest.raises(pytest.fail.Exception):
+            _reverify(copy)
+        (code / "task.py").write_text("LIMIT = 1")
+        with pytest.raises(pytest.fail.Exception):
+            roboproctor.verify(copy)
+        for name in ("installed_in", "metadata.distributions"):  # As if the packages were other ones.
+            patch.setattr(f"roboproctor.exam.runs.replay_cache.{name}", lambda *_: {})
+        with pytest.raises(pytest.fail.Exception):
+            _reverify(copy)
+    record, actions, track, log = sorted(copy.glob("attempts/*/*/*/*/*"))
+    passed = json.loads((record / "record.json").read_text()) | {"outcome": "passed"}
+    (record / "record.json").write_text(json.dumps(passed))
+    np.save(actions / "actions.npy", -np.load(actions / "actions.npy"))
+    np.savez(track / "track.npz", poses=np.load(track / "track.npz")["poses"] + 1)
+    (log / "output.txt").write_text("Edited.")
+    problems = ["the outcome differs", *["the track differs"] * 2]
+    for _ in range(2):
+        assert _reverify(copy) == ([*problems, "output.txt changed after the attempt was stored"], 1)
+    monkeypatch.setattr("roboproctor.host.cache.cache_folder", lambda: tmp_path)
+    assert [remove(one) for one in cached(["replays"])] == [True]
+    assert not list(tmp_path.glob("replays/*/"))
+
+
+def test_no_replay_is_kept_of_code_that_changed_meanwhile_or_may_read_other_files(tmp_path, monkeypatch):
+    (code := tmp_path / "code").mkdir()
+    monkeypatch.setattr("roboproctor.exam.runs.replay_cache._PACKAGE", code)
+    monkeypatch.setattr("roboproctor.exam.runs.replay_cache.environment_of", lambda _: None)
+    suites = [suite.Suite(name) for name in ("metaworld", "libero", str(PUCK_FILE))]
+    with ReplayCache() as earlier:
+        for one in suites:
+            earlier.add(one, "first")
+    with ReplayCache() as earlier:
+        assert [earlier.holds(one, "first") for one in suites] == [True, False, False]
+        earlier.add(suites[0], "second")
+        (code / "task.py").touch()
+    assert not ReplayCache().holds(suites[0], "second")
+    (code / "task.py").unlink()
+    assert not ReplayCache().holds(suites[0], "second")
 
 
 def test_handed_in_programs_keep_their_renamed_authors(tmp_path):
@@ -267,6 +371,12 @@ def test_a_run_that_compresses_too_well_still_opens(tmp_path, monkeypatch):
         "\x1b[32m/data/SECRET/x",
         "file:///data/SECRET/x.whl",
         "~/SECRET/x",
+        "/v100/SECRET/x",
+        '{"title": "scratch/SECRET/roboproctor-work-2e3y587e/workspace/frames/00000-front.png"}',
+        r"done\n-scratch-SECRET-roboproctor-work-2e3y587e-workspace",
+        "read lab/has space SECRET/runs/x/a.py or ../../lab/has space SECRET/b.py",
+        "/workspace/SECRET/x.py",
+        "/home/examinee/.claude/projects/-home-SECRET-lab/memory",
         r"C:\Users\SECRET\x.py",
         "/lab/has space SECRET/runs/x",
         "openpi:ws://SECRET:8000",
@@ -277,6 +387,7 @@ def test_a_run_that_compresses_too_well_still_opens(tmp_path, monkeypatch):
         "hf_SECRET0123456789abcdefghij",
         "-----BEGIN RSA PRIVATE KEY-----\nSECRET\n-----END RSA PRIVATE KEY-----",
         "cannot connect to SECRET-node:8000",
+        "big [server secret-node:8000/team/SECRET/v1] or 10.1.2.3/SECRET/v1",
         "ssh me@SECRET-node.cs.uni.de",
         f"cut short: {KEY[:14]}...",
     ],
@@ -290,6 +401,8 @@ def test_what_is_struck(text):
     "text",
     [
         "#!/usr/bin/env python\nx = a / b / c; y = (a)/b/c; z = a/b/c; 2>/dev/null",
+        "HOME=/home/examinee PATH=/opt/robot/python/bin:/usr/local/bin:/usr/bin sh /home/examinee/view-image",
+        "open('/workspace/frames/00000-front.png'); cd /workspace/handin; POST /v1beta/models",
         "threading.local(); body.com; scipy.io.loadmat; self.data.internal",
         'post(url + "/chat/completions"); f"{root}/a/b"; key = find_key_number(88)',
         "jax==10.3.2.106 at 1/20 s, in m/s/s; </b></p>; task-with-a-very-long-name-v2",
@@ -300,7 +413,26 @@ def test_what_is_kept(text):
     assert Redactor(["http://panda:8000"], ordinary="A Panda arm.")(text) == text
 
 
-PIECES = ["/home/al/x.py", "/a/b", "http://gpu-7:80/v1", "gpu-7", "10.0.0.1", KEY, FOREIGN_KEY, "x", "[", '"']
+def test_a_server_has_one_label_with_or_without_its_scheme():
+    redactor = Redactor(["http://panda:8000/v1"], ordinary="A Panda arm.")
+    label = redactor("panda:8000/v1")
+    assert label.startswith("host-") and redactor("http://panda:8000/v1") == f"http://{label}"
+
+
+PIECES = [
+    "/home/al/x.py",
+    "a/roboproctor-work-1/x.py",
+    "/a/b",
+    "http://gpu-7:80/v1",
+    "gpu-7",
+    "10.0.0.1",
+    "gpu-7:80/a",
+    KEY,
+    FOREIGN_KEY,
+    "x",
+    "[",
+    '"',
+]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=6).map(" ".join), st.booleans())

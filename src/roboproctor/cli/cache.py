@@ -9,7 +9,7 @@ from roboproctor.cli import options, output
 if TYPE_CHECKING:
     from roboproctor.host.cache import Cached
 
-app = typer.Typer(help="List or clear environments, the features of fits, and unpacked submissions.")
+app = typer.Typer(help="List or clear environments, features of fits, unpacked submissions and replays.")
 
 
 @app.callback(invoke_without_command=True)

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from roboproctor.errors import BadInput
 from roboproctor.host.environments import RECIPE
-from roboproctor.host.paths import cache_folder, feature_cache, mesh_cache, submission_cache
+from roboproctor.host.paths import cache_folder, feature_cache, mesh_cache, replay_cache, submission_cache
 
 
 @dataclass(frozen=True)
 class Cached:
-    """One environment in the cache, one encoder's features, or one unpacked submission.
+    """One environment in the cache, one encoder's features, one unpacked submission, or the exact replays.
 
     Attributes:
-        name: A suite's or a harness's name, or "examinee", "practice", "task-file", "features" or
-            "submission".
+        name: A suite's or a harness's name, or "examinee", "practice", "task-file", "features",
+            "submission" or "replays".
         path: Its folder. Each set of pins, and each encoder, has its own.
         size_mb: Its size on disk.
         whole: False for a build that failed or is under way.
@@ -32,7 +32,7 @@ class Cached:
 
 def cached(names: Sequence[str] = ()) -> list[Cached]:
     """List all that is cached, or only that whose own or folder's name is in `names`."""
-    folders = cache_folder() / "envs", feature_cache(), submission_cache()
+    folders = cache_folder() / "envs", feature_cache(), submission_cache(), replay_cache()
     roots = sorted(lock.with_suffix("") for folder in folders for lock in folder.glob("*.lock"))
     known = {root: root.name.rpartition("-")[0] for root in roots if root.is_dir()}
     wanted = {name.lower() for name in names}

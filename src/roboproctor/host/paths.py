@@ -37,6 +37,11 @@ def submission_cache() -> Path:
     return cache_folder() / "submissions"
 
 
+def replay_cache() -> Path:
+    """Return the folder that lists the replays which `publish` found exact."""
+    return cache_folder() / "replays"
+
+
 def feature_cache() -> Path:
     """Return the folder of the frames that `critic fit` has encoded, which lies beside the environments."""
     return cache_folder() / "features"

@@ -15,6 +15,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from roboproctor.exam.attempt.record import Record
+from roboproctor.host.scratch import PREFIX as SCRATCH
 from roboproctor.llm.providers import PROVIDERS
 
 KEY = "[key]"
@@ -44,19 +45,25 @@ _PUBLIC_HOSTS = (
 )
 _STRUCK_HOST = re.compile(r"host-[0-9a-f]{8}\.invalid")
 _PLAIN_LOOPBACK = re.compile(r"\w+://(?:127\.0\.0\.1|localhost)(?::\d+)?(?:/(?:v\d\w{0,6}|[a-z]{0,12}))*")
+_PORT_AND_PATH = r"(?::\d{1,5}\b)?(?:/[\w~%-]++(?:\.[\w-]++)*+)*+"
+"""What may follow a host in an address that has no scheme, as an agent's label has none."""
 _PRIVATE_HOSTS = re.compile(
     rf"{_START}(?<!\.)(?<!==)(?:"
     r"(?:(?:10|127)\.\d{1,3}|192\.168|169\.254|172\.(?:1[6-9]|2\d|3[01]))\.\d{1,3}\.\d{1,3}|localhost"
     r"|(?!self\.)(?:[a-z\d-]{1,63}+\.){1,8}(?:edu|gov|internal|intranet|localdomain|lan|corp|ac\.[a-z]{2})"
     # `threading.local` and `body.com` are code, so these need a hyphen too.
     r"|[a-z\d]{1,63}+-(?:[a-z\d-]{1,63}+\.){1,8}(?:local|(?<=\.)[a-z\d-]{1,63}+\.(?:com|org|net|io))"
-    r")(?![\w(-]|\.\w)"
+    rf")(?![\w(-]|\.\w){_PORT_AND_PATH}"
 )
 _NAME = r"[\w.@+%~=-]++"
 _SYSTEM_PATH = re.compile(
-    r"/(?:usr/)?s?bin/[\w.-]+|/dev/\w+|/workspace/\w+\.\w+|/(?:opt/robot|v\d\w*|chat)/[\w./-]*"
+    r"/(?:usr/(?:local/)?)?s?bin(?:/[\w.-]+)?|/dev/\w+|/(?:opt/robot|v\d(?:alpha|beta)?\d?|chat)/[\w./-]*"
+    # Some hosts have a /workspace of their own. And a harness may name a folder after a path, as -home-al.
+    r"|/workspace/(?:(?:frames|handin)(?:/[\w.-]+)?|\w+\.\w+)|/home/examinee(?:/\.?\w[\w.-]*)*"
 )
 """What is the same on every machine or in every sandbox, and the routes of models' APIs."""
+_SCRATCH_PATH = re.compile(rf"(?:(?<![\w./\\-])|(?<=\\[nrt]))[\w./-]{{0,200}}?{SCRATCH}[\w./-]*+")
+"""A path through an attempt's folder in TMPDIR, which a harness may write as relative, or with dashes."""
 _FILE_NAME = re.compile(
     r"[\w.-]+\.(?:py|sh|md|txt|log|jsonl?|ya?ml|toml|xml|csv|np[yz]|png|jpg|mp4|sock|whl)"
 )
@@ -80,7 +87,7 @@ class Redactor:
         named: Texts that name servers by URL and files by absolute path, such as records' `base_url` and
             `source`. Those hosts and folders are then known wherever they appear, as are this machine's.
         ordinary: Text that is public anyway, such as briefs. A host whose name is a word in it, as "panda"
-            may be, is struck only from URLs.
+            may be, is struck only from URLs, and before a port.
         loopback: Whether to strike this machine's loopback address too.
     """
 
@@ -95,8 +102,13 @@ class Redactor:
                 secrets.add(parts.password or "")
                 if parts.hostname and not _is_public(parts.hostname):
                     hosts.add(parts.hostname)
-        hosts -= {"", "localhost", "127.0.0.1", *_ORDINARY_WORDS, *re.findall(r"\w+", ordinary.lower())}
-        self._hosts = re.compile(rf"{_START}(?:{_any_of(hosts)})(?![\w-])(?:\.[a-z][\w-]+)*", re.IGNORECASE)
+        hosts -= {"", "localhost", "127.0.0.1"}
+        words = hosts & {*_ORDINARY_WORDS, *re.findall(r"\w+", ordinary.lower())}
+        self._hosts = re.compile(
+            rf"{_START}(?:{_any_of(hosts - words)}|(?:{_any_of(words)})(?=:\d{{4,5}}(?![\d.])))"
+            rf"(?![\w-])(?:\.[a-z][\w-]+)*{_PORT_AND_PATH}",
+            re.IGNORECASE,
+        )
         self._secrets = sorted((one for one in secrets if len(one) >= _MIN_SECRET), key=len, reverse=True)
         local = [Path.home(), Path.cwd(), *(Path(text) for text in texts if text.startswith("/"))]
         # Only a known folder can be told from the words around it if its name has a space.
@@ -105,12 +117,16 @@ class Redactor:
             rf"(?:file://|(?<![\w.)\]}}/*<~])|(?<=\\[nrt])|(?<=\dm)|(?<=-[IL]))"
             rf"(?:(?:{_any_of(folders)})(?![\w-])|(?<=[\"'])/{_NAME}(?:/[\w .@+-]{{1,80}}+(?=/))+/{_NAME}"
             rf"|(?:~[a-z]{{0,32}}|/(?=[^\W\d]){_NAME})/{_NAME}|/root\b)(?:/{_NAME})*+"
+            rf"|(?:(?<![\w./-])|(?<=\.\./))(?:{_any_of(one[1:] for one in folders)})(?:/{_NAME})++"
             rf"|/(?:home|Users)(?:\\?/{_NAME})++|\b[A-Z]:(?:\\{{1,2}}{_NAME}){{2,}}+"
         )
         self._strike_short = lru_cache(maxsize=10_000)(self._strike)
+        self._strike_long = lru_cache(maxsize=200)(self._strike)  # Briefs and system prompts recur.
 
     def __call__(self, text: str) -> str:
-        return self._strike_short(text) if len(text) < 500 else self._strike(text)
+        if len(text) < 500:
+            return self._strike_short(text)
+        return self._strike_long(text) if len(text) < 50_000 else self._strike(text)
 
     def names(self, names: Iterable[str]) -> dict[str, str]:
         """Return each name with its struck form. Those that would become equal get a number."""
@@ -131,6 +147,8 @@ class Redactor:
         text = _URL.sub(self._strike_url, text)
         text = _NAMED_KEYS.sub(rf"\1{KEY}", _KEYS.sub(KEY, text))
         text = self._paths.sub(_strike_path, text)
+        if SCRATCH in text:
+            text = _SCRATCH_PATH.sub(_strike_path, text)
         return self._hosts.sub(self._strike_host, _PRIVATE_HOSTS.sub(self._strike_host, text))
 
     def _strike_url(self, match: re.Match[str]) -> str:
@@ -145,7 +163,8 @@ class Redactor:
         return f"{match[1]}://{address}{rest}{match[0][len(url) :]}"
 
     def _strike_host(self, match: re.Match[str]) -> str:
-        kept = _is_public(match[0]) or (not self._loopback and match[0] in ("localhost", "127.0.0.1"))
+        host = re.split("[:/]", match[0])[0]
+        kept = _is_public(host) or (not self._loopback and host in ("localhost", "127.0.0.1"))
         return match[0] if kept else _host_label(match[0].lower())
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +16,14 @@ from roboproctor.exam.attempt.record import Record, StageRecord
 from roboproctor.exam.runs.audit import check_fields, check_value
 from roboproctor.exam.runs.executor import OnProgress, for_each, in_threads
 from roboproctor.exam.runs.folder import RunFolder, place_of
+from roboproctor.exam.runs.replay_cache import ReplayCache
 from roboproctor.exam.session.versions import EXAM_VERSION
 from roboproctor.exam.worker.channel import JobFailed
 from roboproctor.exam.worker.jobs import ACTIONS
 from roboproctor.exam.worker.jobs.replay import ReplayActions, ReplayResult
 from roboproctor.exam.worker.pool import WorkerPool
+from roboproctor.host.waiting import first_ready
+from roboproctor.sim.task import Task
 from roboproctor.suites.catalogue import Entry
 from roboproctor.suites.suite import SHIPPED, Suite, named_suites
 
@@ -28,6 +31,8 @@ BROKE_OFF = "the replay broke off"
 """The first words of a problem that lies with this machine, and says nothing of the attempt or its task."""
 TRUSTED_SUITES = "ROBOPROCTOR_TRUSTED_SUITES"
 """The variable that lists the installed plug-ins on which a submission may be replayed."""
+LEAST_SECONDS, SECONDS_PER_SIMULATED_SECOND = 300.0, 10.0
+"""A replay's time limit is the first, plus the second for each simulated second of the attempt."""
 _PHYSICS = ("the scene differs", "the track differs", "the last state differs")
 
 
@@ -40,7 +45,7 @@ class Replay:
         attempt: Its folder, relative to the run.
         exact: Whether it replayed to the bit, and has no fault.
         problem: The first of its faults, or else why it was not replayed.
-        replayed: False if this release cannot play it as it was made. That alone is not a fault.
+        replayed: False if it could not be played here as it was made. That alone is not a fault.
         faults: Each way in which the stored files disagree with the replay or with each other.
     """
 
@@ -161,7 +166,8 @@ def replay_all(
     tasks = entries_of(judged, folder) if entries is None else entries
 
     def replay(record: Record, workers: WorkerPool) -> Replay:
-        return _replay(record, tasks[record.task], folder, workers)
+        entry = tasks[record.task]
+        return _replay(record, entry, partial(_difference, record, entry, folder, workers))
 
     suites = (tasks[record.task].suite for record in judged)
     return for_each(
@@ -170,16 +176,41 @@ def replay_all(
 
 
 def replay_available(
-    folder: RunFolder, judged: list[Record], jobs: int, progress: OnProgress | None
+    folder: RunFolder,
+    judged: list[Record],
+    jobs: int,
+    progress: OnProgress | None,
+    earlier: ReplayCache | None = None,
 ) -> list[Replay]:
-    """Do what `replay_all` does, but an attempt whose task or simulator is not here is not replayed."""
+    """Do what `replay_all` does, but report an attempt as not replayed where this machine is at fault.
+
+    That is so if its task or simulator is not here, or if its replay broke off. Replays that `earlier` holds
+    are not played again, and it is told of new ones that are exact.
+    """
     entries, absent = available_entries(judged, folder)
+
+    def key_of(record: Record) -> str | None:
+        return earlier.key(record, folder.path / place_of(record)) if earlier else None
+
+    def is_due(record: Record) -> bool:
+        return not (earlier and earlier.holds(entries[record.task].suite, key_of(record)))
+
     with WorkerPool(cameras=False) as workers:
-        for suite in dict.fromkeys(entry.suite for entry in entries.values()):
+        for suite in dict.fromkeys(entries[r.task].suite for r in judged if r.task in entries and is_due(r)):
             try:
                 workers.prepare(suite)
             except HostError as error:
                 absent |= {task: str(error) for task, entry in entries.items() if entry.suite == suite}
+
+        def compare(record: Record, entry: Entry) -> str | None:
+            key = key_of(record)
+            if earlier and key and earlier.holds(entry.suite, key):
+                earlier.reused.append(key)
+                return None
+            difference = _difference(record, entry, folder, workers, within_horizon=True)
+            if earlier and key and not difference and key == key_of(record):  # Or a file changed meanwhile.
+                earlier.add(entry.suite, key)
+            return difference
 
         def replay(record: Record) -> Replay:
             result = Replay(record.task, str(place_of(record)), False, None, replayed=False)
@@ -187,11 +218,11 @@ def replay_available(
                 return replace(result, problem=f"not replayed: {why}")
             entry = entries[record.task]
             if _too_new(record, entry) or not (fault := _wrong_length(record, entry, folder)):
-                return _replay(record, entry, folder, workers)
+                return _replay(record, entry, partial(compare, record, entry), lenient=True)
             if record.task_version == entry.task.version:
                 return result.with_faults([fault])
-            earlier = f"it was made with version {record.task_version} of the task, and by today's limits"
-            return replace(result, problem=f"not replayed: {earlier} {fault}")
+            older = f"it was made with version {record.task_version} of the task, and by today's limits"
+            return replace(result, problem=f"not replayed: {older} {fault}")
 
         return in_threads(judged, replay, jobs, "Replays", progress, workers.close)
 
@@ -214,17 +245,21 @@ def _wrong_length(record: Record, entry: Entry, folder: RunFolder) -> str | None
     return None
 
 
-def _replay(record: Record, entry: Entry, folder: RunFolder, workers: WorkerPool) -> Replay:
+def _replay(record: Record, entry: Entry, compare: Callable[[], str | None], lenient: bool = False) -> Replay:
+    """Return how an attempt stands. `compare` replays it, and gives the first difference from its record."""
     exact = Replay(record.task, str(place_of(record)), True, None)
     described = list(_check_description(record, entry))
     why_not = _too_new(record, entry)
-    if not why_not and (difference := _difference(record, entry, folder, workers)):
-        if record.task_version == entry.task.version or difference.startswith(BROKE_OFF):
+    if not why_not and (difference := compare()):
+        if difference.startswith(BROKE_OFF) and lenient:
+            why_not = difference
+        elif difference.startswith(BROKE_OFF) or record.task_version == entry.task.version:
             return exact.with_faults([difference + _hint(record, entry, difference), *described])
-        why_not = (
-            f"it was made with version {record.task_version} of the task, which this release cannot run. "
-            f"With the checks of version {entry.task.version}, {difference}"
-        )
+        else:
+            why_not = (
+                f"it was made with version {record.task_version} of the task, which this release cannot run. "
+                f"With the checks of version {entry.task.version}, {difference}"
+            )
     if why_not:
         exact = replace(exact, exact=False, problem=f"not replayed: {why_not}", replayed=False)
     return exact.with_faults(described)
@@ -259,16 +294,28 @@ def _check_description(record: Record, entry: Entry) -> Iterator[str]:
                 )
 
 
-def _difference(record: Record, entry: Entry, folder: RunFolder, workers: WorkerPool) -> str | None:
+def time_limit(record: Record, task: Task) -> float:
+    """Return the seconds that an attempt's replay may take. No record can claim more than the horizon."""
+    steps, hz = record.steps or 0, record.control_hz or 0
+    simulated = steps / hz if 0 <= steps < task.horizon * hz else task.horizon
+    return LEAST_SECONDS + SECONDS_PER_SIMULATED_SECOND * (simulated + task.settle)
+
+
+def _difference(
+    record: Record, entry: Entry, folder: RunFolder, workers: WorkerPool, within_horizon: bool = False
+) -> str | None:
     """Replay an attempt in a worker, and return the first way in which it differs from its record."""
     job = ReplayActions(
         seed=record.seed,
         folder=folder.path / place_of(record),
         steps=record.steps or 0,
         exam_version=record.exam_version,
+        within_horizon=within_horizon,
     )
     try:
         with workers.start(as_stored(entry, record), job) as worker:
+            if not first_ready([worker], limit := time_limit(record, entry.task)):
+                return f"{BROKE_OFF}: it was stopped at its time limit of {limit:.0f} s"
             result = worker.receive(ReplayResult)
     except HostError as error:
         return str(error) if isinstance(error, JobFailed) else f"{BROKE_OFF}: {error}"

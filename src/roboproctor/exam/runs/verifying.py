@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from roboproctor.exam.attempt.record import FORMAT, Record
@@ -18,6 +19,7 @@ from roboproctor.exam.runs.folder import DAMAGED_FIX, RECORD, RunFolder, place, 
 from roboproctor.exam.runs.manifest import Manifest
 from roboproctor.exam.runs.planned import Slot
 from roboproctor.exam.runs.replay import Replay, replay_all, replay_available
+from roboproctor.exam.runs.replay_cache import ReplayCache
 from roboproctor.exam.session.server import MAX_LOGGED_CALLS
 from roboproctor.host.storage import Damaged, read_json
 from roboproctor.host.system import require_linux
@@ -72,7 +74,7 @@ def verify(
 
         - `task`, `attempt`: the task's id, and the folder relative to the run.
         - `exact`: whether it replayed to the bit, and has no fault.
-        - `replayed`: False if this release cannot play it as it was made, which is not a fault.
+        - `replayed`: False if it could not be played here as it was made, which is not a fault.
         - `faults`: each fault, as a sentence.
         - `problem`: the first fault, or else why it was not replayed, or else None.
 
@@ -92,11 +94,13 @@ def verify_run(
     jobs: int | None = None,
     progress: OnProgress | None = None,
     lenient: bool = False,
+    earlier: ReplayCache | None = None,
 ) -> Verification:
     """Do what `verify` does, but return the warnings with the results instead of logging them.
 
     If `lenient`, and for any submission, no single attempt raises an error. One whose task or simulator this
-    machine lacks is reported as not replayed, and a damaged record as a fault.
+    machine lacks, or whose replay broke off, is reported as not replayed, and a damaged record as a fault.
+    Replays that `earlier` holds are then not played again. Every other check is always made.
     """
     require_linux()
     folder, jobs = RunFolder(run), job_count(jobs)
@@ -119,7 +123,7 @@ def verify_run(
         faults[where].append(fault)
 
     judged = sorted((record for record in records.values() if record.outcome != "no_verdict"), key=Slot.of)
-    replay = replay_available if lenient else replay_all
+    replay = partial(replay_available, earlier=earlier) if lenient else replay_all
     replays = [one.with_faults(faults.pop(one.attempt)) for one in replay(folder, judged, jobs, progress)]
     others = [
         Replay("/".join(Path(where).parts[1:3]), where, False, None, replayed=False).with_faults(found)

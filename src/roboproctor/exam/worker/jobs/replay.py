@@ -37,18 +37,22 @@ class ReplayActions(Job):
         folder: The stored attempt.
         steps: After how many rows the attempt ended. The rest were played while the world settled.
         exam_version: The version of the rules by which the attempt was judged.
+        within_horizon: Whether to stop where the task's horizon and settling time are used up. The track of
+            a longer log then differs.
     """
 
     seed: int
     folder: Path
     steps: int
     exam_version: int
+    within_horizon: bool = False
 
     def run(self, task: Task, channel: Channel) -> ReplayResult:
         timeline = Timeline(task, self.seed, self.exam_version)
         world, legal_rows = timeline.world, True
         low, high = np.array([(column.low, column.high) for column in world.columns]).T
-        for row in np.load(self.folder / ACTIONS):
+        most = timeline.horizon + round(task.settle * world.control_hz) if self.within_horizon else None
+        for row in np.load(self.folder / ACTIONS)[:most]:
             settling = timeline.step >= self.steps
             if settling or not ((low <= row) & (row <= high)).all():
                 legal_rows &= np.array_equal(row, world.hold())
