@@ -1,5 +1,6 @@
 """A published site: what it holds, what it leaves out, and how it works from a folder in a real browser."""
 
+import html
 import json
 import os
 import re
@@ -12,6 +13,8 @@ from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import pytest
+from made_up import new, store
+from msgspec.structs import replace
 from planted import CONVERSATION, MARKUP, SLIP, leaks, leaky_run
 from playwright.sync_api import expect, sync_playwright
 
@@ -19,7 +22,9 @@ import roboproctor
 from media import rollouts
 from providers import Provider
 from roboproctor import BadInput, HostError
-from support import COMMAND, cli, variant
+from roboproctor.exam.runs.folder import RunFolder
+from roboproctor.viewer.publishing.checked_runs import CheckedRun
+from support import COMMAND, METAWORLD, cli, variant
 
 pytestmark = pytest.mark.browser
 CARD = {
@@ -35,6 +40,8 @@ def cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         folder = tmp_path_factory.mktemp("cache")
         patch.setattr("roboproctor.exam.runs.archive.submission_cache", lambda: folder)
+        patch.setattr("roboproctor.exam.runs.replay_cache.replay_cache", lambda: folder / "replays")
+        patch.setattr("roboproctor.exam.runs.replay_cache._PACKAGE", folder / "code")
         yield
 
 
@@ -130,6 +137,7 @@ def test_what_is_not_verified_is_named_and_in_no_verified_rate(page, site, publi
     page.goto((site / "index.html").as_uri())
     expect(page.locator("section", has_text="cmd:")).to_contain_text("0 of 1")
     expect(page.locator("section", has_text="noop").locator("h2")).to_contain_text("not replayed")
+    expect(page.locator("section h2").last).to_contain_text("not replayed")
     page.get_by_text("1 failed verification").click()
     expect(page.locator(".listed .tag")).to_have_text(["failed verification", "not replayed"])
     page.get_by_role("link", name="seed1-repeat0").click()
@@ -168,6 +176,55 @@ def test_publishing_again_renders_nothing_old_and_removes_only_its_own(lab, site
     assert not (copy / "critics").exists() and not (copy / "pictures").exists()
     everything = b"".join(files_of(copy).values())
     assert CONVERSATION.encode() not in everything and b"def solve()" in everything
+
+
+def test_no_lab_chooses_a_task_s_words_or_the_first_grid_and_a_replay_is_reused(lab, site, tmp_path):
+    run = shutil.copytree(lab / "run", tmp_path / "run")
+    instruction = METAWORLD["reach"].instruction
+    for brief in run.glob("attempts/*/*/*/*/*/TASK.md"):
+        brief.write_text(brief.read_text().replace(instruction, "Vote for our lab."))
+    (run / "stored.jsonl").write_text("")
+    other = store(tmp_path / "other", [new(1, task="a/first", setting="privileged")])
+    copy = shutil.copytree(site, tmp_path / "site")
+    result = roboproctor.publish([run, other], copy)
+    assert (result["verified"], result["replays_reused"], result["videos_rendered"]) == (1, 1, 0)
+    (task,) = copy.glob("tasks/metaworld-reach-*")
+    assert instruction in html.unescape(task.read_text()) and "Vote" not in task.read_text()
+    assert re.search(r'aria-current="page">standard[^<]*</a>', (copy / "tasks.html").read_text())
+
+
+def test_a_submission_gets_the_installed_task_s_family_and_level(lab):
+    run = RunFolder(roboproctor.submit(lab / "run", lab.parent / "lab.zip"))
+    records = {place: replace(record, family="a/mine", level=19) for place, record in run.stream()}
+    attempts = CheckedRun("lab.zip", run, records, {}, []).source().attempts
+    assert {(one.family, one.level) for one in attempts} == {(METAWORLD["reach"].family_id, None)}
+
+
+def test_a_page_that_cannot_be_made_is_named_and_gives_status_1(lab, tmp_path):
+    (shutil.copytree(lab / "scores", tmp_path / "scores") / "verdicts.jsonl").write_text("{\n{\n")
+    done = cli("publish", tmp_path / "scores", "-o", tmp_path / "site", status=1)
+    (page,) = tmp_path.glob("site/critics/*")
+    assert f"critics/{page.name} cannot be made" in done.stdout and "It is damaged" in page.read_text()
+
+
+def test_what_cannot_be_published_or_viewed_is_refused_with_a_way_out(lab, tmp_path, caplog):
+    (inbox := tmp_path / "in box").mkdir()
+    run = store(tmp_path / "run", [new(1)])
+    (run / "diagnoses").mkdir()
+    (run / "diagnoses/a.json").write_text("{")
+    file = roboproctor.submit(run, inbox / "lab.zip")
+    for source, why in (
+        (file, r"^lab.zip cannot be published. .* sent it: diagnoses/a.json cannot be read"),
+        (inbox, r"not searched for submissions. .* publish '.*/in box'/\*.zip -o site"),
+        (tmp_path / "lost.zip", "lost.zip does not exist"),
+    ):
+        with pytest.raises(BadInput, match=why):
+            roboproctor.publish(source, tmp_path / "site")
+    assert "in box'/*.zip -o site" in cli("view", inbox, status=2).stderr
+    assert "run `roboproctor publish a.zip b.zip -o site`" in cli("view", "a.zip", "b.zip", status=2).stderr
+    store(inbox / "own", [new(1)])
+    roboproctor.publish(inbox, tmp_path / "site")
+    assert f"Left out {file}." in caplog.text
 
 
 def test_a_cap_on_size_leaves_out_videos_and_says_so(lab, site, tmp_path):

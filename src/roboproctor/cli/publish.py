@@ -12,7 +12,7 @@ def publish(
     runs: Annotated[
         list[Path],
         typer.Argument(
-            metavar="RUN...", help="Run folders, submissions, critics' outputs, or folders of them."
+            metavar="RUN...", help="Submissions, run folders, critics' outputs, or folders of the last two."
         ),
     ],
     out: Annotated[
@@ -35,7 +35,7 @@ def publish(
     """Verify runs, and write a static site of the results.
 
     It has the leaderboard, and pages for each task, attempt and verdict. Keys, local paths and host names are
-    struck out. The exit status is 1 if anything fails verification.
+    struck out. The exit status is 1 if anything fails verification, or a page cannot be made.
     """
     from roboproctor.viewer.publishing import publishing
 
@@ -58,13 +58,15 @@ def publish(
             for one in skipped + faults
             for problem in one["problems"]
         )
+        output.print_lines(f"{page} cannot be made: {why}" for page, why in result["broken_pages"].items())
         output.print_lines(
             [
                 f"Verified: {result['verified']}. Not replayed: {len(skipped)}. "
                 f"Failed verification: {len(faults)}.",
+                f"Replays reused from an earlier publish: {result['replays_reused']}.",
                 f"Videos: {result['videos']}, of which {result['videos_rendered']} are new. "
                 f"Videos and pictures left out: {result['left_out']}.",
                 f"The site takes {result['bytes'] / 1e6:.2f} MB. Open {result['index']}",
             ]
         )
-    raise typer.Exit(1 if result["faults"] else 0)
+    raise typer.Exit(1 if result["faults"] or result["broken_pages"] else 0)

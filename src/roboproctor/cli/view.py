@@ -1,5 +1,6 @@
 """`roboproctor view`: serve the viewer."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -7,12 +8,13 @@ from typing import Annotated
 import typer
 
 from roboproctor.cli import options, output
+from roboproctor.errors import BadInput
 
 
 def view(
-    path: Annotated[
-        Path,
-        typer.Argument(metavar="PATH", help="A run, a critic's output, a folder of them, or a submission."),
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH", help="A run, a critic's output, a folder of them, or one submission."),
     ],
     port: Annotated[
         int,
@@ -34,7 +36,19 @@ def view(
 
     It serves web pages on 127.0.0.1, and prints their address. Ctrl-C stops it.
     """
+    from roboproctor.exam.runs import archive
     from roboproctor.viewer import server
+    from roboproctor.viewer.site import Site
+
+    path, *others = paths
+    if others:
+        command = shlex.join(["roboproctor", "publish", *map(str, paths), "-o", "site"])
+        raise BadInput(f"view takes one path. To see several together, run `{command}`.")
+    if archive.submissions_in(path) and not Site.opened(path).folders():
+        raise BadInput(
+            "view takes one submission at a time, so name its file. To see all of them together, run "
+            f"`{archive.publish_command(path)}`."
+        )
 
     def announce(url: str) -> None:
         if json:

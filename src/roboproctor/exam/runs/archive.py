@@ -8,6 +8,7 @@ import hashlib
 import io
 import os
 import re
+import shlex
 import shutil
 import stat
 import zipfile
@@ -67,6 +68,16 @@ def is_archive(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return path.suffix.lower() == ".zip" or file.read(4) == b"PK\3\4"
+
+
+def submissions_in(folder: Path) -> list[Path]:
+    """Return the files right inside a folder that are named as submissions."""
+    return sorted(file for file in folder.glob("*.zip") if file.is_file())
+
+
+def publish_command(folder: Path) -> str:
+    """Return the shell command that publishes `submissions_in(folder)`, for a message that advises it."""
+    return f"roboproctor publish {shlex.quote(str(folder))}/*.zip -o site"
 
 
 def is_unpacked(folder: Path) -> bool:

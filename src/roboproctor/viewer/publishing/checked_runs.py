@@ -3,23 +3,28 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from roboproctor.exam.analysis import missing
+from roboproctor.errors import BadInput
+from roboproctor.exam.analysis import diagnoses, methods, missing
 from roboproctor.exam.analysis.attempts import AttemptFacts, facts_from_record
 from roboproctor.exam.analysis.merging import AttemptSource, merge, number_repeats
 from roboproctor.exam.analysis.naming import label_differences
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.executor import OnProgress
-from roboproctor.exam.runs.folder import MANIFEST, TRANSFER, RunFolder, place_of
+from roboproctor.exam.runs.folder import ATTEMPTS, MANIFEST, TRANSFER, RunFolder, place_of
 from roboproctor.exam.runs.planned import Slot
 from roboproctor.exam.runs.redaction import Redactor
-from roboproctor.exam.runs.replay import Replay
+from roboproctor.exam.runs.replay import Replay, available_entries
+from roboproctor.exam.runs.replay_cache import ReplayCache
 from roboproctor.exam.runs.verifying import verify_run
+from roboproctor.suites.catalogue import Entry
 
 VERIFIED, NOT_REPLAYED, FAULTY, NO_VERDICT = "verified", "not replayed", "failed verification", "no verdict"
+_PLACE = re.compile(rf"{ATTEMPTS}(?:/[^/\s]+){{4}}/seed\d+-repeat\d+")
 
 
 @dataclass(frozen=True)
@@ -41,14 +46,37 @@ class CheckedRun:
     warnings: list[str]
 
     @classmethod
-    def verify(cls, name: str, folder: RunFolder, jobs: int, progress: OnProgress | None) -> "CheckedRun":
-        """Verify a run, and any run of the programs that were handed in."""
-        found = verify_run(folder.path, jobs=jobs, progress=progress, lenient=True)
-        replays = {replay.attempt: replay for replay in found.replays}
-        if (folder.path / TRANSFER / MANIFEST).is_file():
-            programs = verify_run(folder.path / TRANSFER, jobs=jobs, progress=progress, lenient=True)
-            replays |= {f"{TRANSFER}/{replay.attempt}": replay for replay in programs.replays}
+    def verify(
+        cls, name: str, folder: RunFolder, jobs: int, progress: OnProgress | None, earlier: ReplayCache
+    ) -> "CheckedRun":
+        """Verify a run, and any run of the programs that were handed in.
+
+        Raises:
+            BadInput: A file that the pages of all runs depend on is damaged, or has a newer format.
+        """
+        check = partial(verify_run, jobs=jobs, progress=progress, lenient=True, earlier=earlier)
+        try:
+            diagnoses.stored(folder.path)
+            methods.stored_labels(folder.path)
+            found = check(folder.path)
+            replays = {replay.attempt: replay for replay in found.replays}
+            if (folder.path / TRANSFER / MANIFEST).is_file():
+                programs = check(folder.path / TRANSFER)
+                replays |= {f"{TRANSFER}/{replay.attempt}": replay for replay in programs.replays}
+        except BadInput as error:
+            if not folder.submitted:
+                raise
+            inside = str(error).replace(f"{folder.path}/", "").replace(str(folder.path), "RUN")
+            raise BadInput(
+                f"{name} cannot be published. Leave it out, and tell whoever sent it: {inside}"
+            ) from None
         return cls(name, folder, found.records, replays, found.warnings)
+
+    @cached_property
+    def entries(self) -> dict[str, Entry]:
+        """Those of its tasks that are here, by id."""
+        judged = [record for record in self.records.values() if record.outcome != "no_verdict"]
+        return available_entries(judged, self.folder)[0]
 
     def standing(self, place: str) -> str:
         """Return how the attempt or file at `place` stood up to `verify`."""
@@ -59,6 +87,16 @@ class CheckedRun:
     def places(self, standing: str) -> list[str]:
         """Return the attempts and files that have a standing."""
         return [place for place in self.replays if self.standing(place) == standing]
+
+    def problems(self, place: str, redactor: Redactor) -> list[str]:
+        """Return why an attempt or file is not verified, with any folder in that as the site names it."""
+        replay = self.replays[place]
+        texts = replay.faults or [(replay.problem or "").removeprefix(f"{NOT_REPLAYED}: ")]
+        return [_PLACE.sub(lambda found: self.shown_place(found[0], redactor), text) for text in texts]
+
+    def shown_warnings(self) -> list[str]:
+        """Return its warnings, without the folders that they give as examples."""
+        return [re.sub(rf", such as {ATTEMPTS}/\S+\.", ".", text) for text in self.warnings]
 
     def shown_place(self, place: str, redactor: Redactor) -> str:
         """Return an attempt's folder as the site names it. The real one may spell out a path in its agent."""
@@ -81,6 +119,9 @@ class CheckedRun:
                 record = replace(
                     record, outcome="no_verdict", reason=f"it {FAULTY}", stages=[], blew_up=False
                 )
+            if self.folder.submitted and (entry := self.entries.get(record.task)):
+                # These shape every lab's intervals and levels, and verify checks them only at equal sources.
+                record = replace(record, family=entry.task.family_id, level=entry.task.level)
             attempts.append(facts_from_record(record, str(self.folder.path), place, manifest))
         absent = self.folder.missing(map(Slot.of, self.records.values()))
         return AttemptSource(attempts, missing.facts_for_run(attempts, absent))

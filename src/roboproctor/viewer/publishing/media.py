@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,6 +67,9 @@ def place_media(
             except (BadInput, HostError) as error:
                 failures[name] = str(error)
 
+        def report(before: int) -> OnProgress | None:
+            return (lambda label, done, _: progress(label, before + done, len(due))) if progress else None
+
         for name in order:
             if picture := media[name].picture:
                 if (size := picture.stat().st_size) <= room:
@@ -77,11 +81,10 @@ def place_media(
             known = site.earlier.too_large.get(name, 0) if name in pending else 0
             if name in pending and not placed.too_large and known <= room:
                 # Under a cap, only a few are rendered ahead, since they may not fit.
-                batch = list(pending)[: None if room == math.inf else jobs]
-                in_threads(
-                    batch, render, jobs, "Videos", progress if room == math.inf else None, workers.close
-                )
-                pending = {one: None for one in pending if one not in new and one not in failures}
+                batch = list(islice(pending, None if room == math.inf else jobs))
+                in_threads(batch, render, jobs, "Videos", report(len(due) - len(pending)), workers.close)
+                for one in batch:
+                    del pending[one]
             size = site.file(name).stat().st_size if site.file(name).exists() else known
             if not media[name].render or name in failures:
                 placed.absent[name] = NOT_RENDERED

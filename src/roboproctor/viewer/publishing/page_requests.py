@@ -7,6 +7,7 @@ from typing import Any, cast
 
 from roboproctor.viewer.exam_pages import ExamPages
 from roboproctor.viewer.index import RunIndex, RunSnapshot
+from roboproctor.viewer.publishing.checked_runs import NOT_REPLAYED
 from roboproctor.viewer.rendering import render
 from roboproctor.viewer.site import PageRequest
 
@@ -41,6 +42,8 @@ class PublishedRequest(PageRequest):
         given = {**variables, **self.variables, "live": None, "inner": template}
         if "tables" in given:
             given["tables"] = [table for table in given["tables"] if table.name not in self.hidden_tables]
+        if "boards" in given:  # What is only claimed must not head the leaderboard.
+            given["boards"] = sorted(given["boards"], key=lambda board: NOT_REPLAYED in board[0])
         return render(self.frame, TEMPLATES, **given)
 
 

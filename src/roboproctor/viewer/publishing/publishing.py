@@ -2,27 +2,29 @@
 
 import math
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 from roboproctor.critic.store.folder import CriticFolder
 from roboproctor.errors import BadInput, require
-from roboproctor.exam.analysis.sources import Sources, paths_of
+from roboproctor.exam.analysis.source_paths import Sources, paths_of
 from roboproctor.exam.runs.executor import OnProgress, job_count
 from roboproctor.exam.runs.folder import RunFolder
 from roboproctor.exam.runs.redaction import Redactor
+from roboproctor.exam.runs.replay_cache import ReplayCache
 from roboproctor.exam.runs.submitting import context_of
 from roboproctor.host.paths import PathLike
 from roboproctor.host.scratch import scratch_folder
 from roboproctor.json_types import Json
 from roboproctor.viewer.publishing.checked_runs import FAULTY, NOT_REPLAYED, VERIFIED, CheckedRun
+from roboproctor.viewer.publishing.finding import find_sources
 from roboproctor.viewer.publishing.media import place_media
+from roboproctor.viewer.publishing.site_content import CriticOutput, SiteContent
 from roboproctor.viewer.publishing.site_folder import SiteFolder, site_folder
-from roboproctor.viewer.publishing.site_map import INDEX, CriticOutput, SiteMap
+from roboproctor.viewer.publishing.site_map import INDEX, SiteMap
+from roboproctor.viewer.publishing.site_pages import SitePages
 from roboproctor.viewer.publishing.static_html import MAX_NOTICE_BYTES, without_media
-from roboproctor.viewer.site import Site
 
 _NO_JEKYLL = ".nojekyll"
 """Tells GitHub Pages to serve the files as they are."""
@@ -43,7 +45,7 @@ def publish(
     """Verify runs, and write a static site of them that works from a folder or from any web server.
 
     Keys, local paths and host names are struck from it. An attempt that fails verification is named, and is
-    in no rate. Publishing again to the same folder renders only the videos that are new, and removes what has
+    in no rate. Publishing again to the same folder replays and renders only what is new, and removes what has
     gone. docs/publishing.md has the details.
 
     Args:
@@ -56,11 +58,13 @@ def publish(
         progress: A function that is called with a label, the number done, and the total.
 
     Returns:
-        What `roboproctor publish --json` prints. The runs are sound if `faults` is empty.
+        What `roboproctor publish --json` prints. All is well if `faults` and `broken_pages` are empty.
 
         - `index`, `bytes`: the path of the first page, and the size of the site.
         - `verified`: how many replays were exact and had no fault, those of handed-in programs included.
+        - `replays_reused`: how many replays were not played again, since an earlier call found them exact.
         - `faults`, `not_replayed`: the `run`, `attempt` and `problems` of each other attempt or faulty file.
+        - `broken_pages`: by file, why a page could not be made. A notice stands in for it.
         - `videos`, `videos_rendered`: how many the site has, and how many of those are new.
         - `left_out`: how many videos and pictures did not fit, or could not be made.
         - `files_written`, `files_removed`: how many other files were new or changed, and how many have gone.
@@ -70,44 +74,31 @@ def publish(
     """
     if max_size is not None:
         require("--max-size", max_size, 0.001, 1_000_000)
-    jobs, found = job_count(jobs), list(_find(paths_of(runs)))
+    jobs, found = job_count(jobs), list(find_sources(paths_of(runs)))
     if not found:
         raise BadInput("Give at least one run, submission or critic's output.")
     outputs = [CriticOutput(*one) for one in found if one[2] != "run"]
-    with site_folder(out) as site, scratch_folder() as staging:
-        checked = [
-            CheckedRun.verify(name, RunFolder(path), jobs, progress)
-            for name, path, kind in found
-            if kind == "run"
-        ]
-        redactor = _redactor(checked, outputs, site.path)
-        with closing(SiteMap(checked, outputs, redactor, staging.resolve(), title, transcripts)) as pages:
-            pages.render_pages()
-            written = _write(pages, staging, site, max_size, jobs, progress)
+    with site_folder(out) as site, scratch_folder() as staging, scratch_folder() as scratch:
+        with ReplayCache() as earlier:
+            checked = [
+                CheckedRun.verify(name, RunFolder(path), jobs, progress, earlier)
+                for name, path, kind in found
+                if kind == "run"
+            ]
+        content = SiteContent(checked, outputs, _redactor(checked, outputs, site.path))
+        with closing(SitePages(content, scratch.resolve(), title, transcripts)) as pages:
+            site_map = SiteMap(content, pages, staging)
+            site_map.render_pages(progress)
+            written = _write(site_map, staging, site, max_size, jobs, progress)
     return {
         "index": str(site.path / INDEX),
         "verified": sum(len(run.places(VERIFIED)) for run in checked),
+        "replays_reused": len(earlier.reused),
         "faults": _problems(checked, FAULTY),
         "not_replayed": _problems(checked, NOT_REPLAYED),
+        "broken_pages": site_map.broken,
         **written,
     }
-
-
-def _find(paths: Iterable[Path]) -> Iterator[tuple[str, Path, str]]:
-    """Yield the name, folder and kind of each thing to publish. Equal names get a number."""
-    seen, names = set(), Counter[str]()
-    for path in paths:
-        site = Site.opened(path)
-        if not (folders := site.folders()):
-            raise BadInput(
-                f"{path} is not a run, a submission or a critic's output, and holds none. Give the folder or "
-                "file that -o named."
-            )
-        for inner, kind in folders.items():
-            if (folder := site.require_no_links_out(site.root / inner).resolve()) not in seen:
-                seen.add(folder)
-                names[name := path.name if inner == "." else inner] += 1
-                yield name + f" ({names[name]})" * (names[name] > 1), folder, kind
 
 
 def _redactor(runs: Sequence[CheckedRun], outputs: Sequence[CriticOutput], site: Path) -> Redactor:
@@ -128,7 +119,7 @@ def _redactor(runs: Sequence[CheckedRun], outputs: Sequence[CriticOutput], site:
 
 
 def _write(
-    pages: SiteMap,
+    site_map: SiteMap,
     staging: Path,
     site: SiteFolder,
     max_size: float | None,
@@ -136,10 +127,9 @@ def _write(
     progress: OnProgress | None,
 ) -> Json:
     """Put the media that fit and then the pages in the site, and remove what it no longer has."""
-    names = [*pages.files, *pages.media, _NO_JEKYLL]
-    needed = (
-        sum((staging / name).stat().st_size for name in pages.files) + MAX_NOTICE_BYTES * pages.media_uses
-    )
+    files, media = site_map.files, site_map.sources.media
+    names = [*files, *media, _NO_JEKYLL]
+    needed = sum((staging / name).stat().st_size for name in files) + MAX_NOTICE_BYTES * site_map.sources.uses
     needed += _LISTING_BYTES + sum(len(name) + 3 for name in names)
     if (room := math.inf if max_size is None else max_size * 1e6 - needed) < 0:
         raise BadInput(
@@ -147,8 +137,8 @@ def _write(
             "that, add --no-transcripts, or publish fewer runs."
         )
     site.announce(names)
-    placed = place_media(pages.media, site, room, jobs, progress)
-    for name in pages.files:
+    placed = place_media(media, site, room, jobs, progress)
+    for name in files:
         text = (staging / name).read_bytes().decode()
         site.write(
             name, (without_media(text, name, placed.absent) if name.endswith(".html") else text).encode()
