@@ -200,6 +200,21 @@ def test_a_submission_gets_the_installed_task_s_family_and_level(lab):
     assert {(one.family, one.level) for one in attempts} == {(METAWORLD["reach"].family_id, None)}
 
 
+@pytest.mark.parametrize("absurd", [{"level": 10**400}, {"input_tokens": 10**400, "output_tokens": 1}])
+def test_a_submission_that_would_break_the_pages_of_all_is_refused_by_name(absurd, tmp_path, monkeypatch):
+    run = store(tmp_path / "run", [new(1, **absurd)])
+    monkeypatch.setattr(CheckedRun, "standing", lambda run, place: "not replayed")  # As if its logs agreed.
+    with pytest.raises(BadInput, match=r"^lab.zip cannot be published.* cannot be analysed"):
+        roboproctor.publish(roboproctor.submit(run, tmp_path / "lab.zip"), tmp_path / "site")
+
+
+def test_a_damaged_record_of_a_handed_in_program_costs_only_its_table(tmp_path):
+    run = store(tmp_path / "run", [new(1)])
+    next(store(run / "transfer", [new(2)]).rglob("record.json")).write_text("{")
+    result = roboproctor.publish(run, tmp_path / "site")
+    assert result["faults"] and not result["broken_pages"]
+
+
 def test_a_page_that_cannot_be_made_is_named_and_gives_status_1(lab, tmp_path):
     (shutil.copytree(lab / "scores", tmp_path / "scores") / "verdicts.jsonl").write_text("{\n{\n")
     done = cli("publish", tmp_path / "scores", "-o", tmp_path / "site", status=1)

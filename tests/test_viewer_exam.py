@@ -318,3 +318,18 @@ def test_no_page_of_a_run_is_wider_than_a_phone_and_long_names_differ(page, tmp_
 def test_names_that_differ_in_the_middle_are_shortened_differently(middles, width):
     labels = {shorten(f"{'a' * 40}{middle}{'z' * 40}", width) for middle in middles}
     assert len(labels) == len(middles) and {len(label) for label in labels} == {width}
+
+
+def test_the_first_pages_show_the_main_setting_and_who_answered_and_no_encoded_picture(page, tmp_path):
+    usual = {"model": "asked", "served_models": {"another": 1}, "time_limit": 900.0}
+    records = [new(1, 0, time_limit=60.0), new(1, 1, **usual), new(0, 2, **usual)]
+    run = store(tmp_path / "run", records)
+    printed = next(run.rglob("seed1-*")) / "output.txt"
+    printed.write_text(f'{{"data": "iVBORw0KGgo{"A" * 300_000}=="}}\nlast words')
+    with viewing(run) as address:
+        page.goto(address)
+        expect(page.locator(".notice", has_text="It asked for asked")).to_be_visible()
+        page.goto(f"{address}grid")
+        expect(page.locator("main [aria-current]")).to_contain_text("900")
+        page.goto(f"{address}attempt?{urlencode({'at': printed.parent.relative_to(run)})}")
+        assert '"[picture]"}\nlast words' in page.content()

@@ -1,5 +1,6 @@
 """Gather all that the page of one attempt shows."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,21 @@ from roboproctor.exam.analysis.identity import join_pairs, served_by
 from roboproctor.exam.attempt.attempt import BRIEF, OUTPUT, WORKER_LOG, WORKSPACE
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.attempt.shortfall import closest_step, measured_and_needed
-from roboproctor.exam.attempt.workspace import MAX_SHOWN_FILES, start_of, texts_in
+from roboproctor.exam.attempt.workspace import MAX_SHOWN_BYTES, MAX_SHOWN_FILES, start_of, texts_in
 from roboproctor.exam.worker.jobs import ACTIONS, TOOL_CALLS
 from roboproctor.json_types import Json
 from roboproctor.reports.figures import dollars
 from roboproctor.viewer.timeline import lane_ticks, stage_lanes, timeline_events
+
+_MAX_READ_OUTPUT = 8_000_000
+_BASE64_PICTURE = re.compile(r"(?:iVBORw0KGgo|/9j/)[A-Za-z0-9+/]{200,}=*")
+"""A PNG or a JPEG."""
+
+
+def _printed(folder: Path) -> str:
+    """Return the start of the agent's output. Some harnesses print their pictures, which are left out."""
+    text = _BASE64_PICTURE.sub("[picture]", start_of(folder / OUTPUT, _MAX_READ_OUTPUT))
+    return text[:MAX_SHOWN_BYTES] + "\n[...]" * (len(text) > MAX_SHOWN_BYTES)
 
 
 def _readings(record: Record) -> list[Json]:
@@ -51,7 +62,8 @@ def describe_attempt(record: Record, folder: Path, place: str) -> Json:
     """
     steps = max(1, len(np.load(folder / ACTIONS, "r"))) if (folder / ACTIONS).exists() else 1
     events = timeline_events(record, folder)
-    texts = {name: start_of(folder / name) for name in (OUTPUT, TOOL_CALLS, WORKER_LOG, BRIEF)}
+    texts = {OUTPUT: _printed(folder)}
+    texts |= {name: start_of(folder / name) for name in (TOOL_CALLS, WORKER_LOG, BRIEF)}
     files, run = texts_in(folder / WORKSPACE), folder.parents[5]
     method, label = methods.method_of(folder, methods.stored_labels(run).labels.get(place), record.started_at)
     if by_policy := methods.policy_method(bool(record.policy), sum(record.tool_calls.values())):

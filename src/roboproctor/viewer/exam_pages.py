@@ -2,6 +2,8 @@
 
 import shlex
 import threading
+from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 from roboproctor.errors import BadInput
 from roboproctor.exam.analysis import diagnoses, levels, methods, rates
 from roboproctor.exam.analysis.attempts import MISSING, AttemptFacts, grouped
+from roboproctor.exam.analysis.providers import describe_other_models, other_models
 from roboproctor.exam.analysis.reporting import analyse, rate_warnings
 from roboproctor.exam.analysis.safety import safety
 from roboproctor.exam.attempt.record import Record
@@ -29,6 +32,13 @@ MARKS_PER_CELL, MAX_OTHERS = 12, 200
 
 def _setting(attempt: AttemptFacts) -> str:
     return setting_label({"setting": attempt.setting, "limits": attempt.limits})
+
+
+def main_setting(attempts: Iterable[AttemptFacts]) -> str:
+    """Return the label of the condition with the most attempts. Those in `standard` come first."""
+    counts = Counter(attempt.condition for attempt in attempts)
+    setting, limits = max(counts, key=lambda one: (one[0] == "standard", counts[one]), default=("", ""))
+    return setting_label({"setting": setting, "limits": limits})
 
 
 def _require_annotations_inside(request: PageRequest) -> None:
@@ -72,7 +82,7 @@ class ExamPages:
             boards=boards,
             note=table.note,
             level_tables=level_sections.tables(levels.levels(attempts) | {"safety": safety(attempts)}),
-            notes=[*notes, *rate_warnings(attempts)],
+            notes=[*notes, *rate_warnings(attempts), *map(describe_other_models, other_models(attempts))],
             extra=sections.optional_columns(table.records),
             count=sum(attempt.outcome != MISSING for attempt in attempts),
             reading=reading,
@@ -82,9 +92,7 @@ class ExamPages:
         """Render the grid of tasks by agents for one setting, with the hardest tasks first."""
         version, attempts, _, _ = self.index(request).snapshot()
         settings = grouped(attempts, _setting)
-        setting = request.query.get("setting") or (
-            "standard" if "standard" in settings else next(iter(settings), "")
-        )
+        setting = request.query.get("setting") or main_setting(attempts)
         shown, only = settings.get(setting, []), request.query.get("task")
         agents = rates.leaderboard(shown)
         tasks = grouped((a for a in shown if only in (None, a.task)), lambda a: a.task)
@@ -113,11 +121,11 @@ class ExamPages:
             **paging,
         )
 
-    def analyses(self, request: PageRequest) -> str:
-        """Render the report of the attempts that have been read so far."""
+    def analyses(self, request: PageRequest, transfer: bool = True) -> str:
+        """Render the report of the attempts that have been read so far. `transfer` is as for `analyse`."""
         _, attempts, notes, _ = self.index(request).snapshot()
         _require_annotations_inside(request)
-        report = analyse(attempts, notes)
+        report = analyse(attempts, notes, transfer)
         return request.page(
             "analyses.html", found=report, tables=sections.tables(report), charts=list(charts.charts(report))
         )

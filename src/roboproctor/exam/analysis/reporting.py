@@ -39,10 +39,11 @@ _REQUIREMENTS = {
 }
 
 
-def analyse(attempts: Sequence[AttemptFacts], notes: Sequence[str] = ()) -> Json:
+def analyse(attempts: Sequence[AttemptFacts], notes: Sequence[str] = (), transfer: bool = True) -> Json:
     """Return the `report` of attempts that have been read already, with `notes` first among its notes.
 
-    Ceilings are in the rates, but in no analysis that compares agents or counts failures.
+    Ceilings are in the rates, but in no analysis that compares agents or counts failures. Without
+    `transfer`, the runs of handed-in programs are not read, and their table is empty.
     """
     contestants = [attempt for attempt in judged(attempts) if not attempt.ceiling]
     stored = [attempt for attempt in attempts if attempt.outcome != MISSING]
@@ -56,7 +57,7 @@ def analyse(attempts: Sequence[AttemptFacts], notes: Sequence[str] = ()) -> Json
         "by_embodiment": rates.leaderboards_by(attempts, "embodiment"),
         **levels.levels(attempts),
         "safety": safety(attempts),
-        "transfer": sort_by_privilege(transfer_rates(contestants)),
+        "transfer": sort_by_privilege(transfer_rates(contestants)) if transfer else [],
         "repeats": repeats.repeats(attempts),
         "ladder": list(ladder.ladder(contestants)),
         "concentration": failures.concentration(contestants),

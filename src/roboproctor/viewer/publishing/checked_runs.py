@@ -13,6 +13,7 @@ from roboproctor.exam.analysis import diagnoses, methods, missing
 from roboproctor.exam.analysis.attempts import AttemptFacts, facts_from_record
 from roboproctor.exam.analysis.merging import AttemptSource, merge, number_repeats
 from roboproctor.exam.analysis.naming import label_differences
+from roboproctor.exam.analysis.reporting import analyse
 from roboproctor.exam.attempt.record import Record
 from roboproctor.exam.runs.executor import OnProgress
 from roboproctor.exam.runs.folder import ATTEMPTS, MANIFEST, TRANSFER, RunFolder, place_of
@@ -52,7 +53,8 @@ class CheckedRun:
         """Verify a run, and any run of the programs that were handed in.
 
         Raises:
-            BadInput: A file that the pages of all runs depend on is damaged, or has a newer format.
+            BadInput: A file that the pages of all runs depend on is damaged, or has a newer format. Or a
+                submission's numbers are such that no report can be made of them.
         """
         check = partial(verify_run, jobs=jobs, progress=progress, lenient=True, earlier=earlier)
         try:
@@ -63,6 +65,9 @@ class CheckedRun:
             if (folder.path / TRANSFER / MANIFEST).is_file():
                 programs = check(folder.path / TRANSFER)
                 replays |= {f"{TRANSFER}/{replay.attempt}": replay for replay in programs.replays}
+            checked = cls(name, folder, found.records, replays, found.warnings)
+            if folder.submitted:
+                checked._require_a_report()
         except BadInput as error:
             if not folder.submitted:
                 raise
@@ -70,7 +75,14 @@ class CheckedRun:
             raise BadInput(
                 f"{name} cannot be published. Leave it out, and tell whoever sent it: {inside}"
             ) from None
-        return cls(name, folder, found.records, replays, found.warnings)
+        return checked
+
+    def _require_a_report(self) -> None:
+        """Analyse it alone. Among the other runs, a failure would break their pages and name no culprit."""
+        try:
+            analyse(self.source().attempts, transfer=False)
+        except (ArithmeticError, ValueError, TypeError) as error:
+            raise BadInput(f"its records hold numbers that cannot be analysed ({error}).") from None
 
     @cached_property
     def entries(self) -> dict[str, Entry]:

@@ -22,13 +22,11 @@ class PublishedRequest(PageRequest):
         frame: The template that extends the viewer's, to add what only the site has.
         variables: What the site gives every template, in place of the viewer's variables of those names.
         attempts: What an exam's page shows.
-        hidden_tables: The names of the analyses to leave out.
     """
 
     frame: str = "published.html"
     variables: Mapping[str, Any] = field(default_factory=dict)
     attempts: RunSnapshot = field(default_factory=lambda: RunSnapshot("", [], [], False))
-    hidden_tables: tuple[str, ...] = ()
 
     @property
     def folder(self) -> Path:
@@ -40,8 +38,6 @@ class PublishedRequest(PageRequest):
 
     def render(self, template: str, variables: Mapping[str, Any]) -> str:
         given = {**variables, **self.variables, "live": None, "inner": template}
-        if "tables" in given:
-            given["tables"] = [table for table in given["tables"] if table.name not in self.hidden_tables]
         if "boards" in given:  # What is only claimed must not head the leaderboard.
             given["boards"] = sorted(given["boards"], key=lambda board: NOT_REPLAYED in board[0])
         return render(self.frame, TEMPLATES, **given)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,9 +16,9 @@ from roboproctor.exam.gateway.transcript import IMAGES
 from roboproctor.exam.runs.folder import DAMAGED, STAGING, TRANSFER
 from roboproctor.exam.runs.verifying import UNPROVABLE
 from roboproctor.json_types import Json
-from roboproctor.reports.names import setting_label
 from roboproctor.viewer import critic_pages, inspection_pages
 from roboproctor.viewer.critic_pages import CriticPages
+from roboproctor.viewer.exam_pages import main_setting
 from roboproctor.viewer.index import RunSnapshot
 from roboproctor.viewer.publishing.checked_runs import FAULTY, NOT_REPLAYED, VERIFIED, CheckedRun
 from roboproctor.viewer.publishing.file_names import hash_of
@@ -68,12 +67,8 @@ class SitePages:
     def grid(self, query: Mapping[str, str]) -> str:
         """Render the grid of tasks by agents: by default, of the condition with the most verified results."""
         verified = (one.listed for one in self._content.attempts.values() if one.standing == VERIFIED)
-        counts = Counter(attempt.condition for attempt in verified)
-        if counts and "setting" not in query:
-            setting, limits = max(
-                counts, key=lambda condition: (condition[0] == "standard", counts[condition])
-            )
-            query = {**query, "setting": setting_label({"setting": setting, "limits": limits})}
+        if "setting" not in query:
+            query = {**query, "setting": main_setting(verified)}
         return self.exam.grid(self._exam_request("/grid", query))
 
     def analyses(self) -> str:
@@ -85,10 +80,8 @@ class SitePages:
             for place in run.replays
             if place.startswith(f"{TRANSFER}/")
         )
-        attempts, hidden = _snapshot(self._content.facts, self._content.notes), () if sound else ("transfer",)
-        return self.exam.analyses(
-            self._exam_request("/analyses", {}, attempts=attempts, hidden_tables=hidden)
-        )
+        attempts = _snapshot(self._content.facts, self._content.notes)
+        return self.exam.analyses(self._exam_request("/analyses", {}, attempts=attempts), transfer=sound)
 
     def task(self, query: Mapping[str, str]) -> str:
         """Render one task's leaderboard, and a page of its attempts."""
