@@ -13,6 +13,7 @@ import pytest
 import roboproctor
 from media import write_rows
 from roboproctor import BadInput
+from roboproctor.reports import charts
 from support import cli
 
 PICK = "metaworld/pick-place"
@@ -145,6 +146,13 @@ def test_the_ladder_and_stage_failures_know_a_shipped_tasks_stages(report):
     assert [
         habits[key]["rate"] for key in ("zero_progress", "never_stage_two", "before_touching", "false_claims")
     ] == [0.5] * 4
+
+
+def test_agents_at_one_point_of_the_cost_chart_share_a_label(report):
+    costs = {"x": 1, "y": 1.01, "z": 9}
+    found = report([row("a/1", agent, 1, cost_usd=cost) for agent, cost in costs.items()])
+    svg = next(chart.svg for chart in charts.charts(found) if "cost" in chart.name)
+    assert re.findall(r'class="number"[^>]*>([^<]*)', svg) == ["1, 2", "3"]
 
 
 def test_overlap_union_and_frontier(report):

@@ -77,6 +77,16 @@ def _frontier_chart(rows: Sequence[Json], measure: str) -> str:
         }
         for row in sorted(rows, key=lambda row: row[measure])
     ]
+    # Points that nearly coincide share one label, since their numbers would be printed over each other.
+    labels: list[tuple[Json, list[int]]] = []
+    for number, point in enumerate(points, 1):
+        near = (
+            found for at, found in labels if all(abs(at[axis] - point[axis]) < 0.03 for axis in ("x", "rate"))
+        )
+        if numbers := next(near, None):
+            numbers.append(number)
+        else:
+            labels.append((point, [number]))
     ticks = [
         ((power - first) / (last - first), f"{10.0**power:,.{max(0, -power)}f}")
         for power in range(first, last + 1, math.ceil((last - first) / 4))
@@ -85,6 +95,7 @@ def _frontier_chart(rows: Sequence[Json], measure: str) -> str:
         "frontier.svg",
         axis=_lines(f"{_COST_AXES[measure]}, in {setting_label(rows[0])}"),
         points=points,
+        labels=labels,
         ticks=ticks,
     )
 
