@@ -9,6 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from made_up import new, store
 
 import roboproctor
 from media import write_rows
@@ -146,6 +147,19 @@ def test_the_ladder_and_stage_failures_know_a_shipped_tasks_stages(report):
     assert [
         habits[key]["rate"] for key in ("zero_progress", "never_stage_two", "before_touching", "false_claims")
     ] == [0.5] * 4
+
+
+def test_a_folder_of_attempts_that_cannot_be_listed_is_an_error_and_not_a_smaller_run(tmp_path, monkeypatch):
+    run, iterdir = store(tmp_path / "run", [new(1), new(0, task="shut/reach")]), Path.iterdir
+
+    def refuse(folder):  # Permissions would not stop root.
+        if folder.name == "shut":
+            raise PermissionError(13, "Permission denied", str(folder))
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refuse)
+    with pytest.raises((OSError, BadInput), match="attempts/shut"):
+        roboproctor.report(run)
 
 
 def test_agents_at_one_point_of_the_cost_chart_share_a_label(report):

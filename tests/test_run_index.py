@@ -2,6 +2,7 @@
 
 import threading
 import time
+from pathlib import Path
 
 import pytest
 from made_up import new, store
@@ -35,3 +36,15 @@ def test_a_link_is_followed_only_inside_the_folder(tmp_path, linked, target, att
     (path,) = run.glob(f"attempts/{linked}")
     path.symlink_to(path.rename(tmp_path / target))
     assert len(read_whole(run).attempts) == attempts
+
+
+def test_a_folder_that_cannot_be_listed_is_named(tmp_path, monkeypatch):
+    run, iterdir = store(tmp_path / "run", [new(1), new(0, task="shut/reach")]), Path.iterdir
+
+    def refuse(folder):  # Permissions would not stop root.
+        if folder.name == "shut":
+            raise PermissionError(13, "Permission denied", str(folder))
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refuse)
+    assert "attempts/shut cannot be read" in read_whole(run).notes[0]

@@ -16,7 +16,7 @@ from roboproctor.errors import BadInput
 from roboproctor.exam.analysis import missing
 from roboproctor.exam.analysis.attempts import AttemptFacts, facts_from_record
 from roboproctor.exam.analysis.naming import label_differences
-from roboproctor.exam.runs.folder import ATTEMPTS, MANIFEST, RECORD, RunFolder
+from roboproctor.exam.runs.folder import MANIFEST, RECORD, RunFolder
 from roboproctor.exam.runs.planned import Slot
 from roboproctor.viewer.site import Site
 
@@ -67,6 +67,7 @@ class RunIndex:
         self._attempts: dict[str, tuple[_Stamp, Slot, AttemptFacts]] = {}
         self._missing: list[Slot] = []
         self._problems: dict[str, str] = {}
+        self._denied: list[str] = []
         self._seen: dict[Path, _Stamp] = {}  # In the order in which they were last read.
         self._places: dict[Path, set[str]] = {}
         self._counted_at = -1
@@ -89,7 +90,7 @@ class RunIndex:
             attempts += missing.facts_for_run(
                 attempts, [slot for slot in self._missing if slot not in stored]
             )
-            notes = [*label_differences(attempts), *list(self._problems.values())[:5]]
+            notes = [*self._denied, *label_differences(attempts), *list(self._problems.values())[:5]]
             self._snapshot = RunSnapshot(version, attempts, notes, not self._read_once.is_set())
         return self._snapshot
 
@@ -111,12 +112,16 @@ class RunIndex:
 
     def _update(self) -> None:
         with self._scanning:
-            began = time.monotonic()
+            began, denied = time.monotonic(), []
             try:
                 self._scan()
                 self._count_missing()
+            except PermissionError as error:
+                denied = [f"Only part of the run is counted, since {error.filename} cannot be read."]
             except (OSError, BadInput) as error:  # Such as a folder that went while it was listed.
                 log.debug("%s", error)
+            self._changes += denied != self._denied
+            self._denied = denied
             self._scan_seconds = time.monotonic() - began
 
     def _scan(self) -> None:
@@ -128,7 +133,7 @@ class RunIndex:
                 self._attempts = {place: ((0, 0), *rest[1:]) for place, rest in self._attempts.items()}
                 self._seen.clear()
             self._manifest, self._changes = manifest, self._changes + 1
-        parents: Iterable[Path] = self._folder.path.glob(f"{ATTEMPTS}/*/*/*/*/")
+        parents: Iterable[Path] = self._folder.groups()
         if self._places:  # The first scan reads as it lists, so that the first page has attempts to show.
             for gone in self._places.keys() - set(parents := list(parents)):
                 self._keep_only(gone, set())

@@ -34,7 +34,7 @@ class _IndexContent(msgspec.Struct):
     """A report, and the digests of the code and the files that it was made from."""
 
     code: str
-    watches: list[stamps.Watch]
+    watches: list[stamps.WatchedFiles]
     files: str
     report: Json
     """As `_packed` returns it."""
@@ -61,7 +61,7 @@ def current_report(run: Path) -> Json | None:
 
 
 def make_and_store(
-    run: Path, make_report: Callable[[], Json], list_inputs: Callable[[Path], list[stamps.Watch]]
+    run: Path, make_report: Callable[[], Json], list_inputs: Callable[[Path], list[stamps.WatchedFiles]]
 ) -> Json:
     """Return what `make_report` does, and store it as the run's index if that is possible and safe.
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from roboproctor.exam.analysis import diagnoses
 from roboproctor.exam.analysis.methods import LABELS, had_practice_scene
-from roboproctor.exam.analysis.stamps import Watch
+from roboproctor.exam.analysis.stamps import WatchedFiles
 from roboproctor.exam.analysis.transfer import PROGRAM
 from roboproctor.exam.attempt.attempt import BRIEF, WORKSPACE
 from roboproctor.exam.gateway.transcript import FILE as TRANSCRIPT
@@ -35,7 +35,7 @@ def may_have_index(source: Path) -> bool:
     return False
 
 
-def watches(run: Path) -> list[Watch]:
+def watches(run: Path) -> list[WatchedFiles]:
     """Return all that a report reads of a run. The list itself depends only on what is in it.
 
     Raises:
@@ -45,10 +45,12 @@ def watches(run: Path) -> list[Watch]:
     for folder, files in _listings(run):
         folders_by_files[tuple(files)].append(os.fsencode(folder))
     # The run's own folder is not listed, since storing the index changes it.
-    found = [Watch.of_files([MANIFEST, LABELS, TRANSFER, Path(TRANSFER, MANIFEST)])]
+    found = [WatchedFiles.of_files([MANIFEST, LABELS, TRANSFER, Path(TRANSFER, MANIFEST)])]
     for names, folders in folders_by_files.items():
         for first in range(0, len(folders), _FOLDERS_A_WATCH):
-            found.append(Watch(folders[first : first + _FOLDERS_A_WATCH], [*map(os.fsencode, names)], True))
+            found.append(
+                WatchedFiles(folders[first : first + _FOLDERS_A_WATCH], [*map(os.fsencode, names)], True)
+            )
     return found
 
 

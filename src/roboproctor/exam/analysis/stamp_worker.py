@@ -12,7 +12,7 @@ _ABSENT = FileNotFoundError, NotADirectoryError
 
 
 def stamp(root: bytes, folders: list[bytes], files: list[bytes], listed: bool) -> tuple[bytes, int]:
-    """Return the digest and the latest change time, in nanoseconds, of one `stamps.Watch` below `root`.
+    """Return the digest and the latest change time, in nanoseconds, of one `WatchedFiles` below `root`.
 
     Raises:
         OSError: If something cannot be looked at, for another reason than that it is absent.

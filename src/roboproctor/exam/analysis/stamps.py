@@ -34,7 +34,7 @@ class Stamp(NamedTuple):
     changed_at: int
 
 
-class Watch(NamedTuple):
+class WatchedFiles(NamedTuple):
     """The same files in each of some folders. That one is absent is part of their stamp.
 
     Attributes:
@@ -48,12 +48,12 @@ class Watch(NamedTuple):
     listed: bool
 
     @classmethod
-    def of_files(cls, files: Iterable[str | Path]) -> "Watch":
+    def of_files(cls, files: Iterable[str | Path]) -> "WatchedFiles":
         """Return a watch on just these files, which are absolute or relative to the root."""
         return cls([b"."], list(map(os.fsencode, files)), False)
 
 
-def of_files(root: Path, watches: Sequence[Watch]) -> Stamp:
+def of_files(root: Path, watches: Sequence[WatchedFiles]) -> Stamp:
     """Stamp the watched files below the absolute path `root`. Many are shared out among the cores.
 
     Raises:
@@ -72,7 +72,7 @@ def of_files(root: Path, watches: Sequence[Watch]) -> Stamp:
     return Stamp(hashlib.sha256(b"".join([top, *digests])).hexdigest(), max(time for _, time in found))
 
 
-def _stamp_in_process(root: bytes, watches: Sequence[Watch]) -> list[tuple[bytes, int]] | None:
+def _stamp_in_process(root: bytes, watches: Sequence[WatchedFiles]) -> list[tuple[bytes, int]] | None:
     """Stamp in another process, since threads would wait for the GIL. Return None if that fails."""
     with suppress(OSError, subprocess.CalledProcessError, EOFError, ValueError):
         done = subprocess.run(
@@ -92,7 +92,7 @@ def of_code() -> Stamp:
     for parent, folders, files in os.walk(PACKAGE):
         folders[:] = sorted(set(folders) - {"__pycache__"})
         paths += (f"{parent}/{name}" for name in sorted(files))
-    digest, changed_at = of_files(PACKAGE, [Watch.of_files(paths)])
+    digest, changed_at = of_files(PACKAGE, [WatchedFiles.of_files(paths)])
     return Stamp(f"{__version__} {sys.version} {digest}", changed_at)
 
 

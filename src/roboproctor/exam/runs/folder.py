@@ -8,7 +8,7 @@ import shlex
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -83,9 +83,23 @@ class RunFolder:
             if record := self.record(where):
                 yield str(where), record
 
+    def groups(self) -> Iterator[Path]:
+        """Yield, in order, each folder that holds the attempts of one task, agent and setting.
+
+        Raises:
+            OSError: If a folder cannot be listed. `glob` would skip it, and the rates would be of the rest.
+        """
+
+        def below(folder: Path, depth: int) -> Iterator[Path]:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                for child in sorted(child for child in folder.iterdir() if child.is_dir()):
+                    yield from below(child, depth - 1) if depth > 1 else [child]
+
+        return below(self.path / ATTEMPTS, 4)
+
     def places(self) -> Iterator[Path]:
         """Yield each attempt's folder, relative to the run, without reading its record."""
-        for parent in sorted(self.path.glob(f"{ATTEMPTS}/*/*/*/*/")):
+        for parent in self.groups():
             above = parent.relative_to(self.path)
             yield from (above / name for name in sorted(child.name for child in parent.iterdir()))
 
