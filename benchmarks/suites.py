@@ -22,7 +22,8 @@ from roboproctor.host.environments import Environment
 from roboproctor.suites.suite import SHIPPED, Suite
 
 ROUNDS, TARGET = 3, 0.8
-TARGETS = {"myosuite": 1.0}
+# MyoSuite's step is nearly all MuJoCo's on both sides, so its margin is less than the noise of three rounds.
+TARGETS, MORE_ROUNDS = {"myosuite": 1.0}, {"myosuite": 15}
 SLOWDOWNS = (1, 1.5, 2, 3, 4, 6, 8)
 
 UPSTREAM = """
@@ -96,7 +97,8 @@ def measure(suite):
     variables = graphics.variables(graphics.working_backend(sys.executable, "-P"))
     variables["OPENBLAS_NUM_THREADS"] = "1"
     rounds = []
-    for _ in range(ROUNDS):  # In turns, so that a drifting machine affects both sides alike.
+    # In turns, so that a drifting machine affects both sides alike.
+    for _ in range(MORE_ROUNDS.get(suite.source, ROUNDS)):
         printed = subprocess.check_output([python, "-Ic", UPSTREAM, file], env=variables, text=True)
         theirs, their_period = map(float, printed.partition("RATE")[2].split()[:2])
         ours, period, frame = json.loads(examine(task, PAUSED)[1])

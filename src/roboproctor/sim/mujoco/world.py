@@ -134,7 +134,8 @@ class MujocoWorld(World):
         except mujoco.FatalError as error:
             raise Diverged(str(error)) from None
         # MuJoCo answers a blow-up by silently resetting the data, which could carry an object to its goal.
-        if self.data.warning.number[_BLOW_UPS].any():
+        warnings = self.data.warning.number.tolist()  # Quicker than indexing the array.
+        if any(warnings[kind] for kind in _BLOW_UPS):
             raise Diverged("the simulation became unstable")
 
     def _refresh(self) -> None:

@@ -80,8 +80,9 @@ def at_balls(
 
     def error(data: Any) -> Floats:
         # A scene of version 1 may have fewer balls.
-        pairs = zip(tips, data.mocap_pos[first:], strict=False)
-        return np.reshape([data.site(tip).xpos - place for tip, place in pairs], (-1, 3))
+        balls = data.mocap_pos[first : first + len(tips)]
+        sites = [data.site(tip).id for tip in tips[: len(balls)]]
+        return np.asarray(data.site_xpos.take(sites, axis=0) - balls)
 
     return PoseTarget(
         f"the {'worst ' * (len(tips) > 1)}dot's distance from {ball}",
@@ -103,13 +104,18 @@ def at_angles(angles: Mapping[str, float], within: float) -> PoseTarget:
     )
 
 
+def _longest(vectors: Floats) -> float:
+    """Return the greatest length among the rows, or 0 for none. It runs in every step, and `norm` is slow."""
+    return math.sqrt(max(np.add.reduce(vectors * vectors, axis=1).tolist(), default=0))
+
+
 def pose_check(targets: Sequence[PoseTarget], scale: float) -> Measured:
     """Return the check that every error is within its tolerance times `scale`."""
     return Measured(
         lambda world: (
             at_most(
                 target.what,
-                np.linalg.norm(target.error(world.data), axis=1).max(initial=0),
+                _longest(target.error(world.data)),
                 scale * target.within,
                 target.unit,
             )
