@@ -52,6 +52,19 @@ def store(run, records, **manifest):
     return run
 
 
+def partly_unlistable(run, monkeypatch):
+    """Store a run whose folder attempts/shut cannot be listed. Permissions would not stop root."""
+    iterdir = Path.iterdir
+
+    def refuse(folder):
+        if folder.name == "shut":
+            raise PermissionError(13, "Permission denied", str(folder))
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refuse)
+    return store(run, [new(1), new(0, task="shut/reach")])
+
+
 def exported(run, format="csv"):
     """Export a run to a file beside it, and return that file."""
     (file := run.with_suffix(f".{format}")).write_bytes(encode(roboproctor.export(run), format))

@@ -9,7 +9,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from made_up import new, store
+from made_up import partly_unlistable
 
 import roboproctor
 from media import write_rows
@@ -150,15 +150,8 @@ def test_the_ladder_and_stage_failures_know_a_shipped_tasks_stages(report):
 
 
 def test_a_folder_of_attempts_that_cannot_be_listed_is_an_error_and_not_a_smaller_run(tmp_path, monkeypatch):
-    run, iterdir = store(tmp_path / "run", [new(1), new(0, task="shut/reach")]), Path.iterdir
-
-    def refuse(folder):  # Permissions would not stop root.
-        if folder.name == "shut":
-            raise PermissionError(13, "Permission denied", str(folder))
-        return iterdir(folder)
-
-    monkeypatch.setattr(Path, "iterdir", refuse)
-    with pytest.raises((OSError, BadInput), match="attempts/shut"):
+    run = partly_unlistable(tmp_path / "run", monkeypatch)
+    with pytest.raises(PermissionError, match="attempts/shut"):
         roboproctor.report(run)
 
 

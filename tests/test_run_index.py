@@ -2,10 +2,9 @@
 
 import threading
 import time
-from pathlib import Path
 
 import pytest
-from made_up import new, store
+from made_up import new, partly_unlistable, store
 
 import roboproctor
 from roboproctor.exam.analysis import rates
@@ -39,12 +38,5 @@ def test_a_link_is_followed_only_inside_the_folder(tmp_path, linked, target, att
 
 
 def test_a_folder_that_cannot_be_listed_is_named(tmp_path, monkeypatch):
-    run, iterdir = store(tmp_path / "run", [new(1), new(0, task="shut/reach")]), Path.iterdir
-
-    def refuse(folder):  # Permissions would not stop root.
-        if folder.name == "shut":
-            raise PermissionError(13, "Permission denied", str(folder))
-        return iterdir(folder)
-
-    monkeypatch.setattr(Path, "iterdir", refuse)
+    run = partly_unlistable(tmp_path / "run", monkeypatch)
     assert "attempts/shut cannot be read" in read_whole(run).notes[0]
