@@ -192,8 +192,10 @@ def replay_available(
     def key_of(record: Record) -> str | None:
         return earlier.key(record, folder.path / place_of(record)) if earlier else None
 
+    keys = {place_of(record): key_of(record) for record in judged if record.task in entries}
+
     def is_due(record: Record) -> bool:
-        return not (earlier and earlier.holds(entries[record.task].suite, key_of(record)))
+        return not (earlier and earlier.holds(entries[record.task].suite, keys[place_of(record)]))
 
     with WorkerPool(cameras=False) as workers:
         for suite in dict.fromkeys(entries[r.task].suite for r in judged if r.task in entries and is_due(r)):
@@ -203,7 +205,7 @@ def replay_available(
                 absent |= {task: str(error) for task, entry in entries.items() if entry.suite == suite}
 
         def compare(record: Record, entry: Entry) -> str | None:
-            key = key_of(record)
+            key = keys[place_of(record)]
             if earlier and key and earlier.holds(entry.suite, key):
                 earlier.reused.append(key)
                 return None
