@@ -22,9 +22,17 @@ _NONE, _PLANE = int(mujoco.mjtGeom.mjGEOM_NONE), int(mujoco.mjtGeom.mjGEOM_PLANE
 _SKY = mujoco.mjtRndFlag.mjRND_SKYBOX
 
 
-def fixed_bodies(model: mujoco.MjModel) -> NDArray[np.bool_]:
+def _fixed_bodies(model: mujoco.MjModel) -> NDArray[np.bool_]:
     """Return which bodies are fixed to the world, (nbody,)."""
     return np.asarray((model.body_weldid == 0) & (model.body_mocapid[model.body_rootid] < 0))
+
+
+def is_still(model: mujoco.MjModel, camera: str | int) -> bool:
+    """Return whether the camera of that name or id is fixed to the world."""
+    found = model.camera(camera)
+    return bool(
+        _fixed_bodies(model)[found.bodyid[0]] and found.mode[0] == mujoco.mjtCamLight.mjCAMLIGHT_FIXED
+    )
 
 
 @dataclass
@@ -47,7 +55,7 @@ class Backgrounds:
 
     def __init__(self, model: mujoco.MjModel, slots: SceneSlots, context: "mujoco.MjrContext") -> None:
         self._model, self._slots, self._context = model, slots, context
-        self._fixed = fixed_bodies(model)
+        self._fixed = _fixed_bodies(model)
         light = model.vis.headlight
         self._arrays = [getattr(model, name) for name in dir(model) if _APPEARANCE.fullmatch(name)]
         self._arrays += [light.ambient, light.diffuse, light.specular]
@@ -69,9 +77,7 @@ class Backgrounds:
 
         The scene must have just been updated, and `mjr_render` must come next, without the skybox.
         """
-        model = self._model
-        still = model.cam_mode[camera] == mujoco.mjtCamLight.mjCAMLIGHT_FIXED
-        if not (self._usable and still and self._fixed[model.cam_bodyid[camera]] and self._slots.spare):
+        if not (self._usable and is_still(self._model, camera) and self._slots.spare):
             return False
         if camera not in self._kept:
             self._kept[camera] = _Background(SavedFrame(self._context))

@@ -7,7 +7,7 @@ import weakref
 import mujoco
 import numpy as np
 
-from roboproctor.sim.mujoco.backgrounds import Backgrounds, fixed_bodies
+from roboproctor.sim.mujoco.backgrounds import Backgrounds
 from roboproctor.sim.mujoco.drawing import for_drawing, upload
 from roboproctor.sim.mujoco.scene_slots import SceneSlots
 from roboproctor.sim.world import CameraImage, Floats
@@ -22,12 +22,6 @@ _retired: list[tuple["mujoco.GLContext", mujoco.MjrContext]] = []
 def read_pose(data: mujoco.MjData) -> Floats:
     """Return all that decides how a scene looks: `qpos`, then mocap positions and quaternions."""
     return np.concatenate([data.qpos, data.mocap_pos.ravel(), data.mocap_quat.ravel()])
-
-
-def is_still(model: mujoco.MjModel, camera: str) -> bool:
-    """Return whether the named camera is fixed to the world."""
-    found = model.camera(camera)
-    return bool(fixed_bodies(model)[found.bodyid[0]] and found.mode[0] == mujoco.mjtCamLight.mjCAMLIGHT_FIXED)
 
 
 class Cameras:

@@ -64,7 +64,7 @@ class SavedFrame:
         gl.glBlitFramebuffer(*area, *area, COLOR_BIT | DEPTH_BIT | STENCIL_BIT, NEAREST)
         gl.glBindFramebuffer(DRAW_FRAMEBUFFER, context.offFBO)
 
-        # In this state Mesa copies whole rows of memory. Depth without stencil would take ten times as long.
+        # In this state Mesa copies whole rows of memory. Depth without stencil is several times slower.
         gl.glNewList(self._list, COMPILE)
         gl.glPushAttrib(DEPTH_BIT)
         gl.glWindowPos2i(0, 0)

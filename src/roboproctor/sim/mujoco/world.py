@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from roboproctor.errors import BadInput
 from roboproctor.sim.mujoco import state
-from roboproctor.sim.mujoco.cameras import Cameras, is_still, read_pose
+from roboproctor.sim.mujoco.backgrounds import is_still
+from roboproctor.sim.mujoco.cameras import Cameras, read_pose
 from roboproctor.sim.world import CameraImage, Column, Diverged, Floats, World
 
 IMU = {

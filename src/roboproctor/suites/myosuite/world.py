@@ -145,7 +145,7 @@ class MuscleWorld(MujocoWorld):
         """Advance the physics, without computing again where the bones and tendons are at the start.
 
         The last step ended by computing that, and new excitations do not change it. The result is the same to
-        the bit. It saves a tenth of the work, since wrapping the tendons takes most of a time step.
+        the bit. That saves most of one time step in each control step.
         """
         can_resume = self.model.opt.integrator != mujoco.mjtIntegrator.mjINT_RK4
         if can_resume and self._refreshed_at == self._motion():
